@@ -1,0 +1,170 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxFileBytes is over a hundred times the size of a catalog of all of EC2.
+const maxFileBytes = 16 << 20
+
+// Read parses a CSV catalog and returns its types in the file's order.
+//
+// The first line names the columns, in any order; unknown ones are ignored. Required are
+// name, arch, vcpu, memory_mib, enis, ipv4_per_eni and on_demand_usd_per_hour. The text
+// is UTF-8 or UTF-16, separated by commas, semicolons or tabs.
+func Read(r io.Reader) ([]InstanceType, error) {
+	text, err := decode(r)
+	if err != nil {
+		return nil, err
+	}
+	records := csv.NewReader(bytes.NewReader(text))
+	records.Comma = separator(text)
+	records.FieldsPerRecord = -1
+	records.TrimLeadingSpace = records.Comma != '\t'
+
+	names, line, err := nextRecord(records)
+	if errors.Is(err, io.EOF) {
+		return nil, errors.New("the file is empty; its first line must name the columns")
+	} else if err != nil {
+		return nil, err
+	}
+	head, err := parseHeader(names)
+	if err != nil {
+		return nil, fmt.Errorf("line %d: %w", line, err)
+	}
+	return readRows(records, head)
+}
+
+func readRows(records *csv.Reader, head header) ([]InstanceType, error) {
+	var types []InstanceType
+	seenOn := map[string]int{}
+	for {
+		values, line, err := nextRecord(records)
+		switch {
+		case errors.Is(err, io.EOF) && len(types) == 0:
+			return nil, errors.New("no instance types follow the line that names the columns")
+		case errors.Is(err, io.EOF):
+			return types, nil
+		case err != nil:
+			return nil, err
+		case len(values) < len(head) || !blank(values[len(head):]):
+			return nil, fmt.Errorf("line %d: %d values for %d columns", line, len(values), len(head))
+		}
+		t, err := head.parse(values)
+		if err != nil {
+			return nil, fmt.Errorf("line %d, %w", line, err)
+		}
+		if first, ok := seenOn[t.Name]; ok {
+			return nil, fmt.Errorf("line %d, column name: %s is already on line %d", line, t.Name, first)
+		}
+		seenOn[t.Name] = line
+		types = append(types, t)
+	}
+}
+
+// decode returns the input as UTF-8 with no byte order mark and plain line ends.
+func decode(r io.Reader) ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(raw) > maxFileBytes {
+		return nil, fmt.Errorf("the file is over %d MiB, too large for a catalog", maxFileBytes>>20)
+	}
+	// Without a mark, UTF-16 shows in the zero half of the first ASCII character.
+	unmarked := unicode.UTF8
+	if len(raw) >= 2 && raw[0] == 0 {
+		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	} else if len(raw) >= 2 && raw[1] == 0 {
+		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), raw)
+	if err != nil {
+		return nil, fmt.Errorf("the file is neither UTF-8 nor UTF-16: %w", err)
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return nil, errors.New("the file is not text; save it as CSV")
+	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), nil
+}
+
+// separator picks the candidate that the first line uses most.
+func separator(text []byte) rune {
+	first, _, _ := strings.Cut(string(bytes.TrimSpace(text)), "\n")
+	return slices.MaxFunc([]rune{',', ';', '\t'}, func(a, b rune) int {
+		return strings.Count(first, string(a)) - strings.Count(first, string(b))
+	})
+}
+
+// nextRecord skips the rows of bare separators that spreadsheets leave behind.
+func nextRecord(records *csv.Reader) (values []string, line int, err error) {
+	for {
+		if values, err = records.Read(); err != nil {
+			return nil, 0, err
+		}
+		for i := range values {
+			values[i] = strings.TrimSpace(values[i])
+		}
+		if !blank(values) {
+			line, _ = records.FieldPos(0)
+			return values, line, nil
+		}
+	}
+}
+
+func blank(values []string) bool {
+	return !slices.ContainsFunc(values, func(v string) bool { return v != "" })
+}
+
+// A header holds the column at each position of a file, or nil for one to ignore.
+type header []*column
+
+func parseHeader(names []string) (header, error) {
+	head := make(header, len(names))
+	var missing []string
+	for _, c := range columns() {
+		isColumn := func(name string) bool { return strings.EqualFold(name, c.name) }
+		at := slices.IndexFunc(names, isColumn)
+		switch {
+		case at >= 0 && slices.ContainsFunc(names[at+1:], isColumn):
+			return nil, fmt.Errorf("column %s appears twice", c.name)
+		case at >= 0:
+			head[at] = &c
+		case c.required:
+			missing = append(missing, c.name)
+		}
+	}
+	if len(missing) > 0 {
+		return nil, fmt.Errorf("missing columns: %s", strings.Join(missing, ", "))
+	}
+	return head, nil
+}
+
+func (h header) parse(values []string) (InstanceType, error) {
+	var t InstanceType
+	for i, c := range h {
+		switch {
+		case c == nil:
+		case values[i] != "":
+			if err := c.set(&t, values[i]); err != nil {
+				return t, fmt.Errorf("column %s: %q %w", c.name, values[i], err)
+			}
+		case c.required:
+			return t, fmt.Errorf("column %s: a value is required", c.name)
+		}
+	}
+	if t.GPUCount > 0 && t.GPUManufacturer == "" {
+		return t, errors.New("column gpu_manufacturer: a value is required for a type with GPUs")
+	}
+	return t, nil
+}
