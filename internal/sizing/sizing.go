@@ -1,0 +1,190 @@
+// Package sizing says what a node of an instance type will offer its pods, before the node exists.
+package sizing
+
+import (
+	"maps"
+	"math"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+const (
+	mib = 1 << 20
+	gib = 1 << 30
+
+	// Shares are counted in millionths.
+	million = 1_000_000
+)
+
+// Sizer sizes the nodes of one node class. It is immutable.
+type Sizer struct {
+	maxPods, podsPerCore int64 // zero: not set
+	reservedENIs         int64
+	prefixDelegation     bool
+	// Bottlerocket reserves memory for the configured pod count, and the others for the ENI count.
+	reservesByMaxPods bool
+
+	diskBytes int64
+	raid      bool
+
+	kube, system           reservation
+	evictMemory, evictDisk threshold
+}
+
+// A reservation holds -1 for what the class leaves to the image.
+type reservation struct{ cpuMilli, memory, disk int64 }
+
+// A threshold is an amount, or a share of capacity.
+type threshold struct{ bytes, millionths int64 }
+
+// New returns the sizer for a class. Either argument may be nil, which means
+// AL2023's defaults. So does a kubelet setting that cannot be parsed.
+func New(class *pb.NodeClass, network *pb.Network) Sizer {
+	kubelet := class.GetKubelet()
+	return Sizer{
+		maxPods:           int64(kubelet.GetMaxPods()),
+		podsPerCore:       int64(kubelet.GetPodsPerCore()),
+		reservedENIs:      int64(network.GetReservedEnis()),
+		prefixDelegation:  network.GetPrefixDelegation(),
+		reservesByMaxPods: class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET,
+		diskBytes:         podDiskGiB(class) * gib,
+		raid:              class.GetRaidInstanceStore(),
+		kube:              parseReservation(kubelet.GetKubeReserved()),
+		system:            parseReservation(kubelet.GetSystemReserved()),
+		evictMemory:       parseThreshold(kubelet.GetEvictionHard()["memory.available"], threshold{bytes: 100 * mib}),
+		evictDisk:         parseThreshold(kubelet.GetEvictionHard()["nodefs.available"], threshold{millionths: million / 10}),
+	}
+}
+
+// Capacity estimates the node's status.capacity. The caller owns the result.
+func (s Sizer) Capacity(t *pb.InstanceType) *pb.Resources {
+	memory := t.GetMemoryMib()
+	if t.GetLabels()[model.LabelArch] == "arm64" {
+		memory -= 64 // Graviton sets this aside for contiguous allocations
+	}
+	memory -= (memory*75 + 999) / 1000 // the hypervisor's and the kernel's share
+	disk := s.diskBytes
+	if s.raid && t.GetLocalNvmeGb() > 0 {
+		disk = t.GetLocalNvmeGb() * 1e9
+	}
+	return &pb.Resources{
+		CpuMilli:              int64(t.GetVcpus()) * 1000,
+		MemoryBytes:           max(memory, 0) * mib,
+		EphemeralStorageBytes: disk,
+		Pods:                  s.MaxPods(t),
+		Extended:              maps.Clone(t.GetDevices()),
+	}
+}
+
+// Allocatable estimates the node's status.allocatable, once its device plugins run. The caller owns the result.
+func (s Sizer) Allocatable(t *pb.InstanceType) *pb.Resources {
+	r := s.Capacity(t)
+	pods := eniPods(t, 0, 1)
+	if s.reservesByMaxPods {
+		pods = r.GetPods()
+	}
+	r.CpuMilli = less(r.GetCpuMilli(), or(s.kube.cpuMilli, reservedCPU(int64(t.GetVcpus()))), or(s.system.cpuMilli, 0))
+	r.MemoryBytes = less(r.GetMemoryBytes(),
+		or(s.kube.memory, (255+11*pods)*mib), or(s.system.memory, 0), s.evictMemory.of(r.GetMemoryBytes()))
+	r.EphemeralStorageBytes = less(r.GetEphemeralStorageBytes(),
+		or(s.kube.disk, gib), or(s.system.disk, 0), s.evictDisk.of(r.GetEphemeralStorageBytes()))
+	return r
+}
+
+// MaxPods is how many pods the node holds. The kubelet is given this same figure.
+func (s Sizer) MaxPods(t *pb.InstanceType) int64 {
+	var pods int64
+	switch {
+	case s.maxPods > 0:
+		pods = s.maxPods
+	case s.prefixDelegation && t.GetLabels()[LabelHypervisor] != "xen":
+		advised := int64(110)
+		if t.GetVcpus() > 30 {
+			advised = 250
+		}
+		pods = min(eniPods(t, s.reservedENIs, 16), advised)
+	default:
+		pods = eniPods(t, s.reservedENIs, 1)
+	}
+	if s.podsPerCore > 0 {
+		pods = min(pods, s.podsPerCore*int64(t.GetVcpus()))
+	}
+	return pods
+}
+
+// eniPods is the VPC CNI's limit: an address for each pod, and two pods on the host's network.
+func eniPods(t *pb.InstanceType, reserved, addressesPerSlot int64) int64 {
+	enis := int64(t.GetEnis()) - reserved
+	if enis <= 0 {
+		return 0
+	}
+	return enis*int64(t.GetIpv4PerEni()-1)*addressesPerSlot + 2
+}
+
+// reservedCPU is 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest.
+func reservedCPU(cores int64) int64 {
+	within := func(from, to int64) int64 { return max(min(cores, to)-from, 0) }
+	return 60*within(0, 1) + 10*within(1, 2) + 5*within(2, 4) + 5*within(4, cores)/2
+}
+
+func or(set, fallback int64) int64 {
+	if set < 0 {
+		return fallback
+	}
+	return set
+}
+
+func less(amount int64, parts ...int64) int64 {
+	for _, part := range parts {
+		amount = max(amount-part, 0)
+	}
+	return amount
+}
+
+// of rounds up, and is split so that a large disk cannot overflow it.
+func (t threshold) of(capacity int64) int64 {
+	return t.bytes + capacity/million*t.millionths + (capacity%million*t.millionths+million-1)/million
+}
+
+func parseReservation(settings map[string]string) reservation {
+	return reservation{
+		cpuMilli: parseAmount(settings[model.CPU], resource.Milli),
+		memory:   parseAmount(settings[model.Memory], 0),
+		disk:     parseAmount(settings[model.EphemeralStorage], 0),
+	}
+}
+
+// parseAmount returns -1 for text that is no amount.
+func parseAmount(text string, scale resource.Scale) int64 {
+	quantity, err := resource.ParseQuantity(text)
+	switch {
+	case err != nil || quantity.Sign() < 0:
+		return -1
+	case quantity.CmpInt64(math.MaxInt64/1000) > 0:
+		return math.MaxInt64
+	}
+	return quantity.ScaledValue(scale)
+}
+
+func parseThreshold(text string, fallback threshold) threshold {
+	number, isShare := strings.CutSuffix(text, "%")
+	if !isShare {
+		if bytes := parseAmount(text, 0); bytes >= 0 {
+			return threshold{bytes: bytes}
+		}
+		return fallback
+	}
+	percent, err := strconv.ParseFloat(number, 64)
+	if valid := percent >= 0 && percent <= 100; err != nil || !valid {
+		return fallback
+	}
+	if percent == 100 { // the kubelet's way to turn a threshold off
+		return threshold{}
+	}
+	return threshold{millionths: int64(math.Round(percent * (million / 100)))}
+}
