@@ -50,6 +50,8 @@ func within(a, b []int64) bool {
 
 type bitset []uint64
 
+func bitsetWords(n int) int { return (n + 63) / 64 }
+
 func (b bitset) has(i int) bool { return b[i>>6]>>(i&63)&1 != 0 }
 func (b bitset) set(i int)      { b[i>>6] |= 1 << (i & 63) }
 

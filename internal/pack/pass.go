@@ -5,132 +5,68 @@ import (
 	"slices"
 )
 
-var tol = int64(256)
-var frac = 1
-
-// pattern is a node's offer and pods, bought some number of times.
-type pattern struct {
-	offer int
-	lots  []lot
-	times int
-}
-
-// plan is the outcome of a pass.
-type plan struct {
-	patterns []pattern
-	left     []lot
-	budgets  []int64 // what the patterns leave
-	score
-}
-
-// score orders plans by the pods they leave, then price, then nodes.
-type score struct {
-	unplaced int
-	price    int64
-	nodes    int
-}
-
-func (a score) beats(b score) bool {
-	if a.unplaced != b.unplaced {
-		return a.unplaced < b.unplaced
-	}
-	return a.price < b.price || a.price == b.price && a.nodes < b.nodes
-}
-
-var worstScore = score{unplaced: math.MaxInt}
-
 // bid is the value for its weight that an offer gave when it was last filled.
 type bid struct {
 	offer int
 	yield int64
 }
 
-const yieldUnit = 1 << 30
+const (
+	yieldUnit = 1 << 30
+	tolerance = 256 // a bid within one part in this many of the best is not worth a fill
+)
 
 // pass places the demand greedily: it buys the node that gives the most value for its weight, as many
-// times as it can, and starts over. It gives up on finding that it cannot beat rival.
+// times as it can, and starts over. It gives up on finding that it cannot match rival.
 func (s *solver) pass(demand []lot, budgets []int64, rival score) plan {
 	p := plan{budgets: slices.Clone(budgets)}
-	value := s.enqueue(demand, &p)
-	best := plan{score: worstScore}
-	bids := s.bids[:0]
-	for i := range s.offers {
-		o := &s.offers[i]
-		if rival.unplaced == 0 && o.price > rival.price {
-			break
-		}
-		bids = append(bids, bid{i, mulDiv(min(o.worth, value), yieldUnit, o.weight)})
+	for _, l := range demand {
+		s.queue.add(l)
+		p.unplaced += l.count
 	}
-	s.bids = bids
-	s.steps += int64(len(bids)) * 2
-	for i := len(bids)/2 - 1; i >= 0; i-- {
-		sink(bids, i)
+	ceiling := rival.price
+	if rival.unplaced > 0 {
+		ceiling = math.MaxInt64
 	}
-	for p.unplaced > 0 && (rival.unplaced > 0 || p.price <= rival.price) {
+	s.openBids(s.valueOf(demand), ceiling)
+	s.steps += int64(4*len(demand) + 2*len(s.bids))
+
+	// One node for all that waits often beats the several efficient ones that greed goes on to buy.
+	cut, cutAfter, cutNode := worstScore, 0, pattern{}
+	for p.unplaced > 0 && p.price <= ceiling {
 		if last, ok := s.lastNode(p.budgets); ok {
-			closed := plan{patterns: append(slices.Clip(p.patterns), last), budgets: slices.Clone(p.budgets), score: p.score}
-			if s.charge(&closed, last); closed.beats(best.score) {
-				best = closed
+			if score := p.with(last, &s.offers[last.offer]); score.beats(cut) {
+				cut, cutAfter, cutNode = score, len(p.patterns), last
 			}
 		}
-		next, ok := s.bestNode(&bids, p.budgets)
+		next, ok := s.bestNode(p.budgets)
 		if !ok {
 			break
 		}
-		p.patterns = append(p.patterns, next)
-		s.charge(&p, next)
-		s.dequeue(next)
+		p.buy(next, &s.offers[next.offer])
+		s.queue.remove(next)
 	}
-	for _, set := range s.active {
-		for _, k := range s.waiting[set] {
-			p.left = append(p.left, lot{k, s.kinds[k].left})
-			s.kinds[k].left = 0
-		}
-		s.waiting[set] = s.waiting[set][:0]
+	if p.left = s.queue.drain(); !cut.beats(p.score) {
+		return p
 	}
-	s.active = s.active[:0]
-	if best.beats(p.score) {
-		return best
+	short := plan{budgets: slices.Clone(budgets)}
+	for _, bought := range append(p.patterns[:cutAfter], cutNode) {
+		short.buy(bought, &s.offers[bought.offer])
 	}
-	return p
+	short.score = cut
+	return short
 }
 
-// bestNode fills offers from the top of the heap until one yields about as much as any other still can.
-// Yields fall as pods are placed, so most offers are never filled again.
-func (s *solver) bestNode(heap *[]bid, budgets []int64) (pattern, bool) {
-	bids, best := *heap, bid{offer: -1}
-	for len(bids) > 0 && (best.offer < 0 || bids[0].yield-bids[0].yield/tol > best.yield) {
-		top, o := &bids[0], &s.offers[bids[0].offer]
-		var value int64
-		if within(o.draws, budgets) {
-			s.trial, value = s.fill(o, s.trial)
-		}
-		if top.yield = mulDiv(value, yieldUnit, o.weight); value == 0 {
-			*top, bids = bids[len(bids)-1], bids[:len(bids)-1]
-		} else if best.offer < 0 || top.yield > best.yield {
-			best, s.trial, s.chosen = *top, s.chosen, s.trial
-		}
-		if o.worth == math.MaxInt64 {
-			o.worth = value
-		}
-		sink(bids, 0)
-		s.steps += 8
+// openBids heaps the offers priced up to ceiling by the most that each is expected to yield.
+func (s *solver) openBids(value, ceiling int64) {
+	s.bids = s.bids[:0]
+	for i := 0; i < len(s.offers) && s.offers[i].price <= ceiling; i++ {
+		o := &s.offers[i]
+		s.bids = append(s.bids, bid{i, mulDiv(min(o.worth, value), yieldUnit, o.weight)})
 	}
-	if *heap = bids; best.offer < 0 {
-		return pattern{}, false
+	for i := len(s.bids)/2 - 1; i >= 0; i-- {
+		sink(s.bids, i)
 	}
-	p := pattern{lots: slices.Clone(merged(s.chosen)), times: math.MaxInt}
-	p.offer = s.lightest(p.lots, budgets, s.offers[best.offer].weight)
-	for _, l := range p.lots {
-		p.times = min(p.times, s.kinds[l.kind].left/l.count)
-	}
-	for b, draw := range s.offers[p.offer].draws {
-		if draw > 0 {
-			p.times = int(min(int64(p.times), budgets[b]/draw))
-		}
-	}
-	p.times = (p.times + frac - 1) / frac
-	return p, true
 }
 
 // sink restores a heap with the highest yield on top.
@@ -146,27 +82,80 @@ func sink(bids []bid, i int) {
 	}
 }
 
+// bestNode fills offers from the top of the heap until one yields about as much as any other still can.
+// Yields fall as pods are placed, so most offers are never filled again.
+func (s *solver) bestNode(budgets []int64) (pattern, bool) {
+	best := bid{offer: -1}
+	for len(s.bids) > 0 && (best.offer < 0 || s.bids[0].yield-s.bids[0].yield/tolerance > best.yield) {
+		top, o := &s.bids[0], &s.offers[s.bids[0].offer]
+		var value int64
+		if s.affords(o, budgets) {
+			s.trial, value = s.fill(o, s.trial)
+		}
+		if o.worth == unknownWorth {
+			o.worth = value
+		}
+		if top.yield = mulDiv(value, yieldUnit, o.weight); value == 0 {
+			*top, s.bids = s.bids[len(s.bids)-1], s.bids[:len(s.bids)-1]
+		} else if best.offer < 0 || top.yield > best.yield {
+			best, s.trial, s.chosen = *top, s.chosen, s.trial
+		}
+		sink(s.bids, 0)
+		s.steps += 8
+	}
+	if best.offer < 0 {
+		return pattern{}, false
+	}
+	p := pattern{lots: slices.Clone(merged(s.chosen)), times: math.MaxInt}
+	p.offer = s.lightest(p.lots, budgets, s.offers[best.offer].weight)
+	for _, l := range p.lots {
+		p.times = min(p.times, s.kinds[l.kind].left/l.count)
+	}
+	for b, draw := range s.offers[p.offer].draws {
+		if draw > 0 {
+			p.times = int(min(int64(p.times), budgets[b]/draw))
+		}
+	}
+	return p, true
+}
+
+// affords reports whether the budgets allow one node of o, and notes those that do not.
+func (s *solver) affords(o *offer, budgets []int64) bool {
+	ok := true
+	for b, draw := range o.draws {
+		if draw > budgets[b] {
+			s.blocked[b], ok = true, false
+		}
+	}
+	return ok
+}
+
 // lastNode returns a single node for all the waiting pods, if there is one.
 func (s *solver) lastNode(budgets []int64) (pattern, bool) {
+	if s.queue.length > 4*window {
+		return pattern{}, false
+	}
 	n := &s.node
-	n.lots = s.trial[:0]
-	copy(n.free, s.largest)
-	defer s.release()
-	for _, set := range s.active {
-		for _, i := range s.waiting[set] {
+	n.start(s.largest, s.trial)
+	defer n.release(s.kinds)
+	for _, set := range s.queue.active {
+		for _, i := range s.queue.bySet[set] {
 			k := &s.kinds[i]
 			s.steps += 2
-			if len(n.lots) > 4*window || !n.admits(k.rules) || n.holds(k) < k.left {
+			if !n.admits(k.rules) || n.holds(k) < k.left {
 				return pattern{}, false
 			}
 			n.take(candidate{k, i}, k.left)
 		}
 	}
 	offer := s.lightest(n.lots, budgets, math.MaxInt64)
-	return pattern{offer: offer, lots: merged(slices.Clone(n.lots)), times: 1}, offer >= 0
+	if offer < 0 {
+		return pattern{}, false
+	}
+	return pattern{offer: offer, lots: merged(slices.Clone(n.lots)), times: 1}, true
 }
 
-// lightest returns the affordable offer of least weight, up to limit, that holds the lots, or -1.
+// lightest returns the first affordable offer of least weight, up to limit, that holds the lots, or -1.
 func (s *solver) lightest(lots []lot, budgets []int64, limit int64) int {
 	clear(s.need)
 	clear(s.sets)
@@ -178,61 +167,12 @@ func (s *solver) lightest(lots []lot, budgets []int64, limit int64) int {
 		}
 	}
 	found := -1
-	for i := range s.offers {
+	for i := 0; i < len(s.offers) && baseWeight(s.offers[i].price) <= limit; i++ {
 		o := &s.offers[i]
-		if baseWeight(o.price) > limit {
-			break
-		}
 		s.steps++
 		if o.weight <= limit && within(s.need, o.room) && o.sets.contains(s.sets) && within(o.draws, budgets) {
 			found, limit = i, o.weight-1
 		}
 	}
 	return found
-}
-
-// charge counts a pattern into a plan's score and budgets.
-func (s *solver) charge(p *plan, bought pattern) {
-	o := &s.offers[bought.offer]
-	p.nodes += bought.times
-	p.price = add(p.price, mul(o.price, int64(bought.times)))
-	for b, draw := range o.draws {
-		p.budgets[b] -= draw * int64(bought.times)
-	}
-	for _, l := range bought.lots {
-		p.unplaced -= l.count * bought.times
-	}
-}
-
-// enqueue makes the demand wait, and returns its value.
-func (s *solver) enqueue(demand []lot, p *plan) (value int64) {
-	for _, l := range demand {
-		k := &s.kinds[l.kind]
-		if len(s.waiting[k.set]) == 0 {
-			s.active = append(s.active, k.set)
-		}
-		k.left, k.slot = l.count, len(s.waiting[k.set])
-		s.waiting[k.set] = append(s.waiting[k.set], l.kind)
-		p.unplaced += l.count
-		value = add(value, mul(k.value, int64(l.count)))
-	}
-	s.steps += int64(len(demand)) * 4
-	return value
-}
-
-func (s *solver) dequeue(bought pattern) {
-	for _, l := range bought.lots {
-		k := &s.kinds[l.kind]
-		if k.left -= l.count * bought.times; k.left > 0 {
-			continue
-		}
-		kinds := s.waiting[k.set]
-		last := kinds[len(kinds)-1]
-		kinds[k.slot], s.kinds[last].slot = last, k.slot
-		if s.waiting[k.set] = kinds[:len(kinds)-1]; len(kinds) == 1 {
-			s.active = slices.DeleteFunc(s.active, func(set int) bool { return set == k.set })
-		}
-	}
-	// Moving the window on stops it from silting up with the pods that no node wants.
-	s.cursor += 4 * len(bought.lots)
 }

@@ -14,10 +14,12 @@ type kind struct {
 	left  int   // pods that the current pass has yet to place
 	set   int
 	rules []rule
-	slot  int // its place in solver.waiting[set]
+	slot  int // its place in queue.bySet[set]
 	count int
 	items []int
 }
+
+func (k *kind) fits(o *offer) bool { return o.sets.has(k.set) && within(k.need, o.room) }
 
 // rule is what a kind adds to one counter, and the most it tolerates there.
 type rule struct{ counter, adds, most int }
@@ -112,7 +114,7 @@ func rulesOf(item Item) []rule {
 // pruneShapes returns, by price and then index, the shapes that no earlier one can stand in for.
 // Room beyond the total need is worth nothing, so a small problem keeps few shapes.
 func pruneShapes(p Problem, sets [][]int32, resources []int, total, budgets []int64) []offer {
-	words := (len(sets) + 63) / 64
+	words := bitsetWords(len(sets))
 	member := make(bitset, words*len(p.Shapes))
 	for set, shapes := range sets {
 		for _, shape := range shapes {
@@ -140,6 +142,7 @@ func pruneShapes(p Problem, sets [][]int32, resources []int, total, budgets []in
 		}
 		if !none.contains(o.sets) && within(draws, budgets) && !dominated(&o, kept) {
 			o.room, o.draws = slices.Clone(room), slices.Clone(draws)
+			o.weight = baseWeight(o.price)
 			kept = append(kept, o)
 		}
 	}

@@ -2,110 +2,89 @@ package pack
 
 import "slices"
 
-var noise = 10
-var maxPick = 4
-var tour = 3
-var plateau = 1
-
-// repack keeps taking a few nodes out of p and packing their pods again, and keeps what is better.
-func (s *solver) repack(p *plan, until int64) {
-	var picked []int
+// repack keeps taking some wasteful nodes out of p and packing their pods again, at slightly different
+// values each time. It keeps the outcome unless that is worse, and stops early when nothing helps.
+func (s *solver) repack(p *plan, steps int64) {
+	until := s.steps + steps
 	var demand []lot
 	var values []int64
-	for misses := 0; s.steps < until && misses < 16+64*min(p.nodes*p.nodes, 1<<20) && len(p.patterns) > 0; misses++ {
-		picked = s.pick(p, picked[:0])
-		old := plan{budgets: slices.Clone(p.budgets)}
-		demand = demand[:0]
-		for _, i := range picked {
-			o := &s.offers[p.patterns[i].offer]
-			demand = append(demand, p.patterns[i].lots...)
-			old.price, old.nodes = add(old.price, o.price), old.nodes+1
-			for b, draw := range o.draws {
-				old.budgets[b] += draw
+	for misses := 0; s.steps < until && misses < 48*len(p.patterns)*min(len(p.patterns), 64); misses++ {
+		old := s.takeOut(p)
+		demand = append(demand[:0], old.left...)
+		for _, bought := range old.patterns {
+			for _, l := range bought.lots {
+				demand = append(demand, lot{l.kind, l.count * bought.times})
 			}
 		}
-		demand = merged(demand)
-		values = values[:0]
+		demand, values = merged(demand), values[:0]
+		spread := 32 << s.sequence.below(2+misses/16%3) // in 1024ths
 		for _, l := range demand {
 			k := &s.kinds[l.kind]
 			values = append(values, k.value)
-			k.value += k.value / 1024 * int64(s.sequence.below(10*noise+1)-5*noise)
+			k.value = max(1, mulDiv(k.value, int64(1024-spread+s.sequence.below(2*spread)), 1024))
 		}
 		fresh := s.pass(demand, old.budgets, old.score)
 		for i, l := range demand {
 			s.kinds[l.kind].value = values[i]
 		}
-		s.steps += 64
+		s.steps += 64 + 4*int64(len(demand))
+
 		if fresh.beats(old.score) {
 			misses = 0
-			s.replace(p, picked, fresh)
-		} else if plateau > 0 && fresh.score == old.score {
-			s.replace(p, picked, fresh)
 		}
+		if old.beats(fresh.score) {
+			fresh = old
+		} else {
+			p.budgets = fresh.budgets
+			p.unplaced += fresh.unplaced - old.unplaced
+			p.price = add(p.price-min(p.price, old.price), fresh.price)
+			p.nodes += fresh.nodes - old.nodes
+		}
+		p.patterns, p.left = append(p.patterns, fresh.patterns...), append(p.left, fresh.left...)
 	}
 }
 
-// pick chooses a wasteful node and some others, by their patterns.
-func (s *solver) pick(p *plan, picked []int) []int {
-	for n := range 2 + s.sequence.below(maxPick-1) {
-		best, most := -1, int64(0)
-		for range max(1, tour-n) {
-			i := s.sequence.below(len(p.patterns))
-			c := p.patterns[i]
-			s.steps += int64(len(c.lots))
-			if waste := s.offers[c.offer].weight - s.valueOf(c.lots); occurrences(picked, i) < c.times && (best < 0 || waste > most) {
-				best, most = i, waste
-			}
+// takeOut moves some of p's nodes, and at times some pods that it left, into a plan of their own. That plan's
+// budgets are what there would be without its nodes. The score and budgets of p stay as they were.
+func (s *solver) takeOut(p *plan) plan {
+	out := plan{budgets: slices.Clone(p.budgets)}
+	most := 1 << s.sequence.below(8)
+	for range min(len(p.patterns), 2+s.sequence.below(2<<s.sequence.below(4))) {
+		i := s.wasteful(p.patterns)
+		taken := p.patterns[i]
+		taken.times = min(taken.times, most)
+		if p.patterns[i].times -= taken.times; p.patterns[i].times == 0 {
+			p.patterns = removeAt(p.patterns, i)
 		}
-		if best >= 0 {
-			picked = append(picked, best)
-		}
-	}
-	return picked
-}
-
-func occurrences(list []int, x int) (n int) {
-	for _, y := range list {
-		if x == y {
-			n++
-		}
-	}
-	return n
-}
-
-// replace swaps the picked nodes for the fresh ones, as many times as their patterns and the budgets allow.
-func (s *solver) replace(p *plan, picked []int, fresh plan) {
-	times := p.nodes
-	for _, i := range picked {
-		times = min(times, p.patterns[i].times/occurrences(picked, i))
-	}
-	for b, left := range p.budgets {
-		if more := left - fresh.budgets[b]; more > 0 {
-			times = int(min(int64(times), left/more))
-		}
-	}
-	for _, i := range picked {
-		old := &p.patterns[i]
-		old.times -= times
-		o := &s.offers[old.offer]
-		p.nodes -= times
-		p.price -= min(p.price, mul(o.price, int64(times)))
+		o := &s.offers[taken.offer]
+		out.score, out.patterns = out.with(taken, o), append(out.patterns, taken)
 		for b, draw := range o.draws {
-			p.budgets[b] += draw * int64(times)
-		}
-		for _, l := range old.lots {
-			p.unplaced += l.count * times
+			out.budgets[b] += draw * int64(taken.times)
 		}
 	}
-	for _, bought := range fresh.patterns {
-		bought.times *= times
-		s.charge(p, bought)
-		p.patterns = append(p.patterns, bought)
+	out.unplaced = 0
+	for len(p.left) > 0 && s.sequence.below(3) > 0 {
+		i := s.sequence.below(len(p.left))
+		out.left, out.unplaced = append(out.left, p.left[i]), out.unplaced+p.left[i].count
+		p.left = removeAt(p.left, i)
 	}
-	slices.Sort(picked)
-	for _, i := range slices.Backward(slices.Compact(picked)) {
-		if last := len(p.patterns) - 1; p.patterns[i].times == 0 {
-			p.patterns[i], p.patterns = p.patterns[last], p.patterns[:last]
+	return out
+}
+
+// wasteful returns the pattern, of a few, whose weight is furthest above the value of its pods.
+func (s *solver) wasteful(patterns []pattern) int {
+	found, most := -1, int64(0)
+	for range min(8, len(patterns)/2+1) {
+		i := s.sequence.below(len(patterns))
+		s.steps += int64(len(patterns[i].lots))
+		if waste := s.offers[patterns[i].offer].weight - s.valueOf(patterns[i].lots); found < 0 || waste > most {
+			found, most = i, waste
 		}
 	}
+	return found
+}
+
+func removeAt[T pattern | lot](list []T, i int) []T {
+	list[i] = list[len(list)-1]
+	return list[:len(list)-1]
 }

@@ -2,27 +2,30 @@ package pack
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
-var baseSteps, podSteps, share = int64(500_000), int64(1500), int64(50)
+// A step is about one look at one kind. The allowance grows with the pods, up to a limit, and the first
+// pass always runs to its end.
+const (
+	baseSteps   = 600_000
+	stepsPerPod = 1_500
+	maxSteps    = 75_000_000
+)
 
 // solver holds the reduced problem and the scratch space of the search.
 type solver struct {
 	kinds   []kind
 	offers  []offer
 	budgets []int64
+	demand  []lot   // every pod that some offer can hold
 	largest []int64 // per resource, the most room on any offer
-	whole   int64   // the size of a pod that takes all that is free of one resource
 
-	steps    int64 // work done, in looks at a kind
+	steps    int64
 	sequence sequence
+	blocked  []bool // per budget, whether it has kept a pass from the offer it wanted
 
-	waiting [][]int // per set, the kinds with pods left
-	active  []int   // the sets with kinds waiting
-	cursor  int     // where windows start
-
+	queue         queue
 	node          node
 	bids          []bid
 	trial, chosen []lot
@@ -34,44 +37,21 @@ type solver struct {
 // the fewest nodes. Needs, prices and draws must not be negative. Equal nodes are adjacent in the result.
 func Solve(p Problem) Result {
 	s := newSolver(p)
-	demand, pods := make([]lot, len(s.kinds)), 0
-	for i, k := range s.kinds {
-		// Shuffled, so that any window is a fair sample.
-		j := s.sequence.below(i + 1)
-		demand[i], demand[j] = demand[j], lot{i, k.count}
-		pods += k.count
+	allowance := int64(baseSteps)
+	for _, l := range s.demand {
+		allowance = min(maxSteps, add(allowance, mul(stepsPerPod, int64(l.count))))
 	}
-	allowance := baseSteps + podSteps*int64(min(pods, 50_000))
-	tight := make([]bool, len(s.budgets))
-	s.surcharge(tight, 0)
-	best := s.search(demand, allowance*share/100)
-	if best.unplaced > 0 && len(s.budgets) > 0 {
-		for b := range tight {
-			tight[b] = true
-		}
-		s.surcharge(tight, maxValue/16)
-		if next := s.search(demand, s.steps+allowance/4); next.beats(best.score) {
-			best = next
-		}
-		s.surcharge(tight, 0)
-	}
-	s.repack(&best, allowance)
-	return s.result(p, best)
-}
-
-// search makes passes, correcting the values after each, and leaves the values of the best in place.
-func (s *solver) search(demand []lot, until int64) plan {
 	s.guessValues()
-	best := plan{score: worstScore}
-	for round := 0; round == 0 || s.steps < until && round < 200 && round < 4*len(s.kinds); round++ {
-		s.forgetWorth()
-		p := s.pass(demand, s.budgets, worstScore)
-		if p.beats(best.score) {
-			best = p
-		}
-		s.correctValues(p, round)
+	best := s.search(allowance * 2 / 3)
+	if slices.Contains(s.blocked, true) {
+		best = s.ration(best, allowance)
 	}
-	return best
+	s.repack(&best, allowance/3)
+	if len(best.left) > 0 {
+		// Repacking may have freed some budget.
+		best.patterns = append(best.patterns, s.pass(merged(best.left), best.budgets, worstScore).patterns...)
+	}
+	return s.result(p, best.patterns)
 }
 
 func newSolver(p Problem) *solver {
@@ -80,10 +60,11 @@ func newSolver(p Problem) *solver {
 	s := &solver{
 		kinds:   kinds,
 		largest: make([]int64, len(resources)),
-		whole:   math.MaxInt64 / int64(len(resources)+1),
-		waiting: make([][]int, len(sets)),
+		blocked: make([]bool, len(p.Budgets)),
+		queue:   queue{kinds: kinds, bySet: make([][]int, len(sets))},
+		node:    newNode(len(resources), kinds),
 		need:    make([]int64, len(resources)),
-		sets:    make(bitset, (len(sets)+63)/64),
+		sets:    make(bitset, bitsetWords(len(sets))),
 	}
 	for _, left := range p.Budgets {
 		s.budgets = append(s.budgets, max(left, 0))
@@ -94,34 +75,32 @@ func newSolver(p Problem) *solver {
 			s.largest[r] = max(s.largest[r], room)
 		}
 	}
-	counters := 0
-	for _, k := range kinds {
-		for _, r := range k.rules {
-			counters = max(counters, r.counter+1)
+	for i := range kinds {
+		k := &kinds[i]
+		if !s.node.admits(k.rules) || !slices.ContainsFunc(s.offers, func(o offer) bool { return k.fits(&o) }) {
+			continue
 		}
-	}
-	s.node = node{
-		free:     make([]int64, len(resources)),
-		scarcity: make([]int64, len(resources)),
-		counts:   make([]int, counters),
-		most:     slices.Repeat([]int{uncapped}, counters),
+		// Shuffled, so that any window is a fair sample.
+		s.demand = append(s.demand, lot{i, k.count})
+		last, other := len(s.demand)-1, s.sequence.below(len(s.demand))
+		s.demand[last], s.demand[other] = s.demand[other], s.demand[last]
 	}
 	return s
 }
 
 // result deals each kind's items out to the nodes, earlier items first.
-func (s *solver) result(p Problem, best plan) Result {
-	out := Result{Nodes: make([]Node, 0, best.nodes), Left: make([]int, len(p.Items))}
+func (s *solver) result(p Problem, patterns []pattern) Result {
+	out := Result{Left: make([]int, len(p.Items))}
 	for i, item := range p.Items {
 		out.Left[i] = max(item.Count, 0)
 	}
-	slices.SortFunc(best.patterns, func(a, b pattern) int {
+	slices.SortFunc(patterns, func(a, b pattern) int {
 		if a.offer != b.offer {
 			return b.offer - a.offer
 		}
 		return slices.CompareFunc(a.lots, b.lots, func(a, b lot) int { return cmp.Or(a.kind-b.kind, b.count-a.count) })
 	})
-	for _, bought := range best.patterns {
+	for _, bought := range patterns {
 		for range bought.times {
 			pods := make([]Share, 0, len(bought.lots))
 			for _, l := range bought.lots {

@@ -2,78 +2,17 @@ package pack
 
 import "math"
 
-var gain = int64(100)
-var decay = int64(0)
-
 // Weights and values are in 2^-16 of a micro-dollar, so that even a free node can be shared among its pods.
 const (
-	weightShift = 16
-	maxPrice    = 1 << 34
-	maxValue    = 1 << 56
+	weightShift  = 16
+	maxPrice     = 1 << 34 // dearer offers weigh the same
+	maxValue     = 1 << 56
+	shareUnit    = 1 << 62
+	unknownWorth = math.MaxInt64
 )
 
 // baseWeight adds a micro-dollar to the price, which makes fewer nodes win a tie.
 func baseWeight(price int64) int64 { return (min(price, maxPrice) + 1) << weightShift }
-
-// guessValues values each kind at its share of the offer that suits it best, were that full of its like.
-func (s *solver) guessValues() {
-	for k := range s.kinds {
-		s.kinds[k].value = maxValue
-	}
-	rates := make([][]int64, len(s.offers))
-	for i, o := range s.offers {
-		for _, room := range o.room {
-			rates[i] = append(rates[i], shareUnit/max(room, 1))
-		}
-	}
-	for k := range s.kinds {
-		k := &s.kinds[k]
-		least := int64(shareUnit >> 20)
-		for _, r := range k.rules {
-			if r.adds > 0 && r.most >= r.adds {
-				least = max(least, shareUnit/int64(r.most/r.adds))
-			}
-		}
-		for i := range s.offers {
-			o := &s.offers[i]
-			if !o.sets.has(k.set) || !within(k.need, o.room) {
-				continue
-			}
-			share := least
-			for r, need := range k.need {
-				share = max(share, need*rates[i][r])
-			}
-			if exceeds(k.value, share, o.weight, shareUnit) {
-				k.value = max(1, mulDiv(o.weight, share, shareUnit))
-			}
-		}
-	}
-}
-
-const shareUnit = 1 << 62
-
-// correctValues moves each kind's value towards what its pods paid in p, where a node's weight is split
-// among its pods by value. Pods that ended on poor nodes gain value, so the next pass serves them sooner.
-func (s *solver) correctValues(p plan, round int) {
-	paid := make([]int64, len(s.kinds))
-	for _, bought := range p.patterns {
-		weight, value := s.offers[bought.offer].weight, s.valueOf(bought.lots)
-		for _, l := range bought.lots {
-			k := &s.kinds[l.kind]
-			each := mulDiv(k.value, weight, value)
-			paid[l.kind] = add(paid[l.kind], mulDiv(each, int64(l.count*bought.times), int64(k.count)))
-		}
-	}
-	for _, l := range p.left {
-		k := &s.kinds[l.kind]
-		paid[l.kind] = add(paid[l.kind], mulDiv(4*k.value, int64(l.count), int64(k.count)))
-	}
-	g := gain * 100 / (100 + decay*int64(round))
-	for i := range s.kinds {
-		k := &s.kinds[i]
-		k.value = max(1, k.value/4, min(maxValue, k.value+(min(paid[i], maxValue)-k.value)/100*g))
-	}
-}
 
 func (s *solver) valueOf(lots []lot) (value int64) {
 	for _, l := range lots {
@@ -82,22 +21,105 @@ func (s *solver) valueOf(lots []lot) (value int64) {
 	return value
 }
 
-// forgetWorth makes the next pass fill every offer afresh.
-func (s *solver) forgetWorth() {
-	for i := range s.offers {
-		s.offers[i].worth = math.MaxInt64
+// search makes passes over the whole demand for some steps, correcting the values after each, and returns
+// the best. Values swing from pass to pass, so it leaves their running mean in place.
+func (s *solver) search(steps int64) plan {
+	until, best := s.steps+steps, plan{score: worstScore}
+	mean := make([]int64, len(s.kinds))
+	for round := 0; round == 0 || s.steps < until && round < min(200, 4*len(s.demand)); round++ {
+		for i := range s.offers {
+			// An offer that was poor value will still be, so it is reassessed less often.
+			if o := &s.offers[i]; round%4 == 0 || o.worth > o.weight-o.weight/20 {
+				o.worth = unknownWorth
+			}
+		}
+		p := s.pass(s.demand, s.budgets, worstScore)
+		if p.beats(best.score) {
+			best = p
+		}
+		s.correctValues(p)
+		for i := range s.kinds {
+			mean[i] += (s.kinds[i].value - mean[i]) / int64(1+round/2)
+		}
+	}
+	for i := range s.kinds {
+		s.kinds[i].value = mean[i]
+	}
+	return best
+}
+
+// guessValues values a pod at its share of the offer that suits it best, were that full of its like.
+func (s *solver) guessValues() {
+	reciprocals := make([][]int64, len(s.offers))
+	for i, o := range s.offers {
+		for _, room := range o.room {
+			reciprocals[i] = append(reciprocals[i], shareUnit/max(room, 1))
+		}
+	}
+	for at := range s.kinds {
+		k := &s.kinds[at]
+		k.value = maxValue
+		for i := range s.offers {
+			o := &s.offers[i]
+			if !k.fits(o) {
+				continue
+			}
+			share := int64(shareUnit >> 20)
+			for r, need := range k.need {
+				share = max(share, need*reciprocals[i][r])
+			}
+			if exceeds(k.value, share, o.weight, shareUnit) {
+				k.value = max(1, mulDiv(o.weight, share, shareUnit))
+			}
+		}
+	}
+	s.valueCounters()
+}
+
+// valueCounters adds up to the weight of the cheapest node to the pods that need nodes to themselves. The
+// more nodes a counter forces for the size of the plan, the more it adds. Erring high is the safer side:
+// such pods, left to the end, cost a node each.
+func (s *solver) valueCounters() {
+	const unit = 1 << 10
+	total, forced := s.valueOf(s.demand), make([]int64, len(s.node.counts))
+	for _, l := range s.demand {
+		for _, r := range s.kinds[l.kind].rules {
+			if r.adds > 0 {
+				forced[r.counter] += int64(l.count) * unit / int64(r.most/r.adds)
+			}
+		}
+	}
+	for _, l := range s.demand {
+		k, cheapest := &s.kinds[l.kind], s.offers[0].weight
+		for _, r := range k.rules {
+			if r.adds > 0 {
+				pressure := min(unit, mulDiv(forced[r.counter], 4*cheapest, total))
+				k.value = min(maxValue, k.value+cheapest/unit*pressure/int64(r.most/r.adds))
+			}
+		}
 	}
 }
 
-// surcharge raises each offer's weight by the share of the tight budgets that it draws, a whole budget weighing rate.
-func (s *solver) surcharge(tight []bool, rate int64) {
-	for i := range s.offers {
-		o := &s.offers[i]
-		o.weight = baseWeight(o.price)
-		for b, draw := range o.draws {
-			if tight[b] && draw > 0 {
-				o.weight = min(maxValue, add(o.weight, mulDiv(rate, draw, s.budgets[b])))
-			}
+// correctValues moves each kind's value halfway to what its pods paid in p, where a node's weight is split
+// among its pods by value. Pods that ended on poor nodes gain, so the next pass serves them sooner.
+func (s *solver) correctValues(p plan) {
+	paid := make([]int64, len(s.kinds))
+	pay := func(l lot, each int64) {
+		paid[l.kind] = add(paid[l.kind], mulDiv(each, int64(l.count), int64(s.kinds[l.kind].count)))
+	}
+	for _, bought := range p.patterns {
+		weight, value := s.offers[bought.offer].weight, s.valueOf(bought.lots)
+		for _, l := range bought.lots {
+			// The limit stops the last, half-empty nodes from throwing the values off.
+			own := s.kinds[l.kind].value
+			pay(lot{l.kind, l.count * bought.times}, min(mulDiv(own, weight, value), own+own/7+1))
 		}
+	}
+	for _, l := range p.left {
+		pay(l, 2*s.kinds[l.kind].value)
+	}
+	for _, l := range s.demand {
+		k := &s.kinds[l.kind]
+		k.value = min(maxValue, (k.value+paid[l.kind]+1)/2)
 	}
 }
