@@ -65,16 +65,15 @@ linters:
         - name: var-declaration
     depguard:
       rules:
-        # internal/ is a stack of rows, listed here from the top. A package imports only rows
-        # under its own, and its own subpackages. Anyone may import proto.
-        row-1-commands:
-          files: ["**/internal/cli/**", "!$test"]
+        # internal/ is a stack of rows, with cli on top. A package imports only the rows
+        # under its own. The first rule of a row keeps it from looking up, and the second from
+        # looking sideways, which only a subpackage may, to reach its parent. Anyone may import proto.
+        row-2:
+          files: ["**/internal/{watcher,scheduler,launcher,steward,metrics,console}/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: joiner.sh/joiner/internal/
-              desc: a package imports only the rows under its own (see docs/architecture.md)
+            - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
           allow:
-            - joiner.sh/joiner/internal/cli/
             - joiner.sh/joiner/internal/watcher
             - joiner.sh/joiner/internal/scheduler
             - joiner.sh/joiner/internal/launcher
@@ -86,6 +85,7 @@ linters:
             - joiner.sh/joiner/internal/bus
             - joiner.sh/joiner/internal/decide
             - joiner.sh/joiner/internal/nodeclass
+            - joiner.sh/joiner/internal/kube
             - joiner.sh/joiner/internal/pack
             - joiner.sh/joiner/internal/disruption
             - joiner.sh/joiner/internal/story
@@ -100,24 +100,18 @@ linters:
             - joiner.sh/joiner/internal/model
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
-        row-2-services:
-          files: ["**/internal/{watcher,scheduler,launcher,steward,metrics,console}/**", "!$test"]
+        row-3:
+          files: ["**/internal/{service,replay}/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: joiner.sh/joiner/internal/
-              desc: a package imports only the rows under its own (see docs/architecture.md)
+            - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
           allow:
-            - joiner.sh/joiner/internal/watcher/
-            - joiner.sh/joiner/internal/scheduler/
-            - joiner.sh/joiner/internal/launcher/
-            - joiner.sh/joiner/internal/steward/
-            - joiner.sh/joiner/internal/metrics/
-            - joiner.sh/joiner/internal/console/
             - joiner.sh/joiner/internal/service
             - joiner.sh/joiner/internal/replay
             - joiner.sh/joiner/internal/bus
             - joiner.sh/joiner/internal/decide
             - joiner.sh/joiner/internal/nodeclass
+            - joiner.sh/joiner/internal/kube
             - joiner.sh/joiner/internal/pack
             - joiner.sh/joiner/internal/disruption
             - joiner.sh/joiner/internal/story
@@ -132,18 +126,21 @@ linters:
             - joiner.sh/joiner/internal/model
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
-        row-3-skeleton:
-          files: ["**/internal/{service,replay}/**", "!$test"]
+        row-3-sideways:
+          files: ["**/internal/{service,replay}/*.go", "!$test"]
+          deny:
+            - {pkg: joiner.sh/joiner/internal/service$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/replay$, desc: it is in the same row}
+        row-4:
+          files: ["**/internal/{bus,decide,nodeclass,kube}/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: joiner.sh/joiner/internal/
-              desc: a package imports only the rows under its own (see docs/architecture.md)
+            - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
           allow:
-            - joiner.sh/joiner/internal/service/
-            - joiner.sh/joiner/internal/replay/
             - joiner.sh/joiner/internal/bus
             - joiner.sh/joiner/internal/decide
             - joiner.sh/joiner/internal/nodeclass
+            - joiner.sh/joiner/internal/kube
             - joiner.sh/joiner/internal/pack
             - joiner.sh/joiner/internal/disruption
             - joiner.sh/joiner/internal/story
@@ -158,43 +155,25 @@ linters:
             - joiner.sh/joiner/internal/model
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
-        row-4-log-and-decisions:
-          files: ["**/internal/{bus,decide,nodeclass}/**", "!$test"]
-          list-mode: lax
+        row-4-sideways:
+          files: ["**/internal/{bus,decide,nodeclass,kube}/*.go", "!$test"]
           deny:
-            - pkg: joiner.sh/joiner/internal/
-              desc: a package imports only the rows under its own (see docs/architecture.md)
-          allow:
-            - joiner.sh/joiner/internal/bus/
-            - joiner.sh/joiner/internal/decide/
-            - joiner.sh/joiner/internal/nodeclass/
-            - joiner.sh/joiner/internal/pack
-            - joiner.sh/joiner/internal/disruption
-            - joiner.sh/joiner/internal/story
-            - joiner.sh/joiner/internal/recording
-            - joiner.sh/joiner/internal/manifest
-            - joiner.sh/joiner/internal/snapshot
-            - joiner.sh/joiner/internal/world
-            - joiner.sh/joiner/internal/fit
-            - joiner.sh/joiner/internal/translate
-            - joiner.sh/joiner/internal/bootstrap
-            - joiner.sh/joiner/internal/sizing
-            - joiner.sh/joiner/internal/model
-            - joiner.sh/joiner/internal/apis
-            - joiner.sh/joiner/internal/catalog
-        row-5-algorithms:
+            - {pkg: joiner.sh/joiner/internal/bus$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/decide$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/nodeclass$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/kube$, desc: it is in the same row}
+        row-5:
           files: ["**/internal/{pack,disruption,story,recording,manifest,snapshot}/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: joiner.sh/joiner/internal/
-              desc: a package imports only the rows under its own (see docs/architecture.md)
+            - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
           allow:
-            - joiner.sh/joiner/internal/pack/
-            - joiner.sh/joiner/internal/disruption/
-            - joiner.sh/joiner/internal/story/
-            - joiner.sh/joiner/internal/recording/
-            - joiner.sh/joiner/internal/manifest/
-            - joiner.sh/joiner/internal/snapshot/
+            - joiner.sh/joiner/internal/pack
+            - joiner.sh/joiner/internal/disruption
+            - joiner.sh/joiner/internal/story
+            - joiner.sh/joiner/internal/recording
+            - joiner.sh/joiner/internal/manifest
+            - joiner.sh/joiner/internal/snapshot
             - joiner.sh/joiner/internal/world
             - joiner.sh/joiner/internal/fit
             - joiner.sh/joiner/internal/translate
@@ -203,42 +182,61 @@ linters:
             - joiner.sh/joiner/internal/model
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
-        row-6-state-and-rules:
+        row-5-sideways:
+          files: ["**/internal/{pack,disruption,story,recording,manifest,snapshot}/*.go", "!$test"]
+          deny:
+            - {pkg: joiner.sh/joiner/internal/pack$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/disruption$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/story$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/recording$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/manifest$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/snapshot$, desc: it is in the same row}
+        row-6:
           files: ["**/internal/{world,fit,translate,bootstrap}/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: joiner.sh/joiner/internal/
-              desc: a package imports only the rows under its own (see docs/architecture.md)
+            - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
           allow:
-            - joiner.sh/joiner/internal/world/
-            - joiner.sh/joiner/internal/fit/
-            - joiner.sh/joiner/internal/translate/
-            - joiner.sh/joiner/internal/bootstrap/
+            - joiner.sh/joiner/internal/world
+            - joiner.sh/joiner/internal/fit
+            - joiner.sh/joiner/internal/translate
+            - joiner.sh/joiner/internal/bootstrap
             - joiner.sh/joiner/internal/sizing
             - joiner.sh/joiner/internal/model
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
-        row-7-sizing:
+        row-6-sideways:
+          files: ["**/internal/{world,fit,translate,bootstrap}/*.go", "!$test"]
+          deny:
+            - {pkg: joiner.sh/joiner/internal/world$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/fit$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/translate$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/bootstrap$, desc: it is in the same row}
+        row-7:
           files: ["**/internal/sizing/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: joiner.sh/joiner/internal/
-              desc: a package imports only the rows under its own (see docs/architecture.md)
+            - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
           allow:
-            - joiner.sh/joiner/internal/sizing/
+            - joiner.sh/joiner/internal/sizing
             - joiner.sh/joiner/internal/model
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
-        row-8-foundations:
+        row-8:
           files: ["**/internal/{model,apis,catalog}/**", "!$test"]
           list-mode: lax
           deny:
-            - pkg: joiner.sh/joiner/internal/
-              desc: a package imports only the rows under its own (see docs/architecture.md)
+            - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
           allow:
-            - joiner.sh/joiner/internal/model/
-            - joiner.sh/joiner/internal/apis/
-            - joiner.sh/joiner/internal/catalog/
+            - joiner.sh/joiner/internal/model
+            - joiner.sh/joiner/internal/apis
+            - joiner.sh/joiner/internal/catalog
+        row-8-sideways:
+          files: ["**/internal/{model,apis,catalog}/*.go", "!$test"]
+          deny:
+            - {pkg: joiner.sh/joiner/internal/model$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/apis$, desc: it is in the same row}
+            - {pkg: joiner.sh/joiner/internal/catalog$, desc: it is in the same row}
         # Services talk only through the log.
         watcher-is-private:
           files: ["**/{internal,services}/**", "!**/{internal,services}/{watcher,cli}/**"]

@@ -1,0 +1,32 @@
+# The same as prefers-spot.yaml, in a NodePool's labels.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: prefers-spot
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: prefers-spot}
+  template:
+    metadata:
+      labels: {app: prefers-spot}
+    spec:
+      nodeSelector:
+        karpenter.sh/nodepool: default
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}
+                  - {key: topology.kubernetes.io/zone, operator: In, values: [us-west-2a]}
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 1
+              preference:
+                matchExpressions:
+                  - {key: karpenter.sh/capacity-type, operator: In, values: [spot]}
+      containers:
+        - name: app
+          image: registry.k8s.io/pause:3.10
+          resources:
+            requests: {cpu: "1"}

@@ -1,0 +1,176 @@
+package stack
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// localTag marks the images that `make up` builds and `make down` keeps.
+const localTag = "local"
+
+// Compose runs the stack in containers, from docker-compose.yaml.
+type Compose struct {
+	root    string
+	dir     string
+	command []string // up to the subcommand
+	env     []string
+	tag     string // of the images
+}
+
+// publishedPorts holds the port inside each container that the host can reach.
+func publishedPorts() map[Part]int {
+	published := map[Part]int{NATS: 4222, APIServer: 6443, EC2Sim: 4566}
+	for _, service := range Services() {
+		published[service] = 8080
+	}
+	return published
+}
+
+// NewCompose returns the project that `make up` runs. Its kubeconfig and addresses go in dir.
+func NewCompose(ctx context.Context, dir string) (*Compose, error) {
+	return newCompose(ctx, dir, "joiner", localTag)
+}
+
+// NewThrowawayCompose returns a project that shares no name, image or port with any other.
+func NewThrowawayCompose(ctx context.Context, dir string) (*Compose, error) {
+	tag := "test-" + strings.ToLower(rand.Text()[:8])
+	c, err := newCompose(ctx, dir, "joiner-"+tag, tag)
+	if err != nil {
+		return nil, err
+	}
+	for part := range publishedPorts() {
+		c.env = append(c.env, strings.ToUpper(strings.ReplaceAll(string(part), "-", "_"))+"_PORT=0")
+	}
+	return c, nil
+}
+
+func newCompose(ctx context.Context, dir, project, tag string) (*Compose, error) {
+	root, err := Root()
+	if err != nil {
+		return nil, err
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	for _, command := range [][]string{{"docker", "compose"}, {"docker-compose"}} {
+		if _, err := output(ctx, root, nil, append(command, "version")...); err == nil {
+			command = append(command, "--file", "docker-compose.yaml", "--project-name", project)
+			return &Compose{root: root, dir: dir, command: command, tag: tag, env: []string{"IMAGE_TAG=" + tag}}, nil
+		}
+	}
+	return nil, errors.New("found neither `docker compose` nor `docker-compose`: install one, or use `make dev`, which needs no Docker")
+}
+
+// Up builds the images, starts the containers and waits until the services are ready.
+func (c *Compose) Up(ctx context.Context, progress io.Writer) (*Client, error) {
+	if err := buildImages(ctx, progress, c.root, c.tag); err != nil {
+		return nil, err
+	}
+	if err := c.run(ctx, progress, "up", "--detach", "--remove-orphans"); err != nil {
+		return nil, err
+	}
+	client, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, service := range Services() {
+		err := Await(ctx, startTimeout, string(service)+" to be ready", func(ctx context.Context) error {
+			_, err := Get(ctx, client.Addresses.Services[service]+"/readyz")
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("%w\n%s", err, c.LogTail(ctx, service))
+		}
+	}
+	return client, nil
+}
+
+func (c *Compose) connect(ctx context.Context) (*Client, error) {
+	listen := map[Part]string{}
+	for part, port := range publishedPorts() {
+		address, err := c.output(ctx, "port", string(part), strconv.Itoa(port))
+		if err != nil || address == "" {
+			return nil, errors.Join(fmt.Errorf("%s is not running\n%s", part, c.LogTail(ctx, part)), err)
+		}
+		listen[part] = address
+	}
+	addresses := newAddresses(c.dir, listen)
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := c.copyKubeconfig(ctx, addresses); err != nil {
+		return nil, err
+	}
+	if err := addresses.write(c.dir); err != nil {
+		return nil, err
+	}
+	return Connect(addresses)
+}
+
+// copyKubeconfig fetches the containers' kubeconfig and points it at the published port.
+func (c *Compose) copyKubeconfig(ctx context.Context, addresses Addresses) error {
+	container, err := c.output(ctx, "ps", "--quiet", string(APIServer))
+	if err != nil {
+		return err
+	}
+	if _, err := output(ctx, c.root, nil, "docker", "cp", container+":/data/"+kubeconfigFile, addresses.Kubeconfig); err != nil {
+		return err
+	}
+	config, err := clientcmd.LoadFromFile(addresses.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	for _, cluster := range config.Clusters {
+		cluster.Server = addresses.APIServer
+	}
+	return clientcmd.WriteToFile(*config, addresses.Kubeconfig)
+}
+
+// Down removes the containers and their data.
+func (c *Compose) Down(ctx context.Context, progress io.Writer) error {
+	args := []string{"down", "--volumes", "--remove-orphans", "--timeout", "5"}
+	if c.tag != localTag {
+		args = append(args, "--rmi", "all")
+	}
+	if err := c.run(ctx, progress, args...); err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(filepath.Join(c.dir, kubeconfigFile)), os.RemoveAll(filepath.Join(c.dir, addressesFile)))
+}
+
+// LogTail returns the end of a part's log, or why it cannot.
+func (c *Compose) LogTail(ctx context.Context, part Part) string {
+	log, err := c.output(ctx, "logs", "--no-color", "--tail", strconv.Itoa(tailLines), string(part))
+	if err != nil {
+		return err.Error()
+	}
+	return log
+}
+
+// CommandLine returns how to call compose for this project by hand.
+func (c *Compose) CommandLine() string { return strings.Join(c.command, " ") }
+
+func (c *Compose) output(ctx context.Context, args ...string) (string, error) {
+	return output(ctx, c.root, c.env, slices.Concat(c.command, args)...)
+}
+
+func (c *Compose) run(ctx context.Context, progress io.Writer, args ...string) error {
+	cmd := exec.CommandContext(ctx, c.command[0], slices.Concat(c.command[1:], args)...)
+	cmd.Dir, cmd.Env = c.root, append(os.Environ(), c.env...)
+	cmd.Stdout, cmd.Stderr = progress, progress
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%s %s: %w", c.CommandLine(), args[0], err)
+	}
+	return nil
+}
