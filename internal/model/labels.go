@@ -1,0 +1,88 @@
+// Package model holds the names and the small calculations that every part of Joiner shares.
+package model
+
+import pb "joiner.sh/joiner/proto/joiner/v1"
+
+// Node labels.
+const (
+	LabelHostname     = "kubernetes.io/hostname"
+	LabelArch         = "kubernetes.io/arch"
+	LabelOS           = "kubernetes.io/os"
+	LabelInstanceType = "node.kubernetes.io/instance-type"
+	LabelRegion       = "topology.kubernetes.io/region"
+	LabelZone         = "topology.kubernetes.io/zone"
+	LabelZoneID       = "topology.k8s.aws/zone-id"
+	LabelEBSZone      = "topology.ebs.csi.aws.com/zone"
+
+	// The kubelet and the cloud controller still set these, and old manifests select by them.
+	LabelBetaArch         = "beta.kubernetes.io/arch"
+	LabelBetaOS           = "beta.kubernetes.io/os"
+	LabelBetaInstanceType = "beta.kubernetes.io/instance-type"
+	LabelBetaRegion       = "failure-domain.beta.kubernetes.io/region"
+	LabelBetaZone         = "failure-domain.beta.kubernetes.io/zone"
+
+	// Every node has both spellings of its pool and of its capacity type.
+	LabelPool            = "karpenter.sh/nodepool"
+	LabelProvisioner     = "karpenter.sh/provisioner-name"
+	LabelCapacityType    = "karpenter.sh/capacity-type"
+	LabelAWSCapacityType = "node.k8s.aws/capacity-type"
+
+	LabelNodeClass   = "karpenter.k8s.aws/ec2nodeclass"
+	LabelRegistered  = "karpenter.sh/registered"
+	LabelInitialized = "karpenter.sh/initialized"
+
+	// LabelPrefixInstance starts the labels that describe an instance type's hardware.
+	LabelPrefixInstance = "karpenter.k8s.aws/instance-"
+)
+
+// Taints, annotations and the finalizer.
+const (
+	TaintUnregistered  = "karpenter.sh/unregistered"
+	TaintDisrupted     = "karpenter.sh/disrupted"
+	TaintUnschedulable = "node.kubernetes.io/unschedulable"
+
+	AnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+	AnnotationDoNotEvict   = "karpenter.sh/do-not-evict"
+	// AnnotationHoldOwner and AnnotationHoldDeadline (RFC 3339) go with each cordon or taint of Joiner's.
+	AnnotationHoldOwner    = "joiner.sh/hold-owner"
+	AnnotationHoldDeadline = "joiner.sh/hold-deadline"
+
+	HoldAdmission  = "admission"
+	HoldRetirement = "retirement"
+
+	Finalizer = "joiner.sh/termination"
+)
+
+// EC2 tags. Joiner touches no instance that lacks TagCluster with its own cluster's name.
+const (
+	TagCluster = "joiner.sh/cluster"
+	TagPool    = "joiner.sh/pool"
+	TagLaunch  = "joiner.sh/launch"
+)
+
+// DriverEBS is the one CSI driver whose attach limit is known before a node exists.
+const DriverEBS = "ebs.csi.aws.com"
+
+// ProvisionerClassPrefix starts the name of the node class made from a Provisioner's provider.
+const ProvisionerClassPrefix = "provisioner/"
+
+// CapacityTypeName returns the value of LabelCapacityType.
+func CapacityTypeName(c pb.CapacityType) string {
+	switch c {
+	case pb.CapacityType_CAPACITY_TYPE_SPOT:
+		return "spot"
+	case pb.CapacityType_CAPACITY_TYPE_ON_DEMAND:
+		return "on-demand"
+	default:
+		return ""
+	}
+}
+
+// ZoneLabels returns the labels that a node gets from its zone.
+func ZoneLabels(zone, zoneID string) map[string]string {
+	labels := map[string]string{LabelZone: zone, LabelBetaZone: zone, LabelEBSZone: zone}
+	if zoneID != "" {
+		labels[LabelZoneID] = zoneID
+	}
+	return labels
+}
