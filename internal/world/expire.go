@@ -1,0 +1,50 @@
+package world
+
+import (
+	"slices"
+	"time"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// These are part of the fold, not settings: every reader of a log must reach the same world.
+const (
+	// EC2 lists a terminated instance for about an hour.
+	rememberEnded = time.Hour
+	// Failures further apart than this are not in a row.
+	rememberFailures = time.Hour
+)
+
+// expire removes what logged time has ended.
+func (w *World) expire() {
+	for _, state := range w.Launches {
+		// Once a call is logged, only the launcher's outcome closes a launch.
+		if state.GetCall() == nil && w.past(state.GetLaunch().GetDeadline()) {
+			w.closeLaunch(state.GetLaunch())
+		}
+	}
+	for id, boot := range w.Boots {
+		if w.past(boot.GetUntil()) {
+			w.endBoot(id)
+		}
+	}
+	for key, mark := range w.Marks {
+		if w.past(mark.GetUntil()) {
+			delete(w.Marks, key)
+			w.changed(KindMark, "")
+		}
+	}
+	for id, ended := range w.Ended {
+		if w.Time.Sub(ended.GetEndedAt().AsTime()) >= rememberEnded {
+			delete(w.Ended, id)
+		}
+	}
+	for name, class := range w.Classes {
+		class.Bans = slices.DeleteFunc(class.Bans, func(b *pb.Ban) bool {
+			return b.GetRememberUntil() == nil || w.past(b.GetRememberUntil())
+		})
+		if len(class.GetBans()) == 0 && w.Time.Sub(class.GetFailedAt().AsTime()) >= rememberFailures {
+			drop(w, KindClass, w.Classes, name)
+		}
+	}
+}

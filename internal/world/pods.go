@@ -1,0 +1,143 @@
+package world
+
+import (
+	"slices"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+type podSet map[string]*pb.PodState
+
+// podIndex holds no empty sets, so that it ends with its pods.
+type podIndex map[string]podSet
+
+func (x podIndex) add(key string, p *pb.PodState) {
+	if x[key] == nil {
+		x[key] = podSet{}
+	}
+	x[key][p.GetPod().GetUid()] = p
+}
+
+func (x podIndex) remove(key string, p *pb.PodState) {
+	delete(x[key], p.GetPod().GetUid())
+	if len(x[key]) == 0 {
+		delete(x, key)
+	}
+}
+
+// sharedSpec lets replicas hold one copy of their spec between them.
+type sharedSpec struct {
+	spec  *pb.PodSpec
+	users int
+}
+
+func (w *World) putPod(s *Source, pod *pb.Pod) {
+	uid := pod.GetUid()
+	s.mention(KindPod, uid)
+	state := w.Pods[uid]
+	if state == nil {
+		state = &pb.PodState{}
+		w.Pods[uid] = state
+	} else {
+		w.unindexPod(state)
+	}
+	was := state.GetPod().GetNodeName()
+	state.Pod = pod
+	switch {
+	case !model.Pending(pod):
+		state.PendingSince, state.PendingSequence, state.PlannedId, state.Refusal = nil, 0, "", ""
+		if pod.GetNodeName() == "" || pod.GetStartedAt() != nil {
+			// Until it starts, the steward may still need these to tell the pod's story.
+			state.Relaxations, state.Failure, state.FailureSequence = nil, nil, 0
+		}
+	case state.GetPendingSince() == nil:
+		state.PendingSince, state.PendingSequence = w.now(), w.Sequence
+	}
+	w.indexPod(state)
+	if was != pod.GetNodeName() {
+		w.checkEmpty(w.nodeByName[was])
+	}
+	w.checkEmpty(w.nodeByName[pod.GetNodeName()])
+	w.changed(KindPod, uid)
+}
+
+func (w *World) deletePod(uid string) {
+	if state := w.Pods[uid]; state != nil {
+		w.unindexPod(state)
+		drop(w, KindPod, w.Pods, uid)
+		w.checkEmpty(w.nodeByName[state.GetPod().GetNodeName()])
+	}
+}
+
+func (w *World) indexPod(state *pb.PodState) {
+	pod := state.GetPod()
+	if hash := pod.GetSpec().GetHash(); hash != "" {
+		shared := w.specs[hash]
+		if shared == nil {
+			shared = &sharedSpec{spec: pod.GetSpec()}
+			w.specs[hash] = shared
+		}
+		shared.users++
+		if pod.GetSpec() != shared.spec {
+			pod.Spec = shared.spec
+		}
+	}
+	if model.Pending(pod) {
+		w.pending[pod.GetUid()] = state
+	}
+	if pod.GetNodeName() != "" && !model.Finished(pod) {
+		w.podsOn.add(pod.GetNodeName(), state)
+	}
+	if state.GetPlannedId() != "" {
+		w.assigned.add(state.GetPlannedId(), state)
+	}
+}
+
+func (w *World) unindexPod(state *pb.PodState) {
+	pod := state.GetPod()
+	if shared := w.specs[pod.GetSpec().GetHash()]; shared != nil {
+		if shared.users--; shared.users == 0 {
+			delete(w.specs, pod.GetSpec().GetHash())
+		}
+	}
+	delete(w.pending, pod.GetUid())
+	w.podsOn.remove(pod.GetNodeName(), state)
+	w.assigned.remove(state.GetPlannedId(), state)
+}
+
+func (w *World) assign(planned *pb.PlannedNode) {
+	if w.Boots[planned.GetId()] == nil {
+		return
+	}
+	for _, uid := range planned.GetPodUids() {
+		if state := w.pending[uid]; state != nil {
+			w.assigned.remove(state.GetPlannedId(), state)
+			state.PlannedId, state.Refusal, state.Relaxations = planned.GetId(), "", nil
+			w.assigned.add(planned.GetId(), state)
+			w.changed(KindPod, uid)
+		}
+	}
+}
+
+func (w *World) relax(relaxation *pb.Relaxation) {
+	bare := &pb.Relaxation{
+		Constraint: relaxation.GetConstraint(), Kind: relaxation.GetKind(), Reason: relaxation.GetReason(),
+	}
+	same := func(r *pb.Relaxation) bool { return r.GetConstraint() == bare.GetConstraint() }
+	for _, uid := range relaxation.GetPodUids() {
+		if state := w.pending[uid]; state != nil {
+			state.Relaxations = append(slices.DeleteFunc(slices.Clone(state.GetRelaxations()), same), bare)
+			w.changed(KindPod, uid)
+		}
+	}
+}
+
+func (w *World) refuse(refusal *pb.Refusal) {
+	for _, uid := range refusal.GetPodUids() {
+		if state := w.pending[uid]; state != nil {
+			state.Refusal = refusal.GetReason()
+			w.changed(KindPod, uid)
+		}
+	}
+}
