@@ -1,0 +1,171 @@
+package bus
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// A checkpoint that expands past this is refused.
+const maxCheckpointBytes = 1 << 30
+
+// Checkpoint names a stored checkpoint: a gzipped pb.Checkpoint in the object EPOCH-SEQUENCE.
+type Checkpoint struct {
+	Epoch    string
+	Sequence uint64
+	SavedAt  time.Time
+}
+
+func (c Checkpoint) object() string { return fmt.Sprintf("%s-%020d", c.Epoch, c.Sequence) }
+
+// continues reports whether the log still holds every message after the checkpoint.
+func (c Checkpoint) continues(log Info) bool {
+	return c.Epoch == log.Epoch && c.Sequence+1 >= log.First && c.Sequence <= log.Last
+}
+
+func (b *Bus) checkpointBucket() string { return b.streamName() + "-checkpoints" }
+
+// Checkpoints lists those that the log continues, oldest first.
+func (b *Bus) Checkpoints(ctx context.Context, log Info) ([]Checkpoint, error) {
+	store, err := b.js.ObjectStore(ctx, b.checkpointBucket())
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open bucket %s: %w", b.checkpointBucket(), err)
+	}
+	all, err := b.list(ctx, store)
+	return slices.DeleteFunc(all, func(c Checkpoint) bool { return !c.continues(log) }), err
+}
+
+func (b *Bus) list(ctx context.Context, store jetstream.ObjectStore) ([]Checkpoint, error) {
+	ctx, cancel := context.WithTimeout(ctx, b.config.Timeout)
+	defer cancel()
+	objects, err := store.List(ctx)
+	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return nil, fmt.Errorf("list checkpoints: %w", err)
+	}
+	var all []Checkpoint
+	for _, object := range objects {
+		epoch, digits, _ := strings.Cut(object.Name, "-")
+		if sequence, err := strconv.ParseUint(digits, 10, 64); err == nil {
+			all = append(all, Checkpoint{Epoch: epoch, Sequence: sequence, SavedAt: object.ModTime})
+		}
+	}
+	slices.SortFunc(all, func(a, b Checkpoint) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	return all, nil
+}
+
+// transfer bounds moving one checkpoint, which takes many requests.
+func (b *Bus) transfer(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, 20*b.config.Timeout)
+}
+
+// LoadCheckpoint reads one that Checkpoints listed.
+func (b *Bus) LoadCheckpoint(ctx context.Context, c Checkpoint) (*pb.Checkpoint, error) {
+	ctx, cancel := b.transfer(ctx)
+	defer cancel()
+	store, err := b.js.ObjectStore(ctx, b.checkpointBucket())
+	if err != nil {
+		return nil, fmt.Errorf("open bucket %s: %w", b.checkpointBucket(), err)
+	}
+	packed, err := store.GetBytes(ctx, c.object())
+	if err != nil {
+		return nil, fmt.Errorf("read checkpoint %s: %w", c.object(), err)
+	}
+	saved, err := unpack(packed)
+	if err == nil && (saved.GetEpoch() != c.Epoch || saved.GetSequence() != c.Sequence) {
+		err = errors.New("its content does not match its name")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("checkpoint %s is damaged: %w", c.object(), err)
+	}
+	return saved, nil
+}
+
+func unpack(packed []byte) (*pb.Checkpoint, error) {
+	unzip, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(unzip, maxCheckpointBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxCheckpointBytes {
+		return nil, fmt.Errorf("it expands past %d MiB", maxCheckpointBytes>>20)
+	}
+	saved := &pb.Checkpoint{}
+	return saved, proto.Unmarshal(data, saved)
+}
+
+// SaveCheckpoint stores a marshalled pb.Checkpoint. It then deletes those whose
+// tails are gone, and thins the rest to keep.
+func (b *Bus) SaveCheckpoint(ctx context.Context, c Checkpoint, data []byte, keep int) error {
+	ctx, cancel := b.transfer(ctx)
+	defer cancel()
+	store, err := b.js.ObjectStore(ctx, b.checkpointBucket())
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		store, err = b.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
+			Bucket: b.checkpointBucket(), TTL: b.config.MaxAge, Replicas: b.config.Replicas,
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("open bucket %s: %w", b.checkpointBucket(), err)
+	}
+	var packed bytes.Buffer
+	zip := gzip.NewWriter(&packed)
+	_, err = zip.Write(data)
+	if err = errors.Join(err, zip.Close()); err != nil {
+		return fmt.Errorf("compress checkpoint: %w", err)
+	}
+	if _, err := store.PutBytes(ctx, c.object(), packed.Bytes()); err != nil {
+		return fmt.Errorf("store checkpoint %s: %w", c.object(), err)
+	}
+	log, err := b.Info(ctx)
+	if err != nil {
+		return err
+	}
+	all, err := b.list(ctx, store)
+	for _, old := range surplus(all, log, keep) {
+		err = errors.Join(err, store.Delete(ctx, old.object()))
+	}
+	return err
+}
+
+// surplus picks checkpoints to delete. It keeps the oldest and the newest, and
+// thins where they stand closest, so that any moment of the log stays in reach.
+func surplus(all []Checkpoint, log Info, keep int) []Checkpoint {
+	var kept, gone []Checkpoint
+	for _, c := range all {
+		if c.continues(log) {
+			kept = append(kept, c)
+		} else {
+			gone = append(gone, c)
+		}
+	}
+	for len(kept) > max(keep, 2) {
+		closest := 1
+		for i := 2; i < len(kept)-1; i++ {
+			if kept[i+1].Sequence-kept[i-1].Sequence < kept[closest+1].Sequence-kept[closest-1].Sequence {
+				closest = i
+			}
+		}
+		gone = append(gone, kept[closest])
+		kept = slices.Delete(kept, closest, closest+1)
+	}
+	return gone
+}

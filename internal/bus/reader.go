@@ -1,0 +1,142 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Errors after which what a reader has folded cannot be continued.
+var (
+	ErrNewEpoch = errors.New("the log was recreated")
+	ErrGap      = errors.New("retention removed messages before they were read")
+)
+
+// Reader yields the log's messages in order, with none missing. It is not safe for concurrent use.
+type Reader struct {
+	bus      *Bus
+	epoch    string
+	last     uint64
+	behind   uint64
+	messages jetstream.MessagesContext
+}
+
+// Reader reads one epoch, from the message after a sequence. Close it when done.
+func (b *Bus) Reader(epoch string, after uint64) *Reader {
+	return &Reader{bus: b, epoch: epoch, last: after}
+}
+
+// Behind is how many messages followed the one last returned, when NATS sent it.
+func (r *Reader) Behind() uint64 { return r.behind }
+
+// Close releases the consumer.
+func (r *Reader) Close() {
+	if r.messages != nil {
+		r.messages.Stop()
+		r.messages = nil
+	}
+}
+
+// Next waits for the next message. After ErrNewEpoch or ErrGap the caller must
+// start again from a checkpoint; after any other error it may call Next again.
+func (r *Reader) Next(ctx context.Context) (pb.Entry, error) {
+	for {
+		if r.messages == nil {
+			if err := r.subscribe(ctx); err != nil {
+				return pb.Entry{}, err
+			}
+		}
+		wait, cancel := context.WithTimeout(ctx, r.bus.config.Poll)
+		msg, err := r.messages.Next(jetstream.NextContext(wait))
+		cancel()
+		switch {
+		case err == nil:
+			return r.accept(ctx, msg)
+		case ctx.Err() != nil:
+			return pb.Entry{}, ctx.Err()
+		case !errors.Is(err, context.DeadlineExceeded):
+			r.Close()
+			return pb.Entry{}, fmt.Errorf("read the log: %w", err)
+		}
+		// Silence may be a recreated stream or a lost consumer, and neither announces itself.
+		_, info, err := r.check(ctx)
+		if err != nil {
+			r.Close()
+			return pb.Entry{}, err
+		}
+		if r.behind > 0 {
+			r.Close()
+		}
+		r.behind = info.Last - r.last
+	}
+}
+
+func (r *Reader) check(ctx context.Context) (jetstream.Stream, Info, error) {
+	stream, info, err := r.bus.stream(ctx)
+	switch {
+	case errors.Is(err, ErrNoLog):
+		err = ErrNewEpoch
+	case err != nil:
+	case info.Epoch != r.epoch, info.Last < r.last: // the second lost writes that it had acknowledged
+		err = ErrNewEpoch
+	case info.First > r.last+1:
+		err = ErrGap
+	}
+	return stream, info, err
+}
+
+// subscribe uses a plain ephemeral consumer. An ordered one would recreate
+// itself on a new stream, or past a gap, without saying so.
+func (r *Reader) subscribe(ctx context.Context) error {
+	stream, info, err := r.check(ctx)
+	if err != nil {
+		return err
+	}
+	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		Name: NewID(), Description: r.bus.config.Name,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.last + 1,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+	})
+	if err != nil {
+		return fmt.Errorf("create a consumer: %w", err)
+	}
+	// The limit on bytes bounds what a slow reader holds.
+	if r.messages, err = consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(500, 16<<20)); err != nil {
+		return fmt.Errorf("read the log: %w", err)
+	}
+	r.behind = info.Last - r.last
+	return nil
+}
+
+func (r *Reader) accept(ctx context.Context, msg jetstream.Msg) (pb.Entry, error) {
+	meta, err := msg.Metadata()
+	if err == nil && meta.Sequence.Stream != r.last+1 {
+		err = fmt.Errorf("message %d came after %d", meta.Sequence.Stream, r.last)
+	}
+	if err != nil {
+		r.Close() // subscribing again tells a lost delivery from a gap
+		return pb.Entry{}, fmt.Errorf("read the log: %w", err)
+	}
+	publisher, _, _ := strings.Cut(strings.TrimPrefix(msg.Subject(), r.bus.prefix()), ".")
+	entry := pb.Entry{
+		Epoch: r.epoch, Sequence: meta.Sequence.Stream, Time: meta.Timestamp.UTC(), Publisher: pb.Publisher(publisher),
+	}
+	var batch pb.Batch
+	if proto.Unmarshal(msg.Data(), &batch) == nil && batch.GetEpoch() == r.epoch {
+		entry.Events = batch.GetEvents()
+	} else if _, _, err := r.check(ctx); err != nil {
+		r.Close()
+		return pb.Entry{}, err
+	} else {
+		entry.Damaged = true
+	}
+	r.last, r.behind = entry.Sequence, meta.NumPending
+	return entry, nil
+}

@@ -1,0 +1,162 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"joiner.sh/joiner/internal/bus"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Term is one unbroken spell as a publisher's active replica. It ends when the
+// lease is lost or a publish fails, and its context is then cancelled.
+// Its methods are safe for concurrent use.
+type Term struct {
+	env      *Env
+	writer   *bus.Writer
+	follower *Follower
+	end      context.CancelCauseFunc
+
+	syncs syncPacer
+}
+
+// Lead runs act for each term that this replica wins, until ctx ends. Each term
+// starts afresh, so act keeps no state that the world or its source cannot give back.
+//
+// If follower is not nil, Lead runs it, as a standby too. Its world then holds all
+// that earlier terms published before act starts.
+func (e *Env) Lead(ctx context.Context, publisher pb.Publisher, follower *Follower, act func(context.Context, *Term) error) {
+	if follower != nil {
+		var following sync.WaitGroup
+		following.Go(func() { follower.Run(ctx) })
+		defer following.Wait()
+	}
+	var active, reachable atomic.Bool
+	e.gauge("joiner_leader", "Whether this replica is the active one.", nil, func() float64 { return one(active.Load()) })
+	e.ReadyWhen(func() error {
+		if !reachable.Load() {
+			return errors.New("waiting for JetStream")
+		}
+		return nil
+	})
+	host, _ := os.Hostname()
+	holder := host + "/" + bus.NewID()
+	e.Retry(ctx, "not the active replica", func() error {
+		var lease *bus.Lease
+		err := e.Bus.Ensure(ctx)
+		if err == nil {
+			lease, err = e.Bus.Acquire(ctx, publisher, holder, e.Options.LeaseTTL)
+		}
+		reachable.Store(err == nil || errors.Is(err, bus.ErrLeaseHeld))
+		if err != nil {
+			return err
+		}
+		active.Store(true)
+		defer active.Store(false)
+		return e.serveTerm(ctx, publisher, lease, follower, act)
+	})
+}
+
+// serveTerm returns why the term ended.
+func (e *Env) serveTerm(
+	parent context.Context, publisher pb.Publisher, lease *bus.Lease, follower *Follower, act func(context.Context, *Term) error,
+) error {
+	ctx, end := context.WithCancelCause(parent)
+	var holding sync.WaitGroup
+	holding.Go(func() { end(e.hold(ctx, lease)) })
+	defer holding.Wait()
+	defer end(nil)
+
+	writer, err := e.Bus.Writer(ctx, publisher)
+	if err != nil {
+		return err
+	}
+	term := &Term{env: e, writer: writer, follower: follower, end: end}
+	if publisher == pb.Watcher || publisher == pb.Launcher {
+		// A source's heartbeat vouches for its view, so it fences with the start of a sync instead.
+		err = term.Publish(ctx, &pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: bus.NewID()}}})
+	} else {
+		err = term.Heartbeat(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	term.syncs.init(e.Options.RetryInterval, e.Options.StaleAfter)
+	defer term.syncs.stop()
+	stop, err := e.Bus.OnSyncRequest(publisher, term.syncs.request)
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	e.Log.Info("now the active replica", "epoch", writer.Epoch())
+	end(act(ctx, term))
+	return fmt.Errorf("the term ended: %w", context.Cause(ctx))
+}
+
+// hold renews the lease until ctx ends, and then releases it.
+func (e *Env) hold(ctx context.Context, lease *bus.Lease) error {
+	ticker := time.NewTicker(max(lease.TTL/3, e.Options.RetryInterval/2))
+	defer ticker.Stop()
+	// Cancelling a renewal would leave its revision unknown, and the lease could not be released.
+	calls := context.WithoutCancel(ctx)
+	for {
+		select {
+		case <-ctx.Done():
+			if err := lease.Release(calls); err != nil {
+				e.Log.Debug("the lease is left to expire", "error", err)
+			}
+			return nil
+		case <-ticker.C:
+			if err := lease.Renew(calls); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// Epoch is the epoch of the log that the term writes to.
+func (t *Term) Epoch() string { return t.writer.Epoch() }
+
+// Publish stores events in order. With a follower, it returns once the world has folded them.
+// An error ends the term.
+func (t *Term) Publish(ctx context.Context, events ...*pb.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	sequence, err := t.writer.Publish(ctx, events...)
+	if err == nil && t.follower != nil {
+		err = t.follower.Await(ctx, t.Epoch(), sequence)
+	}
+	if err != nil {
+		t.end(err)
+	}
+	return err
+}
+
+// Heartbeat says that the service is active. A source sends it only while Kubernetes or EC2 answers.
+func (t *Term) Heartbeat(ctx context.Context) error {
+	return t.Publish(ctx, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Build: model.Build()}}})
+}
+
+// Beat sends heartbeats until the term ends, for a service that is not a source.
+func (t *Term) Beat(ctx context.Context) error {
+	ticker := time.NewTicker(t.env.Options.HeartbeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-ticker.C:
+			if err := t.Heartbeat(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
