@@ -35,7 +35,9 @@ func (c *Client) TakeCapacity(ctx context.Context, o Outage) error {
 // ReturnCapacity ends the outages that o's globs cover; the zero Outage ends all.
 // It is an error to name only a part of an outage.
 func (c *Client) ReturnCapacity(ctx context.Context, o Outage) error {
-	query := url.Values{"instanceType": {o.InstanceType}, "zone": {o.Zone}, "capacityType": {o.CapacityType}}
+	query := url.Values{
+		"instanceType": {o.InstanceType}, "zone": {o.Zone}, "capacityType": {o.CapacityType}, "subnetID": {o.SubnetID},
+	}
 	_, err := c.do(ctx, http.MethodDelete, "outages?"+query.Encode(), nil)
 	return err
 }

@@ -30,6 +30,10 @@ type Outage struct {
 	InstanceType string `json:"instanceType,omitempty"`
 	Zone         string `json:"zone,omitempty"`
 	CapacityType string `json:"capacityType,omitempty"`
+	SubnetID     string `json:"subnetID,omitempty"`
+	// Code replaces the usual error: UnfulfillableCapacity for spot, InsufficientInstanceCapacity
+	// for on-demand. InsufficientFreeAddressesInSubnet, say, makes a subnet look full.
+	Code string `json:"code,omitempty"`
 	// Remaining is how many more instances launch before the outage bites.
 	Remaining int `json:"remaining,omitempty"`
 }

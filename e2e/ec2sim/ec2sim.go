@@ -1,0 +1,64 @@
+// Package ec2sim simulates the parts of AWS that Joiner uses, and the kubelets of the
+// instances that it launches. Point AWS_ENDPOINT_URL at it, with region us-west-2 and any keys.
+//
+// It serves EC2 (discovery, launch templates, instant fleets, tags, termination), SSM's public
+// image parameters, EKS DescribeCluster and Pricing GetProducts. Any cluster name, endpoint and
+// instance profile is taken as its own. Spot prices are modelled, as a flat discount.
+//
+// Package cloud holds the account's rules, wire the protocols, userdata the bootstrap formats
+// and kubelet the nodes. Package control steers a running simulator.
+package ec2sim
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"joiner.sh/joiner/e2e/ec2sim/cloud"
+	"joiner.sh/joiner/e2e/ec2sim/kubelet"
+	"joiner.sh/joiner/e2e/ec2sim/wire"
+	"joiner.sh/joiner/internal/catalog"
+)
+
+// Config is a simulator's settings. Start from Defaults.
+type Config struct {
+	Cloud   cloud.Settings
+	Kubelet kubelet.Settings
+	Clock   func() time.Time
+}
+
+// Defaults has the bundled catalog, and instances that boot in a second.
+func Defaults() Config {
+	return Config{
+		Cloud: cloud.Settings{
+			Catalog: catalog.Bundled(), Seed: time.Now().UnixNano(),
+			BootTime: time.Second, ShutdownTime: 500 * time.Millisecond, ForgetAfter: time.Hour,
+		},
+		Kubelet: kubelet.Settings{
+			Poll: 50 * time.Millisecond, Retry: 500 * time.Millisecond, LeaseRenewal: 10 * time.Second,
+			DeviceDelay: 500 * time.Millisecond, NodeDeleteDelay: 2 * time.Second,
+		},
+		Clock: time.Now,
+	}
+}
+
+// A Simulator handles AWS calls and the control API.
+type Simulator struct {
+	http.Handler
+	cloud   cloud.Shared
+	kubelet kubelet.Settings
+}
+
+// New returns a simulator with an empty account. It starts no goroutine.
+func New(config Config) *Simulator {
+	shared := cloud.Share(cloud.New(config.Cloud), config.Clock)
+	return &Simulator{Handler: wire.NewServer(shared), cloud: shared, kubelet: config.Kubelet}
+}
+
+// RunKubelets makes instances join a cluster, until ctx ends. Without it they launch, but register nothing.
+func (s *Simulator) RunKubelets(ctx context.Context, client kubernetes.Interface, log *slog.Logger) error {
+	return kubelet.Run(ctx, s.cloud, client, s.kubelet, log)
+}

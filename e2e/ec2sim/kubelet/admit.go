@@ -1,0 +1,124 @@
+package kubelet
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+// A refusal is why a kubelet will not run a pod, with the reason that a real one gives.
+type refusal struct{ reason, message string }
+
+// A ledger holds the pods that one kubelet has admitted.
+type ledger struct {
+	pods map[types.UID]claim
+	used map[corev1.ResourceName]int64
+}
+
+type claim struct {
+	requests map[corev1.ResourceName]int64
+	ports    []corev1.ContainerPort
+}
+
+func newLedger() *ledger {
+	return &ledger{pods: map[types.UID]claim{}, used: map[corev1.ResourceName]int64{}}
+}
+
+// admit enters the pod, unless it does not fit or match. Admitting it again changes nothing.
+func (l *ledger) admit(pod *corev1.Pod, node *corev1.Node) *refusal {
+	if _, ok := l.pods[pod.UID]; ok {
+		return nil
+	}
+	c := claimOf(pod)
+	if r := mismatch(pod, node); r != nil {
+		return r
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.requests)) {
+		if want, have := c.requests[name], amount(node.Status.Allocatable, name); want > 0 && want > have-l.used[name] {
+			return &refusal{"OutOf" + string(name), fmt.Sprintf("it requests %d of %s, and %d of %d is in use", want, name, l.used[name], have)}
+		}
+	}
+	for _, port := range c.ports {
+		if l.portTaken(port) {
+			return &refusal{"NodePorts", fmt.Sprintf("host port %d is in use", port.HostPort)}
+		}
+	}
+	l.pods[pod.UID] = c
+	for name, n := range c.requests {
+		l.used[name] += n
+	}
+	return nil
+}
+
+func (l *ledger) release(uid types.UID) {
+	for name, n := range l.pods[uid].requests {
+		l.used[name] -= n
+	}
+	delete(l.pods, uid)
+}
+
+func mismatch(pod *corev1.Pod, node *corev1.Node) *refusal {
+	if os := pod.Spec.OS; os != nil && os.Name != corev1.Linux {
+		return &refusal{"PodOSNotSupported", fmt.Sprintf("it is for %s", os.Name)}
+	}
+	if matches, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); err != nil || !matches {
+		return &refusal{"NodeAffinity", "the node does not match its selector or required affinity"}
+	}
+	// Other effects are the business of whoever binds the pod.
+	noExecute := func(t *corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute }
+	taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, pod.Spec.Tolerations, noExecute, true)
+	if found {
+		return &refusal{"TaintToleration", "it does not tolerate " + taint.ToString()}
+	}
+	return nil
+}
+
+func claimOf(pod *corev1.Pod) claim {
+	c := claim{requests: map[corev1.ResourceName]int64{corev1.ResourcePods: 1}}
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	for name := range requests {
+		c.requests[name] = amount(requests, name)
+	}
+	sidecars := slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool { return !isSidecar(c) })
+	for _, container := range slices.Concat(sidecars, pod.Spec.Containers) {
+		for _, port := range container.Ports {
+			if port.HostPort > 0 {
+				c.ports = append(c.ports, port)
+			}
+		}
+	}
+	return c
+}
+
+func isSidecar(c corev1.Container) bool {
+	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+}
+
+// amount counts CPU in millicores, and everything else in whole units.
+func amount(list corev1.ResourceList, name corev1.ResourceName) int64 {
+	q := list[name]
+	if name == corev1.ResourceCPU {
+		return q.MilliValue()
+	}
+	return q.Value()
+}
+
+func (l *ledger) portTaken(want corev1.ContainerPort) bool {
+	everywhere := func(ip string) bool { return ip == "" || ip == "0.0.0.0" }
+	for _, other := range l.pods {
+		for _, held := range other.ports {
+			if held.HostPort == want.HostPort && held.Protocol == want.Protocol &&
+				(held.HostIP == want.HostIP || everywhere(held.HostIP) || everywhere(want.HostIP)) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,90 @@
+package kubelet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func conditionHolds(pod *corev1.Pod, kind corev1.PodConditionType) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == kind && c.Status == corev1.ConditionTrue
+	})
+}
+
+func gatesOpen(pod *corev1.Pod) bool {
+	return !slices.ContainsFunc(pod.Spec.ReadinessGates, func(g corev1.PodReadinessGate) bool { return !conditionHolds(pod, g.ConditionType) })
+}
+
+// upToDate reports whether running would change nothing that matters.
+func upToDate(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodRunning && conditionHolds(pod, corev1.PodReady) == gatesOpen(pod)
+}
+
+// running returns a copy of the pod with its containers up. They run until it is deleted.
+func running(pod *corev1.Pod, now time.Time) *corev1.Pod {
+	pod = pod.DeepCopy()
+	status := &pod.Status
+	status.Phase, status.StartTime = corev1.PodRunning, cmp.Or(status.StartTime, &metav1.Time{Time: now})
+	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
+	for _, c := range pod.Spec.InitContainers {
+		status.InitContainerStatuses = append(status.InitContainerStatuses, containerStatus(c, isSidecar(c), *status.StartTime))
+	}
+	for _, c := range pod.Spec.Containers {
+		status.ContainerStatuses = append(status.ContainerStatuses, containerStatus(c, true, *status.StartTime))
+	}
+	for _, kind := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady} {
+		setCondition(pod, kind, true, now)
+	}
+	setCondition(pod, corev1.PodReady, gatesOpen(pod), now)
+	return pod
+}
+
+func containerStatus(c corev1.Container, up bool, since metav1.Time) corev1.ContainerStatus {
+	status := corev1.ContainerStatus{Name: c.Name, Image: c.Image, Ready: true, Started: &up}
+	if up {
+		status.State.Running = &corev1.ContainerStateRunning{StartedAt: since}
+	} else {
+		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: since, FinishedAt: since}
+	}
+	return status
+}
+
+// failed returns a copy of the pod in its last phase.
+func failed(pod *corev1.Pod, r refusal, now time.Time) *corev1.Pod {
+	pod = pod.DeepCopy()
+	pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, r.reason, r.message
+	pod.Status.StartTime = cmp.Or(pod.Status.StartTime, &metav1.Time{Time: now})
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i, s := range statuses {
+			if s.State.Running != nil {
+				const sigterm = 143
+				ended := &corev1.ContainerStateTerminated{ExitCode: sigterm, Reason: "Error", FinishedAt: metav1.NewTime(now)}
+				statuses[i].State, statuses[i].Ready, statuses[i].Started = corev1.ContainerState{Terminated: ended}, false, new(false)
+			}
+		}
+	}
+	setCondition(pod, corev1.ContainersReady, false, now)
+	setCondition(pod, corev1.PodReady, false, now)
+	return pod
+}
+
+func setCondition(pod *corev1.Pod, kind corev1.PodConditionType, holds bool, now time.Time) {
+	next := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(now)}
+	if holds {
+		next.Status = corev1.ConditionTrue
+	}
+	conditions := &pod.Status.Conditions
+	if at := slices.IndexFunc(*conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); at < 0 {
+		*conditions = append(*conditions, next)
+	} else if (*conditions)[at].Status != next.Status {
+		(*conditions)[at] = next
+	}
+}
