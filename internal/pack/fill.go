@@ -50,12 +50,19 @@ func (s *solver) fill(o *offer, lots []lot) ([]lot, int64) {
 	n := &s.node
 	n.start(o.room, lots)
 	var best ending
-	for nth, more := 0, true; more; nth++ {
+	// A node goes round the windows until one has little for it. An empty one looks through them all.
+	windows := s.queue.windows(o.sets)
+	for nth := 0; nth < windows || len(n.lots) > 0; nth++ {
 		before := len(n.lots)
-		n.candidates, more = s.queue.sample(n.candidates[:0], o.sets, nth)
-		s.steps += 8 + int64(len(s.queue.active))/2 + n.takeCandidates(&best)
-		// Look further only while the node is empty, or is taking much of each window.
-		more = more && (before == 0 || len(n.lots)-before >= window/8)
+		n.candidates = s.queue.sample(n.candidates[:0], o.sets, nth%windows, windows)
+		quota := math.MaxInt
+		if windows > 1 && o.rationed {
+			quota = before + window/4 // a scarce node takes only its pick of each
+		}
+		s.steps += 8 + int64(len(s.queue.active))/2 + n.takeCandidates(quota, &best)
+		if windows == 1 || before > 0 && len(n.lots)-before < window/8 {
+			break
+		}
 	}
 	n.release(s.kinds)
 	if best.value > n.value {
@@ -64,14 +71,14 @@ func (s *solver) fill(o *offer, lots []lot) ([]lot, int64) {
 	return n.lots, n.value
 }
 
-// takeCandidates keeps adding the densest kind until none fits, and returns the steps that took.
-// It notes in best where stopping at the dearest kind would have been worth more.
-func (n *node) takeCandidates(best *ending) (steps int64) {
-	for {
+// takeCandidates keeps adding the densest kind until none fits or the node has quota lots, and returns the
+// steps that took. It notes in best where stopping at the dearest kind would have been worth more.
+func (n *node) takeCandidates(quota int, best *ending) (steps int64) {
+	for len(n.lots) < quota {
 		steps += int64(len(n.candidates)) + 4
 		densest, dearest := n.survey()
 		if len(n.candidates) == 0 {
-			return steps
+			break
 		}
 		count := n.holds(dearest.kind)
 		if value := add(n.value, mul(dearest.value, int64(count))); value > best.value {
@@ -86,6 +93,7 @@ func (n *node) takeCandidates(best *ending) (steps int64) {
 		}
 		n.take(densest, count)
 	}
+	return steps
 }
 
 // survey drops the candidates that no longer fit. Of the rest, the dearest has the highest value, and the

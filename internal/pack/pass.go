@@ -19,7 +19,7 @@ const (
 // pass places the demand greedily: it buys the node that gives the most value for its weight, as many
 // times as it can, and starts over. It gives up on finding that it cannot match rival.
 func (s *solver) pass(demand []lot, budgets []int64, rival score) plan {
-	p := plan{budgets: slices.Clone(budgets)}
+	p := plan{budgets: slices.Clone(budgets), blocked: make([]bool, len(budgets))}
 	for _, l := range demand {
 		s.queue.add(l)
 		p.unplaced += l.count
@@ -39,7 +39,7 @@ func (s *solver) pass(demand []lot, budgets []int64, rival score) plan {
 				cut, cutAfter, cutNode = score, len(p.patterns), last
 			}
 		}
-		next, ok := s.bestNode(p.budgets)
+		next, ok := s.bestNode(&p)
 		if !ok {
 			break
 		}
@@ -49,7 +49,7 @@ func (s *solver) pass(demand []lot, budgets []int64, rival score) plan {
 	if p.left = s.queue.drain(); !cut.beats(p.score) {
 		return p
 	}
-	short := plan{budgets: slices.Clone(budgets)}
+	short := plan{budgets: slices.Clone(budgets), blocked: p.blocked}
 	for _, bought := range append(p.patterns[:cutAfter], cutNode) {
 		short.buy(bought, &s.offers[bought.offer])
 	}
@@ -62,7 +62,9 @@ func (s *solver) openBids(value, ceiling int64) {
 	s.bids = s.bids[:0]
 	for i := 0; i < len(s.offers) && s.offers[i].price <= ceiling; i++ {
 		o := &s.offers[i]
-		s.bids = append(s.bids, bid{i, mulDiv(min(o.worth, value), yieldUnit, o.weight)})
+		if !o.shunned {
+			s.bids = append(s.bids, bid{i, mulDiv(min(o.worth, value), yieldUnit, o.weight)})
+		}
 	}
 	for i := len(s.bids)/2 - 1; i >= 0; i-- {
 		sink(s.bids, i)
@@ -84,12 +86,12 @@ func sink(bids []bid, i int) {
 
 // bestNode fills offers from the top of the heap until one yields about as much as any other still can.
 // Yields fall as pods are placed, so most offers are never filled again.
-func (s *solver) bestNode(budgets []int64) (pattern, bool) {
+func (s *solver) bestNode(p *plan) (pattern, bool) {
 	best := bid{offer: -1}
 	for len(s.bids) > 0 && (best.offer < 0 || s.bids[0].yield-s.bids[0].yield/tolerance > best.yield) {
 		top, o := &s.bids[0], &s.offers[s.bids[0].offer]
 		var value int64
-		if s.affords(o, budgets) {
+		if p.affords(o) {
 			s.trial, value = s.fill(o, s.trial)
 		}
 		if o.worth == unknownWorth {
@@ -106,28 +108,17 @@ func (s *solver) bestNode(budgets []int64) (pattern, bool) {
 	if best.offer < 0 {
 		return pattern{}, false
 	}
-	p := pattern{lots: slices.Clone(merged(s.chosen)), times: math.MaxInt}
-	p.offer = s.lightest(p.lots, budgets, s.offers[best.offer].weight)
-	for _, l := range p.lots {
-		p.times = min(p.times, s.kinds[l.kind].left/l.count)
+	next := pattern{lots: slices.Clone(merged(s.chosen)), times: math.MaxInt}
+	next.offer = s.lightest(next.lots, p.budgets, s.offers[best.offer].weight)
+	for _, l := range next.lots {
+		next.times = min(next.times, s.kinds[l.kind].left/l.count)
 	}
-	for b, draw := range s.offers[p.offer].draws {
+	for b, draw := range s.offers[next.offer].draws {
 		if draw > 0 {
-			p.times = int(min(int64(p.times), budgets[b]/draw))
+			next.times = int(min(int64(next.times), p.budgets[b]/draw))
 		}
 	}
-	return p, true
-}
-
-// affords reports whether the budgets allow one node of o, and notes those that do not.
-func (s *solver) affords(o *offer, budgets []int64) bool {
-	ok := true
-	for b, draw := range o.draws {
-		if draw > budgets[b] {
-			s.blocked[b], ok = true, false
-		}
-	}
-	return ok
+	return next, true
 }
 
 // lastNode returns a single node for all the waiting pods, if there is one.

@@ -15,6 +15,7 @@ type plan struct {
 	patterns []pattern
 	left     []lot
 	budgets  []int64 // what the patterns leave
+	blocked  []bool  // per budget, whether it kept the pass from an offer that it wanted
 }
 
 // score orders plans by the pods they leave, then price, then nodes.
@@ -49,4 +50,15 @@ func (p *plan) buy(bought pattern, o *offer) {
 	for b, draw := range o.draws {
 		p.budgets[b] -= draw * int64(bought.times)
 	}
+}
+
+// affords reports whether what p leaves of the budgets allows one node of o, and notes those that do not.
+func (p *plan) affords(o *offer) bool {
+	ok := true
+	for b, draw := range o.draws {
+		if draw > p.budgets[b] {
+			p.blocked[b], ok = true, false
+		}
+	}
+	return ok
 }

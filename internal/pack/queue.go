@@ -72,16 +72,19 @@ func (q *queue) drain() (left []lot) {
 	return left
 }
 
-// sample appends the nth window of the kinds that wait in the given sets, drawing evenly from each.
-// It reports whether there is a further window.
-func (q *queue) sample(found []candidate, sets bitset, nth int) ([]candidate, bool) {
+// windows returns how many windows the kinds that wait in the given sets fill.
+func (q *queue) windows(sets bitset) int {
 	total := 0
 	for _, set := range q.active {
 		if sets.has(set) {
 			total += len(q.bySet[set])
 		}
 	}
-	windows := (total + window - 1) / window
+	return (total + window - 1) / window
+}
+
+// sample appends the nth of those windows, which draws evenly from each set.
+func (q *queue) sample(found []candidate, sets bitset, nth, windows int) []candidate {
 	for _, set := range q.active {
 		if !sets.has(set) {
 			continue
@@ -101,5 +104,5 @@ func (q *queue) sample(found []candidate, sets bitset, nth int) ([]candidate, bo
 			}
 		}
 	}
-	return found, nth+1 < windows
+	return found
 }

@@ -35,6 +35,9 @@ type offer struct {
 	draws  []int64 // per budget
 	shape  int
 	worth  int64 // the value of the best fill known when every pod waits
+
+	rationed bool // it draws on a budget that has run out
+	shunned  bool // the current pass does not fill it
 }
 
 // usedResources lists the resources that some pod needs, with the total need of each.

@@ -23,7 +23,11 @@ func (s *solver) repack(p *plan, steps int64) {
 			values = append(values, k.value)
 			k.value = max(1, mulDiv(k.value, int64(1024-spread+s.sequence.below(2*spread)), 1024))
 		}
+		// Greed would mostly choose the same offers again.
+		shunned := &s.offers[old.patterns[0].offer].shunned
+		*shunned = s.sequence.below(2) == 0
 		fresh := s.pass(demand, old.budgets, old.score)
+		*shunned = false
 		for i, l := range demand {
 			s.kinds[l.kind].value = values[i]
 		}

@@ -11,6 +11,7 @@ const (
 	baseSteps   = 600_000
 	stepsPerPod = 1_500
 	maxSteps    = 75_000_000
+	maxReplicas = 256 // further pods of a kind only repeat its patterns, and earn no steps
 )
 
 // solver holds the reduced problem and the scratch space of the search.
@@ -23,7 +24,7 @@ type solver struct {
 
 	steps    int64
 	sequence sequence
-	blocked  []bool // per budget, whether it has kept a pass from the offer it wanted
+	fallback bitset // the sets with an offer that is not rationed
 
 	queue         queue
 	node          node
@@ -39,11 +40,11 @@ func Solve(p Problem) Result {
 	s := newSolver(p)
 	allowance := int64(baseSteps)
 	for _, l := range s.demand {
-		allowance = min(maxSteps, add(allowance, mul(stepsPerPod, int64(l.count))))
+		allowance = min(maxSteps, allowance+stepsPerPod*int64(min(l.count, maxReplicas)))
 	}
 	s.guessValues()
 	best := s.search(allowance * 2 / 3)
-	if slices.Contains(s.blocked, true) {
+	if slices.Contains(best.blocked, true) {
 		best = s.ration(best, allowance)
 	}
 	s.repack(&best, allowance/3)
@@ -58,13 +59,13 @@ func newSolver(p Problem) *solver {
 	resources, total := usedResources(p.Items)
 	kinds, sets := mergeItems(p, resources)
 	s := &solver{
-		kinds:   kinds,
-		largest: make([]int64, len(resources)),
-		blocked: make([]bool, len(p.Budgets)),
-		queue:   queue{kinds: kinds, bySet: make([][]int, len(sets))},
-		node:    newNode(len(resources), kinds),
-		need:    make([]int64, len(resources)),
-		sets:    make(bitset, bitsetWords(len(sets))),
+		kinds:    kinds,
+		largest:  make([]int64, len(resources)),
+		queue:    queue{kinds: kinds, bySet: make([][]int, len(sets))},
+		node:     newNode(len(resources), kinds),
+		fallback: make(bitset, bitsetWords(len(sets))),
+		need:     make([]int64, len(resources)),
+		sets:     make(bitset, bitsetWords(len(sets))),
 	}
 	for _, left := range p.Budgets {
 		s.budgets = append(s.budgets, max(left, 0))

@@ -61,7 +61,7 @@ func (s *solver) guessValues() {
 		k.value = maxValue
 		for i := range s.offers {
 			o := &s.offers[i]
-			if !k.fits(o) {
+			if !k.fits(o) || s.windfall(k, o) {
 				continue
 			}
 			share := int64(shareUnit >> 20)
@@ -89,8 +89,9 @@ func (s *solver) valueCounters() {
 			}
 		}
 	}
+	cheapest := s.cheapestWeight()
 	for _, l := range s.demand {
-		k, cheapest := &s.kinds[l.kind], s.offers[0].weight
+		k := &s.kinds[l.kind]
 		for _, r := range k.rules {
 			if r.adds > 0 {
 				pressure := min(unit, mulDiv(forced[r.counter], 4*cheapest, total))
@@ -98,6 +99,18 @@ func (s *solver) valueCounters() {
 			}
 		}
 	}
+}
+
+// cheapestWeight is the least weight of an offer, and of one that is not rationed if there is any.
+func (s *solver) cheapestWeight() int64 {
+	least := int64(maxValue)
+	for _, o := range s.offers {
+		if !o.rationed {
+			return o.weight
+		}
+		least = min(least, o.weight)
+	}
+	return least
 }
 
 // correctValues moves each kind's value halfway to what its pods paid in p, where a node's weight is split
@@ -108,11 +121,15 @@ func (s *solver) correctValues(p plan) {
 		paid[l.kind] = add(paid[l.kind], mulDiv(each, int64(l.count), int64(s.kinds[l.kind].count)))
 	}
 	for _, bought := range p.patterns {
-		weight, value := s.offers[bought.offer].weight, s.valueOf(bought.lots)
+		o, value := &s.offers[bought.offer], s.valueOf(bought.lots)
 		for _, l := range bought.lots {
 			// The limit stops the last, half-empty nodes from throwing the values off.
-			own := s.kinds[l.kind].value
-			pay(lot{l.kind, l.count * bought.times}, min(mulDiv(own, weight, value), own+own/7+1))
+			k := &s.kinds[l.kind]
+			each := min(mulDiv(k.value, o.weight, value), k.value+k.value/7+1)
+			if s.windfall(k, o) {
+				each = k.value
+			}
+			pay(lot{l.kind, l.count * bought.times}, each)
 		}
 	}
 	for _, l := range p.left {
