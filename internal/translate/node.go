@@ -1,0 +1,65 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+const badEffect = "is %.80q, and must be NoSchedule, PreferNoSchedule or NoExecute"
+
+var effects = map[corev1.TaintEffect]pb.Effect{
+	corev1.TaintEffectNoSchedule:       pb.Effect_EFFECT_NO_SCHEDULE,
+	corev1.TaintEffectPreferNoSchedule: pb.Effect_EFFECT_PREFER_NO_SCHEDULE,
+	corev1.TaintEffectNoExecute:        pb.Effect_EFFECT_NO_EXECUTE,
+}
+
+// Node translates a node. Nothing in the result changes with the kubelet's heartbeats.
+func Node(node *corev1.Node) *pb.Node {
+	n := &pb.Node{
+		Uid: string(node.UID), Name: node.Name, InstanceId: InstanceID(node.Spec.ProviderID), Labels: node.Labels,
+		Capacity: resources(node.Status.Capacity), Allocatable: resources(node.Status.Allocatable),
+		Cordoned: node.Spec.Unschedulable, Deleting: node.DeletionTimestamp != nil,
+		DoNotDisrupt: node.Annotations[model.AnnotationDoNotDisrupt] == "true",
+		Finalizer:    slices.Contains(node.Finalizers, model.Finalizer), Hold: hold(node.Annotations),
+		CreatedAt: timestamp(&node.CreationTimestamp), DeletedAt: timestamp(node.DeletionTimestamp),
+	}
+	if node.Status.Allocatable == nil {
+		n.Allocatable = n.GetCapacity() // the API server's default
+	}
+	for _, taint := range node.Spec.Taints {
+		n.Taints = append(n.Taints, &pb.Taint{Key: taint.Key, Value: taint.Value, Effect: effects[taint.Effect]})
+	}
+	n.Ready = slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+	return n
+}
+
+// InstanceID returns the instance in a provider ID such as aws:///us-west-2a/i-0abc.
+// It is empty for what is not an EC2 instance, such as a Fargate node.
+func InstanceID(providerID string) string {
+	id := providerID[strings.LastIndexByte(providerID, '/')+1:]
+	if !strings.HasPrefix(providerID, "aws://") || !strings.HasPrefix(id, "i-") {
+		return ""
+	}
+	return id
+}
+
+func hold(annotations map[string]string) *pb.Hold {
+	owner := annotations[model.AnnotationHoldOwner]
+	if owner == "" {
+		return nil
+	}
+	deadline, err := time.Parse(time.RFC3339, annotations[model.AnnotationHoldDeadline])
+	if err != nil {
+		deadline = time.Unix(0, 0) // every hold must end, so an unreadable deadline has passed
+	}
+	return &pb.Hold{Owner: owner, Deadline: timestamppb.New(deadline)}
+}

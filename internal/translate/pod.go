@@ -1,0 +1,134 @@
+package translate
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+var phases = map[corev1.PodPhase]pb.Phase{
+	"":                  pb.Phase_PHASE_PENDING,
+	corev1.PodPending:   pb.Phase_PHASE_PENDING,
+	corev1.PodRunning:   pb.Phase_PHASE_RUNNING,
+	corev1.PodSucceeded: pb.Phase_PHASE_SUCCEEDED,
+	corev1.PodFailed:    pb.Phase_PHASE_FAILED,
+}
+
+// Pod translates a pod that has had its defaults, from the API server or from DefaultPodSpec.
+func Pod(pod *corev1.Pod) *pb.Pod {
+	p := &pb.Pod{
+		Uid: string(pod.UID), Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels,
+		Owner: owner(pod), Spec: podSpec(pod), Claims: claims(pod),
+		NodeName: pod.Spec.NodeName, NominatedNodeName: pod.Status.NominatedNodeName,
+		Phase: phases[pod.Status.Phase], Deleting: pod.DeletionTimestamp != nil, DoNotDisrupt: protected(pod.Annotations),
+		CreatedAt: timestamp(&pod.CreationTimestamp), StartedAt: timestamp(pod.Status.StartTime),
+	}
+	bound := pod.Spec.NodeName != ""
+	if bound {
+		p.BoundAt = p.GetCreatedAt() // unless a scheduler bound it later
+	}
+	for i := range pod.Status.Conditions {
+		c := &pod.Status.Conditions[i]
+		holds := c.Status == corev1.ConditionTrue
+		switch {
+		case c.Type == corev1.PodReady && holds:
+			p.Ready, p.ReadyAt = true, timestamp(&c.LastTransitionTime)
+		case c.Type == corev1.PodScheduled && holds && bound && !c.LastTransitionTime.IsZero():
+			p.BoundAt = timestamp(&c.LastTransitionTime)
+		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:
+			p.Unschedulable = !bound && c.Reason == corev1.PodReasonUnschedulable
+		}
+	}
+	return p
+}
+
+func owner(pod *corev1.Pod) *pb.Owner {
+	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
+		return &pb.Owner{Kind: ref.Kind, Name: ref.Name, Uid: string(ref.UID)}
+	}
+	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static {
+		return &pb.Owner{Kind: "Node", Name: pod.Spec.NodeName}
+	}
+	return nil
+}
+
+// protected errs on the safe side of do-not-disrupt's other form: a duration protects the pod for all its life.
+func protected(annotations map[string]string) bool {
+	value := annotations[model.AnnotationDoNotDisrupt]
+	if value == "true" || annotations[model.AnnotationDoNotEvict] == "true" {
+		return true
+	}
+	if value == "" {
+		return false
+	}
+	d, err := time.ParseDuration(value)
+	return err == nil && d > 0
+}
+
+func claims(pod *corev1.Pod) []string {
+	var names []string
+	for i := range pod.Spec.Volumes {
+		var name string
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			name = volume.PersistentVolumeClaim.ClaimName
+		case volume.Ephemeral != nil:
+			name = ephemeral.VolumeClaimName(pod, volume)
+		}
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// DaemonSet describes the pods that a DaemonSet would make. The limit ranges are those of its namespace.
+func DaemonSet(set *appsv1.DaemonSet, limitRanges []*corev1.LimitRange) *pb.DaemonSet {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Labels: set.Spec.Template.Labels},
+		Spec:       *set.Spec.Template.Spec.DeepCopy(),
+	}
+	DefaultPodSpec(&pod.Spec, limitRanges)
+	addDaemonTolerations(&pod.Spec)
+	spec := podSpec(pod)
+	if name := pod.Spec.NodeName; name != "" {
+		only := &pb.Requirement{Key: metav1.ObjectNameField, Operator: pb.Operator_OPERATOR_IN, Values: []string{name}}
+		spec.NodeAffinity = narrow(spec.GetNodeAffinity(), &pb.NodeTerm{Fields: []*pb.Requirement{only}})
+		SetHash(spec)
+	}
+	return &pb.DaemonSet{Uid: string(set.UID), Namespace: set.Namespace, Name: set.Name, Labels: pod.Labels, Spec: spec}
+}
+
+// addDaemonTolerations does what the DaemonSet controller does to each pod that it makes.
+func addDaemonTolerations(spec *corev1.PodSpec) {
+	tolerate := func(effect corev1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			added := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
+			if !slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&added) }) {
+				spec.Tolerations = append(spec.Tolerations, added)
+			}
+		}
+	}
+	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
+	tolerate(corev1.TaintEffectNoSchedule,
+		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	if spec.HostNetwork {
+		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	}
+}
+
+// Namespace translates a namespace, with the name label that the API server would give it.
+func Namespace(namespace *corev1.Namespace) *pb.Namespace {
+	labels := make(map[string]string, len(namespace.Labels)+1)
+	maps.Copy(labels, namespace.Labels)
+	labels[corev1.LabelMetadataName] = namespace.Name
+	return &pb.Namespace{Uid: string(namespace.UID), Name: namespace.Name, Labels: labels}
+}

@@ -1,0 +1,107 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+const (
+	annotationSelectedNode = "volume.kubernetes.io/selected-node"
+	provisionerInTreeEBS   = "kubernetes.io/aws-ebs"
+	provisionerNone        = "kubernetes.io/no-provisioner"
+)
+
+// Claim translates a PersistentVolumeClaim.
+func Claim(claim *corev1.PersistentVolumeClaim) *pb.Claim {
+	class, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]
+	if !annotated {
+		class = ptr.Deref(claim.Spec.StorageClassName, "")
+	}
+	c := &pb.Claim{
+		Uid: string(claim.UID), Namespace: claim.Namespace, Name: claim.Name,
+		VolumeName: claim.Spec.VolumeName, StorageClass: class,
+		SinglePod: slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod), Deleting: claim.DeletionTimestamp != nil,
+	}
+	if claim.Spec.VolumeName == "" { // the annotation stays after binding, when it no longer counts
+		c.SelectedNode = claim.Annotations[annotationSelectedNode]
+	}
+	return c
+}
+
+// Volume translates a PersistentVolume.
+func Volume(volume *corev1.PersistentVolume) *pb.Volume {
+	v := &pb.Volume{Uid: string(volume.UID), Name: volume.Name}
+	if affinity := volume.Spec.NodeAffinity; affinity != nil {
+		// A volume has nowhere to report a bad term, which then matches nothing.
+		v.NodeAffinity = nodeAffinity(affinity.Required, "", new(problems))
+	}
+	if zones := zoneRequirements(volume.Labels); len(zones) > 0 {
+		v.NodeAffinity = narrow(v.GetNodeAffinity(), &pb.NodeTerm{Labels: zones})
+	}
+	switch {
+	case volume.Spec.CSI != nil:
+		v.Driver = volume.Spec.CSI.Driver
+	case volume.Spec.AWSElasticBlockStore != nil:
+		v.Driver = model.DriverEBS
+	}
+	return v
+}
+
+// zoneRequirements reads the labels that placed volumes before they had node affinity. Each may be
+// a list, as in a__b. kube-scheduler lets a node's current label answer for a volume's beta one.
+func zoneRequirements(labels map[string]string) []*pb.Requirement {
+	var out []*pb.Requirement
+	for _, keys := range [][2]string{
+		{model.LabelZone, model.LabelZone}, {model.LabelBetaZone, model.LabelZone},
+		{model.LabelRegion, model.LabelRegion}, {model.LabelBetaRegion, model.LabelRegion},
+	} {
+		// A list with a gap in it is ignored, as is an absent label.
+		if values := strings.Split(labels[keys[0]], "__"); !slices.Contains(values, "") {
+			out = append(out, in(keys[1], values...))
+		}
+	}
+	return out
+}
+
+// StorageClass translates a storage class. One that makes no volumes allows no topology: no new node would get one.
+func StorageClass(class *storagev1.StorageClass) *pb.StorageClass {
+	c := &pb.StorageClass{
+		Uid: string(class.UID), Name: class.Name, Driver: class.Provisioner,
+		WaitForFirstConsumer: ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer,
+	}
+	if class.Provisioner == provisionerInTreeEBS {
+		c.Driver = model.DriverEBS
+	}
+	switch {
+	case class.Provisioner == provisionerNone:
+		c.AllowedTopologies = &pb.NodeAffinity{}
+	case len(class.AllowedTopologies) > 0:
+		c.AllowedTopologies = &pb.NodeAffinity{}
+		for _, topology := range class.AllowedTopologies {
+			term := &pb.NodeTerm{}
+			for _, r := range topology.MatchLabelExpressions {
+				term.Labels = append(term.Labels, in(r.Key, r.Values...))
+			}
+			c.AllowedTopologies.Terms = append(c.AllowedTopologies.Terms, term)
+		}
+	}
+	return c
+}
+
+// AttachLimits translates a CSINode.
+func AttachLimits(node *storagev1.CSINode) *pb.AttachLimits {
+	limits := &pb.AttachLimits{Uid: string(node.UID), NodeName: node.Name, Volumes: map[string]int64{}}
+	for _, driver := range node.Spec.Drivers {
+		if driver.Allocatable != nil && driver.Allocatable.Count != nil {
+			limits.Volumes[driver.Name] = int64(*driver.Allocatable.Count)
+		}
+	}
+	return limits
+}
