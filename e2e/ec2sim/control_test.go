@@ -69,7 +69,7 @@ func TestTheControlAPIExplainsMistakes(t *testing.T) {
 		{"POST", "outages", "", "must be a JSON object"},
 		{"DELETE", "outages?type=m5.large", "", `unknown parameter "type"`},
 		{"DELETE", "outages", `{"zone": "us-west-2a"}`, "in the query"},
-		{"POST", "faults", `{"action": "createfleet", "code": "X"}`, "not one of CreateFleet"},
+		{"POST", "faults", `{"action": "createfleet", "code": "X"}`, `"createfleet" is not one of`},
 		{"POST", "faults", `{"action": "CreateFleet"}`, "either code or reply"},
 		{"POST", "faults", `{"action": "CreateTags", "code": "X", "inside200": true}`, "only to CreateFleet"},
 		{"PUT", "quirks", `{"taint": "slow"}`, "the effect must be"},

@@ -2,8 +2,12 @@
 // instances that it launches. Point AWS_ENDPOINT_URL at it, with region us-west-2 and any keys.
 //
 // It serves EC2 (discovery, launch templates, instant fleets, tags, termination), SSM's public
-// image parameters, EKS DescribeCluster and Pricing GetProducts. Any cluster name, endpoint and
-// instance profile is taken as its own. Spot prices are modelled, as a flat discount.
+// image parameters, IAM's instance profiles, EKS DescribeCluster and Pricing GetProducts. Any cluster
+// name, endpoint, role and instance profile is taken as its own. Spot prices are modelled, as a flat discount.
+//
+// It is kinder than AWS in three ways: no permission is checked, IAM is consistent at once, and
+// every image family exists for every Kubernetes version. An image of the wrong architecture
+// launches and never joins, where EC2 would refuse it.
 //
 // Package cloud holds the account's rules, wire the protocols, userdata the bootstrap formats
 // and kubelet the nodes. Package control steers a running simulator.

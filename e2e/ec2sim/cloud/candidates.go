@@ -90,6 +90,7 @@ func (o Override) over(d TemplateData) TemplateData {
 // resolve looks up the candidate's subnet, type and image.
 func (c *Cloud) resolve(next *candidate) error {
 	o, d, i := next.item.Override, next.data, &next.instance
+	i.Profile = c.launchProfile(d.InstanceProfile)
 	subnetID := o.SubnetID
 	if len(d.Interfaces) > 0 {
 		subnetID = cmp.Or(subnetID, d.Interfaces[0].SubnetID)
@@ -175,8 +176,8 @@ func (i *Instance) boot(d TemplateData) error {
 	switch {
 	case i.Image.Arch != i.Type.Arch:
 		return fmt.Errorf("image %s is for %s, but %s is %s", i.Image.ID, i.Image.Arch, i.Type.Name, i.Type.Arch)
-	case d.InstanceProfile == "":
-		return fmt.Errorf("%s has no instance profile, so its kubelet cannot authenticate", i.ID)
+	case i.Profile.Role == "":
+		return fmt.Errorf("%s has no instance profile with a role, so its kubelet cannot authenticate", i.ID)
 	case !slices.Contains(d.groups(), NodeGroupID):
 		return fmt.Errorf("%s is not in security group %s, so it cannot reach the API server", i.ID, NodeGroupID)
 	case d.Metadata.Endpoint == "disabled":

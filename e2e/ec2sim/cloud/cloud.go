@@ -43,6 +43,7 @@ type Cloud struct {
 
 	addresses      map[string]*addressPool // by subnet ID
 	templates      map[string]*Template    // by name
+	profiles       map[string]*Profile     // by name
 	templateTokens tokens[Template]
 	fleetTokens    tokens[FleetResult]
 
@@ -67,6 +68,7 @@ func New(s Settings) *Cloud {
 		types:      slices.Clone(s.Catalog),
 		addresses:  map[string]*addressPool{},
 		templates:  map[string]*Template{},
+		profiles:   map[string]*Profile{},
 		instances:  map[string]*Instance{},
 		changed:    map[string]struct{}{},
 		buckets:    map[string]*bucket{},

@@ -27,6 +27,7 @@ type Instance struct {
 	Subnet        Subnet
 	Address       netip.Addr
 	Image         Image
+	Profile       Profile // as it was at launch
 	Tags          Tags
 	DiskGiB       int64 // of the volume that backs ephemeral storage
 	EFAInterfaces int64
@@ -123,12 +124,13 @@ func (c *Cloud) DescribeInstances(now time.Time, q Query) (Page[*Instance], erro
 		tags: func(i *Instance) Tags { return i.Tags },
 		fields: map[string]func(*Instance) string{
 			"instance-id": id, "vpc-id": always[*Instance](VPCID), "private-dns-name": (*Instance).PrivateDNSName,
-			"instance-state-name": func(i *Instance) string { return string(i.State) },
-			"instance-type":       func(i *Instance) string { return i.Type.Name },
-			"instance-lifecycle":  func(i *Instance) string { return strings.TrimPrefix(i.CapacityType, control.OnDemand) },
-			"availability-zone":   func(i *Instance) string { return i.Subnet.Zone.Name },
-			"subnet-id":           func(i *Instance) string { return i.Subnet.ID },
-			"image-id":            func(i *Instance) string { return i.Image.ID },
+			"instance-state-name":      func(i *Instance) string { return string(i.State) },
+			"instance-type":            func(i *Instance) string { return i.Type.Name },
+			"instance-lifecycle":       func(i *Instance) string { return strings.TrimPrefix(i.CapacityType, control.OnDemand) },
+			"availability-zone":        func(i *Instance) string { return i.Subnet.Zone.Name },
+			"subnet-id":                func(i *Instance) string { return i.Subnet.ID },
+			"iam-instance-profile.arn": func(i *Instance) string { return i.Profile.ARN() },
+			"image-id":                 func(i *Instance) string { return i.Image.ID },
 		},
 	}.page(all, q)
 }

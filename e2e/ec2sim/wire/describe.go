@@ -174,7 +174,8 @@ func instanceFields(i *cloud.Instance) []element {
 		return append(fields, group("privateDnsName"), group("stateReason", text("code", "Client.UserInitiatedShutdown")))
 	}
 	return append(fields, text("privateDnsName", i.PrivateDNSName()), text("privateIpAddress", i.Address.String()),
-		text("subnetId", i.Subnet.ID), text("vpcId", cloud.VPCID))
+		text("subnetId", i.Subnet.ID), text("vpcId", cloud.VPCID),
+		when(i.Profile.Name != "", group("iamInstanceProfile", text("arn", i.Profile.ARN()))))
 }
 
 var stateCodes = map[control.State]int{control.Pending: 0, control.Running: 16, control.ShuttingDown: 32, control.Terminated: 48}

@@ -139,9 +139,9 @@ func (f form) query(ids string) cloud.Query {
 	}
 }
 
-func (f form) tags() []cloud.Tag {
-	return list(f, "Tag", func(f form) cloud.Tag { return cloud.Tag{Key: f.text("Key"), Value: f.text("Value")} })
-}
+func (f form) tag() cloud.Tag { return cloud.Tag{Key: f.text("Key"), Value: f.text("Value")} }
+
+func (f form) tags() []cloud.Tag { return list(f, "Tag", form.tag) }
 
 func (f form) tagSpecifications() []cloud.TagSpecification {
 	return list(f, "TagSpecification", func(f form) cloud.TagSpecification {

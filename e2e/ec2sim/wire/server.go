@@ -45,7 +45,7 @@ type exchange struct {
 	cloud *cloud.Cloud
 	now   time.Time
 
-	form    form   // EC2's parameters
+	form    form   // the parameters of EC2 and IAM
 	body    []byte // those of the JSON services
 	cluster string // EKS's
 
@@ -67,6 +67,7 @@ type service struct {
 // services are keyed by the name that a request's signature gives.
 var services = map[string]service{
 	"ec2":     {[]string{cloud.Region}, ec2Operations, "text/xml;charset=UTF-8", ec2Error},
+	"iam":     {iamRegions, iamOperations, "text/xml", queryError},
 	"ssm":     {[]string{cloud.Region}, map[string]operation{"GetParameter": getParameter}, "application/x-amz-json-1.1", jsonError},
 	"eks":     {[]string{cloud.Region}, map[string]operation{"DescribeCluster": describeCluster}, "application/json", jsonError},
 	"pricing": {pricingRegions, map[string]operation{"GetProducts": getProducts}, "application/x-amz-json-1.1", jsonError},
@@ -189,8 +190,10 @@ func statusOf(code string) int {
 		return http.StatusUnauthorized
 	case "UnauthorizedOperation":
 		return http.StatusForbidden
-	case "ResourceNotFoundException":
+	case "ResourceNotFoundException", "NoSuchEntity":
 		return http.StatusNotFound
+	case "EntityAlreadyExists", "DeleteConflict", "LimitExceeded":
+		return http.StatusConflict
 	case "DryRunOperation":
 		return http.StatusPreconditionFailed
 	}

@@ -86,8 +86,3 @@ func errorElement(e *cloud.Error) element {
 func ec2Error(_ http.Header, e *cloud.Error) []byte {
 	return []byte(xml.Header + group("Response", group("Errors", errorElement(e)), text("RequestID", rand.Text())))
 }
-
-// queryError is the form in which IAM and STS fail.
-func queryError(_ http.Header, e *cloud.Error) []byte {
-	return []byte(xml.Header + group("ErrorResponse", errorElement(e), text("RequestId", rand.Text())))
-}
