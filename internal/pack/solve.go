@@ -8,7 +8,7 @@ import (
 // A step is about one look at one kind. The allowance grows with the pods, up to a limit, and the first
 // pass always runs to its end.
 const (
-	baseSteps   = 600_000
+	baseSteps   = 400_000
 	stepsPerPod = 1_500
 	maxSteps    = 75_000_000
 	maxReplicas = 256 // further pods of a kind only repeat its patterns, and earn no steps
@@ -38,10 +38,7 @@ type solver struct {
 // the fewest nodes. Needs, prices and draws must not be negative. Equal nodes are adjacent in the result.
 func Solve(p Problem) Result {
 	s := newSolver(p)
-	allowance := int64(baseSteps)
-	for _, l := range s.demand {
-		allowance = min(maxSteps, allowance+stepsPerPod*int64(min(l.count, maxReplicas)))
-	}
+	allowance := s.allowance()
 	s.guessValues()
 	best := s.search(allowance * 2 / 3)
 	if slices.Contains(best.blocked, true) {
@@ -53,6 +50,19 @@ func Solve(p Problem) Result {
 		best.patterns = append(best.patterns, s.pass(merged(best.left), best.budgets, worstScore).patterns...)
 	}
 	return s.result(p, best.patterns)
+}
+
+// allowance is how many steps the search may take.
+func (s *solver) allowance() int64 {
+	steps := int64(baseSteps)
+	for _, l := range s.demand {
+		each := int64(stepsPerPod)
+		if len(s.kinds[l.kind].rules) > 0 {
+			each *= 4 // counters force small nodes, which are the hardest to fill
+		}
+		steps += each * int64(min(l.count, maxReplicas))
+	}
+	return min(steps, maxSteps)
 }
 
 func newSolver(p Problem) *solver {

@@ -173,7 +173,7 @@ func (c *cloud) distinctApart(pods int) *cloud {
 // limit adds a budget that every shape draws on.
 func (c *cloud) limit(left int64, amount func(pack.Shape) int64) *cloud {
 	for i, s := range c.Shapes {
-		c.Shapes[i].Draws = append(s.Draws, pack.Draw{Budget: len(c.Budgets), Amount: amount(s)})
+		c.Shapes[i].Draws = append(c.Shapes[i].Draws, pack.Draw{Budget: len(c.Budgets), Amount: amount(s)})
 	}
 	c.Budgets = append(c.Budgets, left)
 	return c
