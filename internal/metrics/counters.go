@@ -1,0 +1,211 @@
+package metrics
+
+import (
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// The values of the controller label.
+const (
+	provisioner = "provisioner"
+	disrupter   = "disruption"
+)
+
+// Karpenter's bounds and quantiles, so that queries that name one keep working.
+var (
+	buckets = []float64{
+		0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1,
+		1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 40, 50, 60, 120, 150, 300, 450, 600,
+	}
+	quantiles = map[float64]float64{0: 0.01, 0.5: 0.01, 0.9: 0.01, 0.99: 0.01, 1: 0.01}
+)
+
+// counters belong to no object. Every series exists from the start, so their
+// number is fixed and rate() sees the first event too.
+type counters struct {
+	startup     prometheus.Summary
+	bound       prometheus.Histogram
+	scheduling  *prometheus.HistogramVec
+	emptied     prometheus.Counter
+	relaxations *prometheus.CounterVec
+	failures    *prometheus.CounterVec
+}
+
+func newCounters() *counters {
+	c := &counters{
+		startup: prometheus.NewSummary(prometheus.SummaryOpts{
+			Name: "karpenter_pods_startup_duration_seconds", Objectives: quantiles,
+			Help: "How long pods took from being created to first being Ready.",
+		}),
+		bound: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "karpenter_pods_bound_duration_seconds", Buckets: buckets,
+			Help: "How long pods took from being created to having a node.",
+		}),
+		scheduling: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "karpenter_scheduler_scheduling_duration_seconds", Buckets: buckets,
+			Help: "How long the scheduler's published rounds took to decide.",
+		}, []string{"controller"}),
+		emptied: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "karpenter_voluntary_disruption_decisions_total", Help: "Nodes that the scheduler chose to retire.",
+			ConstLabels: prometheus.Labels{"decision": "delete", "reason": "empty", "consolidation_type": "empty"},
+		}),
+		relaxations: counterVec("joiner_relaxations_total", "Preferences given up, once for each pod.", nil, "kind"),
+		failures:    counterVec("joiner_launch_failures_total", "Launches that got fewer instances than they asked for.", nil, "class"),
+	}
+	c.scheduling.WithLabelValues(provisioner)
+	c.scheduling.WithLabelValues(disrupter)
+	for kind := range pb.RelaxationKind_name {
+		c.relaxations.WithLabelValues(kindLabel(pb.RelaxationKind(kind)))
+	}
+	for class := range pb.FailureClass_name {
+		c.failures.WithLabelValues(classLabel(pb.FailureClass(class)))
+	}
+	return c
+}
+
+func (c *counters) collect(out chan<- prometheus.Metric) {
+	for _, collector := range []prometheus.Collector{c.startup, c.bound, c.scheduling, c.emptied, c.relaxations, c.failures} {
+		collector.Collect(out)
+	}
+}
+
+// count counts the events that leave no lasting mark on an entry.
+func (s *Store) count(event *pb.Event) {
+	switch body := event.GetBody().(type) {
+	case *pb.Event_RoundDecided:
+		controller := provisioner
+		if body.RoundDecided.GetKind() == pb.RoundKind_ROUND_KIND_RETIREMENT {
+			controller = disrupter
+		}
+		s.counters.scheduling.WithLabelValues(controller).Observe(body.RoundDecided.GetTook().AsDuration().Seconds())
+	case *pb.Event_PodRelaxed:
+		s.counters.relaxations.WithLabelValues(kindLabel(body.PodRelaxed.GetKind())).Add(float64(len(body.PodRelaxed.GetPodUids())))
+	case *pb.Event_LaunchFailed:
+		s.counters.failures.WithLabelValues(classLabel(body.LaunchFailed.GetClass())).Inc()
+	case *pb.Event_NodeRetired:
+		if body.NodeRetired.GetReason() == pb.RetirementReason_RETIREMENT_REASON_EMPTY {
+			s.counters.emptied.Inc()
+		}
+		if entry := s.instances.get(body.NodeRetired.GetInstanceId()); entry != nil {
+			s.poolOf(entry).instanceRetired(entry.instance, body.NodeRetired.GetReason())
+		}
+	}
+}
+
+// poolCounters are a pool's entry, so they end with it. A nil one counts nothing.
+type poolCounters struct {
+	instancesCreated    *prometheus.CounterVec
+	instancesRetired    *prometheus.CounterVec
+	instancesTerminated *prometheus.CounterVec
+	nodesCreated        *prometheus.CounterVec
+	nodesTerminated     *prometheus.CounterVec
+	termination         prometheus.Summary
+}
+
+func newPoolCounters(name string) *poolCounters {
+	pool := prometheus.Labels{"nodepool": name}
+	p := &poolCounters{
+		instancesCreated:    counterVec("karpenter_nodeclaims_created_total", "Instances launched.", pool, "reason", "min_values_relaxed"),
+		instancesRetired:    counterVec("karpenter_nodeclaims_disrupted_total", "Instances retired.", pool, "reason", "capacity_type"),
+		instancesTerminated: counterVec("karpenter_nodeclaims_terminated_total", "Instances that ended.", pool, "capacity_type", "zone"),
+		nodesCreated:        counterVec("karpenter_nodes_created_total", "Instances that registered a Node.", pool, "zone"),
+		nodesTerminated:     counterVec("karpenter_nodes_terminated_total", "Nodes of Joiner's that are gone.", pool, "zone"),
+		termination: prometheus.NewSummary(prometheus.SummaryOpts{
+			Name: "karpenter_nodes_termination_duration_seconds", ConstLabels: pool, Objectives: quantiles,
+			Help: "How long Nodes took to go, from being retired or deleted.",
+		}),
+	}
+	p.provisioned()
+	return p
+}
+
+func (p *poolCounters) collect(out chan<- prometheus.Metric) {
+	for _, collector := range []prometheus.Collector{
+		p.instancesCreated, p.instancesRetired, p.instancesTerminated, p.nodesCreated, p.nodesTerminated, p.termination,
+	} {
+		collector.Collect(out)
+	}
+}
+
+func (p *poolCounters) provisioned() prometheus.Counter {
+	return p.instancesCreated.WithLabelValues("provisioned", "false")
+}
+
+func (p *poolCounters) instanceCreated() {
+	if p != nil {
+		p.provisioned().Inc()
+	}
+}
+
+func (p *poolCounters) instanceRetired(instance *pb.Instance, reason pb.RetirementReason) {
+	if p != nil {
+		p.instancesRetired.WithLabelValues(reasonLabel(reason), capacityTypeOf(instance)).Inc()
+	}
+}
+
+func (p *poolCounters) instanceTerminated(instance *pb.Instance) {
+	if p != nil {
+		p.instancesTerminated.WithLabelValues(capacityTypeOf(instance), zoneOf(instance)).Inc()
+	}
+}
+
+func (p *poolCounters) nodeCreated(instance *pb.Instance) {
+	if p != nil {
+		p.nodesCreated.WithLabelValues(zoneOf(instance)).Inc()
+	}
+}
+
+func (p *poolCounters) nodeTerminated(entry *nodeEntry, at time.Time) {
+	if p == nil {
+		return
+	}
+	p.nodesTerminated.WithLabelValues(zoneOf(entry.instance.instance)).Inc()
+	since := entry.instance.retiredAt
+	if deleted := timeOf(entry.node.GetDeletedAt()); since.IsZero() || !deleted.IsZero() && deleted.Before(since) {
+		since = deleted
+	}
+	observeSpan(p.termination, since, at)
+}
+
+// zoneOf takes EC2's word. A Node's label can be edited, and so has no bound.
+func zoneOf(instance *pb.Instance) string { return text(instance.GetOffering().GetZone()) }
+
+func capacityTypeOf(instance *pb.Instance) string {
+	return model.CapacityTypeName(instance.GetOffering().GetCapacityType())
+}
+
+func counterVec(name, help string, fixed prometheus.Labels, labels ...string) *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: fixed}, labels)
+}
+
+// observeSpan skips a span with an unknown end. Clocks differ, so a negative one counts as zero.
+func observeSpan(observer prometheus.Observer, from, to time.Time) {
+	if !from.IsZero() && !to.IsZero() {
+		observer.Observe(max(to.Sub(from), 0).Seconds())
+	}
+}
+
+func kindLabel(kind pb.RelaxationKind) string { return enumLabel(kind, "RELAXATION_KIND_") }
+func classLabel(class pb.FailureClass) string { return enumLabel(class, "FAILURE_CLASS_") }
+
+func reasonLabel(reason pb.RetirementReason) string {
+	if reason == pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED {
+		return "registration_timeout" // as Karpenter has it
+	}
+	return enumLabel(reason, "RETIREMENT_REASON_")
+}
+
+// enumLabel gives every value that this release does not know one label between them.
+func enumLabel(value protoreflect.Enum, prefix string) string {
+	known := value.Descriptor().Values().ByNumber(value.Number())
+	if known == nil || value.Number() == 0 {
+		return "unknown"
+	}
+	return strings.ToLower(strings.TrimPrefix(string(known.Name()), prefix))
+}

@@ -1,0 +1,120 @@
+package metrics
+
+import (
+	"time"
+
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+var (
+	poolLimit = gauge("karpenter_nodepools_limit", "A pool's limits.")
+
+	nodeCount   = gauge("karpenter_cluster_state_node_count", "Nodes in the cluster, Joiner's or not.")
+	unavailable = gauge("joiner_offerings_unavailable",
+		"1 for offerings that a failed launch has ruled out for now. A missing label stands for every value.")
+	heartbeatAge = gauge("joiner_heartbeat_age_seconds", "How long ago the log last heard from a service's active replica.")
+)
+
+// summary holds the gauges that follow from the world as a whole. It is replaced whole.
+type summary struct {
+	// taken is false until the world has been read up to the present.
+	taken      bool
+	staleSince time.Time // zero while the world is fresh
+	series     []*series
+}
+
+func (s *Store) summarized() bool { return s.summary.Load().taken }
+
+// Summarize works out the gauges that need the whole world, so that a scrape never has to read it.
+func (s *Store) Summarize(w *world.World) {
+	now := s.options.Now()
+	next := &summary{taken: true, staleSince: s.staleSince(w, now)}
+	emit := func(s *series) { next.series = append(next.series, s) }
+	emit(newSeries(nodeCount, float64(len(w.Nodes))))
+	summarizePools(w, now, emit)
+	summarizeMarks(w, now, emit)
+	for publisher, source := range w.Sources {
+		if !source.HeardAt.IsZero() {
+			emit(newSeries(heartbeatAge, age(source.HeardAt, now), label("publisher", string(publisher))))
+		}
+	}
+	s.summary.Store(next)
+}
+
+func (s *Store) staleSince(w *world.World, now time.Time) time.Time {
+	if w.Stale(now, s.options.StaleAfter) == "" {
+		return time.Time{}
+	}
+	since := s.summary.Load().staleSince
+	if since.IsZero() {
+		since = now
+	}
+	// The log says when a source fell silent, even to a replica that started later.
+	for _, publisher := range []pb.Publisher{pb.Watcher, pb.Launcher} {
+		if source := w.Sources[publisher]; source != nil && !source.HeardAt.IsZero() {
+			if silent := source.HeardAt.Add(s.options.StaleAfter); silent.Before(since) {
+				since = silent
+			}
+		}
+	}
+	return since
+}
+
+var poolUsage = gauge("karpenter_nodepools_usage", "What counts against a pool's limits.")
+
+func summarizePools(w *world.World, _ time.Time, emit func(*series)) {
+	seen := map[string]bool{}
+	for _, pool := range world.Sorted(w.Pools) {
+		if seen[text(pool.GetName())] || w.PoolNamed(pool.GetName()) != pool {
+			continue
+		}
+		seen[text(pool.GetName())] = true
+		labels := present(label("nodepool", pool.GetName()))
+		limits, used := amounts{}, amounts{model.CPU: 0, model.Memory: 0, model.LimitNodes: 0}
+		for resource, amount := range pool.GetLimits() {
+			limits.add(resource, amount)
+			used.add(resource, 0)
+		}
+		for id, state := range w.Instances {
+			if state.GetInstance().GetPool() == pool.GetName() {
+				used.add(model.LimitNodes, 1)
+				for resource, amount := range model.Amounts(w.NodeOf(id).GetCapacity()) {
+					used.add(resource, amount)
+				}
+			}
+		}
+		limits.each(poolLimit, labels, emit)
+		used.each(poolUsage, labels, emit)
+	}
+}
+
+func summarizeMarks(w *world.World, now time.Time, emit func(*series)) {
+	type scope struct{ capacityType, class, instanceType, pool, zone string }
+	scopes := map[scope]bool{}
+	for _, mark := range w.Marks {
+		pool := w.Pools[mark.GetPoolUid()]
+		// Logged time stands still while nothing is published, so the world may not have expired it yet.
+		if now.Before(mark.GetUntil().AsTime()) && (pool != nil || mark.GetPoolUid() == "") {
+			scopes[scope{
+				model.CapacityTypeName(mark.GetCapacityType()), classLabel(mark.GetClass()),
+				text(mark.GetInstanceType()), text(pool.GetName()), text(mark.GetZone()),
+			}] = true
+		}
+	}
+	for s := range scopes {
+		emit(newSeries(unavailable, 1, present(
+			label("capacity_type", s.capacityType), label("class", s.class),
+			label("instance_type", s.instanceType), label("nodepool", s.pool), label("zone", s.zone),
+		)...))
+	}
+}
+
+// age is zero for the zero time, and for one that a faster clock put in the future.
+func age(since, now time.Time) float64 {
+	if since.IsZero() {
+		return 0
+	}
+	return max(now.Sub(since), 0).Seconds()
+}
