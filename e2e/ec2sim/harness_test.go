@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
@@ -55,13 +57,25 @@ func newAccount(t *testing.T, changes ...func(*ec2sim.Config)) *account {
 	t.Cleanup(server.Close)
 	a.url = server.URL
 	a.aws = aws.Config{
-		Region: cloud.Region, BaseEndpoint: &server.URL, RetryMaxAttempts: 1,
+		Region: cloud.Region, BaseEndpoint: &server.URL, RetryMaxAttempts: 1, HTTPClient: plainBodies{server.Client()},
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: "test", SecretAccessKey: "test"}, nil
 		}),
 	}
 	a.ec2, a.control = ec2.NewFromConfig(a.aws), control.New(server.URL)
 	return a
+}
+
+// plainBodies avoids a race in the SDK that its retries usually cover. It closes a request's body once
+// the answer begins, after which the body's WriteTo fails, and net/http may then drop the connection
+// in mid-answer. Hiding WriteTo leaves Read, which ends cleanly.
+type plainBodies struct{ client *http.Client }
+
+func (p plainBodies) Do(r *http.Request) (*http.Response, error) {
+	if r.ContentLength > 0 {
+		r.Body = struct{ io.ReadCloser }{r.Body}
+	}
+	return p.client.Do(r)
 }
 
 func (a *account) advance(d time.Duration) { a.elapsed.Add(int64(d)) }
