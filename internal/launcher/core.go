@@ -1,0 +1,191 @@
+// Package launcher publishes what EC2 offers, and closes the gap between the world and EC2.
+//
+// The core decides, with no goroutines, clients or clock. The loop publishes
+// its events and performs its tasks, each of which is one errand to AWS.
+package launcher
+
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// config is all that the core is told.
+type config struct {
+	Settings
+	cluster           string
+	heartbeatInterval time.Duration
+	staleAfter        time.Duration
+}
+
+// actions are the outcome of one step.
+type actions struct {
+	// The world must have folded the events before the next step. With sync set they are a full listing.
+	events []*pb.Event
+	sync   bool
+	tasks  []task
+	// wake is when to step again if nothing happens sooner. Zero is never.
+	wake time.Time
+}
+
+// core holds one term's state, all of which the world and AWS can give back.
+type core struct {
+	config
+
+	// These hold during one step.
+	world *world.World
+	now   time.Time
+	out   actions
+
+	synced, syncWanted bool
+	beatAt             time.Time
+
+	types      []*pb.InstanceType
+	typesFresh bool // the world has not been told of them
+	typesJob   job
+	classes    map[string]*classState // by UID
+
+	attempts    map[string]*attempt // by launch ID
+	fullSubnets map[string]time.Time
+	throttled   job // holds new launches back after a passing failure
+	templates   map[string]*templateState
+	templateJob job
+	profileJob  job
+
+	listed       map[string]sighting // the latest listing, by instance ID
+	listedAt     time.Time
+	listedFresh  bool
+	pollJob      job
+	presence     map[string]*presence    // by instance ID
+	terminations map[string]*termination // by instance ID
+
+	// EC2's buckets. They are always told the time.
+	fleetCalls, launched, terminated *rate.Limiter
+}
+
+func newCore(c config) *core {
+	return &core{
+		config: c, syncWanted: true,
+		classes: map[string]*classState{}, attempts: map[string]*attempt{}, fullSubnets: map[string]time.Time{},
+		templates: map[string]*templateState{}, presence: map[string]*presence{}, terminations: map[string]*termination{},
+		fleetCalls: callBucket(actionCreateFleet),
+		launched:   rate.NewLimiter(rate.Limit(c.LaunchRate), c.LaunchBurst),
+		terminated: rate.NewLimiter(20, maxTerminations),
+	}
+}
+
+// step takes in the tasks that have finished, and returns what to do next.
+func (c *core) step(w *world.World, now time.Time, finished []task) actions {
+	c.world, c.now, c.out = w, now, actions{}
+	for _, t := range finished {
+		t.finish(c)
+	}
+	c.discover()
+	c.poll()
+	switch {
+	case len(c.out.events) > 0:
+		// Outcomes go first, and what follows is decided once the world holds them.
+	case c.syncWanted && c.types != nil && c.answering():
+		c.sync()
+	case c.synced:
+		c.act()
+	}
+	if len(c.out.events) > 0 {
+		c.out.wake = now
+	}
+	c.world = nil
+	return c.out
+}
+
+func (c *core) act() {
+	fresh := c.world.Stale(c.now, c.staleAfter) == ""
+	if fresh {
+		c.launch()
+		c.terminate()
+		c.cleanUp()
+	}
+	c.publishTypes()
+	c.publishResolutions()
+	c.publishInstances(fresh)
+	if c.answering() && c.due(c.beatAt) {
+		c.beatAt = c.now.Add(c.heartbeatInterval)
+		c.publish(0, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Build: model.Build()}}})
+	}
+}
+
+func (c *core) sync() {
+	c.synced, c.syncWanted, c.typesFresh, c.out.sync = true, false, false, true
+	c.beatAt = c.now.Add(c.heartbeatInterval)
+	for _, t := range c.types {
+		c.publish(0, &pb.Event{Body: &pb.Event_TypeUpdated{TypeUpdated: t}})
+	}
+	for _, class := range world.Sorted(c.classes) {
+		if class.resolved.Resolution != nil {
+			c.publish(0, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: class.resolved.Resolution}})
+		}
+	}
+	for _, seen := range world.Sorted(c.listed) {
+		if c.worthTelling(seen) {
+			c.publish(0, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: c.complete(seen.instance)}})
+		}
+	}
+}
+
+// answering reports whether the latest listing succeeded, and the next is not long overdue.
+func (c *core) answering() bool {
+	return c.listed != nil && c.pollJob.failures == 0 && c.now.Sub(c.listedAt) <= c.PollInterval+c.staleAfter
+}
+
+func (c *core) publish(cause uint64, event *pb.Event) {
+	if cause != 0 {
+		event.Causes = []uint64{cause}
+	}
+	c.out.events = append(c.out.events, event)
+}
+
+func (c *core) perform(t task) { c.out.tasks = append(c.out.tasks, t) }
+
+// due reports whether t has come, and otherwise asks to be woken then.
+func (c *core) due(t time.Time) bool {
+	if !c.now.Before(t) {
+		return true
+	}
+	if c.out.wake.IsZero() || t.Before(c.out.wake) {
+		c.out.wake = t
+	}
+	return false
+}
+
+// holds reports whether a bucket has n tokens, and otherwise asks to be woken when it will.
+func (c *core) holds(bucket *rate.Limiter, n int) bool {
+	short := float64(n) - bucket.TokensAt(c.now)
+	return short <= 0 || c.due(c.now.Add(time.Duration(short/float64(bucket.Limit())*float64(time.Second))+time.Millisecond))
+}
+
+// A job is a task that recurs, one at a time.
+type job struct {
+	running  bool
+	next     time.Time
+	failures int // in a row
+}
+
+func (c *core) ready(j *job) bool { return !j.running && c.due(j.next) }
+
+func (c *core) start(j *job, t task) {
+	j.running = true
+	c.perform(t)
+}
+
+func (c *core) repeat(j *job, after time.Duration) { *j = job{next: c.now.Add(after)} }
+
+func (c *core) retry(j *job) {
+	pause := c.MinBackoff
+	for i := 0; i < j.failures && pause < c.MaxBackoff; i++ {
+		pause *= 2
+	}
+	*j = job{next: c.now.Add(min(pause, c.MaxBackoff)), failures: j.failures + 1}
+}

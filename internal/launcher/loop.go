@@ -1,0 +1,197 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/nodeclass"
+	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Definition is the launcher as a service, with AWS's standard configuration and credential chain.
+func Definition() service.Definition {
+	settings := DefaultSettings()
+	return service.Definition{
+		Name:    string(pb.Launcher),
+		Summary: "Publishes what EC2 offers, launches what the scheduler requests and terminates what is retired.",
+		Flags:   settings.bind,
+		Run: func(ctx context.Context, env *service.Env) error {
+			account, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithAppID("joiner"))
+			if err != nil {
+				return fmt.Errorf("read the AWS configuration: %w", err)
+			}
+			return Run(ctx, env, settings, account)
+		},
+	}
+}
+
+// Run is the launcher until ctx ends. It waits for NATS and for AWS.
+func Run(ctx context.Context, env *service.Env, settings Settings, access aws.Config) error {
+	if err := settings.validate(); err != nil {
+		return err
+	}
+	if access.Region == "" {
+		return errors.New("no AWS region is configured: set AWS_REGION")
+	}
+	meter := newMeter(env.Registry, settings.CallTimeout)
+	access.APIOptions = append(slices.Clip(access.APIOptions), meter.install)
+	account, cluster := nodeclass.NewAccount(access), env.Options.Bus.Cluster
+	l := &loop{
+		env:     env,
+		config:  config{settings, cluster, env.Options.HeartbeatInterval, env.Options.StaleAfter},
+		changed: make(chan struct{}, 1),
+		cloud: &cloud{
+			cluster: cluster, ec2: account.EC2, meter: meter,
+			market: &nodeclass.Market{Account: account, Log: env.Log, Refresh: settings.TypeRefresh, PricingTimeout: settings.PricingTimeout},
+			resolver: &nodeclass.Resolver{
+				Account: account, ClusterName: cluster, ProfileDelay: settings.ProfileDelay,
+				Network: &pb.Network{ReservedEnis: settings.ReservedENIs, PrefixDelegation: settings.PrefixDelegation},
+			},
+		},
+	}
+	l.follower = env.Follow(l.observe)
+	env.ReadyWhen(func() error {
+		if l.waiting.Load() {
+			return errors.New("waiting for EC2")
+		}
+		return nil
+	})
+	env.Lead(ctx, pb.Launcher, l.follower, l.serve)
+	return nil
+}
+
+type loop struct {
+	env      *service.Env
+	config   config
+	cloud    *cloud
+	follower *service.Follower
+	changed  chan struct{}
+	waiting  atomic.Bool // active, but not yet or no longer vouching for EC2
+}
+
+// observe wakes the loop for all but news of pods, which is most of the log and none of its business.
+func (l *loop) observe(_ *world.World, update service.Update) {
+	if len(update.Changes) == 0 || slices.ContainsFunc(update.Changes, func(c world.Change) bool { return c.Kind != world.KindPod }) {
+		select {
+		case l.changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// serve performs the core's actions for one term.
+func (l *loop) serve(ctx context.Context, term *service.Term) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer l.waiting.Store(false)
+
+	core, done := newCore(l.config), make(chan task, 256)
+	var finished []task
+	var read uint64
+	for {
+		var next actions
+		var err error
+		l.follower.View(func(w *world.World) {
+			if w.Epoch != term.Epoch() || w.Sequence < read {
+				err = errors.New("the world is being read again")
+				return
+			}
+			read, next = w.Sequence, core.step(w, time.Now(), finished)
+		})
+		if err != nil {
+			return err
+		}
+		l.waiting.Store(!core.synced || !core.answering())
+		for _, t := range next.tasks {
+			running.Go(func() { l.perform(ctx, t, done) })
+		}
+		if err := l.publish(ctx, term, next); err != nil {
+			return err
+		}
+
+		var timer <-chan time.Time
+		if !next.wake.IsZero() {
+			timer = time.After(time.Until(next.wake))
+		}
+		finished = nil
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-timer:
+		case <-l.changed:
+		case <-term.SyncWanted():
+			core.syncWanted = true
+		case t := <-done:
+			finished = append(finished, t)
+		}
+		for len(done) > 0 {
+			finished = append(finished, <-done)
+		}
+	}
+}
+
+func (l *loop) perform(ctx context.Context, t task, done chan<- task) {
+	err := t.run(ctx, l.cloud)
+	if ctx.Err() != nil {
+		return
+	}
+	if err != nil {
+		t.failed(nodeclass.FaultOf(err))
+		l.env.Log.Warn("a call to AWS failed", "error", err)
+	}
+	select {
+	case done <- t:
+	case <-ctx.Done():
+	}
+}
+
+func (l *loop) publish(ctx context.Context, term *service.Term, next actions) error {
+	if next.sync {
+		return term.Sync(ctx, next.events)
+	}
+	if err := term.Publish(ctx, next.events...); err != nil {
+		return err
+	}
+	for _, event := range next.events {
+		l.report(event)
+	}
+	return nil
+}
+
+func (l *loop) report(event *pb.Event) {
+	log := l.env.Log
+	switch body := event.GetBody().(type) {
+	case *pb.Event_LaunchStarted:
+		call := body.LaunchStarted
+		log.Info("launching", "launch", call.GetLaunchId(), "pool", call.GetTags()[model.TagPool], "count", call.GetCount(),
+			"capacity_type", model.CapacityTypeName(call.GetCapacityType()), "offerings", len(overrides(call)))
+	case *pb.Event_LaunchSucceeded:
+		for _, instance := range body.LaunchSucceeded.GetInstances() {
+			log.Info("launched", "launch", instance.GetLaunchId(), "instance", instance.GetId(),
+				"type", instance.GetOffering().GetInstanceType(), "zone", instance.GetOffering().GetZone())
+		}
+	case *pb.Event_LaunchFailed:
+		failure := body.LaunchFailed
+		log.Warn("a launch failed", "launch", failure.GetLaunchId(), "code", failure.GetCode(), "reason", failure.GetMessage(),
+			"marks", len(failure.GetMarks()))
+	case *pb.Event_InstanceTerminated:
+		log.Info("an instance ended", "instance", body.InstanceTerminated.GetInstanceId(), "reason", body.InstanceTerminated.GetMessage())
+	case *pb.Event_NodeclassResolved:
+		for _, problem := range body.NodeclassResolved.GetProblems() {
+			log.Warn("a node class is not ready", "uid", body.NodeclassResolved.GetUid(), "field", problem.GetField(), "reason", problem.GetMessage())
+		}
+	}
+}

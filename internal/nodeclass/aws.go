@@ -1,0 +1,120 @@
+// Package nodeclass discovers what an AWS account offers: its instance types
+// and prices, and the subnets, security groups and images that a node class selects.
+package nodeclass
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// Account holds the clients for one region of an AWS account.
+type Account struct {
+	Region  string
+	EC2     *ec2.Client
+	EKS     *eks.Client
+	SSM     *ssm.Client
+	Pricing *pricing.Client
+	IAM     IAM
+}
+
+// NewAccount makes no call.
+func NewAccount(config aws.Config) *Account {
+	return &Account{
+		Region: config.Region,
+		EC2:    ec2.NewFromConfig(config),
+		EKS:    eks.NewFromConfig(config),
+		SSM:    ssm.NewFromConfig(config),
+		IAM:    iam.NewFromConfig(config),
+		Pricing: pricing.NewFromConfig(config, func(o *pricing.Options) {
+			o.Region = pricingRegion(config.Region)
+		}),
+	}
+}
+
+// pricingRegion is the nearest of the few regions that serve prices.
+func pricingRegion(region string) string {
+	area, _, _ := strings.Cut(region, "-")
+	switch area {
+	case "eu", "af", "me", "il":
+		return "eu-central-1"
+	case "ap":
+		return "ap-south-1"
+	case "cn":
+		return "cn-northwest-1"
+	default:
+		return "us-east-1"
+	}
+}
+
+// Fault is a failed call as plain data.
+type Fault struct {
+	Code    string // empty if AWS did not answer
+	Message string
+	// Passing says that the same call may yet succeed, and may even have had its effect.
+	Passing bool
+}
+
+// FaultOf explains an error of the SDK's, which must not be nil.
+func FaultOf(err error) Fault {
+	fault := Fault{Message: err.Error(), Passing: true}
+	var answer smithy.APIError
+	if !errors.As(err, &answer) {
+		return fault
+	}
+	fault.Code, fault.Message = answer.ErrorCode(), answer.ErrorMessage()
+	var response *smithyhttp.ResponseError
+	status := http.StatusBadRequest
+	if errors.As(err, &response) {
+		status = response.HTTPStatusCode()
+	}
+	fault.Passing = status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || Passing(fault.Code)
+	return fault
+}
+
+// Throttle reports whether a code asks the caller to slow down.
+func Throttle(code string) bool {
+	_, throttle := retry.DefaultThrottleErrorCodes[code]
+	return throttle
+}
+
+// Passing reports whether a code says nothing against the request itself.
+func Passing(code string) bool {
+	switch code {
+	case "InternalError", "InternalFailure", "ServerInternal", "Server.InternalError", "ServiceUnavailable", "Unavailable",
+		"RequestTimeout", "RequestExpired", "ExpiredToken", "ExpiredTokenException":
+		return true
+	default:
+		return Throttle(code)
+	}
+}
+
+// Pager is any of the SDK's paginators.
+type Pager[Page, Options any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*Options)) (*Page, error)
+}
+
+// All returns the items of every page.
+func All[Page, Options, Item any](ctx context.Context, pager Pager[Page, Options], items func(*Page) []Item) ([]Item, error) {
+	var all []Item
+	for pager.HasMorePages() {
+		page, err := pager.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items(page)...)
+	}
+	return all, nil
+}
