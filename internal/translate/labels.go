@@ -15,7 +15,6 @@ const (
 	badValue = "%.80q is not a valid value: use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 
 	labelTenancy = model.LabelPrefixInstance + "tenancy"
-	awsPrefix    = "karpenter.k8s.aws/"
 )
 
 // offered holds the labels whose values come from the offering that is bought, not from the pool.
@@ -29,17 +28,23 @@ var offered = func() map[string][]string {
 		model.LabelInstanceType: nil, model.LabelBetaInstanceType: nil,
 		model.LabelRegion: nil, model.LabelBetaRegion: nil,
 		model.LabelZone: nil, model.LabelBetaZone: nil, model.LabelZoneID: nil, model.LabelEBSZone: nil,
-		labelTenancy: {"default"}, awsPrefix + "nitro-sandbox": nil,
+		labelTenancy: {"default"},
 	}
 	for _, name := range []string{
-		"category", "family", "generation", "size", "hypervisor", "capability-flex", "encryption-in-transit-supported",
-		"cpu", "cpu-manufacturer", "cpu-sustained-clock-speed-mhz", "memory", "local-nvme", "ebs-bandwidth", "network-bandwidth",
+		"category", "family", "generation", "size", "hypervisor", "capability-flex",
+		"cpu", "cpu-manufacturer", "memory", "local-nvme", "ebs-bandwidth", "network-bandwidth",
 		"gpu-name", "gpu-manufacturer", "gpu-count", "gpu-memory", "accelerator-name", "accelerator-manufacturer", "accelerator-count",
 	} {
 		labels[model.LabelPrefixInstance+name] = nil
 	}
 	return labels
 }()
+
+// absent holds the labels that Karpenter's nodes have and Joiner's lack.
+var absent = []string{
+	model.LabelPrefixInstance + "cpu-sustained-clock-speed-mhz", model.LabelPrefixInstance + "encryption-in-transit-supported",
+	"karpenter.k8s.aws/nitro-sandbox",
+}
 
 // checkKey reports whether a pool may set or test a label.
 func (p *pool) checkKey(field, key string) bool {
@@ -50,6 +55,8 @@ func (p *pool) checkKey(field, key string) bool {
 	switch _, known := offered[key]; {
 	case known:
 		return true
+	case slices.Contains(absent, key):
+		p.warnings.add(field, "Joiner's nodes lack %s: select by instance family instead", key)
 	case !validKey(key):
 		p.problems.add(field, badKey, key)
 	case key == model.LabelHostname:

@@ -3,6 +3,7 @@ package watcher
 import (
 	"google.golang.org/protobuf/proto"
 
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/translate"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -28,7 +29,11 @@ func standIn(o object) object {
 	switch pool, class := o.event.GetPoolUpdated(), o.event.GetNodeclassUpdated(); {
 	case pod != nil:
 		pod = proto.CloneOf(pod)
-		pod.Labels, pod.Claims, pod.Owner = nil, nil, nil
+		var owner *pb.Owner
+		if model.Overhead(pod) {
+			owner = &pb.Owner{Kind: pod.GetOwner().GetKind()}
+		}
+		pod.Labels, pod.Claims, pod.Owner = nil, nil, owner
 		pod.Spec = &pb.PodSpec{Requests: pod.GetSpec().GetRequests(), Priority: pod.GetSpec().GetPriority(), Unmodelled: problems}
 		translate.SetHash(pod.GetSpec())
 		o = podObject(pod)

@@ -62,7 +62,7 @@ func (s *state) flush() []*pb.Event {
 	var steps []step
 	for k, published := range s.dirty {
 		now, exists := s.objects[k]
-		if published.event != nil && published.uid != now.uid {
+		if published.event != nil && (!exists || published.uid != now.uid) {
 			steps = append(steps, deletion(k, published.uid, exists))
 		}
 		if exists {

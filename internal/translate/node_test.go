@@ -1,0 +1,85 @@
+package translate_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"joiner.sh/joiner/internal/translate"
+)
+
+func TestNode(t *testing.T) {
+	expect(t, translate.Node(read[corev1.Node](t, `
+metadata:
+  uid: u
+  name: a
+  finalizers: [joiner.sh/termination]
+  annotations: {karpenter.sh/do-not-disrupt: "true", joiner.sh/hold-owner: admission, joiner.sh/hold-deadline: "1970-01-01T00:01:00Z"}
+spec: {providerID: "aws:///us-west-2a/i-0abc", unschedulable: true, taints: [{key: k, value: v, effect: PreferNoSchedule}]}
+status:
+  capacity: {cpu: 2, pods: 29, hugepages-1Gi: 0}
+  allocatable: {cpu: 1930m, pods: 29, nvidia.com/gpu: 1}
+  conditions: [{type: MemoryPressure, status: "False"}, {type: Ready, status: "True", lastHeartbeatTime: "2026-01-01T00:00:00Z"}]`)),
+		`uid: "u" name: "a" instance_id: "i-0abc" taints {key: "k" value: "v" effect: EFFECT_PREFER_NO_SCHEDULE}
+		capacity {cpu_milli: 2000 pods: 29} allocatable {cpu_milli: 1930 pods: 29 extended {key: "nvidia.com/gpu" value: 1}}
+		ready: true cordoned: true do_not_disrupt: true finalizer: true hold {owner: "admission" deadline {seconds: 60}}`)
+
+	expect(t, translate.Node(read[corev1.Node](t, `
+metadata: {annotations: {joiner.sh/hold-owner: retirement, joiner.sh/hold-deadline: soon}}
+spec: {providerID: "aws:///us-west-2a/0f1e/fargate-ip-10-0-0-1"}
+status: {capacity: {cpu: 1}, conditions: [{type: Ready, status: Unknown}]}`)),
+		`capacity {cpu_milli: 1000} allocatable {cpu_milli: 1000} hold {owner: "retirement" deadline {}}`)
+}
+
+func TestNamespace(t *testing.T) {
+	expect(t, translate.Namespace(read[corev1.Namespace](t, `metadata: {name: shop, labels: {a: b}}`)),
+		`name: "shop" labels {key: "a" value: "b"} labels {key: "kubernetes.io/metadata.name" value: "shop"}`)
+}
+
+func TestClaim(t *testing.T) {
+	for manifest, want := range map[string]string{
+		`{metadata: {annotations: {volume.kubernetes.io/selected-node: a}}, spec: {storageClassName: gp3, accessModes: [ReadWriteOncePod]}}`: `
+			storage_class: "gp3" single_pod: true selected_node: "a"`,
+		`{metadata: {annotations: {volume.kubernetes.io/selected-node: a, volume.beta.kubernetes.io/storage-class: old}}, spec: {volumeName: v}}`: `
+			storage_class: "old" volume_name: "v"`,
+	} {
+		expect(t, translate.Claim(read[corev1.PersistentVolumeClaim](t, manifest)), want)
+	}
+}
+
+func TestVolume(t *testing.T) {
+	const zone = `key: "topology.kubernetes.io/zone" operator: OPERATOR_IN`
+	for name, test := range map[string]struct{ volume, want string }{
+		"anywhere": {`spec: {csi: {driver: efs.csi.aws.com}}`, `driver: "efs.csi.aws.com"`},
+		"in-tree, with a list of zones": {
+			`{metadata: {labels: {failure-domain.beta.kubernetes.io/zone: a__b}}, spec: {awsElasticBlockStore: {}}}`,
+			`driver: "ebs.csi.aws.com" node_affinity {terms {labels {` + zone + ` values: ["a", "b"]}}}`},
+		"a broken list is ignored": {`metadata: {labels: {topology.kubernetes.io/zone: a____b}}`, ``},
+		"labels narrow each term that matches anything": {
+			`{metadata: {labels: {topology.kubernetes.io/zone: a}},
+  spec: {nodeAffinity: {required: {nodeSelectorTerms: [{}, {matchExpressions: [{key: k, operator: Exists}]}]}}}}`,
+			`node_affinity {terms {} terms {labels {key: "k" operator: OPERATOR_EXISTS} labels {` + zone + ` values: "a"}}}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			expect(t, translate.Volume(read[corev1.PersistentVolume](t, test.volume)), test.want)
+		})
+	}
+}
+
+func TestStorageClass(t *testing.T) {
+	for manifest, want := range map[string]string{
+		`{provisioner: kubernetes.io/aws-ebs, allowedTopologies: []}`: `driver: "ebs.csi.aws.com"`,
+		`provisioner: kubernetes.io/no-provisioner`:                   `driver: "kubernetes.io/no-provisioner" allowed_topologies {}`,
+		`{provisioner: d, volumeBindingMode: WaitForFirstConsumer, allowedTopologies: [{matchLabelExpressions: [{key: z, values: [a, b]}]}]}`: `
+			driver: "d" wait_for_first_consumer: true allowed_topologies {terms {labels {key: "z" operator: OPERATOR_IN values: ["a", "b"]}}}`,
+	} {
+		expect(t, translate.StorageClass(read[storagev1.StorageClass](t, manifest)), want)
+	}
+}
+
+func TestAttachLimits(t *testing.T) {
+	expect(t, translate.AttachLimits(read[storagev1.CSINode](t,
+		`{metadata: {name: a}, spec: {drivers: [{name: ebs, allocatable: {count: 25}}, {name: full, allocatable: {count: 0}}, {name: efs}]}}`)),
+		`node_name: "a" volumes {key: "ebs" value: 25} volumes {key: "full" value: 0}`)
+}
