@@ -141,7 +141,8 @@ func TestProblemsNameTheirField(t *testing.T) {
 
 func TestAProvisionersOwnClusterWins(t *testing.T) {
 	got := newAccount(t).resolve(func(c *pb.NodeClass) {
-		*c = pb.NodeClass{Name: model.ProvisionerClassPrefix + "default", ClusterName: "prod", ClusterEndpoint: "https://prod.invalid", ClusterCa: "Y2E=\n"}
+		c.Name, c.ClusterName, c.ClusterEndpoint, c.ClusterCa = model.ProvisionerClassPrefix+"default", "prod", "https://prod.invalid", "Y2E=\n"
+		c.SubnetTerms = []*pb.ResourceTerm{{Tags: map[string]string{"kubernetes.io/cluster/prod": "*"}}}
 	})
 	if got.Cluster.Name != "prod" || got.Cluster.Endpoint != "https://prod.invalid" || got.Cluster.CA != "Y2E=" ||
 		len(got.Resolution.GetProblems()) > 0 || len(got.Resolution.GetSubnets()) == 0 {

@@ -136,6 +136,22 @@ func TestTemplatesAreReusedAndRecreated(t *testing.T) {
 	launch("l3", 2)
 }
 
+func TestAProvisionersOwnTemplateIsUsed(t *testing.T) {
+	r := newRig(newAccount(t))
+	image := r.resolve(func(*pb.NodeClass) {}).Resolution.GetImages()[0].GetId()
+	_, err := ec2.NewFromConfig(r.access).CreateLaunchTemplate(t.Context(), &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: new("theirs"), LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: &image},
+	})
+	r.check(err)
+	class := defaultClass()
+	class.Generation, class.Name, class.LaunchTemplate = 2, model.ProvisionerClassPrefix+"web", "theirs"
+	r.publish(r.watcher, &pb.Event{Body: &pb.Event_NodeclassUpdated{NodeclassUpdated: class}})
+	r.request("l1", 1, spot, "m5.large", "m5.xlarge")
+	if r.launched("l1"); len(r.calls("CreateLaunchTemplate")) != 1 || r.live()[0].ImageID != image {
+		t.Errorf("got %+v after %+v", r.live(), r.calls("CreateLaunchTemplate"))
+	}
+}
+
 func TestEveryFamilyBoots(t *testing.T) {
 	r := newRig(newAccount(t))
 	for i, edit := range []func(*pb.NodeClass){

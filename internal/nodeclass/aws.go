@@ -5,6 +5,7 @@ package nodeclass
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 
@@ -33,14 +34,25 @@ type Account struct {
 func NewAccount(config aws.Config) *Account {
 	return &Account{
 		Region: config.Region,
-		EC2:    ec2.NewFromConfig(config),
+		EC2:    ec2.NewFromConfig(config, func(o *ec2.Options) { o.HTTPClient = plainBodies{o.HTTPClient} }),
 		EKS:    eks.NewFromConfig(config),
-		SSM:    ssm.NewFromConfig(config),
-		IAM:    iam.NewFromConfig(config),
+		SSM:    ssm.NewFromConfig(config, func(o *ssm.Options) { o.HTTPClient = plainBodies{o.HTTPClient} }),
+		IAM:    iam.NewFromConfig(config, func(o *iam.Options) { o.HTTPClient = plainBodies{o.HTTPClient} }),
 		Pricing: pricing.NewFromConfig(config, func(o *pricing.Options) {
-			o.Region = pricingRegion(config.Region)
+			o.Region, o.HTTPClient = pricingRegion(config.Region), plainBodies{o.HTTPClient}
 		}),
 	}
+}
+
+// plainBodies hides a request body's WriteTo. The SDK closes the body when the answer begins, after which
+// WriteTo fails; net/http, if it was still checking for the body's end, then drops the connection mid-answer.
+type plainBodies struct{ client aws.HTTPClient }
+
+func (p plainBodies) Do(request *http.Request) (*http.Response, error) {
+	if request.Body != nil && request.Body != http.NoBody {
+		request.Body = struct{ io.ReadCloser }{request.Body}
+	}
+	return p.client.Do(request)
 }
 
 // pricingRegion is the nearest of the few regions that serve prices.

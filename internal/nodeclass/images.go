@@ -18,12 +18,8 @@ import (
 )
 
 func (s *resolving) images(ctx context.Context) error {
-	terms := s.class.GetImageTerms()
-	if len(terms) == 0 && s.provisioner() {
-		terms = []*pb.ImageTerm{{AliasVersion: "latest"}}
-	}
 	var found []types.Image
-	for i, term := range terms {
+	for i, term := range s.class.GetImageTerms() {
 		if term.GetAliasVersion() != "" {
 			return s.alias(ctx, term.GetAliasVersion()) // an alias is its class's only term
 		}

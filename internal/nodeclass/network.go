@@ -67,9 +67,6 @@ func (s *resolving) securityGroups(ctx context.Context) error {
 
 // selectors returns the filters of each term, or nothing after reporting a problem.
 func (s *resolving) selectors(field string, terms []*pb.ResourceTerm, idFilter, nameFilter string) [][]types.Filter {
-	if len(terms) == 0 && s.provisioner() {
-		terms = []*pb.ResourceTerm{{Tags: map[string]string{"kubernetes.io/cluster/" + s.Cluster.Name: "*"}}}
-	}
 	var selectors [][]types.Filter
 	for _, term := range terms {
 		selectors = append(selectors, slices.Concat(filter(idFilter, term.GetId()), filter(nameFilter, term.GetName()), tagFilters(term.GetTags())))

@@ -47,10 +47,8 @@ func (s *resolving) profile(ctx context.Context, now time.Time) error {
 		s.Resolution.InstanceProfile = s.class.GetInstanceProfile()
 	case s.class.GetRole() != "":
 		return s.ensureProfile(ctx, s.class.GetRole(), now)
-	case s.provisioner():
-		s.Resolution.InstanceProfile = "KarpenterNodeInstanceProfile-" + s.Cluster.Name
 	default:
-		s.problem(s.fields.profile, "set it or spec.instanceProfile: nodes need a role to join")
+		s.problem(s.fields.profile, "give a role or an instance profile: nodes need one to join")
 	}
 	return nil
 }

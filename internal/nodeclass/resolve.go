@@ -59,7 +59,7 @@ func (r *Resolver) Resolve(ctx context.Context, class *pb.NodeClass, now time.Ti
 		fields:   fields{"spec.subnetSelectorTerms", "spec.securityGroupSelectorTerms", "spec.amiSelectorTerms", "spec.role", "spec"},
 	}
 	s.Cluster.Name = cmp.Or(class.GetClusterName(), r.ClusterName)
-	if s.provisioner() {
+	if strings.HasPrefix(class.GetName(), model.ProvisionerClassPrefix) {
 		s.fields = fields{
 			"spec.provider.subnetSelector", "spec.provider.securityGroupSelector", "spec.provider",
 			"spec.provider.instanceProfile", "spec.provider.cluster",
@@ -90,10 +90,6 @@ func (r *Resolver) Resolve(ctx context.Context, class *pb.NodeClass, now time.Ti
 		}
 	}
 	return s.Resolved, nil
-}
-
-func (s *resolving) provisioner() bool {
-	return strings.HasPrefix(s.class.GetName(), model.ProvisionerClassPrefix)
 }
 
 func (s *resolving) problem(field, format string, args ...any) {
