@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (f *feed) run(ctx context.Context) error {
 	f.report(errConnecting)
 	source := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: f.listAll, WatchFuncWithContext: f.open}, f)
 	informer := cache.NewSharedIndexInformerWithOptions(source, f.example, cache.SharedIndexInformerOptions{ObjectDescription: f.resource})
-	if err := informer.SetTransform(f.transform); err != nil {
+	if err := errors.Join(informer.SetTransform(f.transform), informer.SetWatchErrorHandlerWithContext(f.logFailure)); err != nil {
 		return err
 	}
 	registration, err := informer.AddEventHandler(f.handler)
@@ -67,6 +68,12 @@ func (f *feed) run(ctx context.Context) error {
 		f.wake()
 	}
 	return nil
+}
+
+func (f *feed) logFailure(ctx context.Context, _ *cache.Reflector, err error) {
+	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
+		f.log.Warn("cannot watch, and will list again", "resource", f.resource, "reason", err)
+	}
 }
 
 // IsWatchListSemanticsUnSupported is how client-go asks whether it must list.
@@ -95,6 +102,9 @@ func (f *feed) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 	all := &metav1.List{}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := f.list(ctx, options)
+		for f.retries(ctx, err) {
+			page, err = f.list(ctx, options)
+		}
 		if list, ok := page.(metav1.ListInterface); err == nil && ok {
 			all.ResourceVersion = list.GetResourceVersion()
 		}
@@ -122,26 +132,32 @@ func (f *feed) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 	return all, nil
 }
 
-// open starts a watch. It retries passing faults itself, as an informer would pause for up
-// to a minute, and some of its pauses do not end with their context.
+// open starts a watch.
 func (f *feed) open(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	if f.missing.Load() {
 		return nil, f.awaitCRD(ctx)
 	}
-	for {
-		source, err := f.watch(ctx, options)
-		if err == nil {
-			return f.track(source, ptr.Deref(options.SendInitialEvents, false)), nil
-		}
-		f.report(err)
-		if !utilnet.IsConnectionRefused(err) && !apierrors.IsTooManyRequests(err) {
-			return nil, err
-		}
-		seconds, _ := apierrors.SuggestsClientDelay(err)
-		if !pause(ctx, max(f.retry, time.Duration(seconds)*time.Second)) {
-			return nil, ctx.Err()
-		}
+	source, err := f.watch(ctx, options)
+	for f.retries(ctx, err) {
+		source, err = f.watch(ctx, options)
 	}
+	if err != nil {
+		err = cmp.Or(ctx.Err(), err)
+		f.report(err)
+		return nil, err
+	}
+	return f.track(source, ptr.Deref(options.SendInitialEvents, false)), nil
+}
+
+// retries waits out a passing fault, and reports whether to call again. Left to itself an
+// informer would pause for up to a minute, and some of its pauses do not end with their context.
+func (f *feed) retries(ctx context.Context, err error) bool {
+	if !utilnet.IsConnectionRefused(err) && !apierrors.IsTooManyRequests(err) {
+		return false
+	}
+	f.report(err)
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	return pause(ctx, max(f.retry, time.Duration(seconds)*time.Second))
 }
 
 // awaitCRD stands in for the watch of a resource that is not served. It returns the error that makes an informer list again.
