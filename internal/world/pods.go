@@ -89,6 +89,9 @@ func (w *World) indexPod(state *pb.PodState) {
 	if pod.GetNodeName() != "" && !model.Finished(pod) {
 		w.podsOn.add(pod.GetNodeName(), state)
 	}
+	if model.Daemon(pod) {
+		w.daemons.add(pod.GetOwner().GetUid(), state)
+	}
 	if state.GetPlannedId() != "" {
 		w.assigned.add(state.GetPlannedId(), state)
 	}
@@ -103,6 +106,7 @@ func (w *World) unindexPod(state *pb.PodState) {
 	}
 	delete(w.pending, pod.GetUid())
 	w.podsOn.remove(pod.GetNodeName(), state)
+	w.daemons.remove(pod.GetOwner().GetUid(), state)
 	w.assigned.remove(state.GetPlannedId(), state)
 }
 

@@ -51,6 +51,7 @@ type World struct {
 	pending        podSet
 	podsOn         podIndex // by node name
 	assigned       podIndex // by planned node ID
+	daemons        podIndex // by DaemonSet UID
 	specs          map[string]*sharedSpec
 
 	changes []Change
@@ -84,6 +85,7 @@ func New() *World {
 		pending:        podSet{},
 		podsOn:         podIndex{},
 		assigned:       podIndex{},
+		daemons:        podIndex{},
 		specs:          map[string]*sharedSpec{},
 	}
 }
@@ -100,6 +102,17 @@ func (w *World) Pending() iter.Seq[*pb.PodState] { return maps.Values(w.pending)
 // PodsOn yields the pods that are bound to a node and not finished, in no order.
 func (w *World) PodsOn(nodeName string) iter.Seq[*pb.PodState] {
 	return maps.Values(w.podsOn[nodeName])
+}
+
+// DaemonSpecs yields the spec of each of a DaemonSet's pods, in no order.
+func (w *World) DaemonSpecs(uid string) iter.Seq[*pb.PodSpec] {
+	return func(yield func(*pb.PodSpec) bool) {
+		for _, state := range w.daemons[uid] {
+			if !yield(state.GetPod().GetSpec()) {
+				return
+			}
+		}
+	}
 }
 
 // Assigned returns the pending pods that are assigned to a planned node, by UID.

@@ -1,0 +1,71 @@
+// Package fit answers "may this pod go on this node?" as kube-scheduler's
+// filters would. It judges planned and real nodes alike, and does no I/O.
+package fit
+
+import pb "joiner.sh/joiner/proto/joiner/v1"
+
+// Rule names one of the hard rules. Refusals in the log hold these names.
+type Rule string
+
+// The rules that fit judges.
+const (
+	RuleCordon       Rule = "cordon"
+	RuleTaint        Rule = "taint"
+	RuleNodeSelector Rule = "node-selector"
+	RuleNodeAffinity Rule = "node-affinity"
+	RuleVolume       Rule = "volume"
+	RuleAttachLimit  Rule = "attach-limit"
+	RuleHostPort     Rule = "host-port"
+	RuleResources    Rule = "resources"
+	RuleSpread       Rule = "spread"
+	RuleAffinity     Rule = "pod-affinity"
+	RuleAntiAffinity Rule = "pod-anti-affinity"
+)
+
+// Fault is the rule that keeps a pod off a node. The zero Fault means that it fits.
+type Fault struct {
+	Rule Rule
+	// Key is what the rule was about: a resource, a taint's key, a label, a driver or a topology key.
+	Key string
+}
+
+// OK reports whether the pod fits.
+func (f Fault) OK() bool { return f.Rule == "" }
+
+// Lasting reports whether adding pods to the cluster can never mend the fault.
+func (f Fault) Lasting() bool { return f.Rule != RuleSpread && f.Rule != RuleAffinity }
+
+// Pod is a pod with its claims resolved.
+type Pod struct {
+	*pb.Pod
+	Storage Storage
+}
+
+// Storage is what a pod's claims ask of a node.
+type Storage struct {
+	Needs []VolumeNeed
+	// Problem is a fault that no node can mend, such as a missing claim.
+	Problem string
+}
+
+// VolumeNeed is what one claim asks of a node.
+type VolumeNeed struct {
+	Claim    string // NAMESPACE/NAME
+	Affinity *pb.NodeAffinity
+	Driver   string // empty if nothing is attached
+	// Unbound says that its volume is made only once kube-scheduler has chosen a node.
+	Unbound bool
+}
+
+// Labels are a node's labels in layers, so that planned nodes can share them. The first layer with a key wins.
+type Labels []map[string]string
+
+// Get returns a label's value, and whether it is present.
+func (l Labels) Get(key string) (string, bool) {
+	for _, layer := range l {
+		if value, ok := layer[key]; ok {
+			return value, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,175 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Group is the pods that a spread or an affinity term counts, by the domains of one topology key.
+// Equal rules share one.
+type Group struct {
+	ID  int
+	Key string
+	// Hard says that some hard rule counts it, and Repelling that one of them is an anti-affinity.
+	Hard, Repelling bool
+	// Scope is set for a spread.
+	Scope *Scope
+
+	terms []*pb.PodTerm // a member matches all of them
+}
+
+// PerHost reports whether each node is a domain of its own.
+func (g *Group) PerHost() bool { return g.Key == model.LabelHostname }
+
+// Scope is the nodes that take part in a spread. Its domains are the values that they have for its key.
+type Scope struct {
+	ID   int
+	Key  string
+	Hard bool
+
+	keys             []string // a node needs the key of each of the pod's spreads
+	spec             *pb.PodSpec
+	affinity, taints bool
+}
+
+// Includes reports whether a node takes part.
+func (s *Scope) Includes(n *Node) bool {
+	for _, key := range s.keys {
+		if _, ok := n.Labels.Get(key); !ok {
+			return false
+		}
+	}
+	return (!s.affinity || n.selected(s.spec).OK()) && (!s.taints || Repels(n.Taints, s.spec) == nil)
+}
+
+// LabelKeys returns the labels that decide whether, and in which domain, a node takes part.
+func (s *Scope) LabelKeys() []string {
+	keys := slices.Clone(s.keys)
+	if s.affinity {
+		for _, r := range s.spec.GetNodeSelector() {
+			keys = append(keys, r.GetKey())
+		}
+		for _, term := range s.spec.GetNodeAffinity().GetTerms() {
+			for _, r := range term.GetLabels() {
+				keys = append(keys, r.GetKey())
+			}
+		}
+	}
+	return keys
+}
+
+// domain returns the domain in which the group counts a node's pods.
+func (g *Group) domain(n *Node) (string, bool) {
+	value, ok := n.Labels.Get(g.Key)
+	return value, ok && (g.Scope == nil || g.Scope.Includes(n))
+}
+
+func (t *Topology) member(g *Group, pod *pb.Pod) bool {
+	// A spread leaves out pods that are going. Affinity counts them.
+	if g.Scope != nil && pod.GetDeleting() {
+		return false
+	}
+	for _, term := range g.terms {
+		if !model.Selects(term.GetSelector(), pod.GetLabels()) ||
+			!slices.Contains(term.GetNamespaces(), pod.GetNamespace()) &&
+				!model.Selects(term.GetNamespaceSelector(), t.namespaces[pod.GetNamespace()]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *Topology) group(key string, scope *Scope, terms ...*pb.PodTerm) *Group {
+	var name strings.Builder
+	name.WriteString(key)
+	if scope != nil {
+		fmt.Fprintf(&name, " in %d", scope.ID)
+	}
+	for _, term := range terms {
+		fmt.Fprintf(&name, " %q", term.GetNamespaces())
+		writeSelector(&name, term.GetSelector())
+		writeSelector(&name, term.GetNamespaceSelector())
+	}
+	g := t.groupNamed[name.String()]
+	if g == nil {
+		g = &Group{ID: len(t.Groups), Key: key, Scope: scope, terms: terms}
+		t.groupNamed[name.String()] = g
+		t.Groups = append(t.Groups, g)
+		t.index(g)
+	}
+	return g
+}
+
+// index files a group under a label that all its members have, so that a pod is tested against few groups.
+func (t *Topology) index(g *Group) {
+	selector := g.terms[0].GetSelector()
+	if selector == nil {
+		return
+	}
+	for _, r := range selector.GetRequirements() {
+		if r.GetOperator() != pb.Operator_OPERATOR_IN {
+			continue
+		}
+		if !slices.Contains(t.indexedKeys, r.GetKey()) {
+			t.indexedKeys = append(t.indexedKeys, r.GetKey())
+		}
+		for _, value := range slices.Compact(slices.Sorted(slices.Values(r.GetValues()))) {
+			t.byLabel[label{r.GetKey(), value}] = append(t.byLabel[label{r.GetKey(), value}], g)
+		}
+		return
+	}
+	t.unindexed = append(t.unindexed, g)
+}
+
+func (t *Topology) scope(spec *pb.PodSpec, spread *pb.Spread) *Scope {
+	s := &Scope{
+		ID: len(t.Scopes), Key: spread.GetTopologyKey(), Hard: !spread.GetSoft(), spec: spec,
+		affinity: spread.GetHonorNodeAffinity(), taints: spread.GetHonorTaints(),
+	}
+	for _, other := range spec.GetSpreads() {
+		if other.GetSoft() == spread.GetSoft() {
+			s.keys = append(s.keys, other.GetTopologyKey())
+		}
+	}
+	var name strings.Builder
+	fmt.Fprintf(&name, "%q %q %t", s.Key, s.keys, s.Hard)
+	if s.affinity {
+		writeRequirements(&name, spec.GetNodeSelector())
+		fmt.Fprint(&name, spec.GetNodeAffinity() != nil)
+		for _, term := range spec.GetNodeAffinity().GetTerms() {
+			writeRequirements(&name, term.GetLabels())
+			writeRequirements(&name, term.GetFields())
+		}
+	}
+	if s.taints {
+		name.WriteString(" tolerating")
+		for _, x := range spec.GetTolerations() {
+			fmt.Fprintf(&name, " %q%d%q%d", x.GetKey(), x.GetOperator(), x.GetValue(), x.GetEffect())
+		}
+	}
+	if t.scopeNamed[name.String()] == nil {
+		t.scopeNamed[name.String()] = s
+		t.Scopes = append(t.Scopes, s)
+	}
+	return t.scopeNamed[name.String()]
+}
+
+func writeSelector(b *strings.Builder, s *pb.Selector) {
+	if s == nil {
+		b.WriteString("-")
+		return
+	}
+	writeRequirements(b, s.GetRequirements())
+}
+
+func writeRequirements(b *strings.Builder, requirements []*pb.Requirement) {
+	b.WriteString("{")
+	for _, r := range requirements {
+		fmt.Fprintf(b, "%q%d%q", r.GetKey(), r.GetOperator(), r.GetValues())
+	}
+	b.WriteString("}")
+}

@@ -1,0 +1,152 @@
+package fit
+
+import (
+	"slices"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Topology holds the rules that look at other pods: spreads, affinity and anti-affinity.
+// It is fixed once built. A Tally holds the counts.
+type Topology struct {
+	Groups []*Group
+	Scopes []*Scope
+
+	namespaces  map[string]map[string]string
+	rules       map[rulesKey]*Rules
+	repelling   map[*pb.PodSpec][]*Group
+	groupNamed  map[string]*Group
+	scopeNamed  map[string]*Scope
+	indexedKeys []string
+	byLabel     map[label][]*Group
+	unindexed   []*Group
+}
+
+type label struct{ key, value string }
+
+type rulesKey struct {
+	spec      *pb.PodSpec
+	namespace string
+}
+
+// Rules are one pod's own topology rules, each list in the order of its spec.
+type Rules struct {
+	Spreads                                  []Spread
+	Affinity, AntiAffinity                   []*Group
+	PreferredAffinity, PreferredAntiAffinity []*Group
+}
+
+// Spread is a constraint with the group that it counts.
+type Spread struct {
+	*pb.Spread
+	Group *Group
+}
+
+// NewTopology gathers the rules of the pods that will be judged, and the
+// anti-affinity of the others, which binds newcomers too. Namespaces holds their labels by name.
+func NewTopology(namespaces map[string]map[string]string, judged []Pod, others []*Node) *Topology {
+	t := &Topology{
+		namespaces: namespaces, rules: map[rulesKey]*Rules{}, repelling: map[*pb.PodSpec][]*Group{},
+		groupNamed: map[string]*Group{}, scopeNamed: map[string]*Scope{}, byLabel: map[label][]*Group{},
+	}
+	for _, pod := range judged {
+		if key := (rulesKey{pod.GetSpec(), pod.GetNamespace()}); t.rules[key] == nil {
+			t.rules[key] = t.gather(key.spec, key.namespace)
+		}
+	}
+	for _, node := range others {
+		for _, pod := range node.Pods {
+			t.gatherAntiAffinity(pod.GetSpec())
+		}
+	}
+	return t
+}
+
+func (t *Topology) gather(spec *pb.PodSpec, namespace string) *Rules {
+	r := &Rules{AntiAffinity: t.gatherAntiAffinity(spec)}
+	for _, spread := range spec.GetSpreads() {
+		term := &pb.PodTerm{Namespaces: []string{namespace}}
+		if len(spread.GetSelector().GetRequirements()) > 0 { // here an empty selector counts nothing
+			term.Selector = spread.GetSelector()
+		}
+		g := t.group(spread.GetTopologyKey(), t.scope(spec, spread), term)
+		g.Hard = !spread.GetSoft()
+		r.Spreads = append(r.Spreads, Spread{spread, g})
+	}
+	for _, term := range spec.GetAffinity() {
+		// Only a pod that matches all the terms counts for any of them.
+		g := t.group(term.GetTopologyKey(), nil, spec.GetAffinity()...)
+		g.Hard = true
+		r.Affinity = append(r.Affinity, g)
+	}
+	for _, term := range spec.GetPreferredAffinity() {
+		r.PreferredAffinity = append(r.PreferredAffinity, t.group(term.GetTopologyKey(), nil, term))
+	}
+	for _, term := range spec.GetPreferredAntiAffinity() {
+		r.PreferredAntiAffinity = append(r.PreferredAntiAffinity, t.group(term.GetTopologyKey(), nil, term))
+	}
+	return r
+}
+
+func (t *Topology) gatherAntiAffinity(spec *pb.PodSpec) []*Group {
+	if len(spec.GetAntiAffinity()) > 0 && t.repelling[spec] == nil {
+		for _, term := range spec.GetAntiAffinity() {
+			g := t.group(term.GetTopologyKey(), nil, term)
+			g.Hard, g.Repelling = true, true
+			t.repelling[spec] = append(t.repelling[spec], g)
+		}
+	}
+	return t.repelling[spec]
+}
+
+// Subject is a pod that is to be judged, with its rules and the groups that count it.
+type Subject struct {
+	*Rules
+	// Member is sorted by ID.
+	Member []*Group
+}
+
+// Subject returns the standing of one of the pods that NewTopology was given to judge.
+func (t *Topology) Subject(pod Pod) Subject {
+	return Subject{t.rules[rulesKey{pod.GetSpec(), pod.GetNamespace()}], t.Memberships(pod)}
+}
+
+// In reports whether the pod counts in a group.
+func (s Subject) In(g *Group) bool { return slices.Contains(s.Member, g) }
+
+// Groups returns every group that the pod counts in or has a rule about, sorted by ID.
+func (s Subject) Groups() []*Group {
+	groups := slices.Concat(s.Member, s.Affinity, s.AntiAffinity, s.PreferredAffinity, s.PreferredAntiAffinity)
+	for _, spread := range s.Spreads {
+		groups = append(groups, spread.Group)
+	}
+	slices.SortFunc(groups, byID)
+	return slices.Compact(groups)
+}
+
+// Memberships returns the groups that count a pod, sorted by ID.
+func (t *Topology) Memberships(pod Pod) []*Group {
+	var groups []*Group
+	test := func(candidates []*Group) {
+		for _, g := range candidates {
+			if t.member(g, pod.Pod) {
+				groups = append(groups, g)
+			}
+		}
+	}
+	test(t.unindexed)
+	for _, key := range t.indexedKeys {
+		if value, ok := pod.GetLabels()[key]; ok {
+			test(t.byLabel[label{key, value}])
+		}
+	}
+	slices.SortFunc(groups, byID)
+	return groups
+}
+
+// Involves reports whether a pod counts in any group, or repels one.
+func (t *Topology) Involves(pod Pod) bool {
+	return len(t.repelling[pod.GetSpec()]) > 0 || len(t.Memberships(pod)) > 0
+}
+
+func byID(a, b *Group) int { return a.ID - b.ID }

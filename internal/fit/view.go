@@ -1,0 +1,120 @@
+package fit
+
+import "slices"
+
+// View is a tally as a pod would find it on one node.
+type View struct {
+	tally *Tally
+	node  *Node
+	fresh bool
+}
+
+// On views a node that the tally has.
+func (y *Tally) On(n *Node) View { return View{y, n, false} }
+
+// OnFresh views a node that the tally does not have, as if it were added with its own pods.
+func (y *Tally) OnFresh(n *Node) View { return View{y, n, true} }
+
+// Node returns the node that is viewed.
+func (v View) Node() *Node { return v.node }
+
+// Check judges the hard rules that look at other pods.
+func (v View) Check(s Subject) Fault {
+	for _, g := range s.AntiAffinity {
+		if v.Members(g) > 0 {
+			return Fault{RuleAntiAffinity, g.Key}
+		}
+	}
+	for _, g := range s.Member {
+		if g.Repelling && v.repelled(g) {
+			return Fault{RuleAntiAffinity, g.Key}
+		}
+	}
+	for _, spread := range s.Spreads {
+		if !spread.GetSoft() && !v.Balanced(s, spread) {
+			return Fault{RuleSpread, spread.GetTopologyKey()}
+		}
+	}
+	if g := v.Lonely(s, s.Affinity...); g != nil {
+		return Fault{RuleAffinity, g.Key}
+	}
+	return Fault{}
+}
+
+// Members is how many pods of a group are in the node's domain.
+func (v View) Members(g *Group) int {
+	n := v.tally.Members(g, v.node)
+	if v.fresh {
+		for _, pod := range v.node.Pods {
+			if v.tally.topology.member(g, pod.Pod) {
+				if _, counted := g.domain(v.node); counted {
+					n++
+				}
+			}
+		}
+	}
+	return n
+}
+
+func (v View) repelled(g *Group) bool {
+	domain, ok := v.node.Labels.Get(g.Key)
+	if !ok {
+		return false
+	}
+	return v.tally.groups[g.ID].holders[domain] > 0 || v.fresh && slices.ContainsFunc(v.node.Pods, func(p Pod) bool {
+		return slices.Contains(v.tally.topology.repelling[p.GetSpec()], g)
+	})
+}
+
+// Balanced reports whether the pod would keep a spread within its skew.
+func (v View) Balanced(s Subject, spread Spread) bool {
+	if _, ok := v.node.Labels.Get(spread.GetTopologyKey()); !ok {
+		return false
+	}
+	skew := v.Members(spread.Group)
+	if s.In(spread.Group) {
+		skew++
+	}
+	// A node that brings a new domain brings the emptiest one.
+	if !v.fresh || !v.tally.Widens(spread.Group.Scope, v.node) {
+		skew -= v.tally.minimum(spread)
+	}
+	return skew <= int(spread.GetMaxSkew())
+}
+
+// Lonely returns the first of a pod's affinity groups that is not met, or nil.
+// The first pod of a group that attracts itself may go wherever the keys are.
+func (v View) Lonely(s Subject, groups ...*Group) *Group {
+	var unmet *Group
+	first := true
+	for _, g := range groups {
+		if _, ok := v.node.Labels.Get(g.Key); !ok {
+			return g
+		}
+		members := v.Members(g)
+		if members == 0 && unmet == nil {
+			unmet = g
+		}
+		first = first && members == 0 && v.tally.Total(g) == 0 && s.In(g)
+	}
+	if first {
+		return nil
+	}
+	return unmet
+}
+
+// Settled reports whether a requested node's offerings agree on all that a pod's groups look at.
+func (n *Node) Settled(groups []*Group) bool {
+	for _, labels := range n.Alternatives {
+		other := Node{Name: n.Name, Labels: labels, Taints: n.Taints}
+		first := Node{Name: n.Name, Labels: n.Labels, Taints: n.Taints}
+		for _, g := range groups {
+			a, okA := g.domain(&first)
+			b, okB := g.domain(&other)
+			if okA != okB || a != b && !g.PerHost() {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,205 @@
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Action is what the steward should do with a pod that is assigned to a node.
+type Action int
+
+// The actions.
+const (
+	Bind     Action = iota + 1
+	Nominate        // kube-scheduler must do the binding
+	Leave           // it is another scheduler's
+	Wait
+	Never // it will not fit this node
+)
+
+// Verdict is an action, with the reason unless it is Bind.
+type Verdict struct {
+	Action Action
+	Reason string
+	// Serial says that the pod is in a topology group wider than a host, so its
+	// bind must finish before the next such bind starts.
+	Serial bool
+}
+
+// Binder judges pods on real nodes, as kube-scheduler would at this moment.
+type Binder struct {
+	snapshot *Snapshot
+	topology *fit.Topology
+	tally    *fit.Tally
+	nodes    map[string]*fit.Node
+	open     []*fit.Node
+	// rivals holds, for each wide group, the pending pods that kube-scheduler may be placing.
+	rivals map[*fit.Group][]fit.Pod
+	bound  map[string]bool
+}
+
+// NewBinder reads the world. Unseen maps pod UIDs to node names, for binds that it does not show yet.
+func NewBinder(w *world.World, unseen map[string]string) *Binder {
+	s := New(w)
+	b := &Binder{snapshot: s, nodes: map[string]*fit.Node{}, rivals: map[*fit.Group][]fit.Pod{}, bound: map[string]bool{}}
+	all := make([]*fit.Node, 0, len(w.Nodes))
+	for _, node := range w.Nodes {
+		n := s.real(node)
+		b.nodes[node.GetName()], all = n, append(all, n)
+		if !node.GetCordoned() {
+			b.open = append(b.open, n)
+		}
+	}
+	var pending []fit.Pod
+	for state := range w.Pending() {
+		pod := s.Pod(state.GetPod())
+		if n := b.nodes[unseen[pod.GetUid()]]; n != nil {
+			n.Add(pod)
+		} else {
+			pending = append(pending, pod)
+		}
+	}
+	b.topology = fit.NewTopology(s.Namespaces(), pending, all)
+	b.tally = b.topology.Tally(all)
+	for _, pod := range pending {
+		for _, g := range wideGroups(b.topology.Subject(pod)) {
+			b.rivals[g] = append(b.rivals[g], pod)
+		}
+	}
+	return b
+}
+
+func wideGroups(s fit.Subject) []*fit.Group {
+	return slices.DeleteFunc(s.Groups(), func(g *fit.Group) bool { return !g.Hard || g.PerHost() })
+}
+
+// Judge decides for a pending pod on an admitted node. It looks through the steward's own cordon.
+func (b *Binder) Judge(pending *pb.Pod, node *pb.Node) Verdict {
+	if name := pending.GetSpec().GetSchedulerName(); name != "" {
+		return Verdict{Action: Leave, Reason: fmt.Sprintf("it belongs to scheduler %s", name)}
+	}
+	pod := b.snapshot.Pod(pending)
+	subject := b.topology.Subject(pod)
+	if subject.Rules == nil || b.nodes[node.GetName()] == nil || !node.GetReady() {
+		return Verdict{Action: Wait, Reason: "the node is not Ready"}
+	}
+	n := b.reserved(node)
+	if fault := n.Check(pod); !fault.OK() {
+		return b.explain(fault, pod, node, n)
+	}
+	groups := wideGroups(subject)
+	if reason := needsKubeScheduler(pod, groups); reason != "" {
+		return Verdict{Action: Nominate, Reason: reason}
+	}
+	if fault := b.tally.On(n).Check(subject); !fault.OK() {
+		return b.explain(fault, pod, node, n)
+	}
+	if slices.ContainsFunc(groups, b.contested) {
+		return Verdict{Action: Wait, Reason: "kube-scheduler may be placing a pod of the same topology group on an open node"}
+	}
+	return Verdict{Action: Bind, Serial: len(groups) > 0}
+}
+
+// Bound counts a bind that the steward has decided on.
+func (b *Binder) Bound(pending *pb.Pod, node *pb.Node) {
+	pod, n := b.snapshot.Pod(pending), b.nodes[node.GetName()]
+	n.Add(pod)
+	b.tally.Add(b.topology.Subject(pod), n)
+	b.bound[pod.GetUid()] = true
+}
+
+// reserved returns a node without the admission cordon, and with room kept for DaemonSet pods that are still to come.
+func (b *Binder) reserved(node *pb.Node) *fit.Node {
+	n := b.nodes[node.GetName()].Clone()
+	if node.GetHold().GetOwner() == model.HoldAdmission {
+		n.Cordoned = false
+	}
+	if !n.Cordoned { // the taint follows the cordon, a moment late
+		n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t *pb.Taint) bool { return t.GetKey() == model.TaintUnschedulable })
+	}
+	settled := *n
+	if instance := b.snapshot.World.Instances[node.GetInstanceId()]; instance != nil {
+		settled.Taints = b.snapshot.template(instance).GetTaints()
+	}
+	b.snapshot.addDaemons(n, &settled)
+	return n
+}
+
+func needsKubeScheduler(pod fit.Pod, wide []*fit.Group) string {
+	switch spec := pod.GetSpec(); {
+	case slices.ContainsFunc(pod.Storage.Needs, func(n fit.VolumeNeed) bool { return n.Unbound }):
+		return "it has an unbound claim"
+	case spec.GetGrouped() || len(spec.GetUnmodelled()) > 0:
+		return "it has rules that only kube-scheduler can bind"
+	case slices.ContainsFunc(wide, func(g *fit.Group) bool { return g.Repelling }):
+		return "it is in an anti-affinity wider than a host"
+	case fit.ToleratesCordon(spec):
+		return "it tolerates the cordon"
+	}
+	return ""
+}
+
+// contested reports whether an open node could take a pending pod of the group.
+func (b *Binder) contested(g *fit.Group) bool {
+	var last *pb.PodSpec
+	for _, pod := range b.rivals[g] {
+		spec := pod.GetSpec()
+		// Replicas without claims all get the same answer.
+		if b.bound[pod.GetUid()] || len(spec.GetUnmodelled()) > 0 || spec == last && len(pod.GetClaims()) == 0 {
+			continue
+		}
+		last = spec
+		subject := b.topology.Subject(pod)
+		if slices.ContainsFunc(b.open, func(n *fit.Node) bool { return n.Check(pod).OK() && b.tally.On(n).Check(subject).OK() }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *Binder) explain(fault fit.Fault, pod fit.Pod, node *pb.Node, n *fit.Node) Verdict {
+	switch fault.Rule {
+	case fit.RuleCordon:
+		return Verdict{Action: Wait, Reason: "someone else has cordoned the node"}
+	case fit.RuleTaint:
+		return Verdict{Action: Wait, Reason: fmt.Sprintf(
+			"the node has taint %s (if new nodes always start with it, list it in the pool's startupTaints)",
+			model.DescribeTaint(fit.Repels(n.Taints, pod.GetSpec())))}
+	case fit.RuleResources:
+		if model.Amount(node.GetAllocatable(), fault.Key) == 0 {
+			return Verdict{Action: Wait, Reason: fmt.Sprintf("the node does not advertise %s (is its device plugin running?)", fault.Key)}
+		}
+		want := model.Amount(pod.GetSpec().GetRequests(), fault.Key)
+		return Verdict{Action: Never, Reason: "the node has no room for " + model.DescribeAmount(fault.Key, want)}
+	case fit.RuleSpread, fit.RuleAffinity:
+		return Verdict{Action: Wait, Reason: fmt.Sprintf("its %s over %s needs other pods to be placed first", fault.Rule, fault.Key)}
+	default:
+		return Verdict{Action: Never, Reason: fmt.Sprintf("the node breaks its %s rule", fault.Rule)}
+	}
+}
+
+// Uninitialised returns what a node is still waiting for, or "" once it is Ready with its startup taints gone.
+func Uninitialised(node *pb.Node, template *pb.Template) string {
+	if !node.GetReady() {
+		return "the node is not Ready"
+	}
+	for _, taint := range node.GetTaints() {
+		declared := func(t *pb.Taint) bool { return t.GetKey() == taint.GetKey() && t.GetEffect() == taint.GetEffect() }
+		if slices.ContainsFunc(template.GetStartupTaints(), declared) || passing(taint.GetKey()) {
+			return fmt.Sprintf("the node still has taint %s", model.DescribeTaint(taint))
+		}
+	}
+	return ""
+}
+
+// passing reports whether Kubernetes puts a taint on new nodes by itself.
+func passing(key string) bool {
+	return key == "node.kubernetes.io/not-ready" || key == "node.kubernetes.io/unreachable" ||
+		key == "node.cloudprovider.kubernetes.io/uninitialized" || strings.HasPrefix(key, "readiness.k8s.io/")
+}

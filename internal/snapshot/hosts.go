@@ -1,0 +1,190 @@
+package snapshot
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Host is a node that exists or is on its way, with the pods that it has or will have.
+type Host struct {
+	*fit.Node
+	InstanceID string
+	// PlannedID is set while the scheduler may assign more pods to it.
+	PlannedID string
+	// Leaving says that it takes no more pods, though those on it still count for topology.
+	Leaving bool
+}
+
+// Hosts returns all the capacity that there is, in a fixed order. Pods that are
+// assigned or nominated are counted on their nodes; Waiting returns the others.
+func (s *Snapshot) Hosts() []Host {
+	w := s.World
+	var hosts []Host
+	nominated := map[string][]*pb.PodState{}
+	for state := range w.Pending() {
+		if name := state.GetPod().GetNominatedNodeName(); name != "" && state.GetPlannedId() == "" {
+			nominated[name] = append(nominated[name], state)
+		}
+	}
+	for _, node := range slices.SortedFunc(maps.Values(w.Nodes), func(a, b *pb.Node) int { return cmp.Compare(a.GetName(), b.GetName()) }) {
+		host := s.registered(node)
+		s.addAll(host.Node, nominated[node.GetName()])
+		hosts = append(hosts, host)
+	}
+	for _, instance := range world.Sorted(w.Instances) {
+		id := instance.GetInstance().GetId()
+		if !instance.GetRegistered() && s.booting(instance, nil) && !s.countedByLaunch(instance) {
+			node := s.predict(id, s.template(instance), instance.GetInstance().GetOffering())
+			s.addDaemons(node, node)
+			s.addAll(node, w.Assigned(instance.GetPlannedId()))
+			hosts = append(hosts, Host{Node: node, InstanceID: id, PlannedID: instance.GetPlannedId()})
+		}
+	}
+	for _, launch := range world.Sorted(w.Launches) {
+		hosts = append(hosts, s.requested(launch.GetLaunch())...)
+	}
+	return hosts
+}
+
+// Waiting returns the pending pods that have no node yet, by UID.
+func (s *Snapshot) Waiting() []fit.Pod {
+	var waiting []*pb.Pod
+	for state := range s.World.Pending() {
+		if state.GetPlannedId() == "" && s.World.NodeNamed(state.GetPod().GetNominatedNodeName()) == nil {
+			waiting = append(waiting, state.GetPod())
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *pb.Pod) int { return cmp.Compare(a.GetUid(), b.GetUid()) })
+	pods := make([]fit.Pod, len(waiting))
+	for i, pod := range waiting {
+		pods[i] = s.Pod(pod)
+	}
+	return pods
+}
+
+// booting reports whether an instance is judged by what it will be, and not by what it is.
+func (s *Snapshot) booting(instance *pb.InstanceState, node *pb.Node) bool {
+	return instance != nil && !instance.GetOpened() && !leaving(instance, node) &&
+		(instance.GetPlannedId() != "" || node.GetLabels()[model.LabelInitialized] == "")
+}
+
+func leaving(instance *pb.InstanceState, node *pb.Node) bool {
+	return instance.GetRetirement() != nil || instance.GetInstance().GetStopping() || node.GetDeleting()
+}
+
+// countedByLaunch reports whether EC2 listed an instance before its launch's outcome was logged.
+func (s *Snapshot) countedByLaunch(instance *pb.InstanceState) bool {
+	return instance.GetPlannedId() == "" && !instance.GetOpened() && s.World.Launches[instance.GetInstance().GetLaunchId()] != nil
+}
+
+func (s *Snapshot) template(instance *pb.InstanceState) *pb.Template {
+	if boot := s.World.Boots[instance.GetPlannedId()]; boot != nil {
+		return boot.GetTemplate()
+	}
+	return s.Pool(instance.GetInstance().GetPool()).Template(instance.GetInstance().GetOffering().GetCapacityType(), nil)
+}
+
+// real returns a node as kube-scheduler sees it.
+func (s *Snapshot) real(node *pb.Node) *fit.Node {
+	if s.limits == nil {
+		s.limits = map[string]map[string]int64{}
+		for _, limits := range world.Sorted(s.World.AttachLimits) {
+			s.limits[limits.GetNodeName()] = limits.GetVolumes()
+		}
+	}
+	n := &fit.Node{
+		Name: node.GetName(), Labels: fit.Labels{node.GetLabels()}, Taints: node.GetTaints(), Cordoned: node.GetCordoned(),
+		Allocatable: node.GetAllocatable(), AttachLimits: s.limits[node.GetName()],
+	}
+	for state := range s.World.PodsOn(node.GetName()) {
+		n.Add(s.Pod(state.GetPod()))
+	}
+	return n
+}
+
+func (s *Snapshot) registered(node *pb.Node) Host {
+	instance := s.World.Instances[node.GetInstanceId()]
+	host := Host{
+		Node: s.real(node), InstanceID: node.GetInstanceId(),
+		Leaving: leaving(instance, node) || s.World.Ended[node.GetInstanceId()] != nil,
+	}
+	if s.booting(instance, node) {
+		// Its passing taints and missing devices must not buy a second node.
+		will := s.predict(node.GetInstanceId(), s.template(instance), instance.GetInstance().GetOffering())
+		host.Labels = append(host.Labels, will.Labels...)
+		host.Taints, host.Cordoned, host.PlannedID = will.Taints, false, instance.GetPlannedId()
+		host.Allocatable = &pb.Resources{}
+		raise(host.Allocatable, will.Allocatable)
+		for name, amount := range model.Amounts(node.GetAllocatable()) {
+			model.SetAmount(host.Allocatable, name, amount)
+		}
+		if host.AttachLimits == nil {
+			host.AttachLimits = will.AttachLimits
+		}
+		s.addDaemons(host.Node, host.Node)
+	}
+	s.addAll(host.Node, s.World.Assigned(instance.GetPlannedId()))
+	return host
+}
+
+// predict returns the empty node that an offering will become.
+func (s *Snapshot) predict(id string, template *pb.Template, offering *pb.Offering) *fit.Node {
+	pool, t := s.Pool(template.GetPool()), s.World.Types[offering.GetInstanceType()]
+	return pool.Predict(id, template, offering.GetZone(), t)
+}
+
+// requested returns a launch's nodes that EC2 has not answered for. Each has
+// the room that it is sure of, whichever offering it becomes.
+func (s *Snapshot) requested(launch *pb.Launch) []Host {
+	var sure *fit.Node
+	var variants []*fit.Node
+	for _, offering := range launch.GetOfferings() {
+		n := s.predict("", launch.GetTemplate(), offering)
+		variants = append(variants, n)
+		if sure == nil {
+			sure = n.Clone()
+			sure.Allocatable, sure.AttachLimits = &pb.Resources{}, maps.Clone(n.AttachLimits)
+			raise(sure.Allocatable, n.Allocatable)
+			continue
+		}
+		sure.Alternatives = append(sure.Alternatives, n.Labels)
+		for name, amount := range model.Amounts(sure.Allocatable) {
+			model.SetAmount(sure.Allocatable, name, min(amount, model.Amount(n.Allocatable, name)))
+		}
+		sure.AttachLimits[model.DriverEBS] = min(sure.AttachLimits[model.DriverEBS], n.AttachLimits[model.DriverEBS])
+	}
+	for _, variant := range variants {
+		s.addDaemons(sure, variant)
+	}
+	var hosts []Host
+	for _, planned := range launch.GetNodes() {
+		if boot := s.World.Boots[planned.GetId()]; sure != nil && boot != nil && boot.GetInstanceId() == "" {
+			node := sure.Named(planned.GetId())
+			s.addAll(node, s.World.Assigned(planned.GetId()))
+			hosts = append(hosts, Host{Node: node, PlannedID: planned.GetId()})
+		}
+	}
+	return hosts
+}
+
+// addDaemons keeps room on n for the DaemonSets that would run on a node like as, and are not on n yet.
+func (s *Snapshot) addDaemons(n, as *fit.Node) {
+	for _, daemon := range s.Daemons() {
+		present := func(p fit.Pod) bool { return p.GetOwner().GetUid() == daemon.GetOwner().GetUid() }
+		if !slices.ContainsFunc(n.Pods, present) && as.Admits(daemon.GetSpec()).OK() {
+			n.Add(daemon)
+		}
+	}
+}
+
+func (s *Snapshot) addAll(n *fit.Node, states []*pb.PodState) {
+	for _, state := range states {
+		n.Add(s.Pod(state.GetPod()))
+	}
+}

@@ -1,0 +1,64 @@
+// Package snapshot reads the world as fit needs it: nodes with their pods,
+// nodes that are still coming, pools with their classes, and what each pool uses.
+package snapshot
+
+import (
+	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Snapshot is one reading of a world, which must not change while it is in use.
+type Snapshot struct {
+	World *world.World
+
+	pools   map[string]*Pool
+	daemons []fit.Pod
+	storage *storageIndex
+	limits  map[string]map[string]int64 // attach limits, by node name
+}
+
+// New reads nothing yet: each part is worked out when it is first asked for.
+func New(w *world.World) *Snapshot { return &Snapshot{World: w, pools: map[string]*Pool{}} }
+
+// Namespaces returns each namespace's labels by name.
+func (s *Snapshot) Namespaces() map[string]map[string]string {
+	labels := make(map[string]map[string]string, len(s.World.Namespaces))
+	for _, namespace := range world.Sorted(s.World.Namespaces) {
+		labels[namespace.GetName()] = namespace.GetLabels()
+	}
+	return labels
+}
+
+// Daemons returns the pod that each DaemonSet would put on a new node. Admission
+// can make real pods larger than their template, so the largest seen sets the size.
+func (s *Snapshot) Daemons() []fit.Pod {
+	if s.daemons != nil || len(s.World.DaemonSets) == 0 {
+		return s.daemons
+	}
+	for _, set := range world.Sorted(s.World.DaemonSets) {
+		spec := set.GetSpec()
+		requests := &pb.Resources{}
+		raise(requests, spec.GetRequests())
+		for seen := range s.World.DaemonSpecs(set.GetUid()) {
+			raise(requests, seen.GetRequests())
+		}
+		s.daemons = append(s.daemons, fit.Pod{Pod: &pb.Pod{
+			Namespace: set.GetNamespace(), Name: set.GetName(), Labels: set.GetLabels(),
+			Owner: &pb.Owner{Kind: "DaemonSet", Name: set.GetName(), Uid: set.GetUid()},
+			Spec: &pb.PodSpec{
+				Requests: requests, NodeSelector: spec.GetNodeSelector(), NodeAffinity: spec.GetNodeAffinity(),
+				Tolerations: spec.GetTolerations(), HostPorts: spec.GetHostPorts(), AntiAffinity: spec.GetAntiAffinity(),
+			},
+		}})
+	}
+	return s.daemons
+}
+
+// raise lifts each amount in r to at least the one in floor.
+func raise(r, floor *pb.Resources) {
+	for name, amount := range model.Amounts(floor) {
+		model.SetAmount(r, name, max(amount, model.Amount(r, name)))
+	}
+}
