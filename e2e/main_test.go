@@ -1,0 +1,94 @@
+// Package e2e_test runs Joiner's services against real NATS, a real Kubernetes control plane and ec2sim.
+//
+// The tests take turns on one control plane. Each starts with an empty cluster, and with
+// a NATS, an ec2sim and services of its own.
+package e2e_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"joiner.sh/joiner/e2e/scenario"
+	"joiner.sh/joiner/e2e/stack"
+)
+
+var shared *stack.Stack
+
+func TestMain(m *testing.M) {
+	if err := startShared(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer shared.Close()
+	m.Run()
+}
+
+func startShared(ctx context.Context) error {
+	root, err := stack.Root()
+	if err != nil {
+		return err
+	}
+	if err := stack.Build(ctx, os.Stdout, stack.Parts()...); err != nil {
+		return err
+	}
+	shared, err = stack.StartKubernetes(ctx, stack.Options{Dir: filepath.Join(root, "bin", "test")})
+	return err
+}
+
+type flags = map[stack.Part][]string
+
+// empty gives a test the control plane, with nothing in it and no other part running.
+// The context ends if a part crashes.
+func empty(t *testing.T, extra flags) context.Context {
+	t.Helper()
+	must(t, stack.ReadSources())
+	must(t, shared.Reset(t.Context()))
+	shared.SetFlags(extra)
+	must(t, shared.MarkLogs(t.Name()))
+	t.Cleanup(func() {
+		if err := shared.Err(); err != nil {
+			t.Error(err)
+		}
+		if t.Failed() {
+			for _, part := range append(stack.Services(), stack.EC2Sim) {
+				t.Log(shared.LogTail(part))
+			}
+		}
+	})
+	ctx, cancel := shared.WhileHealthy(t.Context())
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// running gives a test the whole stack, ready and with nothing in it.
+func running(t *testing.T, extra flags) (context.Context, scenario.Scene) {
+	t.Helper()
+	ctx := empty(t, extra)
+	must(t, shared.Start(ctx, stack.NATS, stack.EC2Sim))
+	must(t, shared.Start(ctx, stack.Services()...))
+	return ctx, watch(t, ctx)
+}
+
+// watch follows the log until the test ends, and prints it if the test fails.
+func watch(t *testing.T, ctx context.Context) scenario.Scene {
+	t.Helper()
+	log, err := scenario.Follow(ctx, shared.Addresses, nil)
+	must(t, err)
+	t.Cleanup(func() {
+		log.Close()
+		if t.Failed() {
+			t.Log("the log:\n" + log.String())
+		}
+	})
+	return scenario.Scene{Client: shared.Client, Log: log}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
