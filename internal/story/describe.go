@@ -1,0 +1,298 @@
+package story
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Describe words an event in one line. The world supplies names, and may be nil.
+func Describe(w *world.World, event *pb.Event) string {
+	n := names{w}
+	if w == nil {
+		n.World = &world.World{}
+	}
+	for _, describe := range []func(*pb.Event) string{n.watcher, n.scheduler, n.launcher, n.steward, source} {
+		if text := describe(event); text != "" {
+			return Clean(text)
+		}
+	}
+	return Clean(generic(event))
+}
+
+// names turns the IDs in events into what people call things.
+type names struct{ *world.World }
+
+func (n names) pods(uids []string) string {
+	var known []string
+	for _, uid := range uids[:min(len(uids), 3)] {
+		if state := n.Pods[uid]; state != nil {
+			known = append(known, model.PodName(state.GetPod()))
+		}
+	}
+	if len(uids) == 0 || len(known) < min(len(uids), 3) {
+		return model.Count(len(uids), "pod")
+	}
+	return fewOf(known, len(uids))
+}
+
+func source(event *pb.Event) string {
+	switch body := event.GetBody().(type) {
+	case *pb.Event_HeartbeatSent:
+		return "is active, at build " + body.HeartbeatSent.GetBuild()
+	case *pb.Event_SyncStarted:
+		return "started a sync"
+	case *pb.Event_SyncFinished:
+		return "finished a sync of " + model.Count(body.SyncFinished.GetCount(), "object")
+	default:
+		return ""
+	}
+}
+
+func (n names) watcher(event *pb.Event) string {
+	switch body := event.GetBody().(type) {
+	case *pb.Event_PodUnschedulable:
+		pod := body.PodUnschedulable
+		return fmt.Sprintf("pod %s is unschedulable, and requests %s", model.PodName(pod), requests(pod.GetSpec().GetRequests()))
+	case *pb.Event_PodUpdated:
+		return fmt.Sprintf("pod %s is %s", model.PodName(body.PodUpdated), podPhase(body.PodUpdated))
+	case *pb.Event_NodeUpdated:
+		return fmt.Sprintf("node %s is %s", body.NodeUpdated.GetName(), nodePhase(body.NodeUpdated))
+	case *pb.Event_PoolUpdated:
+		return "pool " + body.PoolUpdated.GetName() + verdict(body.PoolUpdated.GetProblems())
+	case *pb.Event_NodeclassUpdated:
+		return "node class " + body.NodeclassUpdated.GetName() + verdict(body.NodeclassUpdated.GetProblems())
+	default:
+		return ""
+	}
+}
+
+func podPhase(pod *pb.Pod) string {
+	switch node := pod.GetNodeName(); {
+	case pod.GetDeleting():
+		return "being deleted"
+	case model.Finished(pod):
+		return "finished (" + enumWord(pod.GetPhase(), "PHASE_") + ")"
+	case pod.GetReady():
+		return "ready on " + node
+	case pod.GetPhase() == pb.Phase_PHASE_RUNNING:
+		return "running on " + node
+	case node != "":
+		return "bound to " + node
+	case pod.GetUnschedulable():
+		return "unschedulable"
+	default:
+		return "waiting for its scheduler"
+	}
+}
+
+func nodePhase(node *pb.Node) string {
+	phase := "not Ready"
+	switch {
+	case node.GetDeleting():
+		return "being deleted"
+	case node.GetReady():
+		phase = "Ready"
+	}
+	if node.GetCordoned() {
+		phase += " and cordoned"
+	}
+	return phase
+}
+
+func verdict(found []*pb.Problem) string {
+	if len(found) == 0 {
+		return " is valid"
+	}
+	return " is not Ready: " + strings.Join(problems(found), "; ")
+}
+
+func problems(found []*pb.Problem) []string {
+	var texts []string
+	for _, problem := range found {
+		texts = append(texts, Clean(strings.TrimPrefix(problem.GetField()+": "+problem.GetMessage(), ": ")))
+	}
+	return texts
+}
+
+func (n names) scheduler(event *pb.Event) string {
+	switch body := event.GetBody().(type) {
+	case *pb.Event_RoundDecided:
+		round := body.RoundDecided
+		return fmt.Sprintf("%s round %s read up to #%d and decided %s in %s", enumWord(round.GetKind(), "ROUND_KIND_"),
+			round.GetId(), round.GetReadSequence(), model.Count(round.GetEvents(), "event"), Span(round.GetTook().AsDuration()))
+	case *pb.Event_LaunchRequested:
+		return n.request(body.LaunchRequested)
+	case *pb.Event_PodAssigned:
+		return fmt.Sprintf("assigned %s to %s, which is booting", n.pods(body.PodAssigned.GetPodUids()),
+			cmp.Or(n.Boots[body.PodAssigned.GetId()].GetInstanceId(), "planned node "+body.PodAssigned.GetId()))
+	case *pb.Event_PodRelaxed:
+		relaxation := body.PodRelaxed
+		return because(fmt.Sprintf("dropped a preference of %s (%s)", n.pods(relaxation.GetPodUids()), relaxation.GetConstraint()),
+			relaxation.GetReason())
+	case *pb.Event_PodRefused:
+		return because("nothing fits "+n.pods(body.PodRefused.GetPodUids()), body.PodRefused.GetReason())
+	case *pb.Event_ClassBanned:
+		return describeBan(body.ClassBanned)
+	case *pb.Event_NodeRetired:
+		retirement := body.NodeRetired
+		return because(fmt.Sprintf("retired %s (%s)", cmp.Or(retirement.GetNodeName(), retirement.GetInstanceId()),
+			enumWord(retirement.GetReason(), "RETIREMENT_REASON_")), retirement.GetMessage())
+	default:
+		return ""
+	}
+}
+
+func (n names) request(launch *pb.Launch) string {
+	var uids []string
+	for _, planned := range launch.GetNodes() {
+		uids = append(uids, planned.GetPodUids()...)
+	}
+	text := fmt.Sprintf("launch %s asks pool %s for %s for %s", launch.GetId(), launch.GetTemplate().GetPool(),
+		model.Count(len(launch.GetNodes()), "node"), n.pods(uids))
+	offerings := launch.GetOfferings()
+	if len(offerings) == 0 {
+		return text
+	}
+	text += fmt.Sprintf(": %s at %s an hour", offering(offerings[0]), model.Dollars(offerings[0].GetPriceMicros()))
+	if len(offerings) > 1 {
+		text += ", or " + model.Count(len(offerings)-1, "other offering")
+	}
+	return text
+}
+
+func describeBan(ban *pb.Ban) string {
+	count := 0
+	for _, set := range ban.GetOfferings() {
+		count += len(set.GetInstanceTypes())
+	}
+	return fmt.Sprintf("ruled out %s for pods of class %s until %s, as their launches kept failing with %s",
+		model.Count(count, "offering"), ban.GetClass(), clock(ban.GetUntil()), ban.GetCode())
+}
+
+func (n names) launcher(event *pb.Event) string {
+	switch body := event.GetBody().(type) {
+	case *pb.Event_TypeUpdated:
+		return fmt.Sprintf("type %s has %s", body.TypeUpdated.GetName(), model.Count(len(body.TypeUpdated.GetPrices()), "offering"))
+	case *pb.Event_NodeclassResolved:
+		return n.resolution(body.NodeclassResolved)
+	case *pb.Event_LaunchStarted:
+		call := body.LaunchStarted
+		return fmt.Sprintf("launch %s calls EC2 Fleet for %s", call.GetLaunchId(),
+			model.Count(call.GetCount(), model.CapacityTypeName(call.GetCapacityType())+" instance"))
+	case *pb.Event_LaunchSucceeded:
+		var got []string
+		for _, instance := range body.LaunchSucceeded.GetInstances() {
+			got = append(got, fmt.Sprintf("%s (%s)", instance.GetId(), offering(instance.GetOffering())))
+		}
+		return fmt.Sprintf("launch %s got %s", body.LaunchSucceeded.GetLaunchId(), cmp.Or(few(got), "no instance"))
+	case *pb.Event_LaunchFailed:
+		return describeFailure(body.LaunchFailed)
+	case *pb.Event_InstanceUpdated:
+		instance, state := body.InstanceUpdated, "running"
+		if instance.GetStopping() {
+			state = "stopping"
+		}
+		return fmt.Sprintf("instance %s (%s) is %s", instance.GetId(), offering(instance.GetOffering()), state)
+	case *pb.Event_InstanceTerminated:
+		return because("instance "+body.InstanceTerminated.GetInstanceId()+" is terminated", body.InstanceTerminated.GetMessage())
+	default:
+		return ""
+	}
+}
+
+func (n names) resolution(r *pb.Resolution) string {
+	class := "a node class"
+	if name := n.NodeClasses[r.GetUid()].GetName(); name != "" {
+		class = "node class " + name
+	}
+	if len(r.GetProblems()) > 0 {
+		return class + verdict(r.GetProblems())
+	}
+	return fmt.Sprintf("%s selects %s, %s and %s", class, model.Count(len(r.GetSubnets()), "subnet"),
+		model.Count(len(r.GetSecurityGroups()), "security group"), model.Count(len(r.GetImages()), "image"))
+}
+
+func describeFailure(failure *pb.LaunchFailure) string {
+	text := because(fmt.Sprintf("launch %s failed with %s", failure.GetLaunchId(), cmp.Or(failure.GetCode(), "no code")),
+		strings.TrimSuffix(failure.GetMessage(), "."))
+	var scopes []string
+	for _, mark := range failure.GetMarks() {
+		scopes = append(scopes, markScope(mark))
+	}
+	if len(scopes) > 0 {
+		text += fmt.Sprintf("; unavailable until %s: %s", clock(failure.GetMarks()[0].GetUntil()), few(scopes))
+	}
+	return text
+}
+
+func markScope(mark *pb.Mark) string {
+	scope := strings.TrimSpace(model.CapacityTypeName(mark.GetCapacityType()) + " " + cmp.Or(mark.GetInstanceType(), "of every type"))
+	scope = strings.TrimPrefix(scope, "of ")
+	if mark.GetZone() != "" {
+		scope += " in " + mark.GetZone()
+	}
+	if mark.GetPoolUid() != "" {
+		scope += " for the pool"
+	}
+	return scope
+}
+
+func (n names) steward(event *pb.Event) string {
+	switch body := event.GetBody().(type) {
+	case *pb.Event_NodeAdmitted:
+		return step("admitted", body.NodeAdmitted)
+	case *pb.Event_PodBound:
+		return fmt.Sprintf("bound %s to %s", n.pods([]string{body.PodBound.GetPodUid()}), body.PodBound.GetNodeName())
+	case *pb.Event_PodNominated:
+		return fmt.Sprintf("nominated %s for %s, for kube-scheduler to bind",
+			n.pods([]string{body.PodNominated.GetPodUid()}), body.PodNominated.GetNodeName())
+	case *pb.Event_NodeOpened:
+		return because("opened "+body.NodeOpened.GetNodeName()+" to all pods", body.NodeOpened.GetMessage())
+	case *pb.Event_NodeDrained:
+		return step("drained", body.NodeDrained)
+	case *pb.Event_NodeKept:
+		return step("called off the retirement of", body.NodeKept)
+	default:
+		return ""
+	}
+}
+
+func step(verb string, s *pb.Step) string {
+	return because(verb+" "+cmp.Or(s.GetNodeName(), s.GetInstanceId()), s.GetMessage())
+}
+
+// generic words an event by its type and the fields that usually say whom it is about, and why.
+func generic(event *pb.Event) string {
+	noun, verb, known := strings.Cut(event.Type(), ".")
+	if !known {
+		return "an event that this release does not know"
+	}
+	subject := cmp.Or(field(event, "name"), field(event, "node_name"), field(event, "instance_id"), field(event, "uid"))
+	if namespace := field(event, "namespace"); namespace != "" {
+		subject = namespace + "/" + subject
+	}
+	words := slices.DeleteFunc([]string{noun, subject, "was", verb}, func(word string) bool { return word == "" })
+	return because(strings.Join(words, " "), field(event, "message"))
+}
+
+// field returns a text field of an event's body, or "" if it has none of that name.
+func field(event *pb.Event, name protoreflect.Name) string {
+	m := event.ProtoReflect()
+	which := m.WhichOneof(m.Descriptor().Oneofs().Get(0))
+	if which == nil {
+		return ""
+	}
+	body := m.Get(which).Message()
+	if f := body.Descriptor().Fields().ByName(name); f != nil && f.Kind() == protoreflect.StringKind && !f.IsList() {
+		return body.Get(f).String()
+	}
+	return ""
+}
