@@ -1,0 +1,115 @@
+package steward
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// arrival is what the log has said of a node, from its registration until it is open.
+type arrival struct {
+	// The sequences of the messages that said so.
+	registered, admitted uint64
+	// announced says that node.admitted is in the log or on its way.
+	announced bool
+}
+
+func (c *Core) observeInstance(w *world.World, id string) {
+	switch instance := w.Instances[id]; {
+	case !instance.GetRegistered() || instance.GetOpened():
+		delete(c.arrivals, id)
+	case c.arrivals[id] == nil:
+		c.arrivals[id] = &arrival{registered: w.Sequence}
+	}
+}
+
+// announce publishes node.admitted once, even if an earlier term made the write and then died.
+func (c *Core) announce(node *pb.Node, warning string) {
+	a := c.arrivals[node.GetInstanceId()]
+	// The log can show the write before the call returns, and only the call knows the warning.
+	if call := c.attempts[nodeTask("admit", node).key]; a == nil || a.announced || warning == "" && call != nil && call.running {
+		return
+	}
+	a.announced = true
+	c.publish(&pb.Event{Causes: causes(a.registered), Body: &pb.Event_NodeAdmitted{NodeAdmitted: step(node, warning)}})
+}
+
+func admitted(node *pb.Node) bool {
+	return node.GetFinalizer() && node.GetLabels()[model.LabelRegistered] == "true" &&
+		!slices.ContainsFunc(node.GetTaints(), func(t *pb.Taint) bool { return t.GetKey() == model.TaintUnregistered })
+}
+
+func (p *pass) admit(instance *pb.InstanceState, node *pb.Node) {
+	planned := p.w.Boots[instance.GetPlannedId()] != nil
+	if !planned && p.w.Launches[instance.GetInstance().GetLaunchId()] != nil {
+		return // the launch's outcome will say which planned node it is
+	}
+	template := templateOf(p.w, instance)
+	offering := instance.GetInstance().GetOffering()
+	labels := map[string]string{}
+	maps.Copy(labels, template.GetLabels())
+	maps.Copy(labels, p.w.Types[offering.GetInstanceType()].GetLabels())
+	if zone := offering.GetZone(); zone != "" {
+		maps.Copy(labels, model.ZoneLabels(zone, zoneID(p.w.Resolutions[template.GetNodeClassUid()], zone)))
+	}
+	admit := Admit{
+		Node: node, Labels: labels, Annotations: template.GetAnnotations(),
+		Taints: template.GetTaints(), StartupTaints: template.GetStartupTaints(),
+	}
+	deadline := registeredAt(instance, node).Add(p.settings.CordonTimeout)
+	if planned && p.settings.Placement == PlacementBind && deadline.After(p.now) {
+		admit.CordonUntil = deadline
+	}
+	p.want(admit)
+}
+
+func registeredAt(instance *pb.InstanceState, node *pb.Node) time.Time {
+	if node.GetCreatedAt() == nil {
+		return instance.GetSince().AsTime()
+	}
+	return node.GetCreatedAt().AsTime()
+}
+
+// templateOf falls back on the pool as it is now, once the boot has ended or its history is lost.
+func templateOf(w *world.World, instance *pb.InstanceState) *pb.Template {
+	if boot := w.Boots[instance.GetPlannedId()]; boot != nil {
+		return boot.GetTemplate()
+	}
+	name := instance.GetInstance().GetPool()
+	pool := w.PoolNamed(name)
+	labels := map[string]string{}
+	maps.Copy(labels, pool.GetLabels())
+	labels[model.LabelPool], labels[model.LabelProvisioner] = name, name
+	if capacity := model.CapacityTypeName(instance.GetInstance().GetOffering().GetCapacityType()); capacity != "" {
+		labels[model.LabelCapacityType], labels[model.LabelAWSCapacityType] = capacity, capacity
+	}
+	return &pb.Template{
+		Pool: name, PoolUid: pool.GetUid(), NodeClassUid: w.NodeClassNamed(pool.GetNodeClass()).GetUid(),
+		Labels: labels, Annotations: pool.GetAnnotations(), Taints: pool.GetTaints(), StartupTaints: pool.GetStartupTaints(),
+	}
+}
+
+func zoneID(resolution *pb.Resolution, zone string) string {
+	for _, subnet := range resolution.GetSubnets() {
+		if subnet.GetZone() == zone {
+			return subnet.GetZoneId()
+		}
+	}
+	return ""
+}
+
+func labelledInitialised(node *pb.Node) bool {
+	return node.GetLabels()[model.LabelInitialized] == "true"
+}
+
+// initialiseLate labels a node that came right after the steward had stopped waiting for it.
+func (p *pass) initialiseLate(instance *pb.InstanceState, node *pb.Node) {
+	if !labelledInitialised(node) && snapshot.Uninitialised(node, templateOf(p.w, instance)) == "" {
+		p.want(Release{Node: node, Initialised: true})
+	}
+}

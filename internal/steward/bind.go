@@ -1,0 +1,165 @@
+package steward
+
+import (
+	"maps"
+	"time"
+
+	"joiner.sh/joiner/internal/snapshot"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// maxSerial bounds how old the judgement of the last bind in a series can be.
+const maxSerial = 64
+
+// binds is the steward's memory of its own binds.
+type binds struct {
+	// unseen maps the UIDs of pods, whose binds are running or not yet in the log, to their nodes' names.
+	unseen map[string]string
+	failed map[string]*failedBind // by pod UID
+	// running counts actions, and serial says that one of them is a series.
+	running int
+	serial  bool
+	// serialAt holds the next series back after a failure, which may have bound its pod after all.
+	serialAt time.Time
+}
+
+type failedBind struct {
+	failures int
+	next     time.Time
+	reason   string
+}
+
+func newBinds() binds {
+	return binds{unseen: map[string]string{}, failed: map[string]*failedBind{}}
+}
+
+func (b *binds) forget(w *world.World) {
+	seen := func(uid string) bool { return w.Pods[uid] == nil || w.Pods[uid].GetPod().GetNodeName() != "" }
+	maps.DeleteFunc(b.unseen, func(uid, _ string) bool { return seen(uid) })
+	maps.DeleteFunc(b.failed, func(uid string, _ *failedBind) bool { return seen(uid) })
+}
+
+func (s Seat) binding() *pb.Binding {
+	return &pb.Binding{PodUid: s.Pod.GetUid(), InstanceId: s.Node.GetInstanceId(), NodeName: s.Node.GetName()}
+}
+
+// judging is one pass's verdicts.
+type judging struct {
+	*pass
+	binder *snapshot.Binder
+	series []Seat
+}
+
+// judge sorts the pods of booting nodes by their verdicts, and binds those that it may.
+func (p *pass) judge(booting []*boot) {
+	j := judging{pass: p}
+	for _, b := range booting {
+		for _, state := range p.w.Assigned(b.instance.GetPlannedId()) {
+			if p.binds.unseen[state.GetPod().GetUid()] != "" {
+				b.binding = true
+				continue
+			}
+			seat := Seat{Pod: state.GetPod(), Node: b.node, cause: state.GetPendingSequence()}
+			b.waiting = append(b.waiting, obstacle{seat, "the node is not Ready"})
+		}
+	}
+	// A bind on one node can unblock a spread on another.
+	for progress := true; progress; {
+		progress = false
+		for _, b := range booting {
+			if b.node.GetReady() && j.node(b) {
+				progress = true
+			}
+		}
+	}
+	if len(j.series) > 0 {
+		p.binds.serial = true
+		p.bind(Bind{Pods: j.series, Serial: true})
+	}
+}
+
+// node judges the pods that wait for one node, and reports whether it counted any onto it.
+func (j *judging) node(b *boot) (progress bool) {
+	candidates := b.waiting
+	b.waiting = candidates[:0]
+	for _, candidate := range candidates {
+		if j.binder == nil {
+			j.binder = snapshot.NewBinder(j.w, maps.Clone(j.binds.unseen))
+		}
+		seat := candidate.Seat
+		switch verdict := j.binder.Judge(seat.Pod, seat.Node); verdict.Action {
+		case snapshot.Bind:
+			if j.take(b, seat, verdict.Serial) {
+				j.binder.Bound(seat.Pod, seat.Node)
+				progress = true
+			}
+		case snapshot.Nominate:
+			b.nominees = append(b.nominees, seat)
+		case snapshot.Leave:
+			b.left = true
+		case snapshot.Never:
+			b.misfits = append(b.misfits, obstacle{seat, verdict.Reason})
+		default:
+			b.waiting = append(b.waiting, obstacle{seat, verdict.Reason})
+		}
+	}
+	return progress
+}
+
+// take places a pod that may be bound, and reports whether it now counts as being on the node.
+func (j *judging) take(b *boot, seat Seat, serial bool) bool {
+	if j.settings.Placement == PlacementKubeScheduler {
+		b.nominees = append(b.nominees, seat)
+		return true
+	}
+	if failed := j.binds.failed[seat.Pod.GetUid()]; failed != nil && !j.reached(failed.next) {
+		b.waiting = append(b.waiting, obstacle{seat, "its bind failed: " + failed.reason})
+		return false
+	}
+	switch {
+	case !serial:
+		j.bind(Bind{Pods: []Seat{seat}})
+	case j.binds.serial || len(j.series) == maxSerial || !j.reached(j.binds.serialAt):
+		b.binding = true // its turn is coming
+		return false
+	default:
+		j.series = append(j.series, seat)
+	}
+	b.binding = true
+	return true
+}
+
+func (p *pass) bind(action Bind) {
+	for _, seat := range action.Pods {
+		p.binds.unseen[seat.Pod.GetUid()] = seat.Node.GetName()
+	}
+	p.binds.running++
+	p.out.Actions = append(p.out.Actions, action)
+}
+
+func (c *Core) bindDone(action Bind, result Result, now time.Time) {
+	c.binds.running--
+	if action.Serial {
+		c.binds.serial = false
+	}
+	for _, seat := range action.Pods[:result.Bound] {
+		c.publish(&pb.Event{Causes: causes(seat.cause), Body: &pb.Event_PodBound{PodBound: seat.binding()}})
+	}
+	if result.Err == nil {
+		return
+	}
+	dropped := action.Pods[result.Bound:]
+	for _, seat := range dropped {
+		delete(c.binds.unseen, seat.Pod.GetUid())
+	}
+	uid := dropped[0].Pod.GetUid()
+	failures := 1
+	if earlier := c.binds.failed[uid]; earlier != nil {
+		failures += earlier.failures
+	}
+	c.binds.failed[uid] = &failedBind{failures, now.Add(c.settings.backoff(failures)), result.Err.Error()}
+	if action.Serial {
+		c.binds.serialAt = now.Add(c.settings.BackoffMin)
+	}
+}

@@ -1,0 +1,129 @@
+package steward
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+const (
+	// maxMessage is the Events API's limit, in bytes.
+	maxMessage = 1024
+	// maxNotices is how many Events are handed to the loop at a time.
+	maxNotices = 128
+)
+
+// narrator turns what the log says into Kubernetes Events, and queues them until they are written.
+//
+// A steward that restarts reads the log again from a checkpoint, and so queues
+// again what it may not have written. The API server refuses the repeats by name.
+type narrator struct {
+	tales map[string]*tale // by pod UID
+	queue []Notice         // oldest first
+	// writing holds the notices that the loop has, by name.
+	writing  map[string]Notice
+	failures int
+	next     time.Time
+}
+
+func newNarrator() narrator {
+	return narrator{tales: map[string]*tale{}, writing: map[string]Notice{}}
+}
+
+func aboutPod(pod *pb.Pod) Subject {
+	return Subject{Namespace: pod.GetNamespace(), Name: pod.GetName(), UID: pod.GetUid()}
+}
+
+func aboutNode(node *pb.Node) Subject { return Subject{Name: node.GetName(), UID: node.GetUid()} }
+
+func (s Subject) exists(w *world.World) bool { return w.Pods[s.UID] != nil || w.Nodes[s.UID] != nil }
+
+// tell queues a notice. Those with one subject, reason and identity are one Event.
+func (n *narrator) tell(notice Notice, identity string) {
+	digest := sha256.Sum256([]byte(notice.About.UID + "\x00" + notice.Reason + "\x00" + identity))
+	// With the digest, the name must stay a DNS subdomain of at most 253 bytes.
+	prefix := strings.TrimRight(notice.About.Name[:min(len(notice.About.Name), 200)], ".-")
+	notice.Name = prefix + "." + hex.EncodeToString(digest[:10])
+	notice.Message = truncate(printable(notice.Message), maxMessage)
+	n.queue = append(n.queue, notice)
+}
+
+// printable keeps text from AWS or a manifest from acting on the terminal that shows it.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+func truncate(text string, limit int) string {
+	const ellipsis = "..."
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:max(limit-len(ellipsis), 0)], "") + ellipsis
+}
+
+// expire bounds the queue of a standby, and keeps a restart from telling old news.
+func (n *narrator) expire(before time.Time) {
+	for len(n.queue) > 0 && n.queue[0].At.Before(before) {
+		n.pop()
+	}
+}
+
+func (n *narrator) pop() Notice {
+	notice := n.queue[0]
+	n.queue[0] = Notice{}
+	if n.queue = n.queue[1:]; len(n.queue) == 0 {
+		n.queue = nil
+	}
+	return notice
+}
+
+// requeue takes back the notices whose results will never come.
+func (n *narrator) requeue() {
+	n.queue = slices.Concat(world.Sorted(n.writing), n.queue)
+	clear(n.writing)
+}
+
+func (p *pass) narrate() {
+	n := &p.narrator
+	n.expire(p.w.Time.Add(-p.settings.EventMaxAge))
+	limit := maxNotices
+	if p.binds.running > 0 || n.failures > 0 {
+		limit = 1 // binds come first, but a steady stream of them must not silence the steward
+	}
+	for len(n.queue) > 0 && len(n.writing) < limit && p.reached(n.next) {
+		notice := n.pop()
+		if _, writing := n.writing[notice.Name]; !writing && notice.About.exists(p.w) {
+			n.writing[notice.Name] = notice
+			p.out.Actions = append(p.out.Actions, notice)
+		}
+	}
+}
+
+// noticeDone backs all Events off together, as what stops one usually stops them all.
+func (c *Core) noticeDone(notice Notice, err error, now time.Time) {
+	n := &c.narrator
+	delete(n.writing, notice.Name)
+	if err == nil || errors.Is(err, ErrOutdated) {
+		n.failures, n.next = 0, time.Time{}
+		return
+	}
+	if now.Sub(notice.At) < c.settings.EventMaxAge {
+		n.queue = append(n.queue, notice)
+	}
+	if !now.Before(n.next) {
+		n.failures++
+		n.next = now.Add(c.settings.backoff(n.failures))
+	}
+}

@@ -1,0 +1,138 @@
+package steward
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// boot is an admitted node that is not open yet, and where its assigned pods stand in this pass.
+type boot struct {
+	instance *pb.InstanceState
+	node     *pb.Node
+
+	binding  bool // some are being bound
+	left     bool // some are another scheduler's
+	nominees []Seat
+	waiting  []obstacle
+	misfits  []obstacle // they will never fit it
+}
+
+// obstacle is why a pod is not on its node.
+type obstacle struct {
+	Seat
+	reason string
+}
+
+func (p *pass) place(booting []*boot) {
+	p.judge(booting)
+	quiet := make(map[string]time.Time, len(booting))
+	for _, b := range booting {
+		if p.settled(b) {
+			since, ok := p.quiet[b.node.GetUid()]
+			if !ok {
+				since = p.now
+			}
+			quiet[b.node.GetUid()] = since
+		}
+	}
+	p.quiet = quiet
+	for _, b := range booting {
+		p.open(b)
+	}
+}
+
+// settled reports whether the kubelet has acknowledged every pod that the steward will bind.
+func (p *pass) settled(b *boot) bool {
+	if !b.node.GetReady() || b.binding || len(b.waiting) > 0 {
+		return false
+	}
+	for state := range p.w.PodsOn(b.node.GetName()) {
+		if pod := state.GetPod(); pod.GetStartedAt() == nil && !pod.GetDeleting() && !model.Overhead(pod) {
+			return false
+		}
+	}
+	return true
+}
+
+// open takes a node through its last steps in order: nominate, uncordon and label, publish.
+func (p *pass) open(b *boot) {
+	timedOut := p.reached(registeredAt(b.instance, b.node).Add(p.settings.InitializationTimeout))
+	held := b.node.GetHold().GetOwner() == model.HoldAdmission
+	if held && !timedOut && p.needsCordon(b) {
+		return
+	}
+	if !p.nominate(b) {
+		return
+	}
+	lacks := snapshot.Uninitialised(b.node, templateOf(p.w, b.instance))
+	finished := !b.binding && (timedOut || lacks == "" && len(b.waiting) == 0)
+	release := Release{Node: b.node, Initialised: finished && lacks == "" && !labelledInitialised(b.node)}
+	if held {
+		release.Owner = model.HoldAdmission
+	}
+	if held || release.Initialised {
+		// The scheduler must see the node as it will stay before it plans the remaining pods again.
+		if write := p.want(release); !timedOut || write.failures == 0 {
+			return
+		}
+	}
+	// An arrival that is not announced has node.admitted still to come.
+	if a := p.arrivals[b.node.GetInstanceId()]; finished && a != nil && a.admitted != 0 {
+		p.publish(&pb.Event{Causes: causes(a.admitted), Body: &pb.Event_NodeOpened{NodeOpened: p.opening(b, lacks)}})
+	}
+}
+
+func (p *pass) needsCordon(b *boot) bool {
+	// A hold that outlived its cordon would claim the next cordon, whoever set it.
+	if !b.node.GetCordoned() || p.reached(b.node.GetHold().GetDeadline().AsTime()) {
+		return false
+	}
+	since, quiet := p.quiet[b.node.GetUid()]
+	return !quiet || !p.reached(since.Add(p.settings.UncordonDelay))
+}
+
+// nominate reports whether each nomination has been tried. They are hints, so one that fails holds nothing up.
+func (p *pass) nominate(b *boot) bool {
+	tried := true
+	for _, seat := range b.nominees {
+		action := Nominate{seat}
+		if t := action.task(); seat.Pod.GetNominatedNodeName() != "" && p.attempts[t.key] == nil {
+			// An earlier term set it, or kube-scheduler is preempting for the pod.
+			p.attempts[t.key] = &attempt{content: t.content, done: true}
+		}
+		if !p.want(action).tried() {
+			tried = false
+		}
+	}
+	return tried
+}
+
+func (p *pass) opening(b *boot, lacks string) *pb.Opening {
+	opening := &pb.Opening{InstanceId: b.node.GetInstanceId(), NodeName: b.node.GetName(), Message: lacks}
+	if b.left || len(b.nominees) > 0 {
+		opening.Until = timestamppb.New(p.now.Add(p.settings.NominationGrace))
+	}
+	if lacks == "" && len(b.waiting) > 0 {
+		opening.Message = b.waiting[0].reason
+	}
+	for _, o := range b.waiting {
+		p.notPlaced(o, fmt.Sprintf("Stopped waiting for node %s after %s", b.node.GetName(), p.settings.InitializationTimeout))
+	}
+	for _, o := range b.misfits {
+		p.notPlaced(o, "Does not fit node "+b.node.GetName())
+	}
+	return opening
+}
+
+func (p *pass) notPlaced(o obstacle, what string) {
+	p.narrator.tell(Notice{
+		About: aboutPod(o.Pod), Warning: true, Reason: reasonNotPlaced, At: p.now,
+		Message: what + ": " + o.reason + ". It will be planned again.",
+	}, o.Node.GetInstanceId())
+}

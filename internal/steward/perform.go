@@ -1,0 +1,76 @@
+package steward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+// fieldManager names the steward's writes in managedFields, and is the source of its Events.
+const fieldManager = "joiner"
+
+// performer makes the calls that actions stand for.
+type performer struct {
+	core corev1client.CoreV1Interface
+	// events has a rate limit of its own, so that Events never take a bind's turn.
+	events   corev1client.EventsGetter
+	custom   dynamic.Interface
+	metadata metadata.Interface
+	timeout  time.Duration
+}
+
+func newPerformer(config *rest.Config, timeout time.Duration) (*performer, error) {
+	core, errCore := corev1client.NewForConfig(config)
+	events, errEvents := corev1client.NewForConfig(config)
+	// Karpenter's older CRDs lack some status fields, and would warn at every write.
+	quiet := rest.CopyConfig(config)
+	quiet.WarningHandlerWithContext = rest.NoWarnings{}
+	custom, errCustom := dynamic.NewForConfig(quiet)
+	meta, errMeta := metadata.NewForConfig(config)
+	if err := errors.Join(errCore, errEvents, errCustom, errMeta); err != nil {
+		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
+	}
+	return &performer{core: core, events: events, custom: custom, metadata: meta, timeout: timeout}, nil
+}
+
+func (p *performer) perform(ctx context.Context, action Action) Result {
+	if bind, ok := action.(Bind); ok {
+		return p.bind(ctx, bind)
+	}
+	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	defer cancel()
+	var result Result
+	switch a := action.(type) {
+	case Admit:
+		result = p.admit(ctx, a)
+	case Nominate:
+		result.Err = p.nominate(ctx, a)
+	case Release:
+		result.Err = p.release(ctx, a)
+	case Inspect:
+		result.Inspection, result.Err = p.inspect(ctx, a)
+	case Evict:
+		result.Err = p.evict(ctx, a)
+	case Remove:
+		result.Err = p.remove(ctx, a)
+	case Report:
+		result.Err = p.report(ctx, a)
+	case Notice:
+		result.Err = p.notify(ctx, a)
+	default:
+		result.Err = fmt.Errorf("no call performs a %T", action)
+	}
+	if apierrors.IsNotFound(result.Err) {
+		result.Err = outdated(result.Err)
+	}
+	return result
+}
+
+func outdated(err error) error { return fmt.Errorf("%w: %w", ErrOutdated, err) }

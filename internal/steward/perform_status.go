@@ -1,0 +1,75 @@
+package steward
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/retry"
+)
+
+// The fields of a status that the steward owns. It leaves the others as they are.
+var (
+	poolFields  = []string{"conditions", "resources", "nodes", "nodeClassObservedGeneration"}
+	classFields = []string{"conditions", "subnets", "securityGroups", "amis", "instanceProfile"}
+)
+
+func (p *performer) report(ctx context.Context, r Report) error {
+	client := p.custom.Resource(r.Resource)
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		before, err := client.Get(ctx, r.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if string(before.GetUID()) != r.UID {
+			return outdated(errors.New("another object has its name"))
+		}
+		after := before.DeepCopy()
+		if err := setStatus(after, r); err != nil || equality.Semantic.DeepEqual(before.Object, after.Object) {
+			return err
+		}
+		_, err = client.UpdateStatus(ctx, after, metav1.UpdateOptions{FieldManager: fieldManager})
+		return err
+	})
+}
+
+func setStatus(object *unstructured.Unstructured, r Report) error {
+	var live struct {
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &live); err != nil {
+		return err
+	}
+	conditions := live.Status.Conditions
+	for _, condition := range r.Conditions {
+		meta.SetStatusCondition(&conditions, condition)
+	}
+	var (
+		owned  []string
+		wanted unstructured.Unstructured
+		err    error
+	)
+	if r.Pool != nil {
+		status := *r.Pool
+		status.Conditions, owned = conditions, poolFields
+		wanted.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&status)
+	} else {
+		status := *r.Class
+		status.Conditions, owned = conditions, classFields
+		wanted.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&status)
+	}
+	for _, field := range owned {
+		if value, ok := wanted.Object[field]; ok {
+			err = errors.Join(err, unstructured.SetNestedField(object.Object, value, "status", field))
+		} else {
+			unstructured.RemoveNestedField(object.Object, "status", field)
+		}
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+package steward
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// Placement says who puts assigned pods on their nodes.
+type Placement string
+
+// The placements.
+const (
+	PlacementBind          Placement = "bind"
+	PlacementKubeScheduler Placement = "kube-scheduler"
+)
+
+func (p *Placement) String() string { return string(*p) }
+
+// Type names the flag's value in the help.
+func (*Placement) Type() string { return "string" }
+
+// Set reads a flag's value.
+func (p *Placement) Set(value string) error {
+	if v := Placement(value); v != PlacementBind && v != PlacementKubeScheduler {
+		return fmt.Errorf("must be %s or %s", PlacementBind, PlacementKubeScheduler)
+	}
+	*p = Placement(value)
+	return nil
+}
+
+// Settings are the flags that change what the core does. Their help says what each means.
+type Settings struct {
+	Placement             Placement
+	CordonTimeout         time.Duration
+	UncordonDelay         time.Duration
+	InitializationTimeout time.Duration
+	NominationGrace       time.Duration
+
+	TaintTimeout    time.Duration
+	DrainInterval   time.Duration
+	StuckPodTimeout time.Duration
+	DetachTimeout   time.Duration
+
+	StatusInterval time.Duration
+	EventMaxAge    time.Duration
+	BackoffMin     time.Duration
+	BackoffMax     time.Duration
+	// StaleAfter is the flag that every service has.
+	StaleAfter time.Duration
+}
+
+// DefaultSettings returns the flags' defaults.
+func DefaultSettings() Settings {
+	return Settings{
+		Placement: PlacementBind, CordonTimeout: 2 * time.Minute, UncordonDelay: 250 * time.Millisecond,
+		InitializationTimeout: 5 * time.Minute, NominationGrace: 30 * time.Second,
+		TaintTimeout: 10 * time.Minute, DrainInterval: time.Second, StuckPodTimeout: time.Minute, DetachTimeout: 2 * time.Minute,
+		StatusInterval: time.Second, EventMaxAge: 15 * time.Minute,
+		BackoffMin: 100 * time.Millisecond, BackoffMax: 10 * time.Second, StaleAfter: 30 * time.Second,
+	}
+}
+
+func (s *Settings) flags(f *pflag.FlagSet) {
+	duration := func(value *time.Duration, name, usage string) { f.DurationVar(value, name, *value, usage) }
+	f.Var(&s.Placement, "placement", "bind: cordon new nodes and bind their pods; kube-scheduler: only nominate them")
+	duration(&s.CordonTimeout, "cordon-timeout", "the longest that a new node stays cordoned, from its registration")
+	duration(&s.UncordonDelay, "uncordon-delay", "the pause between the kubelet acknowledging a node's pods and its uncordoning")
+	duration(&s.InitializationTimeout, "initialization-timeout", "the longest that pods wait for their node, from its registration")
+	duration(&s.NominationGrace, "nomination-grace", "how long pods left to another scheduler keep their room on an open node")
+	duration(&s.TaintTimeout, "taint-timeout", "when a retirement's taint is removed, if the log has lost the retirement")
+	duration(&s.DrainInterval, "drain-interval", "the pause between reads of a retiring node's pods")
+	duration(&s.StuckPodTimeout, "stuck-pod-timeout", "how long a drain waits for a pod beyond the pod's grace period")
+	duration(&s.DetachTimeout, "detach-timeout", "how long a drained node waits for its volumes to detach")
+	duration(&s.StatusInterval, "status-interval", "how often the status of pools and node classes is worked out")
+	duration(&s.EventMaxAge, "event-max-age", "how long a Kubernetes Event may wait to be written; keep it under the API server's --event-ttl")
+	duration(&s.BackoffMin, "backoff-min", "the first pause after a failed call to Kubernetes")
+	duration(&s.BackoffMax, "backoff-max", "the longest pause after a failed call to Kubernetes")
+}
+
+func (s *Settings) validate() error {
+	switch {
+	case min(s.DrainInterval, s.StatusInterval, s.EventMaxAge, s.BackoffMin) <= 0:
+		return errors.New("--drain-interval, --status-interval, --event-max-age and --backoff-min must be above zero")
+	case s.BackoffMax < s.BackoffMin:
+		return errors.New("--backoff-max must be at least --backoff-min")
+	}
+	return nil
+}
+
+// backoff returns the pause after a number of failures in a row.
+func (s *Settings) backoff(failures int) time.Duration {
+	pause := s.BackoffMin
+	for ; failures > 1 && pause < s.BackoffMax; failures-- {
+		pause *= 2
+	}
+	return min(pause, s.BackoffMax)
+}
