@@ -1,0 +1,144 @@
+// Package manifest reads Kubernetes manifests as people have them, and stands in for
+// the API server and its controllers, so that a plan needs no cluster.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The limits apply to all of a Set's input together.
+const (
+	MaxPods  = 1_000_000
+	MaxBytes = 256 << 20
+)
+
+// Set is the objects of any number of files. The zero value is empty and ready to use.
+type Set struct {
+	objects map[key]*object
+	passed  map[string]int // how many objects of each kind were not read
+	bytes   int64
+	aliased int64 // what YAML aliases have added to bytes
+
+	read  remarks // from reading
+	built remarks // from the latest Events or World
+}
+
+// Read adds the objects in a stream of YAML or JSON. Errors call the stream name.
+func (s *Set) Read(name string, r io.Reader) error { return s.readStream(origin{file: name}, r) }
+
+// ReadPath adds a file, or the .yaml, .yml and .json files in and below a directory, except hidden ones.
+func (s *Set) ReadPath(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return pathError(err)
+	}
+	files, size := []string{path}, info.Size()
+	if info.IsDir() {
+		if files, size, err = list(path); err != nil {
+			return pathError(err)
+		}
+	}
+	if s.bytes+size > MaxBytes {
+		return tooLarge(path)
+	}
+	for _, file := range files {
+		if err := s.readFile(origin{file: file, found: info.IsDir()}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Empty reports whether the input held no object at all, not even of a kind that is passed over.
+func (s *Set) Empty() bool { return len(s.objects)+len(s.passed) == 0 }
+
+// Notes says what was passed over and what was assumed. It is complete after Events or World.
+func (s *Set) Notes() []string {
+	var notes []string
+	if len(s.passed) > 0 {
+		var kinds []string
+		for _, kind := range slices.Sorted(maps.Keys(s.passed)) {
+			kinds = append(kinds, fmt.Sprintf("%d %s", s.passed[kind], kind))
+		}
+		notes = append(notes, "passed over kinds that a plan does not read: "+strings.Join(kinds, ", "))
+	}
+	return slices.Concat(notes, s.read.notes.list(), s.built.notes.list())
+}
+
+// Warnings says what is probably a mistake, such as a misspelt field. It is complete after Events or World.
+func (s *Set) Warnings() []string {
+	return slices.Concat(s.read.warnings.list(), s.built.warnings.list())
+}
+
+func (s *Set) readFile(at origin) error {
+	f, err := os.Open(at.file)
+	if err != nil {
+		return pathError(err)
+	}
+	defer func() { _ = f.Close() }()
+	return s.readStream(at, f)
+}
+
+func (s *Set) readStream(at origin, r io.Reader) error {
+	raw, err := io.ReadAll(io.LimitReader(r, MaxBytes-s.bytes+1))
+	if err != nil {
+		return fmt.Errorf("%s: %w", at.file, err)
+	}
+	if s.bytes += int64(len(raw)); s.bytes > MaxBytes {
+		return tooLarge(at.file)
+	}
+	text, err := toUTF8(raw)
+	if err != nil {
+		return fmt.Errorf("%s: %w", at.file, err)
+	}
+	if s.objects == nil {
+		s.objects, s.passed = map[key]*object{}, map[string]int{}
+	}
+	return s.readDocuments(at, text)
+}
+
+func list(dir string) (files []string, size int64, err error) {
+	// The separator makes the walk follow dir itself if it is a link.
+	root := dir + string(filepath.Separator)
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == root {
+			return err
+		}
+		hidden := strings.HasPrefix(entry.Name(), ".")
+		if hidden && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if hidden || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+			return nil
+		}
+		info, err := os.Stat(path)
+		if err == nil && info.Mode().IsRegular() {
+			files, size = append(files, path), size+info.Size()
+		}
+		return err
+	})
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s: the directory holds no .yaml, .yml or .json file", dir)
+	}
+	return files, size, err
+}
+
+// pathError drops the name of the system call.
+func pathError(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s: %w", e.Path, e.Err)
+	}
+	return err
+}
+
+func tooLarge(name string) error {
+	return fmt.Errorf("%s: takes the input past the limit of %d MiB: plan a part of it", name, MaxBytes>>20)
+}

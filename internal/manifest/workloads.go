@@ -1,0 +1,154 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// workload is a controller, and the pods that it has yet to make.
+type workload struct {
+	*object
+	template *corev1.PodTemplateSpec
+	missing  int
+	first    int // the number in its first pod's name
+
+	// labels are what the controller adds to all its pods, and ownLabels what it adds to one.
+	labels    map[string]string
+	ownLabels func(name string, number int) map[string]string
+	claims    []corev1.PersistentVolumeClaim
+}
+
+func (w *workload) countField() string {
+	if w.kind == kindJob {
+		return "spec.parallelism"
+	}
+	return "spec.replicas"
+}
+
+// workloads puts StatefulSets first, as only their pods' names cannot give way to a namesake's.
+func (c *cluster) workloads(listed map[key][]*pb.Pod) []*workload {
+	var all []*workload
+	var idle []string
+	add := func(w *workload, replicas int32) {
+		if replicas == 0 {
+			idle = append(idle, w.key.String())
+		}
+		if w.kind != kindStatefulSet {
+			w.missing = int(replicas) - len(listed[w.key])
+		}
+		if w.missing > 0 && w.value.GetDeletionTimestamp() == nil {
+			all = append(all, w)
+		}
+	}
+	for o, set := range each[*appsv1.StatefulSet](c) {
+		add(c.statefulSet(o, set), ptr.Deref(set.Spec.Replicas, 1))
+	}
+	hashes := map[key]map[string]string{} // by Deployment, then by digest
+	for o, set := range each[*appsv1.ReplicaSet](c) {
+		owner := c.controller(set)
+		if owner.kind != kindDeployment || c.objects[owner] == nil {
+			add(&workload{object: o, template: &set.Spec.Template}, ptr.Deref(set.Spec.Replicas, 1))
+			continue
+		}
+		if hashes[owner] == nil {
+			hashes[owner] = map[string]string{}
+		}
+		hashes[owner][templateDigest(&set.Spec.Template)] = set.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	}
+	for o, deployment := range each[*appsv1.Deployment](c) {
+		hash := templateDigest(&deployment.Spec.Template)
+		if served := hashes[o.key][hash]; served != "" {
+			hash = served // so that new pods and listed ones are one revision to matchLabelKeys
+		}
+		labels := map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash}
+		add(&workload{object: o, template: &deployment.Spec.Template, labels: labels}, ptr.Deref(deployment.Spec.Replicas, 1))
+	}
+	var suspended []string
+	for o, job := range each[*batchv1.Job](c) {
+		if ptr.Deref(job.Spec.Suspend, false) {
+			suspended = append(suspended, o.path())
+		} else if !finished(job) {
+			add(jobWorkload(o, job), parallelism(job))
+		}
+	}
+	for _, name := range idle {
+		c.notes.addf("%s has zero replicas", name)
+	}
+	if len(suspended) > 0 {
+		c.notes.addf("passed over suspended Jobs: %s", some(suspended))
+	}
+	return all
+}
+
+func templateDigest(template *corev1.PodTemplateSpec) string {
+	bare := *template
+	bare.Labels = maps.Clone(bare.Labels)
+	delete(bare.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return digest(&bare, "")
+}
+
+func (c *cluster) statefulSet(o *object, set *appsv1.StatefulSet) *workload {
+	revision := set.Status.UpdateRevision
+	if revision == "" {
+		revision = o.name + "-" + templateDigest(&set.Spec.Template)
+	}
+	w := &workload{
+		object: o, template: &set.Spec.Template, claims: set.Spec.VolumeClaimTemplates,
+		labels: map[string]string{appsv1.ControllerRevisionHashLabelKey: revision},
+		ownLabels: func(name string, number int) map[string]string {
+			return map[string]string{appsv1.StatefulSetPodNameLabel: name, appsv1.PodIndexLabel: strconv.Itoa(number)}
+		},
+	}
+	if set.Spec.Ordinals != nil {
+		w.first = int(set.Spec.Ordinals.Start)
+	}
+	w.missing = int(ptr.Deref(set.Spec.Replicas, 1))
+	if len(c.podNames) > 0 {
+		for i := range w.missing {
+			if c.podNames[o.path()+"-"+strconv.Itoa(w.first+i)] {
+				w.missing--
+			}
+		}
+	}
+	return w
+}
+
+func jobWorkload(o *object, job *batchv1.Job) *workload {
+	w := &workload{object: o, template: &job.Spec.Template}
+	// A Job from a cluster has these in its template already.
+	if !ptr.Deref(job.Spec.ManualSelector, false) && job.Spec.Template.Labels[batchv1.ControllerUidLabel] == "" {
+		uid := digest(&metav1.ObjectMeta{}, o.uid())
+		w.labels = map[string]string{batchv1.JobNameLabel: o.name, "job-name": o.name, batchv1.ControllerUidLabel: uid, "controller-uid": uid}
+	}
+	if ptr.Deref(job.Spec.CompletionMode, "") == batchv1.IndexedCompletion {
+		w.ownLabels = func(_ string, number int) map[string]string {
+			return map[string]string{batchv1.JobCompletionIndexAnnotation: strconv.Itoa(number)}
+		}
+	}
+	return w
+}
+
+func finished(job *batchv1.Job) bool {
+	// Without a number of completions, one success ends the making of pods.
+	return job.Status.Succeeded >= max(ptr.Deref(job.Spec.Completions, 1), 1) ||
+		slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Status == corev1.ConditionTrue && c.Type != batchv1.JobSuspended
+		})
+}
+
+func parallelism(job *batchv1.Job) int32 {
+	n := ptr.Deref(job.Spec.Parallelism, 1)
+	if job.Spec.Completions != nil {
+		n = min(n, *job.Spec.Completions-job.Status.Succeeded)
+	}
+	return n
+}
