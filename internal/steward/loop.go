@@ -171,18 +171,26 @@ func (l *loop) perform(ctx context.Context, action Action, lane *semaphore.Weigh
 	default:
 	}
 
-	outcome, level := "failed", slog.LevelWarn
-	switch refused := (*RefusedError)(nil); {
-	case result.Err == nil:
-		outcome, level = "ok", slog.LevelDebug
-	case errors.Is(result.Err, ErrOutdated):
-		outcome, level = "outdated", slog.LevelDebug
-	case errors.As(result.Err, &refused):
-		outcome, level = "refused", slog.LevelDebug // the node has an Event that says so
+	t, ended := action.task(), outcome(result.Err)
+	l.actions.WithLabelValues(t.verb, ended).Inc()
+	if ended == "failed" {
+		l.log.Warn("a call to Kubernetes failed, and will be tried again", "action", t.verb, "object", t.name, "error", result.Err)
+	} else {
+		l.log.Debug("called Kubernetes", "action", t.verb, "object", t.name, "outcome", ended)
 	}
-	t := action.task()
-	l.actions.WithLabelValues(t.verb, outcome).Inc()
-	l.log.Log(ctx, level, "called Kubernetes", "action", t.verb, "object", t.name, "outcome", outcome, "error", result.Err)
+}
+
+func outcome(err error) string {
+	switch refused := (*RefusedError)(nil); {
+	case err == nil:
+		return "ok"
+	case errors.Is(err, ErrOutdated):
+		return "outdated"
+	case errors.As(err, &refused):
+		return "refused" // the node gets an Event that says why
+	default:
+		return "failed"
+	}
 }
 
 func (l *loop) logSteps(events []*pb.Event) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,8 +76,7 @@ func (p *performer) evict(ctx context.Context, a Evict) error {
 	case apierrors.IsConflict(err):
 		return outdated(err)
 	// A budget has no room, or is negative; the steward may not evict; or several budgets match the pod.
-	case apierrors.IsTooManyRequests(err) || apierrors.IsForbidden(err) || apierrors.IsInternalError(err) ||
-		strings.Contains(err.Error(), "PodDisruptionBudget"):
+	case apierrors.IsTooManyRequests(err) || apierrors.IsForbidden(err) || apierrors.IsInternalError(err):
 		return &RefusedError{Reason: err.Error()}
 	default:
 		return fmt.Errorf("evict %s: %w", model.PodName(a.Pod), err)
