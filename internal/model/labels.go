@@ -47,6 +47,10 @@ const (
 	AnnotationHoldOwner    = "joiner.sh/hold-owner"
 	AnnotationHoldDeadline = "joiner.sh/hold-deadline"
 
+	// AnnotationPaused on PauseNamespace stops all launches and retirements. Its value is the reason.
+	AnnotationPaused = "joiner.sh/paused"
+	PauseNamespace   = "kube-system"
+
 	HoldAdmission  = "admission"
 	HoldRetirement = "retirement"
 

@@ -1,8 +1,11 @@
 package translate
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -130,5 +133,10 @@ func Namespace(namespace *corev1.Namespace) *pb.Namespace {
 	labels := make(map[string]string, len(namespace.Labels)+1)
 	maps.Copy(labels, namespace.Labels)
 	labels[corev1.LabelMetadataName] = namespace.Name
-	return &pb.Namespace{Uid: string(namespace.UID), Name: namespace.Name, Labels: labels}
+	translated := &pb.Namespace{Uid: string(namespace.UID), Name: namespace.Name, Labels: labels}
+	if reason, paused := namespace.Annotations[model.AnnotationPaused]; paused && namespace.Name == model.PauseNamespace {
+		// The reason is repeated in every refusal.
+		translated.Paused = cmp.Or(fmt.Sprintf("%.200s", strings.Join(strings.Fields(reason), " ")), "no reason given")
+	}
+	return translated
 }

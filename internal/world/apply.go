@@ -118,6 +118,8 @@ func (w *World) applyScheduler(event *pb.Event) {
 		w.ban(body.ClassBanned)
 	case *pb.Event_NodeRetired:
 		w.retire(body.NodeRetired)
+	case *pb.Event_PoolPaused:
+		w.pausePool(body.PoolPaused)
 	}
 }
 
@@ -139,6 +141,8 @@ func (w *World) applyLauncher(s *Source, event *pb.Event) {
 		w.putInstance(body.InstanceUpdated)
 	case *pb.Event_InstanceTerminated:
 		w.endInstance(body.InstanceTerminated.GetInstanceId())
+	case *pb.Event_InstanceInterrupted:
+		w.interrupt(body.InstanceInterrupted)
 	}
 }
 

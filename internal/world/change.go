@@ -22,6 +22,7 @@ const (
 	KindBoot         Kind = "boot"
 	KindMark         Kind = "mark" // with no key
 	KindClass        Kind = "class"
+	KindBreaker      Kind = "breaker"
 	KindSource       Kind = "source" // a sync finished, or was lost
 )
 

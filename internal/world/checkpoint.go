@@ -25,7 +25,7 @@ func (w *World) Checkpoint() *pb.Checkpoint {
 		Volumes: Sorted(w.Volumes), StorageClasses: Sorted(w.StorageClasses), AttachLimits: Sorted(w.AttachLimits),
 		Types: Sorted(w.Types), Resolutions: Sorted(w.Resolutions), Launches: Sorted(w.Launches),
 		Boots: Sorted(w.Boots), Instances: Sorted(w.Instances), EndedInstances: Sorted(w.Ended),
-		Classes: Sorted(w.Classes), Marks: w.SortedMarks(),
+		Classes: Sorted(w.Classes), Marks: w.SortedMarks(), Breakers: Sorted(w.Breakers),
 	}
 	c.Measurements = slices.SortedFunc(maps.Values(w.Measurements), func(a, b *pb.Measurement) int {
 		return cmp.Or(cmp.Compare(a.GetNodeClassUid(), b.GetNodeClassUid()), cmp.Compare(a.GetInstanceType(), b.GetInstanceType()))
@@ -88,6 +88,7 @@ func Restore(c *pb.Checkpoint) (*World, error) {
 	load(w.Instances, c.GetInstances(), func(i *pb.InstanceState) string { return i.GetInstance().GetId() })
 	load(w.Ended, c.GetEndedInstances(), (*pb.EndedInstance).GetId)
 	load(w.Classes, c.GetClasses(), (*pb.ClassState).GetClass)
+	load(w.Breakers, c.GetBreakers(), (*pb.BreakerState).GetPoolUid)
 	load(w.Marks, c.GetMarks(), markKey)
 	load(w.Measurements, c.GetMeasurements(), func(m *pb.Measurement) MeasurementKey {
 		return MeasurementKey{m.GetNodeClassUid(), m.GetInstanceType()}

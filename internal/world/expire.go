@@ -23,10 +23,15 @@ func (w *World) expire() {
 			w.closeLaunch(state.GetLaunch())
 		}
 	}
+	var over []string
 	for id, boot := range w.Boots {
 		if w.past(boot.GetUntil()) {
-			w.endBoot(id)
+			over = append(over, id)
 		}
+	}
+	slices.Sort(over) // a breaker remembers the last of them
+	for _, id := range over {
+		w.endBoot(id)
 	}
 	for key, mark := range w.Marks {
 		if w.past(mark.GetUntil()) {
@@ -39,6 +44,7 @@ func (w *World) expire() {
 			delete(w.Ended, id)
 		}
 	}
+	w.expireBreakers()
 	for name, class := range w.Classes {
 		class.Bans = slices.DeleteFunc(class.Bans, func(b *pb.Ban) bool {
 			return b.GetRememberUntil() == nil || w.past(b.GetRememberUntil())

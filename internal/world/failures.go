@@ -66,6 +66,8 @@ func (w *World) ban(ban *pb.Ban) {
 
 // forgive lifts what is held against a pool that was edited, so that its pods are planned again at once.
 func (w *World) forgive(poolUID string) {
+	w.excuseBoots(poolUID)
+	drop(w, KindBreaker, w.Breakers, poolUID)
 	for key := range w.Marks {
 		if key.PoolUID == poolUID {
 			delete(w.Marks, key)

@@ -41,7 +41,7 @@ func (w *World) open(opening *pb.Opening) {
 	if boot == nil {
 		return
 	}
-	boot.Until = opening.GetUntil()
+	boot.Until, boot.Lacked = opening.GetUntil(), opening.GetMessage()
 	if boot.GetUntil() == nil || w.past(boot.GetUntil()) {
 		w.endBoot(boot.GetPlannedId())
 	}

@@ -13,7 +13,7 @@ func (w *World) requestLaunch(launch *pb.Launch) {
 	put(w, nil, KindLaunch, w.Launches, launch.GetId(), &pb.LaunchState{Launch: launch, Sequence: w.Sequence})
 	for _, planned := range launch.GetNodes() {
 		put(w, nil, KindBoot, w.Boots, planned.GetId(), &pb.BootState{
-			PlannedId: planned.GetId(), LaunchId: launch.GetId(), Template: launch.GetTemplate(),
+			PlannedId: planned.GetId(), LaunchId: launch.GetId(), Template: launch.GetTemplate(), RoundId: launch.GetRoundId(),
 		})
 		w.assign(planned)
 	}
@@ -28,6 +28,9 @@ func (w *World) startLaunch(call *pb.Call) {
 }
 
 func (w *World) succeedLaunch(success *pb.LaunchSuccess) {
+	for _, mark := range success.GetMarks() {
+		w.mark(mark)
+	}
 	launch := w.Launches[success.GetLaunchId()].GetLaunch()
 	waiting := w.waitingBoots(launch)
 	for _, instance := range success.GetInstances() {
@@ -103,12 +106,18 @@ func (w *World) endBoot(plannedID string) {
 	if boot == nil {
 		return
 	}
+	instance := w.Instances[boot.GetInstanceId()]
+	w.judge(boot, instance)
 	for uid, state := range w.assigned[plannedID] {
 		state.PlannedId = ""
+		// Its replacement has come. If it cannot be evicted, a second one would stand empty too.
+		if instance.GetOpened() {
+			w.settle(state)
+		}
 		w.changed(KindPod, uid)
 	}
 	delete(w.assigned, plannedID)
-	if instance := w.Instances[boot.GetInstanceId()]; instance != nil {
+	if instance != nil {
 		instance.PlannedId = ""
 		w.changed(KindInstance, boot.GetInstanceId())
 	}

@@ -76,6 +76,9 @@ func (w *World) checkEmpty(node *pb.Node) {
 			break
 		}
 	}
+	if !empty {
+		w.used(w.Boots[instance.GetPlannedId()])
+	}
 	if empty == (instance.GetEmptySince() != nil) {
 		return
 	}

@@ -42,9 +42,11 @@ func (w *World) putPod(s *Source, pod *pb.Pod) {
 	} else {
 		w.unindexPod(state)
 	}
-	was := state.GetPod().GetNodeName()
+	was, judged := state.GetPod().GetNodeName(), state.GetPendingSince() != nil
 	state.Pod = pod
+	state.Displaced = state.GetDisplaced() && !model.Finished(pod) || was == "" && w.displaces(pod)
 	switch {
+	case state.GetDisplaced() && was != "": // it keeps its assignment
 	case !model.Pending(pod):
 		state.PendingSince, state.PendingSequence, state.PlannedId, state.Refusal = nil, 0, "", ""
 		if pod.GetNodeName() == "" || pod.GetStartedAt() != nil {
@@ -53,6 +55,9 @@ func (w *World) putPod(s *Source, pod *pb.Pod) {
 		}
 	case state.GetPendingSince() == nil:
 		state.PendingSince, state.PendingSequence = w.now(), w.Sequence
+	}
+	if was == "" && !judged && !state.GetDisplaced() && (model.Pending(pod) || pod.GetNodeName() != "") {
+		w.succeed(state)
 	}
 	w.indexPod(state)
 	if was != pod.GetNodeName() {
@@ -92,6 +97,9 @@ func (w *World) indexPod(state *pb.PodState) {
 	if model.Daemon(pod) {
 		w.daemons.add(pod.GetOwner().GetUid(), state)
 	}
+	if state.GetDisplaced() {
+		w.displaced.add(pod.GetOwner().GetUid(), state)
+	}
 	if state.GetPlannedId() != "" {
 		w.assigned.add(state.GetPlannedId(), state)
 	}
@@ -107,7 +115,16 @@ func (w *World) unindexPod(state *pb.PodState) {
 	delete(w.pending, pod.GetUid())
 	w.podsOn.remove(pod.GetNodeName(), state)
 	w.daemons.remove(pod.GetOwner().GetUid(), state)
+	w.displaced.remove(pod.GetOwner().GetUid(), state)
 	w.assigned.remove(state.GetPlannedId(), state)
+}
+
+// waiting returns a pod that the scheduler may decide about, or nil.
+func (w *World) waiting(uid string) *pb.PodState {
+	if state := w.Pods[uid]; state.GetDisplaced() {
+		return state
+	}
+	return w.pending[uid]
 }
 
 func (w *World) assign(planned *pb.PlannedNode) {
@@ -115,7 +132,7 @@ func (w *World) assign(planned *pb.PlannedNode) {
 		return
 	}
 	for _, uid := range planned.GetPodUids() {
-		if state := w.pending[uid]; state != nil {
+		if state := w.waiting(uid); state != nil {
 			w.assigned.remove(state.GetPlannedId(), state)
 			state.PlannedId, state.Refusal, state.Relaxations = planned.GetId(), "", nil
 			w.assigned.add(planned.GetId(), state)
@@ -130,7 +147,7 @@ func (w *World) relax(relaxation *pb.Relaxation) {
 	}
 	same := func(r *pb.Relaxation) bool { return r.GetConstraint() == bare.GetConstraint() }
 	for _, uid := range relaxation.GetPodUids() {
-		if state := w.pending[uid]; state != nil {
+		if state := w.waiting(uid); state != nil {
 			state.Relaxations = append(slices.DeleteFunc(slices.Clone(state.GetRelaxations()), same), bare)
 			w.changed(KindPod, uid)
 		}
@@ -139,7 +156,7 @@ func (w *World) relax(relaxation *pb.Relaxation) {
 
 func (w *World) refuse(refusal *pb.Refusal) {
 	for _, uid := range refusal.GetPodUids() {
-		if state := w.pending[uid]; state != nil {
+		if state := w.waiting(uid); state != nil {
 			state.Refusal = refusal.GetReason()
 			w.changed(KindPod, uid)
 		}

@@ -45,6 +45,7 @@ type World struct {
 	Marks        map[MarkKey]*pb.Mark
 	Classes      map[string]*pb.ClassState // by model.Class
 	Measurements map[MeasurementKey]*pb.Measurement
+	Breakers     map[string]*pb.BreakerState // by pool UID
 
 	nodeByName     map[string]*pb.Node
 	nodeByInstance map[string]*pb.Node
@@ -52,6 +53,7 @@ type World struct {
 	podsOn         podIndex // by node name
 	assigned       podIndex // by planned node ID
 	daemons        podIndex // by DaemonSet UID
+	displaced      podIndex // by owner UID
 	specs          map[string]*sharedSpec
 
 	changes []Change
@@ -80,6 +82,8 @@ func New() *World {
 		Marks:          map[MarkKey]*pb.Mark{},
 		Classes:        map[string]*pb.ClassState{},
 		Measurements:   map[MeasurementKey]*pb.Measurement{},
+		Breakers:       map[string]*pb.BreakerState{},
+		displaced:      podIndex{},
 		nodeByName:     map[string]*pb.Node{},
 		nodeByInstance: map[string]*pb.Node{},
 		pending:        podSet{},
@@ -116,7 +120,22 @@ func (w *World) DaemonSpecs(uid string) iter.Seq[*pb.PodSpec] {
 }
 
 // Assigned returns the pending pods that are assigned to a planned node, by UID.
-func (w *World) Assigned(plannedID string) []*pb.PodState { return Sorted(w.assigned[plannedID]) }
+func (w *World) Assigned(plannedID string) []*pb.PodState {
+	return slices.DeleteFunc(w.Promised(plannedID), (*pb.PodState).GetDisplaced)
+}
+
+// Promised returns the pods that have room kept on a planned node, by UID: those of
+// Assigned, and displaced pods, which are bound elsewhere and must never be bound again.
+func (w *World) Promised(plannedID string) []*pb.PodState { return Sorted(w.assigned[plannedID]) }
+
+// Paused returns why someone has stopped all launches and retirements, or "" if nobody has.
+func (w *World) Paused() string {
+	reason := ""
+	for _, namespace := range w.Namespaces {
+		reason = max(reason, namespace.GetPaused())
+	}
+	return reason
+}
 
 // PoolNamed returns the pool with that name, or nil. A NodePool hides a Provisioner of the same name.
 func (w *World) PoolNamed(name string) *pb.Pool {

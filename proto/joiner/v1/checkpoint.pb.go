@@ -9,6 +9,7 @@ package joinerv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -50,6 +51,7 @@ type Checkpoint struct {
 	Classes        []*ClassState          `protobuf:"bytes,22,rep,name=classes,proto3" json:"classes,omitempty"`
 	Measurements   []*Measurement         `protobuf:"bytes,23,rep,name=measurements,proto3" json:"measurements,omitempty"`
 	EndedInstances []*EndedInstance       `protobuf:"bytes,24,rep,name=ended_instances,json=endedInstances,proto3" json:"ended_instances,omitempty"`
+	Breakers       []*BreakerState        `protobuf:"bytes,25,rep,name=breakers,proto3" json:"breakers,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -252,6 +254,13 @@ func (x *Checkpoint) GetEndedInstances() []*EndedInstance {
 	return nil
 }
 
+func (x *Checkpoint) GetBreakers() []*BreakerState {
+	if x != nil {
+		return x.Breakers
+	}
+	return nil
+}
+
 // SourceState is what the world knows of one publisher.
 type SourceState struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -363,8 +372,10 @@ type PodState struct {
 	// The latest failure that sent it back, without its marks.
 	Failure         *LaunchFailure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
 	FailureSequence uint64         `protobuf:"varint,8,opt,name=failure_sequence,json=failureSequence,proto3" json:"failure_sequence,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// It is on an interrupted node, and stands in for its successor: it waits, and can be assigned.
+	Displaced     bool `protobuf:"varint,9,opt,name=displaced,proto3" json:"displaced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodState) Reset() {
@@ -453,6 +464,13 @@ func (x *PodState) GetFailureSequence() uint64 {
 	return 0
 }
 
+func (x *PodState) GetDisplaced() bool {
+	if x != nil {
+		return x.Displaced
+	}
+	return false
+}
+
 // LaunchState is a launch that has no outcome yet.
 type LaunchState struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -523,7 +541,11 @@ type BootState struct {
 	// Empty until EC2 answers.
 	InstanceId string `protobuf:"bytes,4,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
 	// Set once it is open: when the assignments that are left end.
-	Until         *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// The round that bought it, until its pool's breaker has a verdict on that round.
+	RoundId string `protobuf:"bytes,6,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
+	// What it was still waiting for when it was opened.
+	Lacked        string `protobuf:"bytes,7,opt,name=lacked,proto3" json:"lacked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -593,6 +615,20 @@ func (x *BootState) GetUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *BootState) GetRoundId() string {
+	if x != nil {
+		return x.RoundId
+	}
+	return ""
+}
+
+func (x *BootState) GetLacked() string {
+	if x != nil {
+		return x.Lacked
+	}
+	return ""
+}
+
 type InstanceState struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance *Instance              `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -611,8 +647,10 @@ type InstanceState struct {
 	Retirement         *Retirement            `protobuf:"bytes,8,opt,name=retirement,proto3" json:"retirement,omitempty"`
 	RetirementSequence uint64                 `protobuf:"varint,9,opt,name=retirement_sequence,json=retirementSequence,proto3" json:"retirement_sequence,omitempty"`
 	Drained            bool                   `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The most urgent so far, without its mark.
+	Interruption  *Interruption `protobuf:"bytes,11,opt,name=interruption,proto3" json:"interruption,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InstanceState) Reset() {
@@ -713,6 +751,13 @@ func (x *InstanceState) GetDrained() bool {
 		return x.Drained
 	}
 	return false
+}
+
+func (x *InstanceState) GetInterruption() *Interruption {
+	if x != nil {
+		return x.Interruption
+	}
+	return nil
 }
 
 // EndedInstance keeps a late listing from bringing an instance back.
@@ -872,6 +917,111 @@ func (x *ClassState) GetBans() []*Ban {
 	return nil
 }
 
+// BreakerState counts the rounds that bought a pool nodes in vain. A node that is used, or an edit, ends it.
+type BreakerState struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	PoolUid string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
+	// In a row, since the latest pause.
+	Rounds int32 `protobuf:"varint,2,opt,name=rounds,proto3" json:"rounds,omitempty"`
+	// The latest such node. If it registered, it went unused.
+	InstanceId string                 `protobuf:"bytes,3,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	Registered bool                   `protobuf:"varint,4,opt,name=registered,proto3" json:"registered,omitempty"`
+	Lacked     string                 `protobuf:"bytes,5,opt,name=lacked,proto3" json:"lacked,omitempty"`
+	CountedAt  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=counted_at,json=countedAt,proto3" json:"counted_at,omitempty"`
+	// Set while the pool is paused.
+	Pause *PoolPause `protobuf:"bytes,7,opt,name=pause,proto3" json:"pause,omitempty"`
+	// The length of the latest pause, if there has been one.
+	PausedFor     *durationpb.Duration `protobuf:"bytes,8,opt,name=paused_for,json=pausedFor,proto3" json:"paused_for,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BreakerState) Reset() {
+	*x = BreakerState{}
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BreakerState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BreakerState) ProtoMessage() {}
+
+func (x *BreakerState) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BreakerState.ProtoReflect.Descriptor instead.
+func (*BreakerState) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *BreakerState) GetPoolUid() string {
+	if x != nil {
+		return x.PoolUid
+	}
+	return ""
+}
+
+func (x *BreakerState) GetRounds() int32 {
+	if x != nil {
+		return x.Rounds
+	}
+	return 0
+}
+
+func (x *BreakerState) GetInstanceId() string {
+	if x != nil {
+		return x.InstanceId
+	}
+	return ""
+}
+
+func (x *BreakerState) GetRegistered() bool {
+	if x != nil {
+		return x.Registered
+	}
+	return false
+}
+
+func (x *BreakerState) GetLacked() string {
+	if x != nil {
+		return x.Lacked
+	}
+	return ""
+}
+
+func (x *BreakerState) GetCountedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CountedAt
+	}
+	return nil
+}
+
+func (x *BreakerState) GetPause() *PoolPause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+func (x *BreakerState) GetPausedFor() *durationpb.Duration {
+	if x != nil {
+		return x.PausedFor
+	}
+	return nil
+}
+
 // Measurement is the allocatable figure that a real node reported, which replaces the estimate.
 type Measurement struct {
 	state               protoimpl.MessageState `protogen:"open.v1"`
@@ -885,7 +1035,7 @@ type Measurement struct {
 
 func (x *Measurement) Reset() {
 	*x = Measurement{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1047,7 @@ func (x *Measurement) String() string {
 func (*Measurement) ProtoMessage() {}
 
 func (x *Measurement) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1060,7 @@ func (x *Measurement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measurement.ProtoReflect.Descriptor instead.
 func (*Measurement) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{8}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Measurement) GetNodeClassUid() string {
@@ -945,7 +1095,7 @@ var File_joiner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x17joiner/v1/storage.proto\"\x85\t\n" +
+	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x17joiner/v1/storage.proto\"\xba\t\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x14\n" +
@@ -975,7 +1125,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x05marks\x18\x15 \x03(\v2\x0f.joiner.v1.MarkR\x05marks\x12/\n" +
 	"\aclasses\x18\x16 \x03(\v2\x15.joiner.v1.ClassStateR\aclasses\x12:\n" +
 	"\fmeasurements\x18\x17 \x03(\v2\x16.joiner.v1.MeasurementR\fmeasurements\x12A\n" +
-	"\x0fended_instances\x18\x18 \x03(\v2\x18.joiner.v1.EndedInstanceR\x0eendedInstances\"\xe6\x01\n" +
+	"\x0fended_instances\x18\x18 \x03(\v2\x18.joiner.v1.EndedInstanceR\x0eendedInstances\x123\n" +
+	"\bbreakers\x18\x19 \x03(\v2\x17.joiner.v1.BreakerStateR\bbreakers\"\xe6\x01\n" +
 	"\vSourceState\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\tR\tpublisher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x125\n" +
@@ -984,7 +1135,7 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\async_id\x18\x05 \x01(\tR\x06syncId\x12\x1d\n" +
 	"\n" +
 	"sync_count\x18\x06 \x01(\x03R\tsyncCount\x12\x1c\n" +
-	"\tmentioned\x18\a \x03(\tR\tmentioned\"\xe9\x02\n" +
+	"\tmentioned\x18\a \x03(\tR\tmentioned\"\x87\x03\n" +
 	"\bPodState\x12 \n" +
 	"\x03pod\x18\x01 \x01(\v2\x0e.joiner.v1.PodR\x03pod\x12?\n" +
 	"\rpending_since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\fpendingSince\x12)\n" +
@@ -994,11 +1145,12 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\arefusal\x18\x05 \x01(\tR\arefusal\x127\n" +
 	"\vrelaxations\x18\x06 \x03(\v2\x15.joiner.v1.RelaxationR\vrelaxations\x122\n" +
 	"\afailure\x18\a \x01(\v2\x18.joiner.v1.LaunchFailureR\afailure\x12)\n" +
-	"\x10failure_sequence\x18\b \x01(\x04R\x0ffailureSequence\"y\n" +
+	"\x10failure_sequence\x18\b \x01(\x04R\x0ffailureSequence\x12\x1c\n" +
+	"\tdisplaced\x18\t \x01(\bR\tdisplaced\"y\n" +
 	"\vLaunchState\x12)\n" +
 	"\x06launch\x18\x01 \x01(\v2\x11.joiner.v1.LaunchR\x06launch\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12#\n" +
-	"\x04call\x18\x03 \x01(\v2\x0f.joiner.v1.CallR\x04call\"\xcb\x01\n" +
+	"\x04call\x18\x03 \x01(\v2\x0f.joiner.v1.CallR\x04call\"\xfe\x01\n" +
 	"\tBootState\x12\x1d\n" +
 	"\n" +
 	"planned_id\x18\x01 \x01(\tR\tplannedId\x12\x1b\n" +
@@ -1006,7 +1158,9 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\btemplate\x18\x03 \x01(\v2\x13.joiner.v1.TemplateR\btemplate\x12\x1f\n" +
 	"\vinstance_id\x18\x04 \x01(\tR\n" +
 	"instanceId\x120\n" +
-	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xa6\x03\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x19\n" +
+	"\bround_id\x18\x06 \x01(\tR\aroundId\x12\x16\n" +
+	"\x06lacked\x18\a \x01(\tR\x06lacked\"\xe3\x03\n" +
 	"\rInstanceState\x12/\n" +
 	"\binstance\x18\x01 \x01(\v2\x13.joiner.v1.InstanceR\binstance\x12\x1d\n" +
 	"\n" +
@@ -1024,7 +1178,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"retirement\x12/\n" +
 	"\x13retirement_sequence\x18\t \x01(\x04R\x12retirementSequence\x12\x18\n" +
 	"\adrained\x18\n" +
-	" \x01(\bR\adrained\"V\n" +
+	" \x01(\bR\adrained\x12;\n" +
+	"\finterruption\x18\v \x01(\v2\x17.joiner.v1.InterruptionR\finterruption\"V\n" +
 	"\rEndedInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
 	"\bended_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\"\xa8\x02\n" +
@@ -1037,7 +1192,21 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x04code\x18\x05 \x01(\tR\x04code\x12.\n" +
 	"\x06failed\x18\x06 \x03(\v2\x16.joiner.v1.OfferingSetR\x06failed\x12,\n" +
 	"\x05tried\x18\a \x03(\v2\x16.joiner.v1.OfferingSetR\x05tried\x12\"\n" +
-	"\x04bans\x18\b \x03(\v2\x0e.joiner.v1.BanR\x04bans\"\xc4\x01\n" +
+	"\x04bans\x18\b \x03(\v2\x0e.joiner.v1.BanR\x04bans\"\xbb\x02\n" +
+	"\fBreakerState\x12\x19\n" +
+	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x16\n" +
+	"\x06rounds\x18\x02 \x01(\x05R\x06rounds\x12\x1f\n" +
+	"\vinstance_id\x18\x03 \x01(\tR\n" +
+	"instanceId\x12\x1e\n" +
+	"\n" +
+	"registered\x18\x04 \x01(\bR\n" +
+	"registered\x12\x16\n" +
+	"\x06lacked\x18\x05 \x01(\tR\x06lacked\x129\n" +
+	"\n" +
+	"counted_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcountedAt\x12*\n" +
+	"\x05pause\x18\a \x01(\v2\x14.joiner.v1.PoolPauseR\x05pause\x128\n" +
+	"\n" +
+	"paused_for\x18\b \x01(\v2\x19.google.protobuf.DurationR\tpausedFor\"\xc4\x01\n" +
 	"\vMeasurement\x12$\n" +
 	"\x0enode_class_uid\x18\x01 \x01(\tR\fnodeClassUid\x122\n" +
 	"\x15node_class_generation\x18\x02 \x01(\x03R\x13nodeClassGeneration\x12#\n" +
@@ -1056,7 +1225,7 @@ func file_joiner_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_checkpoint_proto_rawDescData
 }
 
-var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),            // 0: joiner.v1.Checkpoint
 	(*SourceState)(nil),           // 1: joiner.v1.SourceState
@@ -1066,78 +1235,87 @@ var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*InstanceState)(nil),         // 5: joiner.v1.InstanceState
 	(*EndedInstance)(nil),         // 6: joiner.v1.EndedInstance
 	(*ClassState)(nil),            // 7: joiner.v1.ClassState
-	(*Measurement)(nil),           // 8: joiner.v1.Measurement
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Node)(nil),                  // 10: joiner.v1.Node
-	(*Pool)(nil),                  // 11: joiner.v1.Pool
-	(*NodeClass)(nil),             // 12: joiner.v1.NodeClass
-	(*DaemonSet)(nil),             // 13: joiner.v1.DaemonSet
-	(*Namespace)(nil),             // 14: joiner.v1.Namespace
-	(*Claim)(nil),                 // 15: joiner.v1.Claim
-	(*Volume)(nil),                // 16: joiner.v1.Volume
-	(*StorageClass)(nil),          // 17: joiner.v1.StorageClass
-	(*AttachLimits)(nil),          // 18: joiner.v1.AttachLimits
-	(*InstanceType)(nil),          // 19: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 20: joiner.v1.Resolution
-	(*Mark)(nil),                  // 21: joiner.v1.Mark
-	(*Pod)(nil),                   // 22: joiner.v1.Pod
-	(*Relaxation)(nil),            // 23: joiner.v1.Relaxation
-	(*LaunchFailure)(nil),         // 24: joiner.v1.LaunchFailure
-	(*Launch)(nil),                // 25: joiner.v1.Launch
-	(*Call)(nil),                  // 26: joiner.v1.Call
-	(*Template)(nil),              // 27: joiner.v1.Template
-	(*Instance)(nil),              // 28: joiner.v1.Instance
-	(*Retirement)(nil),            // 29: joiner.v1.Retirement
-	(*OfferingSet)(nil),           // 30: joiner.v1.OfferingSet
-	(*Ban)(nil),                   // 31: joiner.v1.Ban
-	(*Resources)(nil),             // 32: joiner.v1.Resources
+	(*BreakerState)(nil),          // 8: joiner.v1.BreakerState
+	(*Measurement)(nil),           // 9: joiner.v1.Measurement
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Node)(nil),                  // 11: joiner.v1.Node
+	(*Pool)(nil),                  // 12: joiner.v1.Pool
+	(*NodeClass)(nil),             // 13: joiner.v1.NodeClass
+	(*DaemonSet)(nil),             // 14: joiner.v1.DaemonSet
+	(*Namespace)(nil),             // 15: joiner.v1.Namespace
+	(*Claim)(nil),                 // 16: joiner.v1.Claim
+	(*Volume)(nil),                // 17: joiner.v1.Volume
+	(*StorageClass)(nil),          // 18: joiner.v1.StorageClass
+	(*AttachLimits)(nil),          // 19: joiner.v1.AttachLimits
+	(*InstanceType)(nil),          // 20: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 21: joiner.v1.Resolution
+	(*Mark)(nil),                  // 22: joiner.v1.Mark
+	(*Pod)(nil),                   // 23: joiner.v1.Pod
+	(*Relaxation)(nil),            // 24: joiner.v1.Relaxation
+	(*LaunchFailure)(nil),         // 25: joiner.v1.LaunchFailure
+	(*Launch)(nil),                // 26: joiner.v1.Launch
+	(*Call)(nil),                  // 27: joiner.v1.Call
+	(*Template)(nil),              // 28: joiner.v1.Template
+	(*Instance)(nil),              // 29: joiner.v1.Instance
+	(*Retirement)(nil),            // 30: joiner.v1.Retirement
+	(*Interruption)(nil),          // 31: joiner.v1.Interruption
+	(*OfferingSet)(nil),           // 32: joiner.v1.OfferingSet
+	(*Ban)(nil),                   // 33: joiner.v1.Ban
+	(*PoolPause)(nil),             // 34: joiner.v1.PoolPause
+	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
+	(*Resources)(nil),             // 36: joiner.v1.Resources
 }
 var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
-	9,  // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
+	10, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: joiner.v1.Checkpoint.sources:type_name -> joiner.v1.SourceState
 	2,  // 2: joiner.v1.Checkpoint.pods:type_name -> joiner.v1.PodState
-	10, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
-	11, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
-	12, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
-	13, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
-	14, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
-	15, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
-	16, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
-	17, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
-	18, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
-	19, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
-	20, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
+	11, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
+	12, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
+	13, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
+	14, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
+	15, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
+	16, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
+	17, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
+	18, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
+	19, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
+	20, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
+	21, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
 	3,  // 14: joiner.v1.Checkpoint.launches:type_name -> joiner.v1.LaunchState
 	4,  // 15: joiner.v1.Checkpoint.boots:type_name -> joiner.v1.BootState
 	5,  // 16: joiner.v1.Checkpoint.instances:type_name -> joiner.v1.InstanceState
-	21, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
+	22, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
 	7,  // 18: joiner.v1.Checkpoint.classes:type_name -> joiner.v1.ClassState
-	8,  // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
+	9,  // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
 	6,  // 20: joiner.v1.Checkpoint.ended_instances:type_name -> joiner.v1.EndedInstance
-	9,  // 21: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
-	22, // 22: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
-	9,  // 23: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
-	23, // 24: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
-	24, // 25: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
-	25, // 26: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
-	26, // 27: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
-	27, // 28: joiner.v1.BootState.template:type_name -> joiner.v1.Template
-	9,  // 29: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
-	28, // 30: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
-	9,  // 31: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
-	9,  // 32: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
-	29, // 33: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
-	9,  // 34: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
-	9,  // 35: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
-	30, // 36: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
-	30, // 37: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
-	31, // 38: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
-	32, // 39: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	8,  // 21: joiner.v1.Checkpoint.breakers:type_name -> joiner.v1.BreakerState
+	10, // 22: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
+	23, // 23: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
+	10, // 24: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
+	24, // 25: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
+	25, // 26: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
+	26, // 27: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
+	27, // 28: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
+	28, // 29: joiner.v1.BootState.template:type_name -> joiner.v1.Template
+	10, // 30: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
+	29, // 31: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
+	10, // 32: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
+	10, // 33: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
+	30, // 34: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
+	31, // 35: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
+	10, // 36: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
+	10, // 37: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
+	32, // 38: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
+	32, // 39: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
+	33, // 40: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
+	10, // 41: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
+	34, // 42: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
+	35, // 43: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
+	36, // 44: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_checkpoint_proto_init() }
@@ -1160,7 +1338,7 @@ func file_joiner_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_checkpoint_proto_rawDesc), len(file_joiner_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -117,6 +117,7 @@ type Event struct {
 	//	*Event_PodRefused
 	//	*Event_ClassBanned
 	//	*Event_NodeRetired
+	//	*Event_PoolPaused
 	//	*Event_TypeUpdated
 	//	*Event_TypeDeleted
 	//	*Event_NodeclassResolved
@@ -125,6 +126,7 @@ type Event struct {
 	//	*Event_LaunchFailed
 	//	*Event_InstanceUpdated
 	//	*Event_InstanceTerminated
+	//	*Event_InstanceInterrupted
 	//	*Event_NodeAdmitted
 	//	*Event_PodBound
 	//	*Event_PodNominated
@@ -459,6 +461,15 @@ func (x *Event) GetNodeRetired() *Retirement {
 	return nil
 }
 
+func (x *Event) GetPoolPaused() *PoolPause {
+	if x != nil {
+		if x, ok := x.Body.(*Event_PoolPaused); ok {
+			return x.PoolPaused
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTypeUpdated() *InstanceType {
 	if x != nil {
 		if x, ok := x.Body.(*Event_TypeUpdated); ok {
@@ -526,6 +537,15 @@ func (x *Event) GetInstanceTerminated() *InstanceEnd {
 	if x != nil {
 		if x, ok := x.Body.(*Event_InstanceTerminated); ok {
 			return x.InstanceTerminated
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetInstanceInterrupted() *Interruption {
+	if x != nil {
+		if x, ok := x.Body.(*Event_InstanceInterrupted); ok {
+			return x.InstanceInterrupted
 		}
 	}
 	return nil
@@ -718,6 +738,10 @@ type Event_NodeRetired struct {
 	NodeRetired *Retirement `protobuf:"bytes,206,opt,name=node_retired,json=nodeRetired,proto3,oneof"`
 }
 
+type Event_PoolPaused struct {
+	PoolPaused *PoolPause `protobuf:"bytes,207,opt,name=pool_paused,json=poolPaused,proto3,oneof"`
+}
+
 type Event_TypeUpdated struct {
 	TypeUpdated *InstanceType `protobuf:"bytes,300,opt,name=type_updated,json=typeUpdated,proto3,oneof"`
 }
@@ -750,6 +774,10 @@ type Event_InstanceUpdated struct {
 
 type Event_InstanceTerminated struct {
 	InstanceTerminated *InstanceEnd `protobuf:"bytes,307,opt,name=instance_terminated,json=instanceTerminated,proto3,oneof"`
+}
+
+type Event_InstanceInterrupted struct {
+	InstanceInterrupted *Interruption `protobuf:"bytes,308,opt,name=instance_interrupted,json=instanceInterrupted,proto3,oneof"`
 }
 
 type Event_NodeAdmitted struct {
@@ -840,6 +868,8 @@ func (*Event_ClassBanned) isEvent_Body() {}
 
 func (*Event_NodeRetired) isEvent_Body() {}
 
+func (*Event_PoolPaused) isEvent_Body() {}
+
 func (*Event_TypeUpdated) isEvent_Body() {}
 
 func (*Event_TypeDeleted) isEvent_Body() {}
@@ -855,6 +885,8 @@ func (*Event_LaunchFailed) isEvent_Body() {}
 func (*Event_InstanceUpdated) isEvent_Body() {}
 
 func (*Event_InstanceTerminated) isEvent_Body() {}
+
+func (*Event_InstanceInterrupted) isEvent_Body() {}
 
 func (*Event_NodeAdmitted) isEvent_Body() {}
 
@@ -1277,7 +1309,7 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\x15joiner/v1/event.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x17joiner/v1/storage.proto\"G\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12(\n" +
-	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\x97\x16\n" +
+	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\xa0\x17\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06causes\x18\x01 \x03(\x04R\x06causes\x124\n" +
 	"\fsync_started\x18\n" +
@@ -1315,7 +1347,9 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\vpod_refused\x18\xcc\x01 \x01(\v2\x12.joiner.v1.RefusalH\x00R\n" +
 	"podRefused\x124\n" +
 	"\fclass_banned\x18\xcd\x01 \x01(\v2\x0e.joiner.v1.BanH\x00R\vclassBanned\x12;\n" +
-	"\fnode_retired\x18\xce\x01 \x01(\v2\x15.joiner.v1.RetirementH\x00R\vnodeRetired\x12=\n" +
+	"\fnode_retired\x18\xce\x01 \x01(\v2\x15.joiner.v1.RetirementH\x00R\vnodeRetired\x128\n" +
+	"\vpool_paused\x18\xcf\x01 \x01(\v2\x14.joiner.v1.PoolPauseH\x00R\n" +
+	"poolPaused\x12=\n" +
 	"\ftype_updated\x18\xac\x02 \x01(\v2\x17.joiner.v1.InstanceTypeH\x00R\vtypeUpdated\x129\n" +
 	"\ftype_deleted\x18\xad\x02 \x01(\v2\x13.joiner.v1.DeletionH\x00R\vtypeDeleted\x12G\n" +
 	"\x12nodeclass_resolved\x18\xae\x02 \x01(\v2\x15.joiner.v1.ResolutionH\x00R\x11nodeclassResolved\x129\n" +
@@ -1323,7 +1357,8 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\x10launch_succeeded\x18\xb0\x02 \x01(\v2\x18.joiner.v1.LaunchSuccessH\x00R\x0flaunchSucceeded\x12@\n" +
 	"\rlaunch_failed\x18\xb1\x02 \x01(\v2\x18.joiner.v1.LaunchFailureH\x00R\flaunchFailed\x12A\n" +
 	"\x10instance_updated\x18\xb2\x02 \x01(\v2\x13.joiner.v1.InstanceH\x00R\x0finstanceUpdated\x12J\n" +
-	"\x13instance_terminated\x18\xb3\x02 \x01(\v2\x16.joiner.v1.InstanceEndH\x00R\x12instanceTerminated\x127\n" +
+	"\x13instance_terminated\x18\xb3\x02 \x01(\v2\x16.joiner.v1.InstanceEndH\x00R\x12instanceTerminated\x12M\n" +
+	"\x14instance_interrupted\x18\xb4\x02 \x01(\v2\x17.joiner.v1.InterruptionH\x00R\x13instanceInterrupted\x127\n" +
 	"\rnode_admitted\x18\x90\x03 \x01(\v2\x0f.joiner.v1.StepH\x00R\fnodeAdmitted\x122\n" +
 	"\tpod_bound\x18\x91\x03 \x01(\v2\x12.joiner.v1.BindingH\x00R\bpodBound\x12:\n" +
 	"\rpod_nominated\x18\x92\x03 \x01(\v2\x12.joiner.v1.BindingH\x00R\fpodNominated\x126\n" +
@@ -1402,13 +1437,15 @@ var file_joiner_v1_event_proto_goTypes = []any{
 	(*Refusal)(nil),               // 23: joiner.v1.Refusal
 	(*Ban)(nil),                   // 24: joiner.v1.Ban
 	(*Retirement)(nil),            // 25: joiner.v1.Retirement
-	(*InstanceType)(nil),          // 26: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 27: joiner.v1.Resolution
-	(*Call)(nil),                  // 28: joiner.v1.Call
-	(*LaunchSuccess)(nil),         // 29: joiner.v1.LaunchSuccess
-	(*LaunchFailure)(nil),         // 30: joiner.v1.LaunchFailure
-	(*Instance)(nil),              // 31: joiner.v1.Instance
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*PoolPause)(nil),             // 26: joiner.v1.PoolPause
+	(*InstanceType)(nil),          // 27: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 28: joiner.v1.Resolution
+	(*Call)(nil),                  // 29: joiner.v1.Call
+	(*LaunchSuccess)(nil),         // 30: joiner.v1.LaunchSuccess
+	(*LaunchFailure)(nil),         // 31: joiner.v1.LaunchFailure
+	(*Instance)(nil),              // 32: joiner.v1.Instance
+	(*Interruption)(nil),          // 33: joiner.v1.Interruption
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
 }
 var file_joiner_v1_event_proto_depIdxs = []int32{
 	1,  // 0: joiner.v1.Batch.events:type_name -> joiner.v1.Event
@@ -1443,26 +1480,28 @@ var file_joiner_v1_event_proto_depIdxs = []int32{
 	23, // 29: joiner.v1.Event.pod_refused:type_name -> joiner.v1.Refusal
 	24, // 30: joiner.v1.Event.class_banned:type_name -> joiner.v1.Ban
 	25, // 31: joiner.v1.Event.node_retired:type_name -> joiner.v1.Retirement
-	26, // 32: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
-	4,  // 33: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
-	27, // 34: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
-	28, // 35: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
-	29, // 36: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
-	30, // 37: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
-	31, // 38: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
-	5,  // 39: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
-	6,  // 40: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
-	7,  // 41: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
-	7,  // 42: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
-	8,  // 43: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
-	6,  // 44: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
-	6,  // 45: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
-	32, // 46: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	26, // 32: joiner.v1.Event.pool_paused:type_name -> joiner.v1.PoolPause
+	27, // 33: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
+	4,  // 34: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
+	28, // 35: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
+	29, // 36: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
+	30, // 37: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
+	31, // 38: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
+	32, // 39: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
+	5,  // 40: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
+	33, // 41: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
+	6,  // 42: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
+	7,  // 43: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
+	7,  // 44: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
+	8,  // 45: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
+	6,  // 46: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
+	6,  // 47: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
+	34, // 48: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_event_proto_init() }
@@ -1510,6 +1549,7 @@ func file_joiner_v1_event_proto_init() {
 		(*Event_PodRefused)(nil),
 		(*Event_ClassBanned)(nil),
 		(*Event_NodeRetired)(nil),
+		(*Event_PoolPaused)(nil),
 		(*Event_TypeUpdated)(nil),
 		(*Event_TypeDeleted)(nil),
 		(*Event_NodeclassResolved)(nil),
@@ -1518,6 +1558,7 @@ func file_joiner_v1_event_proto_init() {
 		(*Event_LaunchFailed)(nil),
 		(*Event_InstanceUpdated)(nil),
 		(*Event_InstanceTerminated)(nil),
+		(*Event_InstanceInterrupted)(nil),
 		(*Event_NodeAdmitted)(nil),
 		(*Event_PodBound)(nil),
 		(*Event_PodNominated)(nil),

@@ -84,6 +84,69 @@ func (FailureClass) EnumDescriptor() ([]byte, []int) {
 	return file_joiner_v1_launch_proto_rawDescGZIP(), []int{0}
 }
 
+// The kinds are in order of urgency.
+type InterruptionKind int32
+
+const (
+	InterruptionKind_INTERRUPTION_KIND_UNSPECIFIED InterruptionKind = 0
+	// Advice only: it retires nothing.
+	InterruptionKind_INTERRUPTION_KIND_REBALANCE           InterruptionKind = 1
+	InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE    InterruptionKind = 2
+	InterruptionKind_INTERRUPTION_KIND_RESERVATION_WARNING InterruptionKind = 3
+	InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING        InterruptionKind = 4
+	InterruptionKind_INTERRUPTION_KIND_STOPPED             InterruptionKind = 5
+	InterruptionKind_INTERRUPTION_KIND_TERMINATED          InterruptionKind = 6
+)
+
+// Enum value maps for InterruptionKind.
+var (
+	InterruptionKind_name = map[int32]string{
+		0: "INTERRUPTION_KIND_UNSPECIFIED",
+		1: "INTERRUPTION_KIND_REBALANCE",
+		2: "INTERRUPTION_KIND_SCHEDULED_CHANGE",
+		3: "INTERRUPTION_KIND_RESERVATION_WARNING",
+		4: "INTERRUPTION_KIND_SPOT_WARNING",
+		5: "INTERRUPTION_KIND_STOPPED",
+		6: "INTERRUPTION_KIND_TERMINATED",
+	}
+	InterruptionKind_value = map[string]int32{
+		"INTERRUPTION_KIND_UNSPECIFIED":         0,
+		"INTERRUPTION_KIND_REBALANCE":           1,
+		"INTERRUPTION_KIND_SCHEDULED_CHANGE":    2,
+		"INTERRUPTION_KIND_RESERVATION_WARNING": 3,
+		"INTERRUPTION_KIND_SPOT_WARNING":        4,
+		"INTERRUPTION_KIND_STOPPED":             5,
+		"INTERRUPTION_KIND_TERMINATED":          6,
+	}
+)
+
+func (x InterruptionKind) Enum() *InterruptionKind {
+	p := new(InterruptionKind)
+	*p = x
+	return p
+}
+
+func (x InterruptionKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (InterruptionKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_joiner_v1_launch_proto_enumTypes[1].Descriptor()
+}
+
+func (InterruptionKind) Type() protoreflect.EnumType {
+	return &file_joiner_v1_launch_proto_enumTypes[1]
+}
+
+func (x InterruptionKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use InterruptionKind.Descriptor instead.
+func (InterruptionKind) EnumDescriptor() ([]byte, []int) {
+	return file_joiner_v1_launch_proto_rawDescGZIP(), []int{1}
+}
+
 // Launch asks for interchangeable nodes, in one Fleet call. Each is valid alone.
 type Launch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -561,9 +624,11 @@ func (x *Override) GetImageId() string {
 // LaunchSuccess gives instances to a launch's planned nodes, in order. With
 // fewer instances than nodes the launch stays open, and a failure must follow.
 type LaunchSuccess struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	LaunchId      string                 `protobuf:"bytes,1,opt,name=launch_id,json=launchId,proto3" json:"launch_id,omitempty"`
-	Instances     []*Instance            `protobuf:"bytes,2,rep,name=instances,proto3" json:"instances,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	LaunchId  string                 `protobuf:"bytes,1,opt,name=launch_id,json=launchId,proto3" json:"launch_id,omitempty"`
+	Instances []*Instance            `protobuf:"bytes,2,rep,name=instances,proto3" json:"instances,omitempty"`
+	// Offerings that EC2 had none of, though others made up for them.
+	Marks         []*Mark `protobuf:"bytes,3,rep,name=marks,proto3" json:"marks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -608,6 +673,13 @@ func (x *LaunchSuccess) GetLaunchId() string {
 func (x *LaunchSuccess) GetInstances() []*Instance {
 	if x != nil {
 		return x.Instances
+	}
+	return nil
+}
+
+func (x *LaunchSuccess) GetMarks() []*Mark {
+	if x != nil {
+		return x.Marks
 	}
 	return nil
 }
@@ -784,6 +856,86 @@ func (x *Mark) GetUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+// Interruption is AWS's notice that an instance is about to go, or has gone.
+type Interruption struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	InstanceId string                 `protobuf:"bytes,1,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	Kind       InterruptionKind       `protobuf:"varint,2,opt,name=kind,proto3,enum=joiner.v1.InterruptionKind" json:"kind,omitempty"`
+	// When the instance goes, if AWS said.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// When AWS gave notice.
+	SentAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=sent_at,json=sentAt,proto3" json:"sent_at,omitempty"`
+	// A spot warning makes the instance's offering unavailable.
+	Mark          *Mark `protobuf:"bytes,5,opt,name=mark,proto3" json:"mark,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Interruption) Reset() {
+	*x = Interruption{}
+	mi := &file_joiner_v1_launch_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Interruption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Interruption) ProtoMessage() {}
+
+func (x *Interruption) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_launch_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Interruption.ProtoReflect.Descriptor instead.
+func (*Interruption) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_launch_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Interruption) GetInstanceId() string {
+	if x != nil {
+		return x.InstanceId
+	}
+	return ""
+}
+
+func (x *Interruption) GetKind() InterruptionKind {
+	if x != nil {
+		return x.Kind
+	}
+	return InterruptionKind_INTERRUPTION_KIND_UNSPECIFIED
+}
+
+func (x *Interruption) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *Interruption) GetSentAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SentAt
+	}
+	return nil
+}
+
+func (x *Interruption) GetMark() *Mark {
+	if x != nil {
+		return x.Mark
+	}
+	return nil
+}
+
 var File_joiner_v1_launch_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_launch_proto_rawDesc = "" +
@@ -834,10 +986,11 @@ const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x1b\n" +
 	"\tsubnet_id\x18\x03 \x01(\tR\bsubnetId\x12\x19\n" +
-	"\bimage_id\x18\x04 \x01(\tR\aimageId\"_\n" +
+	"\bimage_id\x18\x04 \x01(\tR\aimageId\"\x86\x01\n" +
 	"\rLaunchSuccess\x12\x1b\n" +
 	"\tlaunch_id\x18\x01 \x01(\tR\blaunchId\x121\n" +
-	"\tinstances\x18\x02 \x03(\v2\x13.joiner.v1.InstanceR\tinstances\"\xb0\x01\n" +
+	"\tinstances\x18\x02 \x03(\v2\x13.joiner.v1.InstanceR\tinstances\x12%\n" +
+	"\x05marks\x18\x03 \x03(\v2\x0f.joiner.v1.MarkR\x05marks\"\xb0\x01\n" +
 	"\rLaunchFailure\x12\x1b\n" +
 	"\tlaunch_id\x18\x01 \x01(\tR\blaunchId\x12-\n" +
 	"\x05class\x18\x02 \x01(\x0e2\x17.joiner.v1.FailureClassR\x05class\x12\x12\n" +
@@ -851,7 +1004,14 @@ const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\bpool_uid\x18\x04 \x01(\tR\apoolUid\x12-\n" +
 	"\x05class\x18\x05 \x01(\x0e2\x17.joiner.v1.FailureClassR\x05class\x12\x12\n" +
 	"\x04code\x18\x06 \x01(\tR\x04code\x120\n" +
-	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until*\xda\x01\n" +
+	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xf2\x01\n" +
+	"\fInterruption\x12\x1f\n" +
+	"\vinstance_id\x18\x01 \x01(\tR\n" +
+	"instanceId\x12/\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x1b.joiner.v1.InterruptionKindR\x04kind\x126\n" +
+	"\bdeadline\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x123\n" +
+	"\asent_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06sentAt\x12#\n" +
+	"\x04mark\x18\x05 \x01(\v2\x0f.joiner.v1.MarkR\x04mark*\xda\x01\n" +
 	"\fFailureClass\x12\x1d\n" +
 	"\x19FAILURE_CLASS_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16FAILURE_CLASS_CAPACITY\x10\x01\x12\x17\n" +
@@ -859,7 +1019,15 @@ const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\x1bFAILURE_CLASS_CONFIGURATION\x10\x03\x12\x1f\n" +
 	"\x1bFAILURE_CLASS_AUTHORIZATION\x10\x04\x12\x19\n" +
 	"\x15FAILURE_CLASS_UNKNOWN\x10\x05\x12\x19\n" +
-	"\x15FAILURE_CLASS_PASSING\x10\x06B+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
+	"\x15FAILURE_CLASS_PASSING\x10\x06*\x8e\x02\n" +
+	"\x10InterruptionKind\x12!\n" +
+	"\x1dINTERRUPTION_KIND_UNSPECIFIED\x10\x00\x12\x1f\n" +
+	"\x1bINTERRUPTION_KIND_REBALANCE\x10\x01\x12&\n" +
+	"\"INTERRUPTION_KIND_SCHEDULED_CHANGE\x10\x02\x12)\n" +
+	"%INTERRUPTION_KIND_RESERVATION_WARNING\x10\x03\x12\"\n" +
+	"\x1eINTERRUPTION_KIND_SPOT_WARNING\x10\x04\x12\x1d\n" +
+	"\x19INTERRUPTION_KIND_STOPPED\x10\x05\x12 \n" +
+	"\x1cINTERRUPTION_KIND_TERMINATED\x10\x06B+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
 
 var (
 	file_joiner_v1_launch_proto_rawDescOnce sync.Once
@@ -873,52 +1041,59 @@ func file_joiner_v1_launch_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_launch_proto_rawDescData
 }
 
-var file_joiner_v1_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_joiner_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_joiner_v1_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_joiner_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_joiner_v1_launch_proto_goTypes = []any{
 	(FailureClass)(0),             // 0: joiner.v1.FailureClass
-	(*Launch)(nil),                // 1: joiner.v1.Launch
-	(*Template)(nil),              // 2: joiner.v1.Template
-	(*PlannedNode)(nil),           // 3: joiner.v1.PlannedNode
-	(*Call)(nil),                  // 4: joiner.v1.Call
-	(*CallTemplate)(nil),          // 5: joiner.v1.CallTemplate
-	(*Override)(nil),              // 6: joiner.v1.Override
-	(*LaunchSuccess)(nil),         // 7: joiner.v1.LaunchSuccess
-	(*LaunchFailure)(nil),         // 8: joiner.v1.LaunchFailure
-	(*Mark)(nil),                  // 9: joiner.v1.Mark
-	nil,                           // 10: joiner.v1.Template.LabelsEntry
-	nil,                           // 11: joiner.v1.Template.AnnotationsEntry
-	nil,                           // 12: joiner.v1.Call.TagsEntry
-	(*Offering)(nil),              // 13: joiner.v1.Offering
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Taint)(nil),                 // 15: joiner.v1.Taint
-	(CapacityType)(0),             // 16: joiner.v1.CapacityType
-	(*Instance)(nil),              // 17: joiner.v1.Instance
+	(InterruptionKind)(0),         // 1: joiner.v1.InterruptionKind
+	(*Launch)(nil),                // 2: joiner.v1.Launch
+	(*Template)(nil),              // 3: joiner.v1.Template
+	(*PlannedNode)(nil),           // 4: joiner.v1.PlannedNode
+	(*Call)(nil),                  // 5: joiner.v1.Call
+	(*CallTemplate)(nil),          // 6: joiner.v1.CallTemplate
+	(*Override)(nil),              // 7: joiner.v1.Override
+	(*LaunchSuccess)(nil),         // 8: joiner.v1.LaunchSuccess
+	(*LaunchFailure)(nil),         // 9: joiner.v1.LaunchFailure
+	(*Mark)(nil),                  // 10: joiner.v1.Mark
+	(*Interruption)(nil),          // 11: joiner.v1.Interruption
+	nil,                           // 12: joiner.v1.Template.LabelsEntry
+	nil,                           // 13: joiner.v1.Template.AnnotationsEntry
+	nil,                           // 14: joiner.v1.Call.TagsEntry
+	(*Offering)(nil),              // 15: joiner.v1.Offering
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Taint)(nil),                 // 17: joiner.v1.Taint
+	(CapacityType)(0),             // 18: joiner.v1.CapacityType
+	(*Instance)(nil),              // 19: joiner.v1.Instance
 }
 var file_joiner_v1_launch_proto_depIdxs = []int32{
-	2,  // 0: joiner.v1.Launch.template:type_name -> joiner.v1.Template
-	13, // 1: joiner.v1.Launch.offerings:type_name -> joiner.v1.Offering
-	3,  // 2: joiner.v1.Launch.nodes:type_name -> joiner.v1.PlannedNode
-	14, // 3: joiner.v1.Launch.deadline:type_name -> google.protobuf.Timestamp
-	10, // 4: joiner.v1.Template.labels:type_name -> joiner.v1.Template.LabelsEntry
-	11, // 5: joiner.v1.Template.annotations:type_name -> joiner.v1.Template.AnnotationsEntry
-	15, // 6: joiner.v1.Template.taints:type_name -> joiner.v1.Taint
-	15, // 7: joiner.v1.Template.startup_taints:type_name -> joiner.v1.Taint
-	16, // 8: joiner.v1.Call.capacity_type:type_name -> joiner.v1.CapacityType
-	5,  // 9: joiner.v1.Call.templates:type_name -> joiner.v1.CallTemplate
-	12, // 10: joiner.v1.Call.tags:type_name -> joiner.v1.Call.TagsEntry
-	6,  // 11: joiner.v1.CallTemplate.overrides:type_name -> joiner.v1.Override
-	17, // 12: joiner.v1.LaunchSuccess.instances:type_name -> joiner.v1.Instance
-	0,  // 13: joiner.v1.LaunchFailure.class:type_name -> joiner.v1.FailureClass
-	9,  // 14: joiner.v1.LaunchFailure.marks:type_name -> joiner.v1.Mark
-	16, // 15: joiner.v1.Mark.capacity_type:type_name -> joiner.v1.CapacityType
-	0,  // 16: joiner.v1.Mark.class:type_name -> joiner.v1.FailureClass
-	14, // 17: joiner.v1.Mark.until:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	3,  // 0: joiner.v1.Launch.template:type_name -> joiner.v1.Template
+	15, // 1: joiner.v1.Launch.offerings:type_name -> joiner.v1.Offering
+	4,  // 2: joiner.v1.Launch.nodes:type_name -> joiner.v1.PlannedNode
+	16, // 3: joiner.v1.Launch.deadline:type_name -> google.protobuf.Timestamp
+	12, // 4: joiner.v1.Template.labels:type_name -> joiner.v1.Template.LabelsEntry
+	13, // 5: joiner.v1.Template.annotations:type_name -> joiner.v1.Template.AnnotationsEntry
+	17, // 6: joiner.v1.Template.taints:type_name -> joiner.v1.Taint
+	17, // 7: joiner.v1.Template.startup_taints:type_name -> joiner.v1.Taint
+	18, // 8: joiner.v1.Call.capacity_type:type_name -> joiner.v1.CapacityType
+	6,  // 9: joiner.v1.Call.templates:type_name -> joiner.v1.CallTemplate
+	14, // 10: joiner.v1.Call.tags:type_name -> joiner.v1.Call.TagsEntry
+	7,  // 11: joiner.v1.CallTemplate.overrides:type_name -> joiner.v1.Override
+	19, // 12: joiner.v1.LaunchSuccess.instances:type_name -> joiner.v1.Instance
+	10, // 13: joiner.v1.LaunchSuccess.marks:type_name -> joiner.v1.Mark
+	0,  // 14: joiner.v1.LaunchFailure.class:type_name -> joiner.v1.FailureClass
+	10, // 15: joiner.v1.LaunchFailure.marks:type_name -> joiner.v1.Mark
+	18, // 16: joiner.v1.Mark.capacity_type:type_name -> joiner.v1.CapacityType
+	0,  // 17: joiner.v1.Mark.class:type_name -> joiner.v1.FailureClass
+	16, // 18: joiner.v1.Mark.until:type_name -> google.protobuf.Timestamp
+	1,  // 19: joiner.v1.Interruption.kind:type_name -> joiner.v1.InterruptionKind
+	16, // 20: joiner.v1.Interruption.deadline:type_name -> google.protobuf.Timestamp
+	16, // 21: joiner.v1.Interruption.sent_at:type_name -> google.protobuf.Timestamp
+	10, // 22: joiner.v1.Interruption.mark:type_name -> joiner.v1.Mark
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_launch_proto_init() }
@@ -933,8 +1108,8 @@ func file_joiner_v1_launch_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_launch_proto_rawDesc), len(file_joiner_v1_launch_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   12,
+			NumEnums:      2,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

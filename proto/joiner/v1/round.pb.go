@@ -142,6 +142,8 @@ const (
 	// Someone deleted its Node.
 	RetirementReason_RETIREMENT_REASON_NODE_DELETED RetirementReason = 3
 	RetirementReason_RETIREMENT_REASON_POOL_DELETED RetirementReason = 4
+	// AWS is taking the instance away.
+	RetirementReason_RETIREMENT_REASON_INTERRUPTED RetirementReason = 5
 )
 
 // Enum value maps for RetirementReason.
@@ -152,6 +154,7 @@ var (
 		2: "RETIREMENT_REASON_NEVER_REGISTERED",
 		3: "RETIREMENT_REASON_NODE_DELETED",
 		4: "RETIREMENT_REASON_POOL_DELETED",
+		5: "RETIREMENT_REASON_INTERRUPTED",
 	}
 	RetirementReason_value = map[string]int32{
 		"RETIREMENT_REASON_UNSPECIFIED":      0,
@@ -159,6 +162,7 @@ var (
 		"RETIREMENT_REASON_NEVER_REGISTERED": 2,
 		"RETIREMENT_REASON_NODE_DELETED":     3,
 		"RETIREMENT_REASON_POOL_DELETED":     4,
+		"RETIREMENT_REASON_INTERRUPTED":      5,
 	}
 )
 
@@ -315,9 +319,14 @@ type Settings struct {
 	// How long a source may be silent before the world is stale.
 	StaleAfter *durationpb.Duration `protobuf:"bytes,12,opt,name=stale_after,json=staleAfter,proto3" json:"stale_after,omitempty"`
 	// How long kube-scheduler may leave a pod that fits an open node before that is reported.
-	ExpectedWait  *durationpb.Duration `protobuf:"bytes,13,opt,name=expected_wait,json=expectedWait,proto3" json:"expected_wait,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ExpectedWait *durationpb.Duration `protobuf:"bytes,13,opt,name=expected_wait,json=expectedWait,proto3" json:"expected_wait,omitempty"`
+	// A pool is paused once this many rounds in a row have bought it nodes in vain. Zero: never.
+	PausePoolAfter int32 `protobuf:"varint,20,opt,name=pause_pool_after,json=pausePoolAfter,proto3" json:"pause_pool_after,omitempty"`
+	// The first pause. Each that follows is twice as long, up to the longest.
+	PausePoolFor     *durationpb.Duration `protobuf:"bytes,21,opt,name=pause_pool_for,json=pausePoolFor,proto3" json:"pause_pool_for,omitempty"`
+	LongestPoolPause *durationpb.Duration `protobuf:"bytes,22,opt,name=longest_pool_pause,json=longestPoolPause,proto3" json:"longest_pool_pause,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -437,6 +446,27 @@ func (x *Settings) GetStaleAfter() *durationpb.Duration {
 func (x *Settings) GetExpectedWait() *durationpb.Duration {
 	if x != nil {
 		return x.ExpectedWait
+	}
+	return nil
+}
+
+func (x *Settings) GetPausePoolAfter() int32 {
+	if x != nil {
+		return x.PausePoolAfter
+	}
+	return 0
+}
+
+func (x *Settings) GetPausePoolFor() *durationpb.Duration {
+	if x != nil {
+		return x.PausePoolFor
+	}
+	return nil
+}
+
+func (x *Settings) GetLongestPoolPause() *durationpb.Duration {
+	if x != nil {
+		return x.LongestPoolPause
 	}
 	return nil
 }
@@ -782,6 +812,83 @@ func (x *Ban) GetCode() string {
 	return ""
 }
 
+// PoolPause stops a pool's launches for a time, after its nodes kept failing to join or going unused.
+type PoolPause struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PoolUid       string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
+	Pool          string                 `protobuf:"bytes,2,opt,name=pool,proto3" json:"pool,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	Length        *durationpb.Duration   `protobuf:"bytes,4,opt,name=length,proto3" json:"length,omitempty"`
+	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PoolPause) Reset() {
+	*x = PoolPause{}
+	mi := &file_joiner_v1_round_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PoolPause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PoolPause) ProtoMessage() {}
+
+func (x *PoolPause) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_round_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PoolPause.ProtoReflect.Descriptor instead.
+func (*PoolPause) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_round_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PoolPause) GetPoolUid() string {
+	if x != nil {
+		return x.PoolUid
+	}
+	return ""
+}
+
+func (x *PoolPause) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *PoolPause) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *PoolPause) GetLength() *durationpb.Duration {
+	if x != nil {
+		return x.Length
+	}
+	return nil
+}
+
+func (x *PoolPause) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type OfferingSet struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PoolUid       string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
@@ -794,7 +901,7 @@ type OfferingSet struct {
 
 func (x *OfferingSet) Reset() {
 	*x = OfferingSet{}
-	mi := &file_joiner_v1_round_proto_msgTypes[7]
+	mi := &file_joiner_v1_round_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +913,7 @@ func (x *OfferingSet) String() string {
 func (*OfferingSet) ProtoMessage() {}
 
 func (x *OfferingSet) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_round_proto_msgTypes[7]
+	mi := &file_joiner_v1_round_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +926,7 @@ func (x *OfferingSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferingSet.ProtoReflect.Descriptor instead.
 func (*OfferingSet) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_round_proto_rawDescGZIP(), []int{7}
+	return file_joiner_v1_round_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *OfferingSet) GetPoolUid() string {
@@ -865,7 +972,7 @@ type Retirement struct {
 
 func (x *Retirement) Reset() {
 	*x = Retirement{}
-	mi := &file_joiner_v1_round_proto_msgTypes[8]
+	mi := &file_joiner_v1_round_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +984,7 @@ func (x *Retirement) String() string {
 func (*Retirement) ProtoMessage() {}
 
 func (x *Retirement) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_round_proto_msgTypes[8]
+	mi := &file_joiner_v1_round_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +997,7 @@ func (x *Retirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retirement.ProtoReflect.Descriptor instead.
 func (*Retirement) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_round_proto_rawDescGZIP(), []int{8}
+	return file_joiner_v1_round_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Retirement) GetInstanceId() string {
@@ -941,7 +1048,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x05build\x18\x05 \x01(\tR\x05build\x12(\n" +
 	"\x04kind\x18\x06 \x01(\x0e2\x14.joiner.v1.RoundKindR\x04kind\x12\x16\n" +
 	"\x06events\x18\a \x01(\x05R\x06events\x12-\n" +
-	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xa3\x05\n" +
+	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xd7\x06\n" +
 	"\bSettings\x12\x1b\n" +
 	"\tmax_nodes\x18\x01 \x01(\x05R\bmaxNodes\x12&\n" +
 	"\x0fmax_cost_micros\x18\x02 \x01(\x03R\rmaxCostMicros\x12(\n" +
@@ -959,7 +1066,10 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x14registration_timeout\x18\v \x01(\v2\x19.google.protobuf.DurationR\x13registrationTimeout\x12:\n" +
 	"\vstale_after\x18\f \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"staleAfter\x12>\n" +
-	"\rexpected_wait\x18\r \x01(\v2\x19.google.protobuf.DurationR\fexpectedWait\"\x8e\x01\n" +
+	"\rexpected_wait\x18\r \x01(\v2\x19.google.protobuf.DurationR\fexpectedWait\x12(\n" +
+	"\x10pause_pool_after\x18\x14 \x01(\x05R\x0epausePoolAfter\x12?\n" +
+	"\x0epause_pool_for\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\fpausePoolFor\x12G\n" +
+	"\x12longest_pool_pause\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\x10longestPoolPause\"\x8e\x01\n" +
 	"\n" +
 	"Relaxation\x12\x19\n" +
 	"\bpod_uids\x18\x01 \x03(\tR\apodUids\x12\x1e\n" +
@@ -986,7 +1096,13 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12A\n" +
 	"\x0eremember_until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\rrememberUntil\x121\n" +
 	"\x06length\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x06length\x12\x12\n" +
-	"\x04code\x18\x06 \x01(\tR\x04code\"\xa1\x01\n" +
+	"\x04code\x18\x06 \x01(\tR\x04code\"\xb7\x01\n" +
+	"\tPoolPause\x12\x19\n" +
+	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x12\n" +
+	"\x04pool\x18\x02 \x01(\tR\x04pool\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x121\n" +
+	"\x06length\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06length\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"\xa1\x01\n" +
 	"\vOfferingSet\x12\x19\n" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12<\n" +
@@ -1011,13 +1127,14 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x1dRELAXATION_KIND_NODE_AFFINITY\x10\x03\x12 \n" +
 	"\x1cRELAXATION_KIND_POD_AFFINITY\x10\x04\x12%\n" +
 	"!RELAXATION_KIND_POD_ANTI_AFFINITY\x10\x05\x12!\n" +
-	"\x1dRELAXATION_KIND_REQUIRED_TERM\x10\x06*\xc2\x01\n" +
+	"\x1dRELAXATION_KIND_REQUIRED_TERM\x10\x06*\xe5\x01\n" +
 	"\x10RetirementReason\x12!\n" +
 	"\x1dRETIREMENT_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17RETIREMENT_REASON_EMPTY\x10\x01\x12&\n" +
 	"\"RETIREMENT_REASON_NEVER_REGISTERED\x10\x02\x12\"\n" +
 	"\x1eRETIREMENT_REASON_NODE_DELETED\x10\x03\x12\"\n" +
-	"\x1eRETIREMENT_REASON_POOL_DELETED\x10\x04B+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
+	"\x1eRETIREMENT_REASON_POOL_DELETED\x10\x04\x12!\n" +
+	"\x1dRETIREMENT_REASON_INTERRUPTED\x10\x05B+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
 
 var (
 	file_joiner_v1_round_proto_rawDescOnce sync.Once
@@ -1032,7 +1149,7 @@ func file_joiner_v1_round_proto_rawDescGZIP() []byte {
 }
 
 var file_joiner_v1_round_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_joiner_v1_round_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_joiner_v1_round_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_joiner_v1_round_proto_goTypes = []any{
 	(RoundKind)(0),                // 0: joiner.v1.RoundKind
 	(RelaxationKind)(0),           // 1: joiner.v1.RelaxationKind
@@ -1044,37 +1161,42 @@ var file_joiner_v1_round_proto_goTypes = []any{
 	(*PoolRefusal)(nil),           // 7: joiner.v1.PoolRefusal
 	(*RuleCount)(nil),             // 8: joiner.v1.RuleCount
 	(*Ban)(nil),                   // 9: joiner.v1.Ban
-	(*OfferingSet)(nil),           // 10: joiner.v1.OfferingSet
-	(*Retirement)(nil),            // 11: joiner.v1.Retirement
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
-	(CapacityType)(0),             // 14: joiner.v1.CapacityType
+	(*PoolPause)(nil),             // 10: joiner.v1.PoolPause
+	(*OfferingSet)(nil),           // 11: joiner.v1.OfferingSet
+	(*Retirement)(nil),            // 12: joiner.v1.Retirement
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(CapacityType)(0),             // 15: joiner.v1.CapacityType
 }
 var file_joiner_v1_round_proto_depIdxs = []int32{
-	12, // 0: joiner.v1.Round.time:type_name -> google.protobuf.Timestamp
+	13, // 0: joiner.v1.Round.time:type_name -> google.protobuf.Timestamp
 	4,  // 1: joiner.v1.Round.settings:type_name -> joiner.v1.Settings
 	0,  // 2: joiner.v1.Round.kind:type_name -> joiner.v1.RoundKind
-	13, // 3: joiner.v1.Round.took:type_name -> google.protobuf.Duration
-	13, // 4: joiner.v1.Settings.ban_for:type_name -> google.protobuf.Duration
-	13, // 5: joiner.v1.Settings.banned_pace:type_name -> google.protobuf.Duration
-	13, // 6: joiner.v1.Settings.launch_deadline:type_name -> google.protobuf.Duration
-	13, // 7: joiner.v1.Settings.registration_timeout:type_name -> google.protobuf.Duration
-	13, // 8: joiner.v1.Settings.stale_after:type_name -> google.protobuf.Duration
-	13, // 9: joiner.v1.Settings.expected_wait:type_name -> google.protobuf.Duration
-	1,  // 10: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
-	7,  // 11: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
-	8,  // 12: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
-	10, // 13: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
-	12, // 14: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
-	12, // 15: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
-	13, // 16: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
-	14, // 17: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
-	2,  // 18: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 3: joiner.v1.Round.took:type_name -> google.protobuf.Duration
+	14, // 4: joiner.v1.Settings.ban_for:type_name -> google.protobuf.Duration
+	14, // 5: joiner.v1.Settings.banned_pace:type_name -> google.protobuf.Duration
+	14, // 6: joiner.v1.Settings.launch_deadline:type_name -> google.protobuf.Duration
+	14, // 7: joiner.v1.Settings.registration_timeout:type_name -> google.protobuf.Duration
+	14, // 8: joiner.v1.Settings.stale_after:type_name -> google.protobuf.Duration
+	14, // 9: joiner.v1.Settings.expected_wait:type_name -> google.protobuf.Duration
+	14, // 10: joiner.v1.Settings.pause_pool_for:type_name -> google.protobuf.Duration
+	14, // 11: joiner.v1.Settings.longest_pool_pause:type_name -> google.protobuf.Duration
+	1,  // 12: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
+	7,  // 13: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
+	8,  // 14: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
+	11, // 15: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
+	13, // 16: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
+	13, // 17: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
+	14, // 18: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
+	13, // 19: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
+	14, // 20: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
+	15, // 21: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
+	2,  // 22: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_round_proto_init() }
@@ -1089,7 +1211,7 @@ func file_joiner_v1_round_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_round_proto_rawDesc), len(file_joiner_v1_round_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,86 @@
+package world
+
+import (
+	"iter"
+	"slices"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Interrupted reports whether AWS is taking an instance away. Rebalance advice does not count.
+func Interrupted(instance *pb.InstanceState) bool {
+	return instance.GetInterruption().GetKind() > pb.InterruptionKind_INTERRUPTION_KIND_REBALANCE
+}
+
+// Displaced yields the pods on interrupted nodes that stand in for their successors, in no order.
+func (w *World) Displaced() iter.Seq[*pb.PodState] {
+	return func(yield func(*pb.PodState) bool) {
+		for _, states := range w.displaced {
+			for _, state := range states {
+				if !yield(state) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// interrupt keeps the most urgent notice, as they come in any order.
+func (w *World) interrupt(notice *pb.Interruption) {
+	w.mark(notice.GetMark())
+	id := notice.GetInstanceId()
+	instance := w.Instances[id]
+	if instance == nil || notice.GetKind() <= instance.GetInterruption().GetKind() {
+		return
+	}
+	already := Interrupted(instance)
+	instance.Interruption = &pb.Interruption{InstanceId: id, Kind: notice.GetKind(), Deadline: notice.GetDeadline(), SentAt: notice.GetSentAt()}
+	w.changed(KindInstance, id)
+	if already || !Interrupted(instance) {
+		return
+	}
+	w.endBoot(instance.GetPlannedId())
+	for _, state := range Sorted(w.podsOn[w.NodeOf(id).GetName()]) {
+		if pod := state.GetPod(); w.displaces(pod) {
+			state.Displaced = true
+			w.displaced.add(pod.GetOwner().GetUid(), state)
+			w.changed(KindPod, pod.GetUid())
+		}
+	}
+}
+
+// displaces reports whether a pod is on an interrupted node, and has a controller that will make another.
+func (w *World) displaces(pod *pb.Pod) bool {
+	return Interrupted(w.Instances[w.nodeByName[pod.GetNodeName()].GetInstanceId()]) &&
+		pod.GetOwner().GetUid() != "" && !model.Overhead(pod) && !pod.GetDeleting() && !model.Finished(pod)
+}
+
+// succeed lets a new pod, not yet indexed, take over from a displaced pod of its controller, so that the two never both wait.
+func (w *World) succeed(successor *pb.PodState) {
+	pod := successor.GetPod()
+	// A StatefulSet makes a successor only once its predecessor has gone.
+	if len(w.displaced[pod.GetOwner().GetUid()]) == 0 || pod.GetOwner().GetKind() == "StatefulSet" {
+		return
+	}
+	candidates := Sorted(w.displaced[pod.GetOwner().GetUid()])
+	// The eviction may be logged after the successor.
+	old := candidates[max(0, slices.IndexFunc(candidates, func(s *pb.PodState) bool { return s.GetPod().GetDeleting() }))]
+	alike := old.GetPod().GetSpec().GetHash() == pod.GetSpec().GetHash() && slices.Equal(old.GetPod().GetClaims(), pod.GetClaims())
+	if alike && model.Pending(pod) && old.GetPlannedId() != "" {
+		successor.PlannedId, successor.Relaxations = old.GetPlannedId(), old.GetRelaxations()
+	}
+	w.settle(old)
+}
+
+// settle ends a pod's displacement, if it is displaced.
+func (w *World) settle(state *pb.PodState) {
+	if !state.GetDisplaced() {
+		return
+	}
+	w.displaced.remove(state.GetPod().GetOwner().GetUid(), state)
+	w.assigned.remove(state.GetPlannedId(), state)
+	state.Displaced, state.PlannedId, state.Refusal = false, "", ""
+	state.Relaxations, state.Failure, state.FailureSequence = nil, nil, 0
+	w.changed(KindPod, state.GetPod().GetUid())
+}
