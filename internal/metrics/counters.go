@@ -70,8 +70,25 @@ func newCounters() *counters {
 }
 
 func (c *counters) collect(out chan<- prometheus.Metric) {
-	for _, collector := range []prometheus.Collector{c.startup, c.bound, c.scheduling, c.emptied, c.relaxations, c.failures} {
-		collector.Collect(out)
+	relay(out, c.startup, c.bound, c.scheduling, c.emptied, c.relaxations, c.failures)
+}
+
+// relay takes all that the collectors have before it passes any on. A vector is
+// locked while it is collected, and the fold must not wait for a slow reader.
+func relay(out chan<- prometheus.Metric, collectors ...prometheus.Collector) {
+	taken := make(chan prometheus.Metric)
+	go func() {
+		defer close(taken)
+		for _, collector := range collectors {
+			collector.Collect(taken)
+		}
+	}()
+	var metrics []prometheus.Metric
+	for metric := range taken {
+		metrics = append(metrics, metric)
+	}
+	for _, metric := range metrics {
+		out <- metric
 	}
 }
 
@@ -126,15 +143,21 @@ func newPoolCounters(name string) *poolCounters {
 }
 
 func (p *poolCounters) collect(out chan<- prometheus.Metric) {
-	for _, collector := range []prometheus.Collector{
-		p.instancesCreated, p.instancesRetired, p.instancesTerminated, p.nodesCreated, p.nodesTerminated, p.termination,
-	} {
-		collector.Collect(out)
-	}
+	relay(out, p.instancesCreated, p.instancesRetired, p.instancesTerminated, p.nodesCreated, p.nodesTerminated, p.termination)
 }
 
 func (p *poolCounters) provisioned() prometheus.Counter {
 	return p.instancesCreated.WithLabelValues("provisioned", "false")
+}
+
+// expect starts at zero the series that an instance will add to, as rate() cannot see a series' first value.
+func (p *poolCounters) expect(instance *pb.Instance) {
+	if p != nil {
+		p.instancesRetired.WithLabelValues(reasonLabel(pb.RetirementReason_RETIREMENT_REASON_EMPTY), capacityTypeOf(instance))
+		p.instancesTerminated.WithLabelValues(capacityTypeOf(instance), zoneOf(instance))
+		p.nodesCreated.WithLabelValues(zoneOf(instance))
+		p.nodesTerminated.WithLabelValues(zoneOf(instance))
+	}
 }
 
 func (p *poolCounters) instanceCreated() {

@@ -193,6 +193,9 @@ func (s *Store) observeInstance(w *world.World, id string, live bool) {
 		}
 	}
 	s.instances.put(id, entry)
+	if old == nil {
+		s.poolOf(entry).expect(entry.instance)
+	}
 	if node := w.NodeOf(id); node != nil {
 		s.observeNode(w, node.GetUid(), live)
 	}

@@ -3,13 +3,19 @@ package metrics
 import (
 	"time"
 
+	"joiner.sh/joiner/internal/disruption"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 var (
 	poolLimit = gauge("karpenter_nodepools_limit", "A pool's limits.")
+	poolUsage = gauge("karpenter_nodepools_usage", "What counts against a pool's limits, requested and booting nodes included.")
+	poolCost  = gauge("joiner_pool_hourly_cost_dollars", "What a pool's nodes cost an hour at current prices, requested ones included.")
+	allowed   = gauge("karpenter_nodepools_allowed_disruptions", "How many more of a pool's nodes its budgets let go now.")
+	eligible  = gauge("karpenter_voluntary_disruption_eligible_nodes", "Nodes that are due to be retired.")
 
 	nodeCount   = gauge("karpenter_cluster_state_node_count", "Nodes in the cluster, Joiner's or not.")
 	unavailable = gauge("joiner_offerings_unavailable",
@@ -33,6 +39,7 @@ func (s *Store) Summarize(w *world.World) {
 	next := &summary{taken: true, staleSince: s.staleSince(w, now)}
 	emit := func(s *series) { next.series = append(next.series, s) }
 	emit(newSeries(nodeCount, float64(len(w.Nodes))))
+	emit(newSeries(eligible, float64(len(disruption.Eligible(w, now))), label("reason", "empty")))
 	summarizePools(w, now, emit)
 	summarizeMarks(w, now, emit)
 	for publisher, source := range w.Sources {
@@ -62,31 +69,29 @@ func (s *Store) staleSince(w *world.World, now time.Time) time.Time {
 	return since
 }
 
-var poolUsage = gauge("karpenter_nodepools_usage", "What counts against a pool's limits.")
-
-func summarizePools(w *world.World, _ time.Time, emit func(*series)) {
+func summarizePools(w *world.World, now time.Time, emit func(*series)) {
+	usage := snapshot.PoolUsage(w)
 	seen := map[string]bool{}
 	for _, pool := range world.Sorted(w.Pools) {
 		if seen[text(pool.GetName())] || w.PoolNamed(pool.GetName()) != pool {
 			continue
 		}
 		seen[text(pool.GetName())] = true
-		labels := present(label("nodepool", pool.GetName()))
-		limits, used := amounts{}, amounts{model.CPU: 0, model.Memory: 0, model.LimitNodes: 0}
+		name, u := label("nodepool", pool.GetName()), usage[pool.GetName()]
+		limits, used := amounts{}, amounts{model.CPU: 0, model.Memory: 0, model.LimitNodes: float64(u.Nodes)}
 		for resource, amount := range pool.GetLimits() {
 			limits.add(resource, amount)
-			used.add(resource, 0)
+			used.add(resource, 0) // so that every limit has a usage to be compared with
 		}
-		for id, state := range w.Instances {
-			if state.GetInstance().GetPool() == pool.GetName() {
-				used.add(model.LimitNodes, 1)
-				for resource, amount := range model.Amounts(w.NodeOf(id).GetCapacity()) {
-					used.add(resource, amount)
-				}
-			}
+		for resource, amount := range model.Amounts(u.Capacity) {
+			used.add(resource, amount)
 		}
-		limits.each(poolLimit, labels, emit)
-		used.each(poolUsage, labels, emit)
+		limits.each(poolLimit, present(name), emit)
+		used.each(poolUsage, present(name), emit)
+		emit(newSeries(poolCost, float64(u.CostMicros)/1e6, present(name)...))
+		for _, reason := range []string{disruption.ReasonEmpty, "Underutilized", "Drifted"} {
+			emit(newSeries(allowed, float64(disruption.Allowed(w, pool, reason, now)), present(name, label("reason", reason))...))
+		}
 	}
 }
 
