@@ -175,7 +175,7 @@ func TestALeftOutDeleteIsNoticed(t *testing.T) {
 		"pod.deleted":          {"World.Pods holds 1000", "Store.pods.m holds 1000", "karpenter_pods_state{"},
 		"node.deleted":         {"World.nodeByName holds 20", "Store.nodes.m holds 20", "karpenter_nodes_allocatable{"},
 		"pool.deleted":         {"World.Pools holds 1", "Store.pools.m holds 1", "nodepool="},
-		"instance.terminated":  {"World.Instances holds 21", "Store.instances.m holds 21"},
+		"instance.terminated":  {"World.Instances holds 22", "Store.instances.m holds 22"},
 		"nodeclass.deleted":    {"World.Resolutions holds 1", "World.Measurements holds 1"},
 		"attachlimits.deleted": {"World.AttachLimits holds 1"},
 	} {

@@ -171,7 +171,7 @@ func (c *cluster) createPods(w *wave) {
 	for i := range leaktest.PodsPerWave {
 		pod := &pb.Pod{
 			Uid: fmt.Sprintf("%s-pod-%d", w.id, i), Namespace: c.name("ns", 0), Name: c.name("pod", i),
-			Owner: &pb.Owner{Kind: "StatefulSet", Name: w.id}, Phase: pb.Phase_PHASE_PENDING, Unschedulable: true, CreatedAt: c.after(0),
+			Owner: &pb.Owner{Kind: "StatefulSet", Name: w.id, Uid: w.id}, Phase: pb.Phase_PHASE_PENDING, Unschedulable: true, CreatedAt: c.after(0),
 			Spec: &pb.PodSpec{Hash: fmt.Sprint(w.id, "-", i%10), Requests: &pb.Resources{CpuMilli: 100, MemoryBytes: 1 << 27, Pods: 1}},
 		}
 		w.pods = append(w.pods, pod)
@@ -277,7 +277,22 @@ func (c *cluster) run(w *wave) {
 
 func gone(uid string) *pb.Deletion { return &pb.Deletion{Uid: uid} }
 
+// interrupt has AWS give notice for a node. The replacement never registers, and the pool is paused for that.
+func (c *cluster) interrupt(w *wave) {
+	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: &pb.Interruption{
+		InstanceId: instanceID(w, 4), Kind: pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING,
+	}}})
+	launch, dud := c.request(w, "-dud"), "i-"+w.id+"-dud"
+	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_LaunchSucceeded{LaunchSucceeded: &pb.LaunchSuccess{
+		LaunchId: launch.GetId(), Instances: []*pb.Instance{{Id: dud, Pool: w.pool.GetName(), LaunchId: launch.GetId(), Offering: w.offer}},
+	}}})
+	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_LaunchFailed{LaunchFailed: &pb.LaunchFailure{LaunchId: launch.GetId()}}})
+	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: &pb.InstanceEnd{InstanceId: dud}}})
+	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: &pb.PoolPause{PoolUid: w.pool.GetUid(), Until: c.after(time.Hour)}}})
+}
+
 func (c *cluster) leave(w *wave) {
+	c.interrupt(w)
 	deletePool := func() {
 		c.remove(w.pool.GetUid(), &pb.Event{Body: &pb.Event_PoolDeleted{PoolDeleted: gone(w.pool.GetUid())}})
 	}

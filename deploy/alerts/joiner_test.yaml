@@ -1,0 +1,97 @@
+# Run with: promtool test rules deploy/alerts/joiner_test.yaml
+rule_files: [joiner.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: nothing fires with a standby, a brief failover, and spot failures that fall back
+    interval: 1m
+    input_series:
+      - {series: 'joiner_build_info{component="metrics", instance="m"}', values: 1x30}
+      - {series: 'karpenter_cluster_state_synced{instance="m"}', values: 1x10 0 1x20}
+      - {series: 'joiner_leader{component="watcher", instance="a"}', values: 1x10 0x20}
+      - {series: 'joiner_leader{component="watcher", instance="b"}', values: 0x11 1x20}
+      - {series: 'joiner_leader{component="scheduler"}', values: 1x30}
+      - {series: 'joiner_leader{component="launcher"}', values: 1x30}
+      - {series: 'joiner_leader{component="steward"}', values: 1x30}
+      - {series: 'joiner_bus_connected{component="watcher", instance="a"}', values: 1x10 0x20}
+      - {series: 'joiner_bus_connected{component="watcher", instance="b"}', values: 1x30}
+      - {series: joiner_pods_oldest_pending_seconds, values: 0+60x9 0x20}
+      - {series: 'joiner_launch_failures_total{class="capacity"}', values: 0+1x30}
+      - {series: 'joiner_launch_failures_total{class="quota"}', values: 0 1x30}
+      - {series: 'karpenter_nodeclaims_created_total{nodepool="a"}', values: 0+1x30}
+      - {series: 'joiner_log_lag_seconds{component="steward"}', values: 0 300 40 0x30}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[30m])', eval_time: 30m, exp_samples: []}
+
+  - name: NATS goes down after two minutes, with a pod pending
+    interval: 1m
+    input_series:
+      - {series: 'joiner_build_info{component="metrics", instance="m"}', values: 1x20}
+      - {series: 'karpenter_cluster_state_synced{instance="m"}', values: 1 1 0x18}
+      - {series: 'karpenter_cluster_state_synced{instance="karpenter"}', values: 1x20}
+      - {series: 'joiner_leader{component="watcher"}', values: 1 1 0x18}
+      - {series: 'joiner_leader{component="scheduler"}', values: 1 1 0x18}
+      - {series: 'joiner_leader{component="launcher"}', values: 1 1 0x18}
+      - {series: 'joiner_leader{component="steward"}', values: 1 1 0x18}
+      - {series: 'joiner_bus_connected{component="metrics"}', values: 1 1 0x18}
+      - {series: joiner_pods_oldest_pending_seconds, values: 0+60x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="JoinerWorldStale"}', value: 1}
+          - {labels: '{alertname="JoinerNoLeader"}', value: 4}
+          - {labels: '{alertname="JoinerBusUnreachable"}', value: 1}
+    alert_rule_test:
+      - {alertname: JoinerPodsPendingTooLong, eval_time: 11m}
+      - alertname: JoinerPodsPendingTooLong
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A pod has waited for a node for more than ten minutes.
+              runbook: docs/runbooks.md#joinerpodspendingtoolong
+
+  - name: the steward and the metrics service are not running at all
+    interval: 1m
+    input_series:
+      - {series: 'joiner_leader{component="watcher"}', values: 1x10}
+      - {series: 'joiner_leader{component="scheduler"}', values: 1x10}
+      - {series: 'joiner_leader{component="launcher"}', values: 1x10}
+    promql_expr_test:
+      - expr: count by (component) (ALERTS{alertname="JoinerMetricsMissing", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{component="metrics"}', value: 1}]
+    alert_rule_test:
+      - alertname: JoinerNoLeader
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, component: steward}
+            exp_annotations:
+              summary: Joiner's steward has no active replica.
+              runbook: docs/runbooks.md#joinernoleader
+
+  - name: one cluster gets no instance at all, and another has a broken pool beside a working one
+    interval: 1m
+    input_series:
+      - {series: 'joiner_launch_failures_total{cluster="dry", class="capacity"}', values: 0+1x20}
+      - {series: 'karpenter_nodeclaims_created_total{cluster="dry"}', values: 5x20}
+      - {series: 'joiner_launch_failures_total{cluster="mixed", class="capacity"}', values: 0+1x20}
+      - {series: 'joiner_launch_failures_total{cluster="mixed", class="authorization"}', values: 0+1x20}
+      - {series: 'karpenter_nodeclaims_created_total{cluster="mixed"}', values: 0+1x20}
+    promql_expr_test:
+      - expr: count by (cluster, class) (ALERTS{alertname="JoinerLaunchesFailing", alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{cluster="dry", class="capacity"}', value: 1}
+          - {labels: '{cluster="mixed", class="authorization"}', value: 1}
+
+  - name: the scheduler stays behind the log
+    interval: 1m
+    input_series:
+      - {series: 'joiner_log_lag_seconds{component="scheduler"}', values: 45x10}
+      - {series: 'joiner_log_lag_seconds{component="steward"}', values: 1x10}
+    promql_expr_test:
+      - expr: count by (component) (ALERTS{alertname="JoinerLagging", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{component="scheduler"}', value: 1}]
