@@ -125,15 +125,9 @@ func (d *decoder) quantity(n *yaml.Node, q *resource.Quantity) error {
 	return d.mismatch(n, "a quantity, such as 2, 500m or 4Gi")
 }
 
-// custom decodes times, ports that may be names, and free-form objects, whose content no plan needs.
+// custom decodes times, ports that may be names, and free-form objects such as a class's kubelet.
 func (d *decoder) custom(n *yaml.Node, target json.Unmarshaler) error {
-	data := []byte("{}")
-	if t := tag(n); t == tagInt || t == tagFloat {
-		data = []byte(n.Value)
-	} else if n.Kind == yaml.ScalarNode {
-		data, _ = json.Marshal(n.Value) // a string always encodes
-	}
-	if target.UnmarshalJSON(data) == nil {
+	if target.UnmarshalJSON(appendJSON(nil, n)) == nil {
 		return nil
 	}
 	if _, ok := target.(*metav1.Time); ok {

@@ -2,13 +2,13 @@ package manifest
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/translate"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -111,7 +111,8 @@ func (c *cluster) addDaemonPods(listed map[key][]*pb.Pod) error {
 		}
 		owner := &pb.Owner{Kind: k.kind, Name: k.name, Uid: set.GetUid()}
 		for _, node := range c.nodes {
-			if has[node.GetName()] || !runsOn(set.GetSpec(), node) {
+			host := fit.Node{Name: node.GetName(), Labels: fit.Labels{node.GetLabels()}, Taints: node.GetTaints()}
+			if has[node.GetName()] || !host.Admits(set.GetSpec()).OK() {
 				continue
 			}
 			if len(c.pods) >= MaxPods {
@@ -126,21 +127,4 @@ func (c *cluster) addDaemonPods(listed map[key][]*pb.Pod) error {
 		}
 	}
 	return nil
-}
-
-// runsOn is the DaemonSet controller's test.
-func runsOn(spec *pb.PodSpec, node *pb.Node) bool {
-	meets := func(term *pb.NodeTerm) bool {
-		return len(term.GetLabels())+len(term.GetFields()) > 0 && model.MeetsAll(term.GetLabels(), node.GetLabels()) &&
-			model.MeetsAll(term.GetFields(), map[string]string{metav1.ObjectNameField: node.GetName()})
-	}
-	repels := func(taint *pb.Taint) bool {
-		return taint.GetEffect() != pb.Effect_EFFECT_PREFER_NO_SCHEDULE && !slices.ContainsFunc(spec.GetTolerations(), func(t *pb.Toleration) bool {
-			return (t.GetKey() == "" || t.GetKey() == taint.GetKey()) &&
-				(t.GetEffect() == pb.Effect_EFFECT_UNSPECIFIED || t.GetEffect() == taint.GetEffect()) &&
-				model.Meets(&pb.Requirement{Operator: t.GetOperator(), Values: []string{t.GetValue()}}, taint.GetValue(), true)
-		})
-	}
-	return model.MeetsAll(spec.GetNodeSelector(), node.GetLabels()) && !slices.ContainsFunc(node.GetTaints(), repels) &&
-		(spec.GetNodeAffinity() == nil || slices.ContainsFunc(spec.GetNodeAffinity().GetTerms(), meets))
 }

@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -116,5 +118,37 @@ func describe(n *yaml.Node) string {
 		return "the boolean " + printable(n.Value)
 	default:
 		return fmt.Sprintf("%.80q", n.Value)
+	}
+}
+
+func appendJSON(data []byte, n *yaml.Node) []byte {
+	n = resolve(n)
+	quoted := func(text string) []byte {
+		encoded, _ := json.Marshal(text) // a string always encodes
+		return encoded
+	}
+	var number float64
+	switch t := tag(n); {
+	case n.Kind == yaml.MappingNode:
+		data = append(data, '{')
+		entries, _ := pairs(n)
+		for _, p := range entries {
+			data = append(appendJSON(append(append(data, quoted(p.key.Value)...), ':'), p.value), ',')
+		}
+		return append(bytes.TrimSuffix(data, []byte(",")), '}')
+	case n.Kind == yaml.SequenceNode:
+		data = append(data, '[')
+		for _, item := range n.Content {
+			data = append(appendJSON(data, item), ',')
+		}
+		return append(bytes.TrimSuffix(data, []byte(",")), ']')
+	case t == tagNull:
+		return append(data, "null"...)
+	case t == tagBool:
+		return strconv.AppendBool(data, booleans[n.Value])
+	case (t == tagInt || t == tagFloat) && n.Decode(&number) == nil:
+		return strconv.AppendFloat(data, number, 'f', -1, 64)
+	default:
+		return append(data, quoted(n.Value)...)
 	}
 }
