@@ -1,0 +1,145 @@
+package story
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Story is what happened to a pod or a node, and why.
+type Story struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+	// ID is a pod's UID or a node's instance ID.
+	ID string `json:"id"`
+	// Summary says how it stands at the end, and for a pending pod what it waits for.
+	Summary string  `json:"summary"`
+	Deleted bool    `json:"deleted"`
+	Steps   []Event `json:"steps"`
+	// Choice is absent if the log holds no launch for it.
+	Choice *Choice `json:"choice,omitempty"`
+	// Notes say what the story leaves out.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// A long story keeps its start and its end.
+const (
+	firstSteps = 40
+	lastSteps  = 160
+)
+
+// Teller gathers one subject's story from a scan of the log, in bounded memory.
+type Teller struct {
+	subject Subject
+	steps   []Event
+	omitted int
+	// inherited says that it was there before the scan began.
+	inherited bool
+	gone      time.Time
+
+	round    *pb.Round // the latest
+	purchase *Purchase
+	// launchID and plannedID are what it waits for, or came from.
+	launchID, plannedID string
+	instanceID          string
+
+	pod  *pb.Pod
+	node *pb.Node
+	// phase is its latest state in words, so that only changes are told.
+	phase string
+	empty bool
+}
+
+// NewTeller starts the story of a subject that has been found, at the world that the scan starts from.
+func NewTeller(subject Subject, w *world.World) *Teller {
+	t := &Teller{subject: subject}
+	if subject.Kind == KindPod {
+		t.beginPod(w)
+	} else {
+		t.beginNode(w)
+	}
+	return t
+}
+
+// Observe takes a message that the world has just folded.
+func (t *Teller) Observe(w *world.World, entry pb.Entry) {
+	for _, event := range entry.Events {
+		if !entry.Publisher.Allows(event) {
+			continue
+		}
+		if round := event.GetRoundDecided(); round != nil {
+			t.round = round
+		} else if t.subject.Kind == KindPod {
+			t.podEvent(w, entry, event)
+		} else {
+			t.nodeEvent(w, entry, event)
+		}
+	}
+	if t.subject.Kind == KindPod {
+		t.podState(w, entry)
+	} else {
+		t.nodeState(w, entry)
+	}
+}
+
+// Purchase returns the latest launch made for the subject, or nil.
+func (t *Teller) Purchase() *Purchase { return t.purchase }
+
+// Story returns what has been gathered, up to the world at which the scan ended.
+func (t *Teller) Story(w *world.World, now time.Time, staleAfter time.Duration) *Story {
+	s := &Story{
+		Kind: t.subject.Kind, Name: t.subject.known, ID: t.subject.ID, Deleted: !t.gone.IsZero(),
+		Steps: append([]Event{}, t.steps...), Notes: t.notes(),
+	}
+	if t.subject.Kind == KindPod {
+		s.Summary = Clean(t.podSummary(w, now, staleAfter))
+	} else {
+		s.Summary = Clean(t.nodeSummary(w, now))
+	}
+	return s
+}
+
+func (t *Teller) tell(w *world.World, entry pb.Entry, event *pb.Event) {
+	t.add(Word(w, entry, event))
+}
+
+// retell words an event from the subject's point of view.
+func (t *Teller) retell(entry pb.Entry, event *pb.Event, text string) {
+	step := Word(nil, entry, event)
+	step.Text = Clean(text)
+	t.add(step)
+}
+
+// infer tells a change that no event states, such as a delete that a sync implied.
+func (t *Teller) infer(entry pb.Entry, eventType, text string) {
+	t.add(Event{Sequence: entry.Sequence, Time: entry.Time, Publisher: entry.Publisher, Type: eventType, Text: Clean(text)})
+}
+
+func (t *Teller) add(step Event) {
+	step.Routine = false
+	if t.steps = append(t.steps, step); len(t.steps) > firstSteps+lastSteps {
+		t.steps = slices.Delete(t.steps, firstSteps, firstSteps+1)
+		t.omitted++
+	}
+}
+
+func (t *Teller) notes() []string {
+	var notes []string
+	if t.inherited {
+		notes = append(notes, "The story began before the first event that was read.")
+	}
+	if t.omitted > 0 {
+		notes = append(notes, fmt.Sprintf("The story leaves out %s after #%d.", model.Count(t.omitted, "step"), t.steps[firstSteps-1].Sequence))
+	}
+	if t.subject.Namesakes > 0 {
+		notes = append(notes, fmt.Sprintf("The name was borne before by %s. Ask by UID or instance ID for those.",
+			model.Count(t.subject.Namesakes, "other "+string(t.subject.Kind))))
+	}
+	return notes
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
