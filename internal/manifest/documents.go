@@ -45,12 +45,14 @@ func toUTF8(text []byte) ([]byte, error) {
 }
 
 func (s *Set) readDocuments(at origin, text []byte) error {
-	next := yamlDocuments(text)
-	if isJSON(text) {
+	next, step := yamlDocuments(text), 1
+	if items := kubectlList(text); items != nil {
+		next, step = items, 0
+	} else if isJSON(text) {
 		next = (&jsonReader{text: text, line: 1}).documents()
 	}
 	sizes := aliasSizes{}
-	for at.document = 1; ; at.document++ {
+	for at.document = 1; ; at.document += step {
 		root, err := next()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -89,6 +91,10 @@ func syntaxError(at origin, text []byte, err error) error {
 	switch {
 	case bytes.Contains(text, []byte("{{ .")) || bytes.Contains(text, []byte("{{- ")):
 		message += ": if this is a Helm template, give the output of helm template"
+	case bytes.HasPrefix(text, []byte("```")):
+		message += ": remove the Markdown fence around it"
+	case bytes.Contains(text, []byte("\u00A0")):
+		message += ": it has no-break spaces, as text from a web page may: replace them with plain ones"
 	case bytes.Contains(text, []byte("\n\t")) && !jsonStart.Match(text):
 		message += ": YAML is indented with spaces, not tabs"
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -96,6 +97,8 @@ type object struct {
 	served bool
 }
 
+var kindName = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
+
 type typeMeta struct{ apiVersion, kind string }
 
 // add takes a document or an item of a list. The items of a list such as a PodList may leave their type implied.
@@ -157,11 +160,13 @@ func (s *Set) addTyped(at origin, n *yaml.Node, t typeMeta) error {
 		return at.errorf("apiVersion", "is required: a %s has %s", t.kind, k.apiVersion)
 	case known && related(t.apiVersion, k.apiVersion):
 		return at.on(lineOf(n, "apiVersion")).errorf("apiVersion", "is %.80q, and Joiner reads a %s only as %s", t.apiVersion, t.kind, k.apiVersion)
+	case !kindName.MatchString(t.kind):
+		return at.on(lineOf(n, "kind")).errorf("kind", "is %.80q, and must be one word, such as Deployment", t.kind)
 	case known:
 		t.kind += " of " + t.apiVersion
 	default:
 		if meant := closest(t.kind, slices.Sorted(maps.Keys(kinds))); meant != "" && kinds[meant].apiVersion == t.apiVersion {
-			s.read.warnings.add(at.on(lineOf(n, "kind")).say("kind", "%.80q was passed over: did you mean %s?", t.kind, meant))
+			return at.on(lineOf(n, "kind")).errorf("kind", "is %.80q: did you mean %s?", t.kind, meant)
 		}
 	}
 	s.passed[printable(t.kind)]++

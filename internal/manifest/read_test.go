@@ -81,12 +81,22 @@ func utf16(t *testing.T, order unicode.Endianness, bom unicode.BOMPolicy, text s
 	return encoded
 }
 
+// list writes objects as kubectl get -o yaml does.
+func list(objects ...string) string {
+	text := "apiVersion: v1\nitems:\n"
+	for _, object := range objects {
+		text += "- " + strings.ReplaceAll(strings.TrimSpace(object), "\n", "\n  ") + "\n"
+	}
+	return text + "kind: List\nmetadata:\n  resourceVersion: \"\"\n"
+}
+
 func TestFileForms(t *testing.T) {
 	crlf := strings.ReplaceAll(web, "\n", "\r\n")
 	for name, text := range map[string]string{
 		"empty documents":   "---\n---\n# nothing\n---\n" + web + "...\n---\nnull\n---\n",
 		"Helm":              "Pulled: example.com/chart:1\nDigest: sha256:0\n---\n# Source: chart/web.yaml\n" + web,
-		"List":              "apiVersion: v1\nitems:\n- " + strings.ReplaceAll(web, "\n", "\n  ") + "\nkind: List\n",
+		"List":              list(pool, web),
+		"List, then more":   list(pool) + "---\n" + list(web),
 		"typed list":        "apiVersion: apps/v1\nkind: DeploymentList\nitems:\n- " + strings.ReplaceAll(web[strings.Index(web, "metadata"):], "\n", "\n  "),
 		"JSON":              webJSON,
 		"JSON series":       `{"apiVersion": "v1", "kind": "Service"}` + webJSON,
@@ -136,6 +146,10 @@ func TestBadInput(t *testing.T) {
 		"no name":           {edit("name: web", "labels: {}"), "metadata.name: is required"},
 		"bad name":          {edit("web", `"a\e[2J"`), `metadata.name: is "a\x1b[2J"`},
 		"no kind":           {edit("kind: Deployment\n", ""), "in.yaml:1: document 1: kind: is required"},
+		"misspelt kind":     {edit("Deployment", "deployment"), "did you mean Deployment?"},
+		"kind with a space": {edit("Deployment", `"Deployment "`), "must be one word"},
+		"line in a List":    {list(pool, edit("2", "-2")), "in.yaml:16: document 1 (Deployment default/web): spec.replicas"},
+		"syntax in a List":  {list(pool, "a: b\n c: d\n"), "in.yaml:12: document 1: is not valid YAML"},
 		"no containers":     {edit("containers", "container"), "spec.template.spec.containers: is required"},
 		"old version":       {strings.Replace(pool, "/v1", "/v1beta1", 1), "reads a NodePool only as karpenter.sh/v1"},
 		"no separator":      {pool + web, "in.yaml:9: document 1: apiVersion: is set twice: put a line with --- between objects"},
@@ -165,7 +179,6 @@ func TestWarnings(t *testing.T) {
 		"in.yaml:6: document 1 (Deployment default/web): spec.replcas: is not a known field, and was ignored: did you mean replicas?": strings.Replace(web, "replicas", "replcas", 1),
 
 		"did you mean requirements?":            strings.Replace(pool, "requirements", "requirments", 1),
-		"did you mean Deployment?":              strings.Replace(web, "Deployment", "deployment", 1),
 		"spec.replicas: is set twice":           web + "  replicas: 3",
 		"repeats in.yaml:1, and counts once":    web + "---\n" + web,
 		"512m is only 0.512 bytes":              strings.Replace(web, "1Gi", "512m", 1),
