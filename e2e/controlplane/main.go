@@ -24,11 +24,14 @@ import (
 	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
 	controllers "k8s.io/kubernetes/cmd/kube-controller-manager/app"
 	scheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
+
+	"joiner.sh/joiner/e2e/controlplane/judge"
 )
 
 // commands read os.Args and return an exit status.
 var commands = map[string]func() int{
 	"etcd":                    func() int { etcdmain.Main(os.Args); return 0 },
+	"judge":                   judge.Main,
 	"kube-apiserver":          func() int { return cli.Run(apiserver.NewAPIServerCommand()) },
 	"kube-controller-manager": func() int { return cli.Run(controllers.NewControllerManagerCommand()) },
 	"kube-scheduler":          func() int { return cli.Run(scheduler.NewSchedulerCommand()) },
