@@ -2,12 +2,13 @@
 // instances that it launches. Point AWS_ENDPOINT_URL at it, with region us-west-2 and any keys.
 //
 // It serves EC2 (discovery, launch templates, instant fleets, tags, termination), SSM's public
-// image parameters, IAM's instance profiles, EKS DescribeCluster and Pricing GetProducts. Any cluster
-// name, endpoint, role and instance profile is taken as its own. Spot prices are modelled, as a flat discount.
+// image parameters, IAM's instance profiles, one SQS queue of interruption notices, STS GetCallerIdentity,
+// EKS DescribeCluster and Pricing GetProducts. Any cluster name, endpoint, role, instance profile and
+// queue name is taken as its own. Spot prices are modelled, as a flat discount.
 //
-// It is kinder than AWS in three ways: no permission is checked, IAM is consistent at once, and
-// every image family exists for every Kubernetes version. An image of the wrong architecture
-// launches and never joins, where EC2 would refuse it.
+// It is kinder than AWS in three ways: permissions are checked only once it is given a policy, IAM is
+// consistent at once, and every image family exists for every Kubernetes version. An image of the wrong
+// architecture launches and never joins, where EC2 would refuse it.
 //
 // Package cloud holds the account's rules, wire the protocols, userdata the bootstrap formats
 // and kubelet the nodes. Package control steers a running simulator.
@@ -40,6 +41,7 @@ func Defaults() Config {
 		Cloud: cloud.Settings{
 			Catalog: catalog.Bundled(), Seed: time.Now().UnixNano(),
 			BootTime: time.Second, ShutdownTime: 500 * time.Millisecond, ForgetAfter: time.Hour,
+			MessageVisibility: 20 * time.Second,
 		},
 		Kubelet: kubelet.Settings{
 			Poll: 50 * time.Millisecond, Retry: 500 * time.Millisecond, LeaseRenewal: 10 * time.Second,

@@ -33,6 +33,8 @@ type Settings struct {
 	VisibilityDelay time.Duration // from launch until EC2's other calls know the instance
 	ShutdownTime    time.Duration // spent in the state shutting-down
 	ForgetAfter     time.Duration // how long a terminated instance stays visible
+
+	MessageVisibility time.Duration // how long a received message is hidden
 }
 
 // Cloud is one account's state. It is not safe for concurrent use; see Share.
@@ -51,6 +53,10 @@ type Cloud struct {
 	launched   int64
 	terminated []*Instance // oldest first
 	changed    map[string]struct{}
+
+	messages []*Message // oldest first
+	reclaims []reclaim
+	policy   control.Policy
 
 	buckets    map[string]*bucket
 	outages    []control.Outage
@@ -91,6 +97,7 @@ func Share(c *Cloud, clock func() time.Time) Shared {
 		mu.Lock()
 		defer mu.Unlock()
 		now := clock()
+		c.Reclaim(now)
 		c.Forget(now)
 		use(c, now)
 	}

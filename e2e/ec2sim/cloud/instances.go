@@ -76,6 +76,7 @@ func (c *Cloud) launch(now time.Time, from *candidate, fleetID string) string {
 	}
 	c.instances[i.ID] = &i
 	c.changed[i.ID] = struct{}{}
+	c.notifyState(now, i.ID, control.Pending)
 	return i.ID
 }
 
@@ -161,15 +162,20 @@ func (c *Cloud) TerminateInstances(now time.Time, ids []string, dryRun bool) ([]
 	for at, id := range ids {
 		i := c.instances[id]
 		previous := c.snapshot(now, i).State
-		if i.TerminatedAt.IsZero() {
-			i.TerminatedAt = now
-			delete(c.addresses[i.Subnet.ID].taken, i.Address)
-			c.terminated = append(c.terminated, i)
-			c.changed[id] = struct{}{}
-		}
+		c.terminate(now, i)
 		changes[at] = StateChange{id, previous, c.snapshot(now, i).State}
 	}
 	return changes, nil
+}
+
+func (c *Cloud) terminate(now time.Time, i *Instance) {
+	if i.TerminatedAt.IsZero() {
+		i.TerminatedAt = now
+		delete(c.addresses[i.Subnet.ID].taken, i.Address)
+		c.terminated = append(c.terminated, i)
+		c.changed[i.ID] = struct{}{}
+		c.notifyState(now, i.ID, control.ShuttingDown)
+	}
 }
 
 // Forget drops the instances that were terminated long enough ago, and sooner if there are very many.

@@ -89,6 +89,21 @@ func (c *Client) SetQuirks(ctx context.Context, q Quirks) error {
 	return send(ctx, c, http.MethodPut, "quirks", q)
 }
 
+// Notify sends a notice to the interruption queue.
+func (c *Client) Notify(ctx context.Context, n Notice) error {
+	return send(ctx, c, http.MethodPost, "notices", n)
+}
+
+// Messages lists the bodies of the messages that have not been deleted, oldest first.
+func (c *Client) Messages(ctx context.Context) ([]string, error) {
+	return get[[]string](ctx, c, "messages")
+}
+
+// SetPolicy holds every caller to a policy.
+func (c *Client) SetPolicy(ctx context.Context, p Policy) error {
+	return send(ctx, c, http.MethodPut, "policy", p)
+}
+
 func get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	var result T
 	body, err := c.do(ctx, http.MethodGet, path, nil)
@@ -101,7 +116,7 @@ func get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	return result, nil
 }
 
-func send[T Outage | Fault | Quirks](ctx context.Context, c *Client, method, path string, value T) error {
+func send[T Outage | Fault | Quirks | Notice | Policy](ctx context.Context, c *Client, method, path string, value T) error {
 	body, err := json.Marshal(value)
 	if err != nil {
 		return err

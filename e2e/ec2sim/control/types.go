@@ -8,6 +8,9 @@
 //	GET    /sim/calls       the latest calls, oldest first; ?action=CreateFleet narrows them
 //	GET    /sim/instances   every instance not yet forgotten, oldest first
 //	GET    /sim/rejections  pods that a kubelet refused
+//	POST   /sim/notices     send a Notice to the interruption queue
+//	GET    /sim/messages    the bodies of the messages that are in that queue
+//	PUT    /sim/policy      hold all callers to an IAM Policy; one with no statements allows everything
 //	GET    /sim/quirks      show; PUT Quirks to set them; DELETE clears them
 //
 // For example:
@@ -80,6 +83,8 @@ type Call struct {
 	// Outcome is OK or the call's error code. Errors inside a 200 are in Fleet.
 	Outcome string `json:"outcome"`
 	Message string `json:"message,omitempty"`
+	// Needs are the IAM actions that the call needed, sorted.
+	Needs []string `json:"needs,omitempty"`
 	// Reply is set if a fault held or dropped the answer. The call is listed by then.
 	Reply Reply `json:"reply,omitempty"`
 	// InstanceIDs are those that the call launched, terminated or tagged.

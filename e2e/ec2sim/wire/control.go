@@ -38,6 +38,10 @@ func (s *Server) routeControl() {
 	s.mux.Handle("PUT /sim/quirks", accept(s, (*cloud.Cloud).SetQuirks))
 	s.mux.Handle("DELETE /sim/quirks", s.change(func(c *cloud.Cloud, _ *http.Request) error { return c.SetQuirks(control.Quirks{}) }))
 
+	s.mux.Handle("POST /sim/notices", acceptAt(s, (*cloud.Cloud).Notify))
+	s.mux.Handle("GET /sim/messages", show(s, (*cloud.Cloud).MessageBodies))
+	s.mux.Handle("PUT /sim/policy", accept(s, (*cloud.Cloud).SetPolicy))
+
 	s.mux.Handle("GET /sim/rejections", show(s, (*cloud.Cloud).Rejections))
 	s.mux.HandleFunc("GET /sim/instances", func(w http.ResponseWriter, _ *http.Request) { showAt(s, w, (*cloud.Cloud).Instances) })
 	s.mux.HandleFunc("GET /sim/calls", func(w http.ResponseWriter, r *http.Request) {
@@ -88,8 +92,12 @@ func showAt[T any](s *Server, w http.ResponseWriter, read func(*cloud.Cloud, tim
 	_ = encoder.Encode(value) // A caller that has gone needs no answer.
 }
 
-// accept reads JSON whatever the content type, because curl -d sends a form's.
 func accept[T any](s *Server, apply func(*cloud.Cloud, T) error) http.HandlerFunc {
+	return acceptAt(s, func(c *cloud.Cloud, _ time.Time, value T) error { return apply(c, value) })
+}
+
+// acceptAt reads JSON whatever the content type, because curl -d sends a form's.
+func acceptAt[T any](s *Server, apply func(*cloud.Cloud, time.Time, T) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var value T
 		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodyBytes))
@@ -98,7 +106,9 @@ func accept[T any](s *Server, apply func(*cloud.Cloud, T) error) http.HandlerFun
 			http.Error(w, "the body must be a JSON object: "+err.Error(), http.StatusBadRequest)
 			return
 		}
-		s.change(func(c *cloud.Cloud, _ *http.Request) error { return apply(c, value) })(w, r)
+		var err error
+		s.cloud(func(c *cloud.Cloud, now time.Time) { err = apply(c, now, value) })
+		acknowledge(w, err)
 	}
 }
 
@@ -106,10 +116,14 @@ func (s *Server) change(apply func(*cloud.Cloud, *http.Request) error) http.Hand
 	return func(w http.ResponseWriter, r *http.Request) {
 		var err error
 		s.cloud(func(c *cloud.Cloud, _ time.Time) { err = apply(c, r) })
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		w.WriteHeader(http.StatusNoContent)
+		acknowledge(w, err)
 	}
+}
+
+func acknowledge(w http.ResponseWriter, err error) {
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
 }

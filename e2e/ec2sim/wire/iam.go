@@ -68,3 +68,7 @@ func profile(name string, p cloud.Profile) element {
 func queryError(_ http.Header, e *cloud.Error) []byte {
 	return []byte(xml.Header + group("ErrorResponse", errorElement(e), text("RequestId", rand.Text())))
 }
+
+func getCallerIdentity(*exchange, string) (element, error) {
+	return text("Account", cloud.Account) + text("UserId", "ec2sim") + text("Arn", "arn:aws:iam::"+cloud.Account+":user/ec2sim"), nil
+}

@@ -50,6 +50,13 @@ func createTags(x *exchange, f form, dryRun bool) (element, error) {
 	return boolean("return", true), nil
 }
 
+func runInstances(_ *exchange, _ form, dryRun bool) (element, error) {
+	if !dryRun {
+		return "", cloud.Errorf(cloud.InvalidValue, "ec2sim simulates RunInstances only as a dry run: use CreateFleet.")
+	}
+	return "", nil
+}
+
 func terminateInstances(x *exchange, f form, dryRun bool) (element, error) {
 	changes, err := x.cloud.TerminateInstances(x.now, f.texts("InstanceId"), dryRun)
 	for _, change := range changes {

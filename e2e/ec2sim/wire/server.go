@@ -45,9 +45,10 @@ type exchange struct {
 	cloud *cloud.Cloud
 	now   time.Time
 
-	form    form   // the parameters of EC2 and IAM
-	body    []byte // those of the JSON services
-	cluster string // EKS's
+	form                  form   // the parameters of EC2 and IAM
+	body                  []byte // those of the JSON services
+	cluster               string // EKS's
+	service, region, host string
 
 	fault control.Fault
 	call  control.Call
@@ -69,6 +70,8 @@ var services = map[string]service{
 	"ec2":     {[]string{cloud.Region}, ec2Operations, "text/xml;charset=UTF-8", ec2Error},
 	"iam":     {iamRegions, iamOperations, "text/xml", queryError},
 	"ssm":     {[]string{cloud.Region}, map[string]operation{"GetParameter": getParameter}, "application/x-amz-json-1.1", jsonError},
+	"sqs":     {[]string{cloud.Region}, sqsOperations, "application/x-amz-json-1.0", jsonError},
+	"sts":     {iamRegions, map[string]operation{"GetCallerIdentity": iam(getCallerIdentity)}, "text/xml", queryError},
 	"eks":     {[]string{cloud.Region}, map[string]operation{"DescribeCluster": describeCluster}, "application/json", jsonError},
 	"pricing": {pricingRegions, map[string]operation{"GetProducts": getProducts}, "application/x-amz-json-1.1", jsonError},
 }
@@ -78,6 +81,9 @@ var credentialScope = regexp.MustCompile(`Credential=[^/]+/\d{8}/([^/]+)/([^/]+)
 
 func (s *Server) serveAWS(w http.ResponseWriter, r *http.Request) {
 	svc, x, err := receive(w, r)
+	if err == nil && x.call.Action == "ReceiveMessage" {
+		s.awaitMessage(r.Context(), x)
+	}
 	released := s.nextRelease() // Taken first, so that a call seen in the list can be released.
 	var answer []byte
 	var failure *cloud.Error
@@ -116,7 +122,7 @@ func (s *Server) serveAWS(w http.ResponseWriter, r *http.Request) {
 
 // receive works out which call a request is. The service and exchange are usable even with an error.
 func receive(w http.ResponseWriter, r *http.Request) (service, *exchange, error) {
-	x := &exchange{cluster: r.PathValue("name")}
+	x := &exchange{cluster: r.PathValue("name"), host: r.Host}
 	svc := services["ec2"]
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if err != nil {
@@ -139,6 +145,7 @@ func receive(w http.ResponseWriter, r *http.Request) (service, *exchange, error)
 		return svc, x, cloud.Errorf("AuthFailure", "The request is not signed; any access key will do.")
 	}
 	region, name := scope[1], scope[2]
+	x.service, x.region = name, region
 	signedFor := services[name]
 	switch {
 	case signedFor.operations[x.call.Action] == nil:
@@ -161,6 +168,9 @@ func (x *exchange) perform(svc service) ([]byte, error) {
 		if err := x.cloud.Throttle(x.now, x.bucket(), 1); err != nil {
 			return nil, err
 		}
+	}
+	if err := x.authorize(); err != nil {
+		return nil, err
 	}
 	x.fault = x.cloud.TakeFault(action, x.form.text("TargetCapacitySpecification.DefaultTargetCapacityType"))
 	if x.fault.Code != "" && !x.fault.Inside200 {
@@ -188,7 +198,7 @@ func statusOf(code string) int {
 		return http.StatusInternalServerError
 	case "AuthFailure":
 		return http.StatusUnauthorized
-	case "UnauthorizedOperation":
+	case "UnauthorizedOperation", "AccessDenied":
 		return http.StatusForbidden
 	case "ResourceNotFoundException", "NoSuchEntity":
 		return http.StatusNotFound
