@@ -41,6 +41,8 @@ services:
     image: joiner-launcher:${IMAGE_TAG:-local}
     environment:
       <<: *service-environment
+      JOINER_INTERRUPTION_QUEUE: local
+      JOINER_INSTANCE_PROFILE_DELAY: 0s
       AWS_ENDPOINT_URL: http://ec2sim:4566
       AWS_REGION: us-west-2
       AWS_ACCESS_KEY_ID: local
@@ -137,6 +139,33 @@ services:
       - --service-account-private-key-file=/data/service-account.key
       - --flex-volume-plugin-dir=/tmp/flex
     tmpfs: [/tmp]
+
+  # Only with --profile monitoring, as these images are pulled. docs/metrics.md has the commands.
+
+  prometheus:
+    profiles: [monitoring]
+    image: ${PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
+    command: ["--config.file=/etc/joiner/prometheus/prometheus.yaml", "--storage.tsdb.path=/prometheus"]
+    volumes:
+      - ./deploy/prometheus:/etc/joiner/prometheus:ro
+      - ./deploy/alerts:/etc/joiner/alerts:ro
+    ports: ["127.0.0.1:${PROMETHEUS_PORT:-19090}:9090"]
+
+  grafana:
+    profiles: [monitoring]
+    image: ${GRAFANA_IMAGE:-grafana/grafana:12.0.2}
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/joiner/dashboards/pods.json
+    volumes:
+      - ./deploy/grafana/datasources.yaml:/etc/grafana/provisioning/datasources/joiner.yaml:ro
+      - ./deploy/grafana/dashboards.yaml:/etc/grafana/provisioning/dashboards/joiner.yaml:ro
+      - ./deploy/dashboards:/etc/joiner/dashboards:ro
+    ports: ["127.0.0.1:${GRAFANA_PORT:-13000}:3000"]
+    depends_on: [prometheus]
 
   # Steps that run once
 

@@ -4,7 +4,7 @@ kind: EC2NodeClass
 metadata:
   name: default
 spec:
-  instanceProfile: joiner-local-node
+  role: joiner-local-node
   amiSelectorTerms:
     - alias: al2023@latest
   subnetSelectorTerms:

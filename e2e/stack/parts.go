@@ -104,6 +104,8 @@ func (s *Stack) flags(part Part) []string {
 		)
 	case EC2Sim:
 		return []string{listen, kubeconfig}
+	case Launcher:
+		return append(service, "--interruption-queue="+Cluster, "--instance-profile-delay=0")
 	case Watcher, Steward:
 		return append(service, kubeconfig)
 	default:

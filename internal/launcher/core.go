@@ -63,6 +63,9 @@ type core struct {
 	presence     map[string]*presence    // by instance ID
 	terminations map[string]*termination // by instance ID
 
+	inbox    []message // received, and not yet in the world
+	queueJob job
+
 	// EC2's buckets. They are always told the time.
 	fleetCalls, launched, terminated *rate.Limiter
 }
@@ -103,7 +106,8 @@ func (c *core) step(w *world.World, now time.Time, finished []task) actions {
 
 func (c *core) act() {
 	fresh := c.world.Stale(c.now, c.staleAfter) == ""
-	if fresh {
+	c.readQueue()
+	if fresh && c.world.Paused() == "" {
 		c.launch()
 		c.terminate()
 		c.cleanUp()

@@ -30,6 +30,12 @@ type draft struct {
 	templates []*template
 }
 
+// A shape is all that a launch template takes from an instance type.
+type shape struct {
+	maxPods       int64
+	efaInterfaces int32
+}
+
 func newDraft(
 	cluster string, launch *pb.Launch, class *pb.NodeClass, resolved nodeclass.Resolved, types map[string]*pb.InstanceType,
 ) (*draft, error) {
@@ -48,7 +54,7 @@ func newDraft(
 	}
 
 	sizer := sizing.New(class, resolution.GetNetwork())
-	byMaxPods, seen := map[int64]*pb.CallTemplate{}, map[[2]string]bool{}
+	byShape, seen := map[shape]*pb.CallTemplate{}, map[[2]string]bool{}
 	for _, offering := range launch.GetOfferings() {
 		t, key := types[offering.GetInstanceType()], [2]string{offering.GetInstanceType(), offering.GetZone()}
 		image := slices.IndexFunc(resolution.GetImages(), func(i *pb.Image) bool { return model.MeetsAll(i.GetRequirements(), t.GetLabels()) })
@@ -57,23 +63,26 @@ func newDraft(
 		if t == nil || image < 0 || !hasSubnet || seen[key] || len(seen) == maxOverrides {
 			continue
 		}
-		// Nothing else in a template depends on the type.
-		var maxPods int64
+		var s shape
 		if class.GetLaunchTemplate() == "" && class.GetFamily() != pb.ImageFamily_IMAGE_FAMILY_CUSTOM {
-			maxPods = sizer.MaxPods(t)
+			s.maxPods = sizer.MaxPods(t)
 		}
-		if byMaxPods[maxPods] == nil {
+		if class.GetLaunchTemplate() == "" && launch.GetTemplate().GetEfa() {
+			s.efaInterfaces = int32(t.GetDevices()[model.EFA])
+		}
+		if byShape[s] == nil {
 			if len(d.groups) == maxTemplates {
 				continue
 			}
-			group, err := d.addGroup(cluster, bootstrap.Node{Cluster: resolved.Cluster, Class: class, Template: launch.GetTemplate(), MaxPods: maxPods}, resolution)
+			node := bootstrap.Node{Cluster: resolved.Cluster, Class: class, Template: launch.GetTemplate(), MaxPods: s.maxPods}
+			group, err := d.addGroup(cluster, node, resolution, s.efaInterfaces)
 			if err != nil {
 				return nil, err
 			}
-			byMaxPods[maxPods] = group
+			byShape[s] = group
 		}
 		seen[key] = true
-		byMaxPods[maxPods].Overrides = append(byMaxPods[maxPods].Overrides,
+		byShape[s].Overrides = append(byShape[s].Overrides,
 			&pb.Override{InstanceType: t.GetName(), Zone: offering.GetZone(), ImageId: resolution.GetImages()[image].GetId()})
 	}
 	if len(d.groups) == 0 {
@@ -82,10 +91,10 @@ func newDraft(
 	return d, nil
 }
 
-func (d *draft) addGroup(cluster string, node bootstrap.Node, resolution *pb.Resolution) (*pb.CallTemplate, error) {
+func (d *draft) addGroup(cluster string, node bootstrap.Node, resolution *pb.Resolution, efaInterfaces int32) (*pb.CallTemplate, error) {
 	group := &pb.CallTemplate{Name: node.Class.GetLaunchTemplate(), Version: "$Default"}
 	if group.GetName() == "" {
-		t, err := newTemplate(cluster, node, resolution, capacityType(d.launch))
+		t, err := newTemplate(cluster, node, resolution, capacityType(d.launch), efaInterfaces)
 		if err != nil {
 			return nil, err
 		}

@@ -142,7 +142,7 @@ func (c *core) call(state *pb.LaunchState) {
 	// The call may have been made before. Its token guards a repeat, but EC2 does not say for how long.
 	if a.draft == nil || a.job.failures > 0 {
 		if found := c.tagged(call.GetLaunchId()); len(found) >= int(call.GetCount()) {
-			c.succeed(state, found)
+			c.succeed(state, found, nil)
 			return
 		}
 	}
@@ -179,13 +179,16 @@ func (t *createFleet) finish(c *core) {
 	}
 	c.launched.ReserveN(c.now, min(len(t.launched), c.LaunchBurst))
 	instances := c.instancesOf(state.GetLaunch(), t)
-	c.succeed(state, instances)
 	if len(instances) >= int(t.call.GetCount()) {
+		// An error that names no offering cannot be about them all, as some did launch.
+		marks, _ := c.shortages(state, slices.DeleteFunc(t.refused, func(r refused) bool { return r.where == nil }), true)
+		c.succeed(state, instances, distinct(marks))
 		if c.due(c.throttled.next) {
 			c.throttled = job{}
 		}
 		return
 	}
+	c.succeed(state, instances, nil)
 	c.fail(state, c.classify(state, t.refused, len(instances) > 0))
 }
 
@@ -228,12 +231,13 @@ func (c *core) instancesOf(launch *pb.Launch, t *createFleet) []*pb.Instance {
 	return world.Sorted(byID)
 }
 
-func (c *core) succeed(state *pb.LaunchState, instances []*pb.Instance) {
+func (c *core) succeed(state *pb.LaunchState, instances []*pb.Instance, marks []*pb.Mark) {
 	c.attempts[state.GetLaunch().GetId()].answered = true
 	for chunk := range slices.Chunk(instances, instancesPerEvent) {
 		c.publish(state.GetSequence(), &pb.Event{Body: &pb.Event_LaunchSucceeded{
-			LaunchSucceeded: &pb.LaunchSuccess{LaunchId: state.GetLaunch().GetId(), Instances: chunk},
+			LaunchSucceeded: &pb.LaunchSuccess{LaunchId: state.GetLaunch().GetId(), Instances: chunk, Marks: marks},
 		}})
+		marks = nil
 	}
 }
 

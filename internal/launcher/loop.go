@@ -52,11 +52,11 @@ func Run(ctx context.Context, env *service.Env, settings Settings, access aws.Co
 		config:  config{settings, cluster, env.Options.HeartbeatInterval, env.Options.StaleAfter},
 		changed: make(chan struct{}, 1),
 		cloud: &cloud{
-			cluster: cluster, ec2: account.EC2, meter: meter,
+			cluster: cluster, ec2: account.EC2, meter: meter, queue: &queue{client: account.SQS, nameOrURL: settings.InterruptionQueue},
 			market: &nodeclass.Market{Account: account, Log: env.Log, Refresh: settings.TypeRefresh, PricingTimeout: settings.PricingTimeout},
 			resolver: &nodeclass.Resolver{
 				Account: account, ClusterName: cluster, ProfileDelay: settings.ProfileDelay,
-				Network: &pb.Network{ReservedEnis: settings.ReservedENIs, PrefixDelegation: settings.PrefixDelegation},
+				Network: &pb.Network{ReservedEnis: settings.ReservedENIs, PrefixDelegation: settings.PrefixDelegation, PodEni: settings.PodENI},
 			},
 		},
 	}
@@ -189,6 +189,9 @@ func (l *loop) report(event *pb.Event) {
 			"marks", len(failure.GetMarks()))
 	case *pb.Event_InstanceTerminated:
 		log.Info("an instance ended", "instance", body.InstanceTerminated.GetInstanceId(), "reason", body.InstanceTerminated.GetMessage())
+	case *pb.Event_InstanceInterrupted:
+		log.Info("an instance was interrupted", "instance", body.InstanceInterrupted.GetInstanceId(),
+			"kind", model.InterruptionName(body.InstanceInterrupted.GetKind()))
 	case *pb.Event_NodeclassResolved:
 		for _, problem := range body.NodeclassResolved.GetProblems() {
 			log.Warn("a node class is not ready", "uid", body.NodeclassResolved.GetUid(), "field", problem.GetField(), "reason", problem.GetMessage())

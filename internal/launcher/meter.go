@@ -22,6 +22,8 @@ func callBucket(action string) *rate.Limiter {
 	switch {
 	case strings.HasPrefix(action, "Describe") || strings.HasPrefix(action, "Get"):
 		return rate.NewLimiter(20, 100)
+	case strings.Contains(action, "Message"): // SQS has none
+		return rate.NewLimiter(rate.Inf, 0)
 	case action == "TerminateInstances":
 		return rate.NewLimiter(5, 100)
 	default:
@@ -31,8 +33,8 @@ func callBucket(action string) *rate.Limiter {
 
 // A meter paces, bounds and counts each request to AWS, the SDK's own retries included.
 type meter struct {
-	timeout          time.Duration
-	calls, throttles *prometheus.CounterVec
+	timeout                    time.Duration
+	calls, throttles, messages *prometheus.CounterVec
 
 	mu      sync.Mutex
 	buckets map[string]*rate.Limiter
@@ -49,9 +51,15 @@ func newMeter(registry prometheus.Registerer, timeout time.Duration) *meter {
 		throttles: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "joiner_aws_throttles_total", Help: "Requests that AWS throttled, as a whole or inside a successful answer.",
 		}, []string{"action"}),
+		messages: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "joiner_interruption_messages_total", Help: "Messages from the interruption queue, by outcome: published, ignored, foreign or malformed.",
+		}, []string{"outcome"}),
+	}
+	for _, f := range []fate{published, ignored, foreign, malformed} {
+		m.messages.WithLabelValues(string(f))
 	}
 	m.throttles.WithLabelValues(actionCreateFleet) // so that the first throttle shows as an increase
-	registry.MustRegister(m.calls, m.throttles)
+	registry.MustRegister(m.calls, m.throttles, m.messages)
 	return m
 }
 

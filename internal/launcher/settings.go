@@ -11,6 +11,10 @@ import (
 type Settings struct {
 	ReservedENIs     int32
 	PrefixDelegation bool
+	PodENI           bool
+
+	// InterruptionQueue is an SQS queue's name or URL. Empty: none is read.
+	InterruptionQueue string
 
 	UnavailableFor time.Duration
 	AbsentAfter    time.Duration
@@ -48,6 +52,8 @@ func DefaultSettings() Settings {
 func (s *Settings) bind(f *pflag.FlagSet) {
 	f.Int32Var(&s.ReservedENIs, "reserved-enis", s.ReservedENIs, "network interfaces that hold no pods: 1 with the VPC CNI's custom networking")
 	f.BoolVar(&s.PrefixDelegation, "prefix-delegation", s.PrefixDelegation, "the VPC CNI assigns prefixes, so nodes hold more pods")
+	f.BoolVar(&s.PodENI, "pod-eni", s.PodENI, "the VPC CNI gives pods security groups, so nodes offer vpc.amazonaws.com/pod-eni")
+	f.StringVar(&s.InterruptionQueue, "interruption-queue", s.InterruptionQueue, "the name or URL of the SQS queue with this cluster's interruption notices")
 	f.DurationVar(&s.UnavailableFor, "unavailable-for", s.UnavailableFor, "how long a failed launch makes its offerings unavailable")
 	f.DurationVar(&s.AbsentAfter, "absent-after", s.AbsentAfter, "an instance with no Ready node has ended once EC2 has not listed it for this long")
 	f.DurationVar(&s.PollInterval, "instance-poll-interval", s.PollInterval, "how often the cluster's instances are listed")

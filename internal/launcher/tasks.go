@@ -36,6 +36,7 @@ type cloud struct {
 	cluster  string
 	ec2      *ec2.Client
 	resolver *nodeclass.Resolver
+	queue    *queue
 	meter    *meter
 
 	marketMu sync.Mutex

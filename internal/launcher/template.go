@@ -25,7 +25,7 @@ type template struct {
 
 func templatePrefix(cluster string) string { return "joiner/" + cluster + "/" }
 
-func newTemplate(cluster string, node bootstrap.Node, resolution *pb.Resolution, market pb.CapacityType) (*template, error) {
+func newTemplate(cluster string, node bootstrap.Node, resolution *pb.Resolution, market pb.CapacityType, efaInterfaces int32) (*template, error) {
 	userData, err := bootstrap.UserData(node)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func newTemplate(cluster string, node bootstrap.Node, resolution *pb.Resolution,
 	for _, disk := range sizing.Disks(class) {
 		t.data.BlockDeviceMappings = append(t.data.BlockDeviceMappings, blockDevice(disk))
 	}
-	primary := types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{
+	primary := networkInterface{
 		DeviceIndex: new(int32(0)), AssociatePublicIpAddress: class.AssociatePublicIp,
 	}
 	for _, group := range resolution.GetSecurityGroups() {
@@ -56,9 +56,12 @@ func newTemplate(cluster string, node bootstrap.Node, resolution *pb.Resolution,
 	if node.Cluster.Services.Addr().Is6() {
 		primary.Ipv6AddressCount, primary.PrimaryIpv6 = new(int32(1)), new(true)
 	}
-	if primary.AssociatePublicIpAddress != nil || primary.PrimaryIpv6 != nil {
+	switch {
+	case efaInterfaces > 0:
+		t.data.NetworkInterfaces = withEFA(primary, efaInterfaces)
+	case primary.AssociatePublicIpAddress != nil || primary.PrimaryIpv6 != nil:
 		t.data.NetworkInterfaces = append(t.data.NetworkInterfaces, primary)
-	} else {
+	default:
 		t.data.SecurityGroupIds = primary.Groups
 	}
 	// A Fleet call cannot tag this, and an on-demand launch refuses a template that does.
@@ -71,6 +74,20 @@ func newTemplate(cluster string, node bootstrap.Node, resolution *pb.Resolution,
 	digest := sha256.Sum256(content)
 	t.name = fmt.Sprintf("%s%x", templatePrefix(cluster), digest[:10])
 	return t, err
+}
+
+type networkInterface = types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest
+
+// withEFA declares an EFA interface on each of count network cards, the first being the primary interface.
+func withEFA(primary networkInterface, count int32) []networkInterface {
+	primary.InterfaceType, primary.NetworkCardIndex = new("efa"), new(int32(0))
+	all := []networkInterface{primary}
+	for card := int32(1); card < count; card++ {
+		all = append(all, networkInterface{
+			InterfaceType: primary.InterfaceType, NetworkCardIndex: new(card), DeviceIndex: new(int32(1)), Groups: primary.Groups,
+		})
+	}
+	return all
 }
 
 func blockDevice(disk *pb.Disk) types.LaunchTemplateBlockDeviceMappingRequest {

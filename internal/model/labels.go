@@ -64,6 +64,12 @@ const (
 	TagLaunch  = "joiner.sh/launch"
 )
 
+// The VPC's extended resources.
+const (
+	EFA    = "vpc.amazonaws.com/efa"
+	PodENI = "vpc.amazonaws.com/pod-eni"
+)
+
 // DriverEBS is the one CSI driver whose attach limit is known before a node exists.
 const DriverEBS = "ebs.csi.aws.com"
 
@@ -89,4 +95,24 @@ func ZoneLabels(zone, zoneID string) map[string]string {
 		labels[LabelZoneID] = zoneID
 	}
 	return labels
+}
+
+// InterruptionName returns the name of a kind, as Karpenter's metrics have it.
+func InterruptionName(kind pb.InterruptionKind) string {
+	switch kind {
+	case pb.InterruptionKind_INTERRUPTION_KIND_REBALANCE:
+		return "rebalance_recommendation"
+	case pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE:
+		return "scheduled_change"
+	case pb.InterruptionKind_INTERRUPTION_KIND_RESERVATION_WARNING:
+		return "capacity_reservation_interrupted"
+	case pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING:
+		return "spot_interrupted"
+	case pb.InterruptionKind_INTERRUPTION_KIND_STOPPED:
+		return "instance_stopped"
+	case pb.InterruptionKind_INTERRUPTION_KIND_TERMINATED:
+		return "instance_terminated"
+	default:
+		return "unknown"
+	}
 }

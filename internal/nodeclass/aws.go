@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -26,6 +27,7 @@ type Account struct {
 	EC2     *ec2.Client
 	EKS     *eks.Client
 	SSM     *ssm.Client
+	SQS     *sqs.Client
 	Pricing *pricing.Client
 	IAM     IAM
 }
@@ -37,6 +39,7 @@ func NewAccount(config aws.Config) *Account {
 		EC2:    ec2.NewFromConfig(config, func(o *ec2.Options) { o.HTTPClient = plainBodies{o.HTTPClient} }),
 		EKS:    eks.NewFromConfig(config),
 		SSM:    ssm.NewFromConfig(config, func(o *ssm.Options) { o.HTTPClient = plainBodies{o.HTTPClient} }),
+		SQS:    sqs.NewFromConfig(config, func(o *sqs.Options) { o.HTTPClient = plainBodies{o.HTTPClient} }),
 		IAM:    iam.NewFromConfig(config, func(o *iam.Options) { o.HTTPClient = plainBodies{o.HTTPClient} }),
 		Pricing: pricing.NewFromConfig(config, func(o *pricing.Options) {
 			o.Region, o.HTTPClient = pricingRegion(config.Region), plainBodies{o.HTTPClient}

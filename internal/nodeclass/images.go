@@ -21,7 +21,7 @@ func (s *resolving) images(ctx context.Context) error {
 	var found []types.Image
 	for i, term := range s.class.GetImageTerms() {
 		if term.GetAliasVersion() != "" {
-			return s.alias(ctx, term.GetAliasVersion()) // an alias is its class's only term
+			return s.alias(ctx, cmp.Or(term.GetAliasFamily(), s.class.GetFamily()), term.GetAliasVersion()) // an alias is its class's only term
 		}
 		matches, err := s.imagesOf(ctx, fmt.Sprintf("%s[%d]", s.fields.images, i), term)
 		if err != nil {
@@ -93,13 +93,13 @@ func (s *resolving) parameter(ctx context.Context, name string) (string, error) 
 	}
 }
 
-func (s *resolving) alias(ctx context.Context, pin string) error {
+func (s *resolving) alias(ctx context.Context, family pb.ImageFamily, pin string) error {
 	if s.version == "" {
 		return nil // the cluster's problem has been reported
 	}
 	var images []*pb.Image
 	var ids []string
-	for _, v := range variants(s.class.GetFamily(), s.version, pin) {
+	for _, v := range variants(family, s.version, pin) {
 		id, err := s.parameter(ctx, v.parameter)
 		if err != nil {
 			return err

@@ -107,3 +107,26 @@ func (m *Market) priced() []*pb.InstanceType {
 	}
 	return priced
 }
+
+// Catalog returns the types that the region sells on demand, as a catalog's rows, and how
+// many of them it left out because the Pricing API has no price for them.
+func (a *Account) Catalog(ctx context.Context) (rows []catalog.InstanceType, unpriced int, err error) {
+	found, err := a.hardware(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	prices, err := a.onDemandPrices(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, h := range found {
+		switch h.row.OnDemandPrice = prices[h.row.Name]; {
+		case !h.onDemand:
+		case h.row.OnDemandPrice == 0:
+			unpriced++
+		default:
+			rows = append(rows, h.row)
+		}
+	}
+	return rows, unpriced, nil
+}

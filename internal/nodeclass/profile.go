@@ -62,7 +62,11 @@ func (s *resolving) ensureProfile(ctx context.Context, role string, now time.Tim
 		profile = value(got.InstanceProfile)
 	case FaultOf(err).Code != "NoSuchEntity":
 		return err
-	default:
+	}
+	if s.ReadOnly && len(profile.Roles) == 0 {
+		return nil
+	}
+	if err != nil {
 		profile.CreateDate = &now
 		_, err := s.Account.IAM.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{
 			InstanceProfileName: &name, Path: aws.String(s.profilePath()),

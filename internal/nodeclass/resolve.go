@@ -28,6 +28,8 @@ type Resolver struct {
 	Network     *pb.Network
 	// ProfileDelay is how long EC2 may take to learn of a new instance profile.
 	ProfileDelay time.Duration
+	// ReadOnly creates nothing. A role whose profile is not there yet then resolves to no profile.
+	ReadOnly bool
 }
 
 // Resolved is a class's resolution, with what a launch needs but the log does not.

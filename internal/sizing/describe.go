@@ -112,7 +112,7 @@ func lineage(name string) (category string, generation int64) {
 	return "", 0
 }
 
-// devices leaves out EFA, which exists only where a launch template declares its interfaces.
+// devices includes EFA, which a node has only if its launch asks for it.
 func devices(t catalog.InstanceType) map[string]int64 {
 	var found pb.Resources
 	plugins := map[string]string{"nvidia": model.NvidiaGPU, "amd": "amd.com/gpu", "habana": "habana.ai/gaudi"}
@@ -122,6 +122,9 @@ func devices(t catalog.InstanceType) map[string]int64 {
 	if cores := neuronCores(t.AcceleratorName); cores > 0 && t.AcceleratorCount > 0 {
 		model.SetAmount(&found, "aws.amazon.com/neuron", t.AcceleratorCount)
 		model.SetAmount(&found, "aws.amazon.com/neuroncore", t.AcceleratorCount*cores)
+	}
+	if t.EFAInterfaces > 0 {
+		model.SetAmount(&found, model.EFA, t.EFAInterfaces)
 	}
 	return found.GetExtended()
 }

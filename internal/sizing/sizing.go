@@ -23,9 +23,9 @@ const (
 
 // Sizer sizes the nodes of one node class. It is immutable.
 type Sizer struct {
-	maxPods, podsPerCore int64 // zero: not set
-	reservedENIs         int64
-	prefixDelegation     bool
+	maxPods, podsPerCore     int64 // zero: not set
+	reservedENIs             int64
+	prefixDelegation, podENI bool
 	// Bottlerocket reserves memory for the configured pod count, and the others for the ENI count.
 	reservesByMaxPods bool
 
@@ -51,6 +51,7 @@ func New(class *pb.NodeClass, network *pb.Network) Sizer {
 		podsPerCore:       int64(kubelet.GetPodsPerCore()),
 		reservedENIs:      int64(network.GetReservedEnis()),
 		prefixDelegation:  network.GetPrefixDelegation(),
+		podENI:            network.GetPodEni(),
 		reservesByMaxPods: class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET,
 		diskBytes:         podDiskGiB(class) * gib,
 		raid:              class.GetRaidInstanceStore(),
@@ -72,12 +73,38 @@ func (s Sizer) Capacity(t *pb.InstanceType) *pb.Resources {
 	if s.raid && t.GetLocalNvmeGb() > 0 {
 		disk = t.GetLocalNvmeGb() * 1e9
 	}
-	return &pb.Resources{
+	r := &pb.Resources{
 		CpuMilli:              int64(t.GetVcpus()) * 1000,
 		MemoryBytes:           max(memory, 0) * mib,
 		EphemeralStorageBytes: disk,
 		Pods:                  s.MaxPods(t),
 		Extended:              maps.Clone(t.GetDevices()),
+	}
+	if branches := branchInterfaces(t); s.podENI && branches > 0 {
+		model.SetAmount(r, model.PodENI, branches)
+	}
+	return r
+}
+
+// branchInterfaces estimates how many pods can have security groups of their own. No API
+// gives the figure. These hold for most general, compute and memory types, and err low for the rest.
+func branchInterfaces(t *pb.InstanceType) int64 {
+	category, vcpus := t.GetLabels()[LabelCategory], t.GetVcpus()
+	switch {
+	case category == "t" || t.GetLabels()[LabelHypervisor] == "xen":
+		return 0 // they take no trunk interface
+	case vcpus == 1 || category != "c" && category != "m" && category != "r":
+		return 4
+	case vcpus < 4:
+		return 9
+	case vcpus < 8:
+		return 18
+	case vcpus < 16:
+		return 38
+	case vcpus < 64:
+		return 54
+	default:
+		return 107
 	}
 }
 

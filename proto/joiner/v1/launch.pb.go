@@ -256,6 +256,8 @@ type Template struct {
 	Annotations   map[string]string `protobuf:"bytes,6,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Taints        []*Taint          `protobuf:"bytes,7,rep,name=taints,proto3" json:"taints,omitempty"`
 	StartupTaints []*Taint          `protobuf:"bytes,8,rep,name=startup_taints,json=startupTaints,proto3" json:"startup_taints,omitempty"`
+	// Some of its pods ask for EFA, which a node has only if it is launched with those interfaces.
+	Efa           bool `protobuf:"varint,9,opt,name=efa,proto3" json:"efa,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -344,6 +346,13 @@ func (x *Template) GetStartupTaints() []*Taint {
 		return x.StartupTaints
 	}
 	return nil
+}
+
+func (x *Template) GetEfa() bool {
+	if x != nil {
+		return x.Efa
+	}
+	return false
 }
 
 // PlannedNode is a node before EC2, with the pods assigned to it.
@@ -948,7 +957,7 @@ const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\tofferings\x18\x04 \x03(\v2\x13.joiner.v1.OfferingR\tofferings\x12,\n" +
 	"\x05nodes\x18\x05 \x03(\v2\x16.joiner.v1.PlannedNodeR\x05nodes\x126\n" +
 	"\bdeadline\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x18\n" +
-	"\aclasses\x18\a \x03(\tR\aclasses\"\xf2\x03\n" +
+	"\aclasses\x18\a \x03(\tR\aclasses\"\x84\x04\n" +
 	"\bTemplate\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x19\n" +
 	"\bpool_uid\x18\x02 \x01(\tR\apoolUid\x12$\n" +
@@ -957,7 +966,8 @@ const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\x06labels\x18\x05 \x03(\v2\x1f.joiner.v1.Template.LabelsEntryR\x06labels\x12F\n" +
 	"\vannotations\x18\x06 \x03(\v2$.joiner.v1.Template.AnnotationsEntryR\vannotations\x12(\n" +
 	"\x06taints\x18\a \x03(\v2\x10.joiner.v1.TaintR\x06taints\x127\n" +
-	"\x0estartup_taints\x18\b \x03(\v2\x10.joiner.v1.TaintR\rstartupTaints\x1a9\n" +
+	"\x0estartup_taints\x18\b \x03(\v2\x10.joiner.v1.TaintR\rstartupTaints\x12\x10\n" +
+	"\x03efa\x18\t \x01(\bR\x03efa\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

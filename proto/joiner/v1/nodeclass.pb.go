@@ -892,8 +892,10 @@ type Network struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	ReservedEnis     int32                  `protobuf:"varint,1,opt,name=reserved_enis,json=reservedEnis,proto3" json:"reserved_enis,omitempty"`
 	PrefixDelegation bool                   `protobuf:"varint,2,opt,name=prefix_delegation,json=prefixDelegation,proto3" json:"prefix_delegation,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Security groups for pods.
+	PodEni        bool `protobuf:"varint,3,opt,name=pod_eni,json=podEni,proto3" json:"pod_eni,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Network) Reset() {
@@ -936,6 +938,13 @@ func (x *Network) GetReservedEnis() int32 {
 func (x *Network) GetPrefixDelegation() bool {
 	if x != nil {
 		return x.PrefixDelegation
+	}
+	return false
+}
+
+func (x *Network) GetPodEni() bool {
+	if x != nil {
+		return x.PodEni
 	}
 	return false
 }
@@ -1244,10 +1253,11 @@ const file_joiner_v1_nodeclass_proto_rawDesc = "" +
 	"\x06images\x18\x05 \x03(\v2\x10.joiner.v1.ImageR\x06images\x12)\n" +
 	"\x10instance_profile\x18\x06 \x01(\tR\x0finstanceProfile\x12.\n" +
 	"\bproblems\x18\a \x03(\v2\x12.joiner.v1.ProblemR\bproblems\x12,\n" +
-	"\anetwork\x18\b \x01(\v2\x12.joiner.v1.NetworkR\anetwork\"[\n" +
+	"\anetwork\x18\b \x01(\v2\x12.joiner.v1.NetworkR\anetwork\"t\n" +
 	"\aNetwork\x12#\n" +
 	"\rreserved_enis\x18\x01 \x01(\x05R\freservedEnis\x12+\n" +
-	"\x11prefix_delegation\x18\x02 \x01(\bR\x10prefixDelegation\"E\n" +
+	"\x11prefix_delegation\x18\x02 \x01(\bR\x10prefixDelegation\x12\x17\n" +
+	"\apod_eni\x18\x03 \x01(\bR\x06podEni\"E\n" +
 	"\x06Subnet\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x17\n" +

@@ -1,0 +1,180 @@
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// SQS's limits on one receive.
+const (
+	maxMessages = 10
+	longestPoll = 20 * time.Second
+)
+
+// A message is one from the interruption queue.
+type message struct {
+	receipt string
+	notices []*pb.Interruption
+	fate    fate
+}
+
+// readQueue publishes what the received messages say. Each is deleted in a later
+// step, once the world holds it, so a crash in between only has it delivered again.
+func (c *core) readQueue() {
+	if c.InterruptionQueue == "" {
+		return
+	}
+	var kept, done []message
+	told := map[string]pb.InterruptionKind{}
+	for _, m := range c.inbox {
+		switch {
+		case c.tell(&m, told):
+			kept = append(kept, m)
+		case m.fate == foreign && c.mayBeLaunching(m):
+			// It comes again after the queue's visibility timeout.
+		default:
+			done = append(done, m)
+		}
+	}
+	c.inbox = kept
+	if len(done) > 0 {
+		c.perform(&deleteMessages{messages: done})
+	}
+	if len(c.inbox) == 0 && c.ready(&c.queueJob) {
+		c.start(&c.queueJob, &receiveMessages{wait: min(longestPoll, c.CallTimeout/2)})
+	}
+}
+
+// tell publishes the notices of a message that the world lacks, and reports whether there are any.
+func (c *core) tell(m *message, told map[string]pb.InterruptionKind) (lacking bool) {
+	for _, notice := range m.notices {
+		id := notice.GetInstanceId()
+		state := c.world.Instances[id]
+		switch {
+		case state == nil && c.world.Ended[id] == nil:
+		case state == nil || c.terminations[id] != nil || notice.GetKind() <= state.GetInterruption().GetKind():
+			m.fate = cmp.Or(m.fate, ignored)
+		case notice.GetKind() <= told[id]:
+			lacking = true
+		default:
+			lacking, m.fate, told[id] = true, published, notice.GetKind()
+			if offering := state.GetInstance().GetOffering(); notice.GetKind() == pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING &&
+				offering.GetInstanceType() != "" && offering.GetZone() != "" { // an empty field would mark everything
+				notice.Mark = &pb.Mark{
+					InstanceType: offering.GetInstanceType(), Zone: offering.GetZone(), CapacityType: pb.CapacityType_CAPACITY_TYPE_SPOT,
+					Class: pb.FailureClass_FAILURE_CLASS_CAPACITY, Code: "SpotInterruption", Until: timestamppb.New(c.now.Add(c.UnavailableFor)),
+				}
+			}
+			c.publish(0, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: notice}})
+		}
+	}
+	if !lacking {
+		m.fate = cmp.Or(m.fate, foreign)
+	}
+	return lacking
+}
+
+// mayBeLaunching reports whether a recent message could be about an instance whose launch has no outcome yet.
+func (c *core) mayBeLaunching(m message) bool {
+	if len(m.notices) == 0 || c.now.Sub(m.notices[0].GetSentAt().AsTime()).Abs() >= c.CallTimeout {
+		return false
+	}
+	for _, state := range c.world.Launches {
+		if state.GetCall() != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// A queue is the interruption queue, given by its name or its URL.
+type queue struct {
+	client *sqs.Client
+
+	mu        sync.Mutex
+	nameOrURL string
+}
+
+func (q *queue) url(ctx context.Context) (*string, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !strings.Contains(q.nameOrURL, "://") {
+		out, err := q.client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new(q.nameOrURL)})
+		if err != nil {
+			return nil, fmt.Errorf("--interruption-queue %q: %w", q.nameOrURL, err)
+		}
+		q.nameOrURL = aws.ToString(out.QueueUrl)
+	}
+	return new(q.nameOrURL), nil
+}
+
+type receiveMessages struct {
+	wait time.Duration
+	outcome
+	messages []message
+}
+
+func (t *receiveMessages) run(ctx context.Context, c *cloud) error {
+	url, err := c.queue.url(ctx)
+	if err != nil {
+		return err
+	}
+	out, err := c.queue.client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+		QueueUrl: url, MaxNumberOfMessages: maxMessages, WaitTimeSeconds: max(int32(t.wait/time.Second), 1),
+	})
+	if err != nil {
+		return err
+	}
+	for _, received := range out.Messages {
+		m := message{receipt: aws.ToString(received.ReceiptHandle)}
+		m.notices, m.fate = parseNotices(aws.ToString(received.Body))
+		t.messages = append(t.messages, m)
+	}
+	return nil
+}
+
+func (t *receiveMessages) finish(c *core) {
+	if t.fault != nil {
+		c.retry(&c.queueJob)
+		return
+	}
+	c.inbox = t.messages
+	c.repeat(&c.queueJob, 0)
+}
+
+type deleteMessages struct {
+	messages []message
+	outcome
+}
+
+func (t *deleteMessages) run(ctx context.Context, c *cloud) error {
+	url, err := c.queue.url(ctx)
+	if err != nil {
+		return err
+	}
+	input := &sqs.DeleteMessageBatchInput{QueueUrl: url}
+	for i, m := range t.messages {
+		c.meter.messages.WithLabelValues(string(m.fate)).Inc()
+		input.Entries = append(input.Entries, types.DeleteMessageBatchRequestEntry{Id: new(strconv.Itoa(i)), ReceiptHandle: new(m.receipt)})
+	}
+	out, err := c.queue.client.DeleteMessageBatch(ctx, input)
+	if err == nil && len(out.Failed) > 0 {
+		return fmt.Errorf("SQS kept %d messages: %s", len(out.Failed), aws.ToString(out.Failed[0].Code))
+	}
+	return err
+}
+
+// finish ignores a fault: the messages come again, and are then no news.
+func (*deleteMessages) finish(*core) {}
