@@ -97,7 +97,7 @@ func TestFileForms(t *testing.T) {
 		"Helm":              "Pulled: example.com/chart:1\nDigest: sha256:0\n---\n# Source: chart/web.yaml\n" + web,
 		"List":              list(pool, web),
 		"List, then more":   list(pool) + "---\n" + list(web),
-		"typed list":        "apiVersion: apps/v1\nkind: DeploymentList\nitems:\n- " + strings.ReplaceAll(web[strings.Index(web, "metadata"):], "\n", "\n  "),
+		"typed list":        "apiVersion: apps/v1\nkind: DeploymentList\nitems:\n- " + strings.ReplaceAll(strings.TrimPrefix(web, "apiVersion: apps/v1\nkind: Deployment\n"), "\n", "\n  "),
 		"JSON":              webJSON,
 		"JSON series":       `{"apiVersion": "v1", "kind": "Service"}` + webJSON,
 		"JSON array":        "[" + webJSON + "]",

@@ -40,7 +40,7 @@ func (c *cluster) workloads(listed map[key][]*pb.Pod) []*workload {
 	var idle []string
 	add := func(w *workload, replicas int32) {
 		if replicas == 0 {
-			idle = append(idle, w.key.String())
+			idle = append(idle, w.String())
 		}
 		if w.kind != kindStatefulSet {
 			w.missing = int(replicas) - len(listed[w.key])

@@ -1,0 +1,90 @@
+// Package cli is the joiner command.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"joiner.sh/joiner/internal/model"
+)
+
+// The exit statuses. Scripts depend on them.
+const (
+	exitOK       = 0
+	exitFailed   = 1 // the output could not be written
+	exitBadInput = 2 // bad usage or input
+	exitUnplaced = 3 // the plan was printed, and leaves pods out
+)
+
+// exitError ends a command with a status other than exitBadInput.
+type exitError struct {
+	status int
+	err    error // nil if the output has said it all
+}
+
+func (e *exitError) Error() string { return fmt.Sprintf("exit status %d", e.status) }
+
+// Run runs the command line and returns its exit status.
+func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot()
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.Execute()
+	if err == nil {
+		return exitOK
+	}
+	status := exitBadInput
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		status, err = exit.status, exit.err
+	}
+	if err != nil {
+		_, _ = fmt.Fprintln(stderr, "error:", plainLines(err.Error()))
+	}
+	return status
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "joiner",
+		Short: "Joiner is a node autoscaler for Kubernetes on AWS",
+		Example: `  # Which nodes would these manifests need, and what would they cost?
+  joiner plan -f deploy/examples
+
+  # Complete commands and flags in this shell
+  source <(joiner completion bash)`,
+		Version:       model.Build(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("joiner {{.Version}}\n")
+	// Declared here, it leaves -v free.
+	root.Flags().Bool("version", false, "print the version and exit")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(newPlan(), newVersion())
+	return root
+}
+
+func newVersion() *cobra.Command {
+	output := formatTable
+	cmd := &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			version := struct {
+				Version string `json:"version"`
+			}{model.Build()}
+			return write(cmd, output, version, func(w io.Writer) { _, _ = fmt.Fprintln(w, "joiner", version.Version) })
+		},
+	}
+	output.addFlag(cmd)
+	return cmd
+}

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"joiner.sh/joiner/internal/catalog"
+	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/snapshot"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+type planOptions struct {
+	paths    []string
+	catalog  string
+	offline  manifest.Offline
+	settings *pb.Settings
+	output   format
+}
+
+func newPlan() *cobra.Command {
+	o := planOptions{settings: decide.DefaultSettings(), output: formatTable}
+	cmd := &cobra.Command{
+		Use:   "plan -f FILE|DIR|- ...",
+		Short: "Show the nodes that manifests would need, and their cost",
+		Long: `Show the nodes that Joiner would buy for some manifests, what they would cost, which
+preferences it would give up, and why any pod does not fit.
+
+It works offline, from a catalog of instance types, and decides as the scheduler does.
+
+Exit status: 0 if every pod is placed, 3 if some are not, 2 for bad usage or input.`,
+		Example: `  # What would this cost?
+  joiner plan -f deploy/examples
+
+  # And if spot ran out?
+  joiner plan -f deploy/examples --unavailable '*:*:spot'
+
+  # A chart on your pools, for a script
+  helm template ./chart | joiner plan -f pools.yaml -f - -o json`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// So that a shell's expansion of -f *.yaml works.
+			if len(o.paths) > 0 {
+				o.paths = append(o.paths, args...)
+			}
+			return o.run(cmd)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVarP(&o.paths, "filename", "f", nil, "a `path` to YAML or JSON manifests: a file, a directory, or - for standard input (repeatable)")
+	flags.StringVar(&o.catalog, "catalog", "", "a CSV `file` of instance types and prices, to replace the bundled ones")
+	flags.StringVar(&o.offline.Region, "region", "", "the AWS `region` (default: the one whose zones the input names, or us-east-1)")
+	flags.StringArrayVar(&o.offline.Unavailable, "unavailable", nil, "offerings that are out of capacity, as `TYPE:ZONE:CAPACITY_TYPE`; each part may be a glob (repeatable)")
+	o.output.addFlag(cmd)
+	decide.Flags(flags, o.settings)
+	// These fail only for flags that do not exist.
+	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json")
+	_ = cmd.MarkFlagFilename("catalog", "csv")
+	return cmd
+}
+
+func (o *planOptions) run(cmd *cobra.Command) error {
+	var set manifest.Set
+	w, err := o.load(&set, cmd.InOrStdin())
+	if err != nil {
+		// A misspelt field is often why a required one is missing.
+		remark(cmd, "warning", set.Warnings())
+		return err
+	}
+	notes, warnings := set.Notes(), slices.Concat(set.Warnings(), poolWarnings(w))
+	remark(cmd, "note", notes)
+	remark(cmd, "warning", warnings)
+
+	started := time.Now()
+	plan := decide.Decide(w, o.settings, w.Time)
+	took := time.Since(started)
+
+	report := newReport(w, plan)
+	report.SolveSeconds = took.Round(time.Microsecond).Seconds()
+	report.Notes, report.Warnings = plainAll(notes), plainAll(warnings)
+	if err := write(cmd, o.output, report, report.table); err != nil {
+		return err
+	}
+	if len(report.Unschedulable) > 0 {
+		return &exitError{status: exitUnplaced}
+	}
+	return nil
+}
+
+func (o *planOptions) load(set *manifest.Set, stdin io.Reader) (w *world.World, err error) {
+	if len(o.paths) == 0 {
+		return nil, errors.New("name the manifests with -f FILE, -f DIR or -f -: see 'joiner plan --help'")
+	}
+	if o.offline.Types, err = catalog.Load(o.catalog); err != nil {
+		return nil, err
+	}
+	for _, path := range o.paths {
+		switch path {
+		case "":
+			err = errors.New("-f is empty: give it a file, a directory or -")
+		case "-":
+			err = set.Read("standard input", stdin)
+		default:
+			err = set.ReadPath(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	// A plan that costs nothing would hide the failure of the command before the pipe.
+	if set.Empty() {
+		return nil, errors.New("the input holds no Kubernetes objects")
+	}
+	return set.World(o.offline)
+}
+
+func poolWarnings(w *world.World) []string {
+	if len(w.Pools) == 0 {
+		return []string{"the input has no NodePool or Provisioner, so no node can be bought: add yours with another -f"}
+	}
+	var warnings []string
+	for _, pool := range world.Sorted(w.Pools) {
+		status := snapshot.PoolStatus(w, pool)
+		for _, p := range status.Problems {
+			warnings = append(warnings, fmt.Sprintf("pool %s is not Ready: %s", pool.GetName(), problem(p)))
+		}
+		for _, p := range status.Warnings {
+			warnings = append(warnings, fmt.Sprintf("pool %s: %s", pool.GetName(), problem(p)))
+		}
+	}
+	return warnings
+}
+
+func problem(p *pb.Problem) string {
+	if p.GetField() == "" {
+		return p.GetMessage()
+	}
+	return p.GetField() + ": " + p.GetMessage()
+}
+
+func remark(cmd *cobra.Command, level string, messages []string) {
+	for _, message := range messages {
+		cmd.PrintErrln(level+":", plain(message))
+	}
+}
+
+func plainAll(messages []string) []string {
+	all := make([]string, len(messages))
+	for i, message := range messages {
+		all[i] = plain(message)
+	}
+	return all
+}
