@@ -31,35 +31,19 @@ type Scope struct {
 	Key  string
 	Hard bool
 
-	keys             []string // a node needs the key of each of the pod's spreads
-	spec             *pb.PodSpec
-	affinity, taints bool
+	// A node needs all the Keys, to be selected by one spec and tolerated by the other. Either may be nil.
+	Keys                  []string
+	Selecting, Tolerating *pb.PodSpec
 }
 
 // Includes reports whether a node takes part.
 func (s *Scope) Includes(n *Node) bool {
-	for _, key := range s.keys {
+	for _, key := range s.Keys {
 		if _, ok := n.Labels.Get(key); !ok {
 			return false
 		}
 	}
-	return (!s.affinity || n.selected(s.spec).OK()) && (!s.taints || Repels(n.Taints, s.spec) == nil)
-}
-
-// LabelKeys returns the labels that decide whether, and in which domain, a node takes part.
-func (s *Scope) LabelKeys() []string {
-	keys := slices.Clone(s.keys)
-	if s.affinity {
-		for _, r := range s.spec.GetNodeSelector() {
-			keys = append(keys, r.GetKey())
-		}
-		for _, term := range s.spec.GetNodeAffinity().GetTerms() {
-			for _, r := range term.GetLabels() {
-				keys = append(keys, r.GetKey())
-			}
-		}
-	}
-	return keys
+	return n.selected(s.Selecting).OK() && (s.Tolerating == nil || Repels(n.Taints, s.Tolerating) == nil)
 }
 
 // domain returns the domain in which the group counts a node's pods.
@@ -126,18 +110,16 @@ func (t *Topology) index(g *Group) {
 }
 
 func (t *Topology) scope(spec *pb.PodSpec, spread *pb.Spread) *Scope {
-	s := &Scope{
-		ID: len(t.Scopes), Key: spread.GetTopologyKey(), Hard: !spread.GetSoft(), spec: spec,
-		affinity: spread.GetHonorNodeAffinity(), taints: spread.GetHonorTaints(),
-	}
+	s := &Scope{ID: len(t.Scopes), Key: spread.GetTopologyKey(), Hard: !spread.GetSoft()}
 	for _, other := range spec.GetSpreads() {
 		if other.GetSoft() == spread.GetSoft() {
-			s.keys = append(s.keys, other.GetTopologyKey())
+			s.Keys = append(s.Keys, other.GetTopologyKey())
 		}
 	}
 	var name strings.Builder
-	fmt.Fprintf(&name, "%q %q %t", s.Key, s.keys, s.Hard)
-	if s.affinity {
+	fmt.Fprintf(&name, "%q %q %t", s.Key, s.Keys, s.Hard)
+	if spread.GetHonorNodeAffinity() {
+		s.Selecting = spec
 		writeRequirements(&name, spec.GetNodeSelector())
 		fmt.Fprint(&name, spec.GetNodeAffinity() != nil)
 		for _, term := range spec.GetNodeAffinity().GetTerms() {
@@ -145,7 +127,8 @@ func (t *Topology) scope(spec *pb.PodSpec, spread *pb.Spread) *Scope {
 			writeRequirements(&name, term.GetFields())
 		}
 	}
-	if s.taints {
+	if spread.GetHonorTaints() {
+		s.Tolerating = spec
 		name.WriteString(" tolerating")
 		for _, x := range spec.GetTolerations() {
 			fmt.Fprintf(&name, " %q%d%q%d", x.GetKey(), x.GetOperator(), x.GetValue(), x.GetEffect())

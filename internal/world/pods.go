@@ -134,7 +134,7 @@ func (w *World) assign(planned *pb.PlannedNode) {
 	for _, uid := range planned.GetPodUids() {
 		if state := w.waiting(uid); state != nil {
 			w.assigned.remove(state.GetPlannedId(), state)
-			state.PlannedId, state.Refusal, state.Relaxations = planned.GetId(), "", nil
+			state.PlannedId, state.Refusal = planned.GetId(), ""
 			w.assigned.add(planned.GetId(), state)
 			w.changed(KindPod, uid)
 		}

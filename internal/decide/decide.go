@@ -1,0 +1,123 @@
+// Package decide chooses what to launch and what to retire.
+//
+// Its answers are a pure function of the world, the settings and a time. It has
+// no client, clock or randomness, never depends on map order, counts in integers
+// and bounds its search by steps, so a round replays to the same answer anywhere.
+// docs/scheduling.md describes the method.
+package decide
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/snapshot"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// round is the working state of one call of Decide.
+type round struct {
+	world    *world.World
+	settings *pb.Settings
+	now      time.Time
+	plan     Plan
+
+	classes   []*class
+	market    *market
+	divisions map[string][]*cell
+	marks     []mark
+	marked    set
+	limits    []*limit
+	// affordable holds the offers of which the limits allow one more, as of this pass.
+	affordable set
+	// fillable holds the offers that the packer may fill. It is worked out when first needed.
+	fillable set
+
+	topology *fit.Topology
+	before   *fit.Tally // without this plan
+	tally    *fit.Tally // with it
+
+	hosts      []*host // those that can take pods, the new ones last
+	placements []*placement
+	pass       int
+	// buying says that this pass has pods for the packer.
+	buying bool
+}
+
+// Decide plans nodes for the pods that are waiting. On a stale world it plans nothing.
+func Decide(w *world.World, settings *pb.Settings, now time.Time) Plan {
+	plan := Plan{RoundID: fmt.Sprintf("%s-%d", w.Epoch, w.Sequence)}
+	if w.Stale(now, settings.GetStaleAfter().AsDuration()) != "" {
+		return plan
+	}
+	s := snapshot.New(w)
+	waiting := s.Waiting()
+	if len(waiting) == 0 {
+		return plan
+	}
+	r := newRound(s, settings, now, waiting)
+	r.plan.RoundID = plan.RoundID
+	r.solve()
+	r.writeRefusals() // before alternatives take up what the limits have left
+	r.writeLaunches()
+	r.writePlacements()
+	return r.plan
+}
+
+func newRound(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, waiting []fit.Pod) *round {
+	r := &round{world: s.World, settings: settings, now: now, divisions: map[string][]*cell{}}
+	var nodes []*fit.Node
+	for _, existing := range s.Hosts() {
+		nodes = append(nodes, existing.Node)
+		if !existing.Leaving {
+			r.hosts = append(r.hosts, &host{empty: existing.Node, node: existing.Node, plannedID: existing.PlannedID})
+		}
+	}
+	r.topology = fit.NewTopology(s.Namespaces(), slices.Concat(waiting, s.Daemons()), nodes)
+	r.before = r.topology.Tally(nodes)
+	r.tally = r.before.Clone()
+	r.classes = classify(waiting, r.topology)
+	r.market = newMarket(s, r.classes)
+	r.gatherMarks()
+	r.gatherLimits()
+	r.checkLimits()
+	for _, c := range r.classes {
+		r.prepare(c)
+	}
+	return r
+}
+
+// solve works in passes. Each gives pods a place, buys nodes for those that need one,
+// and has fit judge the whole plan. One is nearly always enough; more are for pods
+// that wait on other pods' nodes, or that a limit sends to another pool.
+func (r *round) solve() {
+	const patience = 3
+	// kube-scheduler will use the open nodes, whatever Joiner would prefer.
+	r.assign(useOpenNodes)
+	most, stalled := len(r.placements), 0
+	for r.pass = 1; r.pass <= 12+3*len(r.market.pools) && stalled < patience && r.anyWaiting(); r.pass++ {
+		mode := spreadOverMarket
+		if stalled > 0 {
+			mode = spreadOverNodes
+		}
+		known := len(r.placements)
+		r.assign(mode)
+		if len(r.placements) == known && mode == spreadOverNodes {
+			return
+		}
+		if len(r.placements) > known {
+			r.buy()
+			r.verify()
+			r.checkLimits()
+		}
+		if stalled++; len(r.placements) > most {
+			most, stalled = len(r.placements), 0
+		}
+	}
+}
+
+func (r *round) anyWaiting() bool {
+	return slices.ContainsFunc(r.classes, func(c *class) bool { return len(c.pods) > 0 })
+}

@@ -1,0 +1,57 @@
+package decide
+
+import (
+	"slices"
+
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// An event names its latest causes only.
+const maxCauses = 32
+
+// Events returns what the scheduler publishes for a plan that was decided on w.
+// A refusal is left out for pods that already have it.
+func (p Plan) Events(w *world.World) []*pb.Event {
+	var events []*pb.Event
+	for _, ban := range p.Bans {
+		events = append(events, &pb.Event{Body: &pb.Event_ClassBanned{ClassBanned: ban}})
+	}
+	for _, relaxation := range p.Relaxations {
+		events = append(events, &pb.Event{Causes: causes(w, relaxation.GetPodUids()), Body: &pb.Event_PodRelaxed{PodRelaxed: relaxation}})
+	}
+	for _, launch := range p.Launches {
+		var uids []string
+		for _, node := range launch.GetNodes() {
+			uids = append(uids, node.GetPodUids()...)
+		}
+		events = append(events, &pb.Event{Causes: causes(w, uids), Body: &pb.Event_LaunchRequested{LaunchRequested: launch}})
+	}
+	for _, planned := range p.Assignments {
+		events = append(events, &pb.Event{Causes: causes(w, planned.GetPodUids()), Body: &pb.Event_PodAssigned{PodAssigned: planned}})
+	}
+	for _, refusal := range p.Refusals {
+		uids := slices.DeleteFunc(slices.Clone(refusal.GetPodUids()), func(uid string) bool {
+			return w.Pods[uid].GetRefusal() == refusal.GetReason()
+		})
+		if len(uids) > 0 {
+			news := &pb.Refusal{PodUids: uids, Reason: refusal.GetReason(), Pools: refusal.GetPools()}
+			events = append(events, &pb.Event{Causes: causes(w, uids), Body: &pb.Event_PodRefused{PodRefused: news}})
+		}
+	}
+	for _, retirement := range p.Retirements {
+		events = append(events, &pb.Event{Body: &pb.Event_NodeRetired{NodeRetired: retirement}})
+	}
+	return events
+}
+
+// causes returns the messages that made some pods pending, and those that sent them back.
+func causes(w *world.World, podUIDs []string) []uint64 {
+	var sequences []uint64
+	for _, uid := range podUIDs {
+		sequences = append(sequences, w.Pods[uid].GetPendingSequence(), w.Pods[uid].GetFailureSequence())
+	}
+	slices.Sort(sequences)
+	sequences = slices.DeleteFunc(slices.Compact(sequences), func(sequence uint64) bool { return sequence == 0 })
+	return slices.Clone(sequences[max(len(sequences)-maxCauses, 0):])
+}

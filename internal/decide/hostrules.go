@@ -1,0 +1,137 @@
+package decide
+
+import (
+	"slices"
+
+	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/pack"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// hostRules turns the rules about which pods may share a node into the packer's counters.
+type hostRules struct {
+	round    *round
+	counters map[counter]int
+	ports    []*pb.HostPort // each once
+	anyAlone bool
+	// For soft rules: how many pods want to be apart, and how many of them are already held apart.
+	apart, seeds map[*fit.Group]int
+}
+
+// counter is what one of the packer's counters counts. The zero value counts every pod.
+type counter struct {
+	members, seeds *fit.Group
+	port           *pb.HostPort
+}
+
+func newHostRules(r *round, demand []*placement) *hostRules {
+	h := &hostRules{round: r, counters: map[counter]int{}, apart: map[*fit.Group]int{}, seeds: map[*fit.Group]int{}}
+	var last *class
+	for _, p := range demand {
+		for _, soft := range p.class.perHost {
+			h.apart[soft.group]++
+		}
+		if p.class == last {
+			continue
+		}
+		last, h.anyAlone = p.class, h.anyAlone || startsAlone(p.class, r)
+		for _, port := range p.pod.GetSpec().GetHostPorts() {
+			if !slices.ContainsFunc(h.ports, func(known *pb.HostPort) bool { return samePort(known, port) }) {
+				h.ports = append(h.ports, port)
+			}
+		}
+	}
+	return h
+}
+
+func samePort(a, b *pb.HostPort) bool { return fit.PortsClash(a, b) && a.GetIp() == b.GetIp() }
+
+// startsAlone reports whether a pod's node is bought for it alone. The first pod of a
+// group that must share a host is, so that the node can grow for the rest.
+func startsAlone(c *class, r *round) bool {
+	return c.alone() || slices.ContainsFunc(c.subject.Affinity, func(g *fit.Group) bool {
+		return g.PerHost() && c.subject.In(g) && r.tally.Total(g) == 0
+	})
+}
+
+func (h *hostRules) counter(c counter) int {
+	if _, known := h.counters[c]; !known {
+		h.counters[c] = len(h.counters)
+	}
+	return h.counters[c]
+}
+
+// hostsWanted is how many new nodes a soft rule may buy.
+func (h *hostRules) hostsWanted(c *class, soft *preference) int {
+	if soft.most == 0 || !c.subject.In(soft.group) {
+		return 0
+	}
+	return int(h.round.settings.GetSoftHosts()) - h.round.tally.Occupied(soft.group)
+}
+
+// seed returns the soft rule for which the class's next pod must be apart from the rule's other seeds, if any.
+func (h *hostRules) seed(c *class) *preference {
+	for _, soft := range c.perHost {
+		if wanted := h.hostsWanted(c, soft); soft.most == 1 && wanted > 1 && h.seeds[soft.group] < wanted {
+			h.seeds[soft.group]++
+			return soft
+		}
+	}
+	return nil
+}
+
+func (h *hostRules) item(c *class, seed *preference) (pack.Item, []wish) {
+	it := pack.Item{Need: c.need}
+	add := func(what counter) { it.Adds = append(it.Adds, h.counter(what)) }
+	limit := func(what counter, most int) { it.Caps = append(it.Caps, pack.Cap{Counter: h.counter(what), Max: most}) }
+	for _, g := range c.subject.Member {
+		if g.PerHost() {
+			add(counter{members: g})
+		}
+	}
+	for _, g := range c.subject.AntiAffinity {
+		if g.PerHost() {
+			limit(counter{members: g}, one(c.subject.In(g)))
+		}
+	}
+	for _, spread := range c.subject.Spreads {
+		// The emptiest host has none: every new node is a domain before its pods are bound.
+		if spread.Group.PerHost() && !spread.GetSoft() {
+			limit(counter{members: spread.Group}, int(spread.GetMaxSkew()))
+		}
+	}
+	for _, port := range h.ports {
+		own := slices.ContainsFunc(c.pod.GetSpec().GetHostPorts(), func(p *pb.HostPort) bool { return samePort(p, port) })
+		if own {
+			add(counter{port: port})
+		}
+		if fit.ClashingPort(c.pod.GetSpec().GetHostPorts(), []*pb.HostPort{port}) != nil {
+			limit(counter{port: port}, one(own))
+		}
+	}
+	if h.anyAlone {
+		add(counter{})
+	}
+	if startsAlone(c, h.round) {
+		limit(counter{}, 1)
+	}
+	if seed != nil {
+		add(counter{seeds: seed.group})
+		limit(counter{seeds: seed.group}, 1)
+	}
+	var wishes []wish
+	for _, soft := range c.perHost {
+		if wanted := h.hostsWanted(c, soft); wanted > 1 {
+			limit(counter{members: soft.group}, max(soft.most, (h.apart[soft.group]+wanted-1)/wanted))
+		}
+		wishes = append(wishes, wish{h.counter(counter{members: soft.group}), soft.most, one(c.subject.In(soft.group))})
+	}
+	return it, wishes
+}
+
+func one(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,221 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// The rules that refusals count besides fit's.
+const (
+	ruleUnavailable fit.Rule = "unavailable"
+	ruleBan         fit.Rule = "ban"
+	ruleLimit       fit.Rule = "limit"
+	ruleMinValues   fit.Rule = "min-values"
+	ruleOtherPods   fit.Rule = "other-pods"
+)
+
+// A refusal's sentence names this many pools: those that came closest.
+const maxPoolsNamed = 3
+
+func (r *round) writeRefusals() {
+	for _, c := range r.classes {
+		if len(c.pods) == 0 {
+			continue
+		}
+		uids := make([]string, len(c.pods))
+		for i, pod := range c.pods {
+			uids[i] = pod.GetUid()
+		}
+		slices.Sort(uids)
+		r.refuse(r.refusal(c, r.market.offers), uids)
+	}
+}
+
+func (r *round) refuse(why *pb.Refusal, uids []string) {
+	for chunk := range slices.Chunk(uids, maxEventPods) {
+		r.plan.Refusals = append(r.plan.Refusals, &pb.Refusal{PodUids: chunk, Reason: why.GetReason(), Pools: why.GetPools()})
+	}
+}
+
+// refusal counts, for each pool, the instance types among some offers that each rule removes.
+func (r *round) refusal(c *class, among set) *pb.Refusal {
+	m := r.market
+	if problem := c.problem(); problem != "" {
+		return &pb.Refusal{Reason: problem}
+	}
+	type verdict struct {
+		sentence string
+		reached  int // how many rules it took to remove everything
+	}
+	var verdicts []verdict
+	refusal := &pb.Refusal{}
+	filters := slices.Concat(m.filters(c), r.topologyFilters(c), r.shortages(c))
+	for _, p := range m.pools {
+		counts, reached := m.countRemoved(p, p.offers.and(among), filters)
+		refusal.Pools = append(refusal.Pools, counts)
+		verdicts = append(verdicts, verdict{describeCounts(counts), reached})
+	}
+	for _, p := range m.unready {
+		// It may be the very pool that the pod wants, so it goes ahead of pools that the pod rules out by name or taint.
+		verdicts = append(verdicts, verdict{
+			fmt.Sprintf("pool %s is not ready: %s: %s", p.name, p.problem.GetField(), p.problem.GetMessage()),
+			1 + len(c.pod.GetSpec().GetNodeSelector()),
+		})
+	}
+	slices.SortStableFunc(verdicts, func(a, b verdict) int { return cmp.Compare(b.reached, a.reached) })
+	var sentences []string
+	for _, v := range verdicts[:min(len(verdicts), maxPoolsNamed)] {
+		sentences = append(sentences, v.sentence)
+	}
+	if more := len(verdicts) - len(sentences); more > 0 {
+		sentences = append(sentences, "and "+model.Count(more, "other pool"))
+	}
+	refusal.Reason = cmp.Or(strings.Join(sentences, "; "), "there is no pool: create a NodePool")
+	return refusal
+}
+
+func (m *market) countRemoved(p *pool, left set, filters []filter) (counts *pb.PoolRefusal, reached int) {
+	counts = &pb.PoolRefusal{Pool: p.GetName(), Types: m.countTypes(left)}
+	types := counts.GetTypes()
+	remove := func(rule fit.Rule, kept set, detail func(set) string) {
+		next := left.and(kept)
+		if n := m.countTypes(next); n < types {
+			counts.Removed = append(counts.Removed, &pb.RuleCount{Rule: string(rule), Types: types - n, Detail: detail(left.without(next))})
+			types = n
+		}
+		left = next
+	}
+	for ; reached < len(filters) && types > 0; reached++ {
+		remove(filters[reached].rule, filters[reached].offers, filters[reached].detail)
+	}
+	remove(ruleMinValues, m.diverse(left), says("are too few for the pool's minValues"))
+	remove(ruleOtherPods, m.none(), says("must wait for other pods to be placed"))
+	return counts, reached
+}
+
+func describeCounts(counts *pb.PoolRefusal) string {
+	if counts.GetTypes() == 0 {
+		return fmt.Sprintf("pool %s: no instance type on sale meets its own requirements", counts.GetPool())
+	}
+	parts := []string{fmt.Sprintf("pool %s: %s", counts.GetPool(), model.Count(counts.GetTypes(), "type"))}
+	for _, removed := range counts.GetRemoved() {
+		parts = append(parts, fmt.Sprintf("%d %s", removed.GetTypes(), agree(removed.GetDetail(), removed.GetTypes())))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// agree fits a detail's first verb to its count.
+func agree(detail string, n int32) string {
+	verb, rest, _ := strings.Cut(detail, " ")
+	singular := map[string]string{"have": "has", "do": "does", "lack": "lacks", "give": "gives", "break": "breaks", "are": "is"}
+	switch {
+	case verb == "are" && strings.HasPrefix(rest, "out of"):
+		return rest
+	case n == 1 && singular[verb] != "":
+		return singular[verb] + " " + rest
+	}
+	return detail
+}
+
+// topologyFilters judges a new node in each cell, beside the rest of the plan.
+func (r *round) topologyFilters(c *class) []filter {
+	var filters []filter
+	index := map[fit.Fault]int{}
+	for _, cell := range c.cells {
+		fault := r.tally.OnFresh(cell.node).Check(c.subject)
+		if fault.OK() {
+			continue
+		}
+		if _, known := index[fault]; !known {
+			what := strings.Replace(string(fault.Rule), "pod-", "pod ", 1)
+			index[fault] = len(filters)
+			filters = append(filters, filter{fault.Rule, r.market.offers, says(fmt.Sprintf("break %s over %s", what, fault.Key))})
+		}
+		filters[index[fault]].offers = filters[index[fault]].offers.without(cell.offers)
+	}
+	return filters
+}
+
+// shortages returns the rules that can pass with time: marks, bans and limits.
+func (r *round) shortages(c *class) []filter {
+	m := r.market
+	filters := []filter{{ruleUnavailable, m.offers.without(r.marked), r.describeMarks}}
+	if c.banned != nil {
+		filters = append(filters, filter{ruleBan, c.usable, func(set) string {
+			return fmt.Sprintf("are held back after repeated launch failures (%s)", r.world.Classes[model.Class(c.pod.Pod)].GetCode())
+		}})
+	}
+	for _, l := range r.limits {
+		filters = append(filters, filter{ruleLimit, l.offers, says("would pass " + l.String())})
+	}
+	return filters
+}
+
+// describeMarks words the marks on some offers, by the one that ends first.
+func (r *round) describeMarks(lost set) string {
+	var first *pb.Mark
+	var zones []string
+	for _, mark := range r.marks {
+		if !slices.ContainsFunc(mark.offers, lost.has) {
+			continue
+		}
+		zones = append(zones, mark.GetZone())
+		if first == nil || mark.GetUntil().AsTime().Before(first.GetUntil().AsTime()) {
+			first = mark.Mark
+		}
+	}
+	words := map[pb.FailureClass]string{
+		pb.FailureClass_FAILURE_CLASS_CAPACITY: "are out of capacity", pb.FailureClass_FAILURE_CLASS_QUOTA: "are over the account's quota",
+	}
+	text := cmp.Or(words[first.GetClass()], "are refused by EC2")
+	if slices.Sort(zones); zones[0] != "" {
+		text += " in " + strings.Join(slices.Compact(zones), "/")
+	}
+	if until := first.GetUntil().AsTime(); until.Sub(r.now) < 24*time.Hour {
+		text += " until " + until.Format("15:04") + " UTC"
+	}
+	if first.GetCode() != "" {
+		text += " (" + first.GetCode() + ")"
+	}
+	return text
+}
+
+// Cheaper says what ruled out the offerings under a price for a waiting pod on its
+// own. It returns "" if one would have held the pod, so that sharing a node chose the type.
+func Cheaper(w *world.World, settings *pb.Settings, now time.Time, podUID string, priceMicros int64) string {
+	state := w.Pods[podUID]
+	if state == nil {
+		return ""
+	}
+	s := snapshot.New(w)
+	r := newRound(s, settings, now, []fit.Pod{s.Pod(state.GetPod())})
+	m, c := r.market, r.classes[0]
+	cheaper := m.where(m.offers, func(o offer) bool { return m.price(o) < priceMicros })
+	chooser := r.newChooser(c)
+	n := chooser.narrowing(r.tally)
+	switch {
+	case cheaper.empty():
+		return "no pool offers anything cheaper"
+	case slices.ContainsFunc(n.choices, func(ch *choice) bool { return ch.price < priceMicros }):
+		return ""
+	case cheaper.meets(chooser.available) && len(r.topologyFilters(c)) == 0:
+		for _, p := range n.kept {
+			if p.offers != nil && !cheaper.and(chooser.available).meets(p.offers) {
+				return "the cheaper offerings do not meet its preference for " + p.what
+			}
+		}
+		return "the cheaper offerings come later by its preferences, pool weight or the order of its required terms"
+	}
+	m.pools = slices.DeleteFunc(m.pools, func(p *pool) bool { return !p.offers.meets(cheaper) })
+	m.unready = nil
+	return "among cheaper offerings, " + r.refusal(c, cheaper).GetReason()
+}

@@ -1,0 +1,100 @@
+package decide
+
+import (
+	"errors"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// DefaultSettings returns the defaults of the scheduler's flags.
+func DefaultSettings() *pb.Settings {
+	return &pb.Settings{
+		SoftHosts: 3, MaxInstanceTypes: 60, AlternativePercent: 40,
+		BanAfterFailures: 3, BanFor: durationpb.New(10 * time.Minute), BannedPace: durationpb.New(30 * time.Second),
+		LaunchDeadline: durationpb.New(time.Minute), RegistrationTimeout: durationpb.New(15 * time.Minute),
+		StaleAfter: durationpb.New(30 * time.Second), ExpectedWait: durationpb.New(time.Minute),
+	}
+}
+
+// Flags binds the settings that change one plan.
+func Flags(f *pflag.FlagSet, s *pb.Settings) {
+	f.Var(count{&s.MaxNodes, 0}, "max-nodes", "the most nodes in all pools together (0: no cap)")
+	f.Var(dollars{&s.MaxCostMicros}, "max-hourly-cost", "the most that all pools may cost together, in dollars an hour (0: no cap)")
+	f.Var(dollars{&s.NodeCostMicros}, "node-hourly-cost", "what each node costs beyond its instance (its disk, licences), in dollars an hour")
+	f.Var(count{&s.SoftHosts, 1}, "soft-hosts", "soft per-host rules buy nodes until a group of pods is on this many")
+	f.Var(count{&s.MaxInstanceTypes, 1}, "max-instance-types", "the most instance types in one launch")
+	f.Var(count{&s.AlternativePercent, 0}, "alternative-percent", "how much dearer than the planned offering another in the same launch may be")
+}
+
+// LiveFlags binds the settings that matter only as time passes.
+func LiveFlags(f *pflag.FlagSet, s *pb.Settings) {
+	f.Var(count{&s.BanAfterFailures, 1}, "ban-after-failures", "ban what a class of pods asked for after this many failed launches in a row")
+	f.Var(duration{s.GetBanFor()}, "ban-for", "how long a first ban lasts; it doubles when repeated")
+	f.Var(duration{s.GetBannedPace()}, "banned-pace", "the pause between launches for a class whose bans leave nothing")
+	f.Var(duration{s.GetLaunchDeadline()}, "launch-deadline", "a launch that the launcher has not started by then lapses")
+	f.Var(duration{s.GetRegistrationTimeout()}, "registration-timeout", "terminate an instance that has no Node after this long")
+	f.Var(duration{s.GetExpectedWait()}, "expected-wait", "report a pod that fits an open node but is still pending after this long")
+}
+
+type count struct {
+	value *int32
+	least int32
+}
+
+func (c count) Type() string   { return "int" }
+func (c count) String() string { return strconv.Itoa(int(*c.value)) }
+
+func (c count) Set(text string) error {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || n < int64(c.least) {
+		return errors.New("want a whole number, at least " + strconv.Itoa(int(c.least)))
+	}
+	*c.value = int32(n)
+	return nil
+}
+
+type dollars struct{ micros *int64 }
+
+func (d dollars) Type() string { return "dollars" }
+
+func (d dollars) String() string {
+	if *d.micros == 0 {
+		return "0"
+	}
+	return strings.TrimPrefix(model.Dollars(*d.micros), "$")
+}
+
+func (d dollars) Set(text string) error {
+	amount, ok := new(big.Rat).SetString(strings.TrimPrefix(text, "$"))
+	if ok {
+		amount.Mul(amount, big.NewRat(1e6, 1))
+	}
+	if !ok || amount.Sign() < 0 || !amount.IsInt() || amount.Num().BitLen() > 50 {
+		return errors.New("want dollars such as 12.50, with at most six decimals")
+	}
+	*d.micros = amount.Num().Int64()
+	return nil
+}
+
+type duration struct{ value *durationpb.Duration }
+
+func (d duration) Type() string   { return "duration" }
+func (d duration) String() string { return d.value.AsDuration().String() }
+
+func (d duration) Set(text string) error {
+	parsed, err := time.ParseDuration(text)
+	if err != nil || parsed <= 0 {
+		return errors.New("want a duration above zero, such as 90s")
+	}
+	set := durationpb.New(parsed)
+	d.value.Seconds, d.value.Nanos = set.GetSeconds(), set.GetNanos()
+	return nil
+}

@@ -1,0 +1,93 @@
+// Package scheduler is the service that calls decide and publishes its plans. It holds no credentials.
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Settings are the scheduler's flags.
+type Settings struct {
+	Decide *pb.Settings
+	Batch  Batching
+
+	RetireInterval     time.Duration
+	CheckpointInterval time.Duration
+	CheckpointMessages uint64
+	Checkpoints        int
+}
+
+// DefaultSettings returns the flags' defaults.
+func DefaultSettings() Settings {
+	return Settings{
+		Decide: decide.DefaultSettings(),
+		Batch:  Batching{Lone: 100 * time.Millisecond, Idle: time.Second, Max: 10 * time.Second, Recheck: time.Second},
+
+		RetireInterval: time.Second, CheckpointInterval: 10 * time.Minute, CheckpointMessages: 50_000, Checkpoints: 24,
+	}
+}
+
+// Definition describes the service to the skeleton.
+func Definition() service.Definition {
+	s := DefaultSettings()
+	return service.Definition{
+		Name:    "scheduler",
+		Summary: "Packs pending pods onto the cheapest nodes, requests launches, and chooses nodes to retire.",
+		Flags: func(f *pflag.FlagSet) {
+			decide.Flags(f, s.Decide)
+			decide.LiveFlags(f, s.Decide)
+			f.DurationVar(&s.Batch.Lone, "batch-lone", s.Batch.Lone, "how long a lone pod waits for others; each further pod adds as much")
+			f.DurationVar(&s.Batch.Idle, "batch-idle", s.Batch.Idle, "the longest that a batch waits for its next pod")
+			f.DurationVar(&s.Batch.Max, "batch-max", s.Batch.Max, "the longest that a batch is gathered")
+			f.DurationVar(&s.Batch.Recheck, "recheck-interval", s.Batch.Recheck, "how often waiting pods are planned again while the cluster changes")
+			f.DurationVar(&s.RetireInterval, "retire-interval", s.RetireInterval, "how often to look for nodes to retire")
+			f.DurationVar(&s.CheckpointInterval, "checkpoint-interval", s.CheckpointInterval, "how often to save a checkpoint")
+			f.Uint64Var(&s.CheckpointMessages, "checkpoint-messages", s.CheckpointMessages, "save a checkpoint sooner after this many messages")
+			f.IntVar(&s.Checkpoints, "checkpoints", s.Checkpoints, "how many checkpoints to keep")
+		},
+		Run: func(ctx context.Context, env *service.Env) error { return Run(ctx, env, s) },
+	}
+}
+
+type scheduler struct {
+	env      *service.Env
+	settings Settings
+	follower *service.Follower
+
+	mu    sync.Mutex
+	batch batch
+}
+
+// Run schedules until ctx ends.
+func Run(ctx context.Context, env *service.Env, settings Settings) error {
+	if settings.RetireInterval <= 0 || settings.CheckpointInterval <= 0 || settings.CheckpointMessages == 0 {
+		return errors.New("--retire-interval, --checkpoint-interval and --checkpoint-messages must be above zero")
+	}
+	settings.Decide.StaleAfter = durationpb.New(env.Options.StaleAfter)
+	s := &scheduler{env: env, settings: settings, batch: batch{Batching: settings.Batch}}
+	s.follower = env.Follow(func(w *world.World, update service.Update) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.batch.observe(w, update, time.Now())
+	})
+	env.Lead(ctx, pb.Scheduler, s.follower, func(ctx context.Context, term *service.Term) error {
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return term.Beat(ctx) })
+		group.Go(func() error { return s.launchRounds(ctx, term) })
+		group.Go(func() error { return s.retirementRounds(ctx, term) })
+		group.Go(func() error { return s.checkpoints(ctx) })
+		return group.Wait()
+	})
+	return nil
+}
