@@ -14,12 +14,14 @@ LDFLAGS  := -X joiner.sh/joiner/internal/model.Version=$(BUILD_VERSION)
 # Modules that hold code, and those that only pin a tool.
 MODULES  := . e2e/controlplane .tools/caroots
 TOOLS    := buf controller-gen golangci-lint protoc-gen-go
+# The tags of the tests that need more than Go.
+TAGS     := compose,prometheus
 # All packages but the two whose tests start a stack.
 UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo dev up down test test-unit test-e2e test-race test-compose \
+.PHONY: help build demo dev up down test test-unit test-e2e test-race test-compose test-prometheus soak \
 	lint vet generate check-generated tidy check-tidy clean FORCE
 
 help: ## List these targets
@@ -56,17 +58,25 @@ test-race: ## Run the unit tests under the race detector (needs a C compiler)
 test-compose: ## Run the fallback scenario against a throwaway Docker stack
 	go test -count=1 -timeout 30m -v -tags compose ./e2e/compose
 
+test-prometheus: ## Check the dashboards and alerts against a real Prometheus (needs prometheus and promtool)
+	go test -count=1 -timeout 20m -v -tags prometheus -run '^TestPrometheus' ./e2e
+
+DURATION ?= 30m
+PLOT     ?= bin/soak/soak.svg
+soak: bin/e2e/soak ## Churn through the local stack for DURATION, write PLOT, and fail if memory keeps growing
+	@exec bin/e2e/soak --duration='$(DURATION)' --plot='$(PLOT)'
+
 lint: bin/tools/golangci-lint bin/tools/buf ## Run golangci-lint and buf lint
 	@for module in $(MODULES); do \
 		echo "golangci-lint $$module"; \
-		(cd $$module && "$(CURDIR)/bin/tools/golangci-lint" run ./...) || exit 1; \
+		(cd $$module && "$(CURDIR)/bin/tools/golangci-lint" run --build-tags $(TAGS) ./...) || exit 1; \
 	done
 	cd proto && ../bin/tools/buf lint
 
 vet: ## Run go vet
 	@for module in $(MODULES); do \
 		echo "go vet $$module"; \
-		(cd $$module && go vet -tags compose ./...) || exit 1; \
+		(cd $$module && go vet -tags $(TAGS) ./...) || exit 1; \
 	done
 
 generate: bin/tools/buf bin/tools/protoc-gen-go bin/tools/controller-gen ## Regenerate the events' Go code and the CRDs
@@ -110,6 +120,10 @@ bin/e2e/stack: FORCE
 bin/e2e/demo: FORCE
 	@echo "building $@"
 	@go build -o $@ ./e2e/demo
+
+bin/e2e/soak: FORCE
+	@echo "building $@"
+	@go build -o $@ ./e2e/soak
 
 # Each tool has a module of its own, because their dependencies disagree.
 bin/tools/%: .tools/%/go.mod .tools/%/go.sum

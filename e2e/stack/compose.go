@@ -52,6 +52,8 @@ func NewThrowawayCompose(ctx context.Context, dir string) (*Compose, error) {
 	for part := range publishedPorts() {
 		c.env = append(c.env, strings.ToUpper(strings.ReplaceAll(string(part), "-", "_"))+"_PORT=0")
 	}
+	// docker-compose 1.29 removes the images of every profile with the project's own, and these are the user's.
+	c.env = append(c.env, "PROMETHEUS_IMAGE=joiner-unused:"+tag, "GRAFANA_IMAGE=joiner-unused:"+tag)
 	return c, nil
 }
 

@@ -124,6 +124,9 @@ func (s *Stack) prepare(ctx context.Context) (err error) {
 	return err
 }
 
+// NATSMonitor returns the URL of the NATS server's monitoring pages.
+func (s *Stack) NATSMonitor() string { return s.url(natsMonitor) }
+
 // SetFlags replaces the extra flags of all parts, from their next start.
 func (s *Stack) SetFlags(flags map[Part][]string) {
 	s.mu.Lock()
