@@ -3,6 +3,7 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -98,6 +99,9 @@ func (s *Set) readStream(at origin, r io.Reader) error {
 	text, err := toUTF8(raw)
 	if err != nil {
 		return fmt.Errorf("%s: %w", at.file, err)
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		s.read.warnings.addf("%s is empty: did the command that wrote it fail?", at.file)
 	}
 	if s.objects == nil {
 		s.objects, s.passed = map[key]*object{}, map[string]int{}

@@ -178,6 +178,7 @@ func TestWarnings(t *testing.T) {
 	for want, text := range map[string]string{
 		"in.yaml:6: document 1 (Deployment default/web): spec.replcas: is not a known field, and was ignored: did you mean replicas?": strings.Replace(web, "replicas", "replcas", 1),
 
+		"in.yaml is empty":                      "\n",
 		"did you mean requirements?":            strings.Replace(pool, "requirements", "requirments", 1),
 		"spec.replicas: is set twice":           web + "  replicas: 3",
 		"repeats in.yaml:1, and counts once":    web + "---\n" + web,
