@@ -1,5 +1,5 @@
 // Package churn_test replays hours of churn into the world, which every service but the watcher
-// holds, and into the metrics service and the steward. The watcher and the launcher have a churn_test.go each.
+// holds, and through the metrics service, the steward and decide. The other services have a churn_test.go each.
 package churn_test
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/leaktest"
 	"joiner.sh/joiner/internal/metrics"
 	"joiner.sh/joiner/internal/service"
@@ -35,6 +36,7 @@ type replay struct {
 	// One steward is active, and the other a standby.
 	steward, standby *steward.Core
 	calls            int
+	decided          map[string]int // by event type
 	// spy sees each update too.
 	spy func(service.Update)
 
@@ -44,7 +46,7 @@ type replay struct {
 }
 
 func newReplay(t *testing.T) *replay {
-	r := &replay{t: t, world: world.New(), spy: func(service.Update) {}}
+	r := &replay{t: t, world: world.New(), decided: map[string]int{}, spy: func(service.Update) {}}
 	r.steward, r.standby = steward.NewCore(steward.DefaultSettings()), steward.NewCore(steward.DefaultSettings())
 	r.cluster = &cluster{now: time.Unix(1_800_000_000, 0), alive: map[string]*pb.Event{}, look: r.look, read: func(entry pb.Entry) {
 		update := service.Update{Entry: entry, Changes: r.world.Apply(entry), Live: true}
@@ -65,8 +67,15 @@ func newReplay(t *testing.T) *replay {
 	return r
 }
 
-// look gives the steward some passes. One call in five fails, and what it would publish is dropped.
+// look gives the scheduler its rounds and the steward some passes, of whose calls one in five fails.
+// What they would publish is dropped, as the log has its own.
 func (r *replay) look() {
+	for _, round := range []func(*world.World, *pb.Settings, time.Time) decide.Plan{decide.Decide, decide.Retire} {
+		plan := round(r.world, decide.DefaultSettings(), r.cluster.now)
+		for _, event := range plan.Events(r.world) {
+			r.decided[event.Type()]++
+		}
+	}
 	for range 3 {
 		now := r.cluster.now
 		actions := r.steward.Step(r.world, now).Actions
@@ -133,6 +142,9 @@ func TestChurn(t *testing.T) {
 	grown, err := leaktest.Growth(leaktest.Waves(), r.churn)
 	if err := errors.Join(err, r.leftovers()); err != nil {
 		t.Error(err)
+	}
+	if min(r.decided["launch.requested"], r.decided["node.retired"]) < leaktest.Waves()/2 {
+		t.Errorf("the scheduler was hardly put to work: it decided %v", r.decided)
 	}
 	t.Logf("%d pods and %d nodes after the warm-up; %d messages; %d series at most, %d at the baseline; the live heap grew by %d bytes",
 		leaktest.Waves()*leaktest.PodsPerWave, leaktest.Waves()*leaktest.NodesPerWave, r.world.Sequence, r.mostSeries, len(r.baseSeries), grown)

@@ -119,6 +119,7 @@ func (c *cluster) arrive() *wave {
 	c.createPool(w)
 	c.createSurroundings(w)
 	c.createPods(w)
+	c.pause()
 	c.failLaunches(w)
 	c.launch(w)
 	c.register(w, false)
@@ -142,16 +143,20 @@ func (c *cluster) name(kind string, i int) string {
 func (c *cluster) createPool(w *wave) {
 	w.offer = &pb.Offering{InstanceType: w.id + ".large", Zone: fmt.Sprint("zone-", c.waves%3), CapacityType: pb.CapacityType_CAPACITY_TYPE_SPOT}
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_TypeUpdated{TypeUpdated: &pb.InstanceType{
-		Name: w.offer.GetInstanceType(), Vcpus: 16, MemoryMib: 65536,
+		Name: w.offer.GetInstanceType(), Vcpus: 16, MemoryMib: 65536, Enis: 8, Ipv4PerEni: 30,
+		Labels: map[string]string{model.LabelInstanceType: w.offer.GetInstanceType(), model.LabelArch: "amd64", model.LabelOS: "linux"},
 		Prices: []*pb.Price{{Zone: w.offer.GetZone(), CapacityType: w.offer.GetCapacityType(), Micros: 100_000}},
 	}}})
 	w.class = &pb.NodeClass{Uid: w.id + "-class", Name: c.name("class", 0), Generation: 1}
 	c.put(w.class.GetUid(), &pb.Event{Body: &pb.Event_NodeclassUpdated{NodeclassUpdated: w.class}})
-	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: &pb.Resolution{Uid: w.class.GetUid(), Generation: 1}}})
+	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: &pb.Resolution{
+		Uid: w.class.GetUid(), Generation: 1, Subnets: []*pb.Subnet{{Id: w.id, Zone: w.offer.GetZone()}}, Images: []*pb.Image{{Id: w.id}},
+	}}})
 	for generation := range int64(3) {
 		w.pool = &pb.Pool{
 			Uid: w.id + "-pool", Name: c.name("pool", 0), Kind: pb.PoolKind_POOL_KIND_NODE_POOL, Generation: generation + 1,
-			NodeClass: w.class.GetName(), Disruption: &pb.Disruption{EmptyAfter: durationpb.New(time.Second)},
+			Requirements: []*pb.Requirement{{Key: model.LabelCapacityType, Operator: pb.Operator_OPERATOR_IN, Values: []string{"spot"}}},
+			NodeClass:    w.class.GetName(), Disruption: &pb.Disruption{EmptyAfter: durationpb.New(time.Second)},
 			Limits: map[string]int64{model.CPU: 1_000_000, fmt.Sprintf("example.com/%s-%d", w.id, generation): 1},
 		}
 		c.put(w.pool.GetUid(), &pb.Event{Body: &pb.Event_PoolUpdated{PoolUpdated: w.pool}})
@@ -172,7 +177,10 @@ func (c *cluster) createPods(w *wave) {
 		pod := &pb.Pod{
 			Uid: fmt.Sprintf("%s-pod-%d", w.id, i), Namespace: c.name("ns", 0), Name: c.name("pod", i),
 			Owner: &pb.Owner{Kind: "StatefulSet", Name: w.id, Uid: w.id}, Phase: pb.Phase_PHASE_PENDING, Unschedulable: true, CreatedAt: c.after(0),
-			Spec: &pb.PodSpec{Hash: fmt.Sprint(w.id, "-", i%10), Requests: &pb.Resources{CpuMilli: 100, MemoryBytes: 1 << 27, Pods: 1}},
+			Spec: &pb.PodSpec{
+				Hash: fmt.Sprint(w.id, "-", i%10), Requests: &pb.Resources{CpuMilli: 100, MemoryBytes: 1 << 27, Pods: 1},
+				NodeSelector: []*pb.Requirement{{Key: model.LabelPool, Operator: pb.Operator_OPERATOR_IN, Values: []string{w.pool.GetName()}}},
+			},
 		}
 		w.pods = append(w.pods, pod)
 		c.put(pod.GetUid(), &pb.Event{Body: &pb.Event_PodUnschedulable{PodUnschedulable: pod}})
@@ -304,6 +312,8 @@ func (c *cluster) leave(w *wave) {
 	for _, pod := range w.pods {
 		c.remove(pod.GetUid(), &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: gone(pod.GetUid())}})
 	}
+	c.now = c.now.Add(w.pool.GetDisruption().GetEmptyAfter().AsDuration())
+	c.pause()
 	for i := range len(w.nodes) + 1 {
 		if i%5 != 4 { // EC2 takes the others back unasked
 			c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_NodeRetired{NodeRetired: &pb.Retirement{
