@@ -65,6 +65,11 @@ func (n names) watcher(event *pb.Event) string {
 		return fmt.Sprintf("pod %s is %s", model.PodName(body.PodUpdated), podPhase(body.PodUpdated))
 	case *pb.Event_NodeUpdated:
 		return fmt.Sprintf("node %s is %s", body.NodeUpdated.GetName(), nodePhase(body.NodeUpdated))
+	case *pb.Event_NamespaceUpdated:
+		if reason := body.NamespaceUpdated.GetPaused(); reason != "" {
+			return "Joiner is paused: " + reason
+		}
+		return ""
 	case *pb.Event_PoolUpdated:
 		return "pool " + body.PoolUpdated.GetName() + verdict(body.PoolUpdated.GetProblems())
 	case *pb.Event_NodeclassUpdated:
@@ -141,6 +146,8 @@ func (n names) scheduler(event *pb.Event) string {
 		return because("nothing fits "+n.pods(body.PodRefused.GetPodUids()), body.PodRefused.GetReason())
 	case *pb.Event_ClassBanned:
 		return describeBan(body.ClassBanned)
+	case *pb.Event_PoolPaused:
+		return describePause(body.PoolPaused)
 	case *pb.Event_NodeRetired:
 		retirement := body.NodeRetired
 		return because(fmt.Sprintf("retired %s (%s)", cmp.Or(retirement.GetNodeName(), retirement.GetInstanceId()),
@@ -177,6 +184,10 @@ func describeBan(ban *pb.Ban) string {
 		model.Count(count, "offering"), ban.GetClass(), clock(ban.GetUntil()), ban.GetCode())
 }
 
+func describePause(pause *pb.PoolPause) string {
+	return because(fmt.Sprintf("pool %s is paused until %s", pause.GetPool(), clock(pause.GetUntil())), pause.GetReason())
+}
+
 func (n names) launcher(event *pb.Event) string {
 	switch body := event.GetBody().(type) {
 	case *pb.Event_TypeUpdated:
@@ -192,7 +203,8 @@ func (n names) launcher(event *pb.Event) string {
 		for _, instance := range body.LaunchSucceeded.GetInstances() {
 			got = append(got, fmt.Sprintf("%s (%s)", instance.GetId(), offering(instance.GetOffering())))
 		}
-		return fmt.Sprintf("launch %s got %s", body.LaunchSucceeded.GetLaunchId(), cmp.Or(few(got), "no instance"))
+		return fmt.Sprintf("launch %s got %s", body.LaunchSucceeded.GetLaunchId(), cmp.Or(few(got), "no instance")) +
+			unavailable(body.LaunchSucceeded.GetMarks())
 	case *pb.Event_LaunchFailed:
 		return describeFailure(body.LaunchFailed)
 	case *pb.Event_InstanceUpdated:
@@ -201,6 +213,13 @@ func (n names) launcher(event *pb.Event) string {
 			state = "stopping"
 		}
 		return fmt.Sprintf("instance %s (%s) is %s", instance.GetId(), offering(instance.GetOffering()), state)
+	case *pb.Event_InstanceInterrupted:
+		notice := body.InstanceInterrupted
+		text := fmt.Sprintf("AWS gave notice for instance %s (%s)", notice.GetInstanceId(), enumWord(notice.GetKind(), "INTERRUPTION_KIND_"))
+		if notice.GetDeadline() != nil {
+			text += ", which goes at " + clock(notice.GetDeadline())
+		}
+		return text + unavailable([]*pb.Mark{notice.GetMark()})
 	case *pb.Event_InstanceTerminated:
 		return because("instance "+body.InstanceTerminated.GetInstanceId()+" is terminated", body.InstanceTerminated.GetMessage())
 	default:
@@ -221,21 +240,27 @@ func (n names) resolution(r *pb.Resolution) string {
 }
 
 func describeFailure(failure *pb.LaunchFailure) string {
-	text := because(fmt.Sprintf("launch %s failed with %s", failure.GetLaunchId(), cmp.Or(failure.GetCode(), "no code")),
-		strings.TrimSuffix(failure.GetMessage(), "."))
+	return because(fmt.Sprintf("launch %s failed with %s", failure.GetLaunchId(), cmp.Or(failure.GetCode(), "no code")),
+		strings.TrimSuffix(failure.GetMessage(), ".")) + unavailable(failure.GetMarks())
+}
+
+// unavailable is the clause that ends the line of an event with marks.
+func unavailable(marks []*pb.Mark) string {
+	if len(marks) == 0 || marks[0] == nil {
+		return ""
+	}
 	var scopes []string
-	for _, mark := range failure.GetMarks() {
+	for _, mark := range marks {
 		scopes = append(scopes, markScope(mark))
 	}
-	if len(scopes) > 0 {
-		text += fmt.Sprintf("; unavailable until %s: %s", clock(failure.GetMarks()[0].GetUntil()), few(scopes))
-	}
-	return text
+	return fmt.Sprintf("; unavailable until %s: %s", clock(marks[0].GetUntil()), few(scopes))
 }
 
 func markScope(mark *pb.Mark) string {
-	scope := strings.TrimSpace(model.CapacityTypeName(mark.GetCapacityType()) + " " + cmp.Or(mark.GetInstanceType(), "of every type"))
-	scope = strings.TrimPrefix(scope, "of ")
+	scope := strings.TrimSpace(model.CapacityTypeName(mark.GetCapacityType()) + " " + mark.GetInstanceType())
+	if mark.GetInstanceType() == "" {
+		scope = "all " + cmp.Or(scope, "offerings")
+	}
 	if mark.GetZone() != "" {
 		scope += " in " + mark.GetZone()
 	}

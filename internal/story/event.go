@@ -78,12 +78,14 @@ func Routine(event *pb.Event) bool {
 	switch event.GetBody().(type) {
 	case *pb.Event_HeartbeatSent, *pb.Event_SyncStarted, *pb.Event_RoundDecided,
 		*pb.Event_PodUpdated, *pb.Event_PodDeleted, *pb.Event_NodeUpdated,
-		*pb.Event_DaemonsetUpdated, *pb.Event_DaemonsetDeleted, *pb.Event_NamespaceUpdated, *pb.Event_NamespaceDeleted,
+		*pb.Event_DaemonsetUpdated, *pb.Event_DaemonsetDeleted, *pb.Event_NamespaceDeleted,
 		*pb.Event_ClaimUpdated, *pb.Event_ClaimDeleted, *pb.Event_VolumeUpdated, *pb.Event_VolumeDeleted,
 		*pb.Event_StorageclassUpdated, *pb.Event_StorageclassDeleted,
 		*pb.Event_AttachlimitsUpdated, *pb.Event_AttachlimitsDeleted,
 		*pb.Event_TypeUpdated, *pb.Event_TypeDeleted, *pb.Event_InstanceUpdated:
 		return true
+	case *pb.Event_NamespaceUpdated:
+		return event.GetNamespaceUpdated().GetPaused() == ""
 	default:
 		return false
 	}
@@ -91,8 +93,11 @@ func Routine(event *pb.Event) bool {
 
 func warning(event *pb.Event) bool {
 	switch event.GetBody().(type) {
-	case *pb.Event_PodRelaxed, *pb.Event_PodRefused, *pb.Event_ClassBanned, *pb.Event_LaunchFailed:
+	case *pb.Event_PodRelaxed, *pb.Event_PodRefused, *pb.Event_ClassBanned, *pb.Event_PoolPaused,
+		*pb.Event_LaunchFailed, *pb.Event_InstanceInterrupted:
 		return true
+	case *pb.Event_NamespaceUpdated:
+		return !Routine(event)
 	default:
 		return len(event.GetPoolUpdated().GetProblems())+len(event.GetNodeclassUpdated().GetProblems())+
 			len(event.GetNodeclassResolved().GetProblems()) > 0

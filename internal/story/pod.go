@@ -130,10 +130,14 @@ func (t *Teller) podState(w *world.World, entry pb.Entry) {
 		t.gone = entry.Time
 		t.infer(entry, "pod.deleted", "pod "+t.subject.known+" is gone: a sync did not list it")
 	}
+	if id := state.GetPlannedId(); id != "" && id != t.plannedID {
+		t.follow(w, id)
+		t.infer(entry, "pod.assigned", "took over the room that launch "+t.launchID+" bought for its predecessor on an interrupted node")
+	}
 	if t.plannedID == "" || state.GetPlannedId() != "" {
 		return
 	}
-	if state.GetPendingSince() == nil {
+	if state.GetPendingSince() == nil && !state.GetDisplaced() {
 		if t.instanceID == "" { // it found a place, or went, before EC2 answered
 			t.follow(w, "")
 		}
@@ -160,6 +164,8 @@ func (t *Teller) podSummary(w *world.World, now time.Time, staleAfter time.Durat
 		return fmt.Sprintf("was deleted at %s, and never had a node", stamp(t.gone))
 	case state.GetPendingSince() != nil:
 		return fmt.Sprintf("has waited for %s: %s", Span(max(now.Sub(state.GetPendingSince().AsTime()), 0)), Waiting(w, state, now, staleAfter))
+	case state.GetDisplaced():
+		return "is " + podPhase(t.pod) + ", which AWS is taking away; for its successor, " + Waiting(w, state, now, staleAfter)
 	case model.Overhead(t.pod) && t.pod.GetNodeName() == "":
 		return "is " + podPhase(t.pod) + ", and no node is bought for a DaemonSet's or static pod"
 	default:

@@ -16,7 +16,9 @@ type Status struct {
 	Sequence uint64    `json:"sequence"`
 	Time     time.Time `json:"time,omitzero"`
 	// Stale says why nothing is launched or retired, if that is so.
-	Stale       string        `json:"stale,omitempty"`
+	Stale string `json:"stale,omitempty"`
+	// Paused is the reason that someone gave for pausing Joiner.
+	Paused      string        `json:"paused,omitempty"`
 	CostPerHour float64       `json:"costPerHour"`
 	Pools       []Pool        `json:"pools"`
 	Nodes       []Node        `json:"nodes"`
@@ -108,6 +110,8 @@ const (
 	Syncing Health = "syncing"
 	Silent  Health = "silent"
 	Unheard Health = "unheard"
+	// Reading is all that is known of a service that publishes nothing.
+	Reading Health = "reading"
 )
 
 // Service is a publisher, or a reader of a live log.
@@ -126,7 +130,7 @@ const DefaultStaleAfter = 30 * time.Second
 // StatusOf describes a world. For a recording, now is the world's own time.
 func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 	s := Status{
-		Sequence: w.Sequence, Time: now, Stale: w.Stale(now, staleAfter), CostPerHour: Dollars(CostMicros(w)),
+		Sequence: w.Sequence, Time: now, Stale: w.Stale(now, staleAfter), Paused: Clean(w.Paused()), CostPerHour: Dollars(CostMicros(w)),
 		Nodes: []Node{}, Pending: []PendingPod{}, Unavailable: []Unavailable{},
 	}
 	for _, state := range w.Instances {
@@ -246,6 +250,8 @@ func poolProblems(w *world.World, pool *pb.Pool) []string {
 		return []string{Clean("node class " + class.GetName() + " is not resolved yet")}
 	case len(resolution.GetProblems()) > 0:
 		return []string{Clean("node class " + class.GetName() + verdict(resolution.GetProblems()))}
+	case w.Breakers[pool.GetUid()].GetPause() != nil:
+		return []string{Clean(describePause(w.Breakers[pool.GetUid()].GetPause()))}
 	default:
 		return nil
 	}
