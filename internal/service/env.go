@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"sync"
 	"time"
 
@@ -24,6 +25,7 @@ type Env struct {
 
 	mu     sync.Mutex
 	checks []func() error
+	own    http.ServeMux
 }
 
 // NewEnv starts connecting to NATS. The caller closes Bus.

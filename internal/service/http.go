@@ -12,8 +12,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
+// Handle serves every path that the skeleton does not. Call it at most once.
+func (e *Env) Handle(handler http.Handler) { e.own.Handle("/", handler) }
+
 func (e *Env) handler() http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("/", &e.own)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := e.Ready(); err != nil {
