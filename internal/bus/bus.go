@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,6 +24,7 @@ import (
 const Version = 1
 
 const (
+	streamPrefix = "joiner-"
 	metadataEpoch   = "joiner.sh/epoch"
 	metadataVersion = "joiner.sh/version"
 )
@@ -30,11 +32,19 @@ const (
 // ErrNoLog means that the cluster's stream does not exist yet.
 var ErrNoLog = errors.New("the log does not exist: check --cluster, or start a service that publishes")
 
+// ErrUnreachable means that there is no connection to NATS now.
+var ErrUnreachable = errors.New("NATS is not reachable: check --nats-url")
+
 // Config says where the log is, and how to create it if it is missing.
 type Config struct {
 	URL     string
 	Cluster string
 	Name    string // of the client, as NATS' monitoring shows it
+	// Role is a service's name or RoleReader. NATS permissions tie it to a user and an inbox.
+	Role        string
+	Credentials Credentials
+	// Dialer, if not nil, makes each connection. The URL then only names the server to TLS.
+	Dialer nats.CustomDialer
 
 	MaxAge   time.Duration
 	MaxBytes int64
@@ -48,7 +58,7 @@ type Config struct {
 // DefaultConfig returns the settings that flags start from.
 func DefaultConfig() Config {
 	return Config{
-		URL: nats.DefaultURL, MaxAge: 7 * 24 * time.Hour, MaxBytes: 1 << 30, Replicas: 1,
+		URL: nats.DefaultURL, Role: RoleReader, MaxAge: 7 * 24 * time.Hour, MaxBytes: 1 << 30, Replicas: 1,
 		Timeout: 3 * time.Second, Poll: time.Second,
 	}
 }
@@ -59,6 +69,8 @@ type Bus struct {
 	conn   *nats.Conn
 	js     jetstream.JetStream
 	log    *slog.Logger
+
+	refusal atomic.Pointer[error] // why the last attempt to connect failed
 }
 
 // The names that EKS allows, which are also safe as a subject token.
@@ -69,25 +81,42 @@ func Connect(config Config, log *slog.Logger) (*Bus, error) {
 	if !clusterName.MatchString(config.Cluster) {
 		return nil, fmt.Errorf("cluster name %q must be 1 to 100 letters, digits, - or _: set --cluster", config.Cluster)
 	}
-	conn, err := nats.Connect(config.URL,
+	identity := config.Cluster + "." + config.Role
+	options, err := config.Credentials.options(identity)
+	if err != nil {
+		return nil, err
+	}
+	if config.Dialer != nil {
+		options = append(options, nats.SetCustomDialer(config.Dialer), nats.SkipHostLookup())
+	}
+	b := &Bus{config: config, log: log}
+	b.conn, err = nats.Connect(config.URL, append(options,
 		nats.Name(config.Name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
 		nats.ReconnectWait(config.Poll/4), nats.PingInterval(config.Timeout), nats.IgnoreAuthErrorAbort(),
 		// A buffered publish could be sent after its caller had given up on it.
 		nats.ReconnectBufSize(-1),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS error", "error", err) }),
-	)
-	if bad := (*url.Error)(nil); errors.As(err, &bad) {
-		err = bad.Err // without the URL, which may hold a password
+		nats.CustomInboxPrefix("joiner-inbox."+identity),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { b.refusal.Store(&err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if !errors.Is(err, nats.ErrAuthorization) { // It repeats at each attempt, and Unreachable tells it.
+				log.Warn("NATS error", "error", err)
+			}
+		}),
+	)...)
+	if bad, ok := errors.AsType[*credentialError](err); ok {
+		return nil, bad.error
+	}
+	if _, ok := errors.AsType[*url.Error](err); ok {
+		err = errors.New("the URL is malformed") // The parser would quote it, and it may hold a password.
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w: check --nats-url", err)
 	}
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(config.Timeout))
-	if err != nil {
-		conn.Close()
+	if b.js, err = jetstream.New(b.conn, jetstream.WithDefaultTimeout(config.Timeout)); err != nil {
+		b.Close()
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	return &Bus{config: config, conn: conn, js: js, log: log}, nil
+	return b, nil
 }
 
 // Close ends the connection.
@@ -96,12 +125,32 @@ func (b *Bus) Close() { b.conn.Close() }
 // Connected reports whether NATS is reachable now.
 func (b *Bus) Connected() bool { return b.conn.IsConnected() }
 
+// Unreachable says why NATS cannot be used now, or returns nil.
+func (b *Bus) Unreachable() error {
+	if b.Connected() {
+		return nil
+	}
+	if last := b.refusal.Load(); last != nil {
+		switch err := *last; {
+		case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
+			return errors.New("NATS refused the credential: check --cluster, and --nats-password-file, --nats-creds-file or --nats-nkey-file")
+		case errors.Is(err, nats.ErrSecureConnWanted), strings.Contains(err.Error(), "tls"):
+			return fmt.Errorf("TLS with NATS failed: %w: check --nats-ca-file and --nats-cert-file", err)
+		case b.config.Dialer != nil:
+			return fmt.Errorf("NATS is not reachable: %w", err)
+		}
+	}
+	return errors.New("NATS is not reachable: check --nats-url")
+}
+
 // Info describes the log at one moment.
 type Info struct {
 	Epoch string
 	// First and Last are the sequences that retention has kept.
 	First, Last uint64
 	FirstTime   time.Time
+	// Replayed says that the log is a republished recording.
+	Replayed bool
 }
 
 // Info returns the state of the log, or ErrNoLog.
@@ -112,7 +161,7 @@ func (b *Bus) Info(ctx context.Context) (Info, error) {
 
 func (b *Bus) stream(ctx context.Context) (jetstream.Stream, Info, error) {
 	if !b.Connected() {
-		return nil, Info{}, errors.New("NATS is not reachable: check --nats-url")
+		return nil, Info{}, ErrUnreachable
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.config.Timeout)
 	defer cancel()
@@ -133,30 +182,38 @@ func (b *Bus) stream(ctx context.Context) (jetstream.Stream, Info, error) {
 	}
 	return stream, Info{
 		Epoch: epoch, First: max(info.State.FirstSeq, 1), Last: info.State.LastSeq, FirstTime: info.State.FirstTime,
+		Replayed: info.Config.Metadata[metadataReplayed] != "",
 	}, nil
 }
 
-// Ensure creates the log with a new epoch if it is missing. An existing stream keeps its settings.
+// Ensure creates the log with a new epoch if it is missing. An existing stream keeps
+// its settings. It returns ErrReplayed for a log that must not be published to.
 func (b *Bus) Ensure(ctx context.Context) error {
-	if _, err := b.Info(ctx); !errors.Is(err, ErrNoLog) {
+	if info, err := b.Info(ctx); info.Replayed {
+		return ErrReplayed
+	} else if !errors.Is(err, ErrNoLog) {
 		return err
 	}
-	_, err := b.js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: b.streamName(), Description: "Joiner's event log", Subjects: []string{b.prefix() + ">"},
-		Storage: jetstream.FileStorage, Replicas: b.config.Replicas,
-		MaxAge: b.config.MaxAge, MaxBytes: b.config.MaxBytes, DenyDelete: true,
-		Metadata: map[string]string{metadataEpoch: NewID(), metadataVersion: strconv.Itoa(Version)},
-	})
+	_, err := b.js.CreateStream(ctx, b.streamConfig(NewID()))
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return fmt.Errorf("create stream %s: %w", b.streamName(), err)
 	}
 	return nil
 }
 
+func (b *Bus) streamConfig(epoch string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: b.streamName(), Description: "Joiner's event log", Subjects: []string{b.prefix() + ">"},
+		Storage: jetstream.FileStorage, Replicas: b.config.Replicas,
+		MaxAge: b.config.MaxAge, MaxBytes: b.config.MaxBytes, DenyDelete: true,
+		Metadata: map[string]string{metadataEpoch: epoch, metadataVersion: strconv.Itoa(Version)},
+	}
+}
+
 // NewID returns 50 random bits as ten lower-case characters.
 func NewID() string { return strings.ToLower(rand.Text()[:10]) }
 
-func (b *Bus) streamName() string { return "joiner-" + b.config.Cluster }
+func (b *Bus) streamName() string { return streamPrefix + b.config.Cluster }
 func (b *Bus) prefix() string     { return "joiner." + b.config.Cluster + "." }
 
 // Subject returns where a publisher's events of one type go.

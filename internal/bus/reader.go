@@ -26,6 +26,8 @@ type Reader struct {
 	last     uint64
 	behind   uint64
 	messages jetstream.MessagesContext
+	// replayed is known once it has subscribed.
+	replayed *bool
 }
 
 // Reader reads one epoch, from the message after a sequence. Close it when done.
@@ -86,6 +88,8 @@ func (r *Reader) check(ctx context.Context) (jetstream.Stream, Info, error) {
 	case err != nil:
 	case info.Epoch != r.epoch, info.Last < r.last: // the second lost writes that it had acknowledged
 		err = ErrNewEpoch
+	case r.replayed != nil && *r.replayed != info.Replayed: // a replayed log has its original's epoch
+		err = ErrNewEpoch
 	case info.First > r.last+1:
 		err = ErrGap
 	}
@@ -99,6 +103,7 @@ func (r *Reader) subscribe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.replayed = &info.Replayed
 	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		Name: NewID(), Description: r.bus.config.Name,
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.last + 1,
@@ -126,7 +131,8 @@ func (r *Reader) accept(ctx context.Context, msg jetstream.Msg) (pb.Entry, error
 	}
 	publisher, _, _ := strings.Cut(strings.TrimPrefix(msg.Subject(), r.bus.prefix()), ".")
 	entry := pb.Entry{
-		Epoch: r.epoch, Sequence: meta.Sequence.Stream, Time: meta.Timestamp.UTC(), Publisher: pb.Publisher(publisher),
+		Epoch: r.epoch, Sequence: meta.Sequence.Stream, Time: loggedTime(msg, meta.Timestamp, *r.replayed),
+ Publisher: pb.Publisher(publisher),
 	}
 	var batch pb.Batch
 	if proto.Unmarshal(msg.Data(), &batch) == nil && batch.GetEpoch() == r.epoch {
