@@ -199,11 +199,7 @@ func (a *assigner) offersBeside(h *host, n *narrowing) set {
 	key := joinKey{cellOf(a.class.cells, h.offers[0]), n}
 	if a.joining[key] == nil {
 		offers := a.class.usable.and(key.cell.offers)
-		for _, p := range n.kept {
-			if p.offers != nil {
-				offers.keep(p.offers)
-			}
-		}
+		n.keepOnly(offers)
 		if a.joining == nil {
 			a.joining = map[joinKey]set{}
 		}

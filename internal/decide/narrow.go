@@ -56,8 +56,36 @@ func (r *round) narrow(c *class, allowed, available set, keeping func(*preferenc
 
 // heaviest keeps the offers of the heaviest pools that have any.
 func (m *market) heaviest(s set) set {
-	weight := m.place(s.first()).pool.GetWeight() // places are in the pools' order
-	return s.and(m.wherePlace(func(p *place) bool { return p.pool.GetWeight() == weight }))
+	return s.and(m.asHeavyAs(s.first())) // places are in the pools' order
+}
+
+func (m *market) asHeavyAs(o offer) set {
+	weight := m.place(o).pool.GetWeight()
+	return m.wherePlace(func(p *place) bool { return p.pool.GetWeight() == weight })
+}
+
+// rung returns all the offers that a narrowing would have left, had they been available.
+func (r *round) rung(c *class, n *narrowing, left set) set {
+	s := c.possible.and(r.market.asHeavyAs(left.first()))
+	n.keepOnly(s)
+	if n.term >= 0 && n.term < len(c.terms) {
+		s.keep(c.terms[n.term].offers)
+	}
+	for _, x := range n.relaxed {
+		if x.offers != nil {
+			s = s.without(x.offers)
+		}
+	}
+	return s
+}
+
+// keepOnly narrows s, in place, by the kept preferences that look only at the node.
+func (n *narrowing) keepOnly(s set) {
+	for _, p := range n.kept {
+		if p.offers != nil {
+			s.keep(p.offers)
+		}
+	}
 }
 
 // cause says why a preference cannot be kept. Alone holds the offers that

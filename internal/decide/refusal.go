@@ -177,8 +177,13 @@ func (r *round) describeMarks(lost set) string {
 		pb.FailureClass_FAILURE_CLASS_CAPACITY: "are out of capacity", pb.FailureClass_FAILURE_CLASS_QUOTA: "are over the account's quota",
 	}
 	text := cmp.Or(words[first.GetClass()], "are refused by EC2")
-	if slices.Sort(zones); zones[0] != "" {
-		text += " in " + strings.Join(slices.Compact(zones), "/")
+	slices.Sort(zones)
+	switch zones = slices.Compact(zones); {
+	case zones[0] == "":
+	case len(zones) > 2:
+		text += " in " + model.Count(len(zones), "zone")
+	default:
+		text += " in " + strings.Join(zones, " and ")
 	}
 	if until := first.GetUntil().AsTime(); until.Sub(r.now) < 24*time.Hour {
 		text += " until " + until.Format("15:04") + " UTC"

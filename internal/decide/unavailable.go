@@ -130,14 +130,17 @@ func (r *round) ban(c *class, history *pb.ClassState) {
 	if failed.empty() {
 		return
 	}
-	left, _ := r.narrow(c, c.possible, c.usable.without(c.banned).or(failed), func(p *preference) set {
+	left, n := r.narrow(c, c.possible, c.usable.without(c.banned).or(failed), func(p *preference) set {
 		if p.offers == nil {
 			return m.offers
 		}
 		return p.offers
 	})
 	alike := m.wherePlace(func(p *place) bool { return p.capacityType == m.place(failed.first()).capacityType })
-	if !left.meets(failed) {
+	if left.meets(failed) {
+		// What failed earlier on this rung is only marked, and must not come back before the rest.
+		left = left.or(m.fromLog(history.GetTried()).and(r.rung(c, n, left)))
+	} else {
 		left = failed // a mark has ended since, and what it frees has not failed three times
 	}
 	for _, cell := range c.cells {

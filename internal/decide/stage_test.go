@@ -1,0 +1,159 @@
+package decide_test
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
+
+	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// stage is a world, with a scenario playing Kubernetes, EC2 and the clock.
+type stage struct {
+	t        *testing.T
+	files    map[string]string
+	settings *pb.Settings
+	world    *world.World
+	now      time.Time
+	outages  []outage
+	launched int
+	said     []string
+}
+
+func newStage(t *testing.T, files map[string]string) *stage {
+	t.Helper()
+	return &stage{t: t, files: files, settings: decide.DefaultSettings(), now: time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)}
+}
+
+func (s *stage) run(words []string) []string {
+	s.said = nil
+	switch args := words[1:]; words[0] {
+	case "set": // FLAG...
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		decide.Flags(flags, s.settings)
+		decide.LiveFlags(flags, s.settings)
+		s.must(flags.Parse(args))
+	case "apply": // NAME
+		s.apply(args[0])
+	case "delete": // POD-PREFIX
+		for _, state := range world.Sorted(s.world.Pods) {
+			if pod := state.GetPod(); strings.HasPrefix(pod.GetName(), args[0]) {
+				s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: &pb.Deletion{Uid: pod.GetUid()}}})
+			}
+		}
+	case "out": // TYPE:ZONE:CAPACITY_TYPE [CODE]: EC2 has none. With a code it fails the whole pool.
+		s.outages = append(s.outages, outage{args[0], strings.Join(args[1:], "")})
+	case "back": // EC2 has everything again
+		s.outages = nil
+	case "reserve-enis": // N
+		for _, resolution := range world.Sorted(s.world.Resolutions) {
+			resolution = proto.CloneOf(resolution)
+			resolution.Network = &pb.Network{ReservedEnis: int32(s.number(args[0]))}
+			s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
+		}
+	case "decide": // one launch round
+		s.round(decide.Decide)
+	case "retire": // one retirement round
+		s.round(decide.Retire)
+	case "answer": // EC2 answers the open launches
+		s.answer()
+	case "settle": // decide and answer until nothing more is asked for
+		for s.round(decide.Decide); len(s.world.Launches) > 0; s.round(decide.Decide) {
+			s.answer()
+		}
+	case "register": // [taint=KEY] [memory=PERCENT]: instances get Nodes
+		s.register(args)
+	case "open": // the steward binds what fits and opens the nodes
+		s.open()
+	case "terminate": // retired instances end
+		s.terminate()
+	case "warnings":
+		s.warnings()
+	case "wait", "silence": // DURATION, with heartbeats or without
+		pause, err := time.ParseDuration(args[0])
+		s.must(err)
+		if s.now = s.now.Add(pause); words[0] == "wait" {
+			beat := &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{}}}
+			s.publish(pb.Watcher, beat)
+			s.publish(pb.Launcher, beat)
+		}
+	case "restart": // from a checkpoint
+		var err error
+		s.world, err = world.Restore(proto.CloneOf(s.world.Checkpoint()))
+		s.must(err)
+	default:
+		s.t.Fatalf("unknown command %q", words[0])
+	}
+	return s.said
+}
+
+func (s *stage) apply(name string) {
+	var set manifest.Set
+	s.must(set.Read(name, strings.NewReader(s.files[name])))
+	if set.Empty() {
+		s.t.Fatalf("the scenario has no manifests called %s", name)
+	}
+	var err error
+	if s.world == nil {
+		s.world, err = set.World(manifest.Offline{Region: "us-east-1", Now: s.now})
+	} else {
+		var events []*pb.Event
+		events, err = set.Events()
+		for _, event := range events {
+			if pool := event.GetPoolUpdated(); pool != nil {
+				pool.Generation = s.world.Pools[pool.GetUid()].GetGeneration() + 1
+				pool.NodeClass = s.world.Pools[pool.GetUid()].GetNodeClass()
+			}
+		}
+		s.publish(pb.Watcher, events...)
+	}
+	s.must(err)
+	if warnings := set.Warnings(); len(warnings) > 0 {
+		s.t.Fatal(warnings)
+	}
+}
+
+// round also checks that deciding leaves the world alone and gives the same answer twice.
+func (s *stage) round(decider func(*world.World, *pb.Settings, time.Time) decide.Plan) {
+	before := proto.CloneOf(s.world.Checkpoint())
+	plan := decider(s.world, s.settings, s.now)
+	events := plan.Events(s.world)
+	if !proto.Equal(before, s.world.Checkpoint()) {
+		s.t.Fatal("deciding changed the world")
+	}
+	again := decider(s.world, s.settings, s.now).Events(s.world)
+	if !proto.Equal(&pb.Batch{Events: events}, &pb.Batch{Events: again}) {
+		s.t.Fatal("the same world gave two answers")
+	}
+	s.tell(plan, events)
+	s.publish(pb.Scheduler, events...)
+}
+
+func (s *stage) publish(publisher pb.Publisher, events ...*pb.Event) {
+	s.world.Apply(pb.Entry{Epoch: s.world.Epoch, Sequence: s.world.Sequence + 1, Time: s.now, Publisher: publisher, Events: events})
+}
+
+func (s *stage) number(text string) int64 {
+	n, err := strconv.ParseInt(text, 10, 32)
+	s.must(err)
+	return n
+}
+
+func (s *stage) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *stage) say(parts ...string) { s.said = append(s.said, strings.Join(parts, " ")) }
+
+func count[N int | int32](n N, what string) string { return fmt.Sprintf("%d %s", n, what) }

@@ -1,0 +1,95 @@
+package decide_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
+	for _, event := range events {
+		switch body := event.GetBody().(type) {
+		case *pb.Event_LaunchRequested:
+			s.tellLaunch(body.LaunchRequested)
+		case *pb.Event_PodAssigned:
+			s.say("assign", s.pods(body.PodAssigned.GetPodUids()), "to a node on its way")
+		case *pb.Event_PodRelaxed:
+			x := body.PodRelaxed
+			path := strings.NewReplacer("spec.affinity.", "", "DuringSchedulingIgnoredDuringExecution", "").Replace(x.GetConstraint())
+			s.say("relax", s.pods(x.GetPodUids()), path+":", x.GetReason())
+		case *pb.Event_PodRefused:
+			s.say("refuse", s.pods(body.PodRefused.GetPodUids())+":", body.PodRefused.GetReason())
+		case *pb.Event_ClassBanned:
+			types := map[string]bool{}
+			for _, set := range body.ClassBanned.GetOfferings() {
+				for _, name := range set.GetInstanceTypes() {
+					family, _, _ := strings.Cut(name, ".")
+					types[family+"/"+model.CapacityTypeName(set.GetCapacityType())] = true
+				}
+			}
+			s.say("ban", strings.Join(slices.Sorted(maps.Keys(types)), " "), "for", body.ClassBanned.GetLength().AsDuration().String())
+		case *pb.Event_NodeRetired:
+			s.say("retire", body.NodeRetired.GetInstanceId()+":", body.NodeRetired.GetMessage())
+		default:
+			s.say(event.Type())
+		}
+	}
+	expected := map[string][]string{}
+	for _, x := range plan.Expected {
+		expected[x.NodeName] = append(expected[x.NodeName], x.PodUID)
+	}
+	for _, name := range slices.Sorted(maps.Keys(expected)) {
+		s.say("expect", s.pods(expected[name]), "on", name)
+	}
+}
+
+func (s *stage) tellLaunch(launch *pb.Launch) {
+	var uids []string
+	for _, node := range launch.GetNodes() {
+		uids = append(uids, node.GetPodUids()...)
+	}
+	var zones []string
+	for _, o := range launch.GetOfferings() {
+		zones = append(zones, strings.TrimPrefix(o.GetZone(), "us-east-1"))
+	}
+	slices.Sort(zones)
+	first := launch.GetOfferings()[0]
+	words := []string{
+		"launch", count(len(launch.GetNodes()), first.GetInstanceType()), model.CapacityTypeName(first.GetCapacityType()),
+		"in", strings.Join(slices.Compact(zones), "|"), "from", launch.GetTemplate().GetPool(),
+	}
+	labels := launch.GetTemplate().GetLabels()
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if !strings.Contains(key, "/") {
+			words = append(words, key+"="+labels[key])
+		}
+	}
+	s.say(append(words, "for", s.pods(uids))...)
+}
+
+// pods counts pods by their controller's name.
+func (s *stage) pods(uids []string) string {
+	counts := map[string]int{}
+	for _, uid := range uids {
+		counts[strings.TrimRight(s.world.Pods[uid].GetPod().GetName(), "-0123456789")]++
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, count(counts[name], name))
+	}
+	return strings.Join(parts, " + ")
+}
+
+func (s *stage) warnings() {
+	for _, pool := range world.Sorted(s.world.Pools) {
+		for _, warning := range snapshot.PoolStatus(s.world, pool).Warnings {
+			s.say("pool", pool.GetName(), warning.GetField()+":", warning.GetMessage())
+		}
+	}
+}
