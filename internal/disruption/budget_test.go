@@ -1,0 +1,54 @@
+package disruption_test
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"joiner.sh/joiner/internal/disruption"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// nodes returns a world with eleven nodes of the pool, of which some are not Ready.
+func nodes(unready int) *world.World {
+	w := world.New()
+	for i := range 11 {
+		id := strconv.Itoa(i)
+		node := &pb.Node{Uid: id, Name: id, InstanceId: id, Ready: i >= unready, Labels: map[string]string{model.LabelInitialized: "true"}}
+		w.Apply(pb.Entry{Sequence: w.Sequence + 1, Publisher: pb.Watcher, Events: []*pb.Event{{Body: &pb.Event_NodeUpdated{NodeUpdated: node}}}})
+		w.Apply(pb.Entry{Sequence: w.Sequence + 1, Publisher: pb.Launcher, Events: []*pb.Event{
+			{Body: &pb.Event_InstanceUpdated{InstanceUpdated: &pb.Instance{Id: id, Pool: "default"}}},
+		}})
+	}
+	return w
+}
+
+func TestAllowed(t *testing.T) {
+	monday := time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)
+	freeze := func(schedule string) []*pb.Budget {
+		return []*pb.Budget{{Schedule: schedule, Duration: durationpb.New(8 * time.Hour)}}
+	}
+	for _, test := range []struct {
+		name          string
+		budgets       []*pb.Budget
+		unready, want int
+	}{
+		{name: "no budget", want: 11},
+		{name: "a percentage rounds up", budgets: []*pb.Budget{{Nodes: 10, Percent: true}}, want: 2},
+		{name: "the strictest wins", budgets: []*pb.Budget{{Nodes: 5}, {Nodes: 3}}, want: 3},
+		{name: "unready nodes use it up", budgets: []*pb.Budget{{Nodes: 3}}, unready: 4, want: 0},
+		{name: "another reason's", budgets: []*pb.Budget{{Reasons: []string{"Drifted"}}}, want: 11},
+		{name: "inside its schedule", budgets: freeze("0 9 * * mon-fri"), want: 0},
+		{name: "outside its schedule", budgets: freeze("0 5 * * *"), want: 11},
+		{name: "an unreadable schedule", budgets: freeze("soon"), want: 0},
+	} {
+		pool := &pb.Pool{Name: "default", Disruption: &pb.Disruption{Budgets: test.budgets}}
+		if got := disruption.Allowed(nodes(test.unready), pool, disruption.ReasonEmpty, monday); got != test.want {
+			t.Errorf("%s: got %d, want %d", test.name, got, test.want)
+		}
+	}
+}
