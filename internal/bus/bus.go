@@ -24,7 +24,7 @@ import (
 const Version = 1
 
 const (
-	streamPrefix = "joiner-"
+	streamPrefix    = "joiner-"
 	metadataEpoch   = "joiner.sh/epoch"
 	metadataVersion = "joiner.sh/version"
 )
@@ -125,7 +125,7 @@ func (b *Bus) Close() { b.conn.Close() }
 // Connected reports whether NATS is reachable now.
 func (b *Bus) Connected() bool { return b.conn.IsConnected() }
 
-// Unreachable says why NATS cannot be used now, or returns nil.
+// Unreachable says why NATS cannot be used now, or returns nil. With no more to tell, it returns ErrUnreachable.
 func (b *Bus) Unreachable() error {
 	if b.Connected() {
 		return nil
@@ -140,7 +140,7 @@ func (b *Bus) Unreachable() error {
 			return fmt.Errorf("NATS is not reachable: %w", err)
 		}
 	}
-	return errors.New("NATS is not reachable: check --nats-url")
+	return ErrUnreachable
 }
 
 // Info describes the log at one moment.
@@ -160,8 +160,8 @@ func (b *Bus) Info(ctx context.Context) (Info, error) {
 }
 
 func (b *Bus) stream(ctx context.Context) (jetstream.Stream, Info, error) {
-	if !b.Connected() {
-		return nil, Info{}, ErrUnreachable
+	if err := b.Unreachable(); err != nil {
+		return nil, Info{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.config.Timeout)
 	defer cancel()
@@ -179,6 +179,9 @@ func (b *Bus) stream(ctx context.Context) (jetstream.Stream, Info, error) {
 	} else if n > Version {
 		return nil, Info{}, fmt.Errorf("stream %s has format version %d, and this release reads up to %d: use a newer release",
 			b.streamName(), n, Version)
+	}
+	if err := checkPlain(info.Config); err != nil {
+		return nil, Info{}, err
 	}
 	return stream, Info{
 		Epoch: epoch, First: max(info.State.FirstSeq, 1), Last: info.State.LastSeq, FirstTime: info.State.FirstTime,

@@ -29,19 +29,11 @@ type Lease struct {
 // Acquire takes a publisher's lease, or returns ErrLeaseHeld. The first caller's ttl becomes the cluster's.
 func (b *Bus) Acquire(ctx context.Context, publisher pb.Publisher, holder string, ttl time.Duration) (*Lease, error) {
 	name := b.streamName() + "-leases"
-	bucket, err := b.js.KeyValue(ctx, name)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		// The TTL is the bucket's, because an update would make a key's own TTL permanent.
-		bucket, err = b.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, TTL: ttl, Replicas: b.config.Replicas})
-	}
+	bucket, ttl, err := b.leases(ctx, name, ttl)
 	if err != nil {
 		return nil, fmt.Errorf("open bucket %s: %w", name, err)
 	}
-	status, err := bucket.Status(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", name, err)
-	}
-	lease := &Lease{TTL: status.TTL(), bucket: bucket, key: string(publisher), holder: []byte(holder)}
+	lease := &Lease{TTL: ttl, bucket: bucket, key: string(publisher), holder: []byte(holder)}
 	lease.revision, err = bucket.Create(ctx, lease.key, lease.holder)
 	if errors.Is(err, jetstream.ErrKeyExists) {
 		// It may be our own, from before a lost connection.
@@ -56,6 +48,28 @@ func (b *Bus) Acquire(ctx context.Context, publisher pb.Publisher, holder string
 		return nil, fmt.Errorf("take the %s's lease: %w", publisher, err)
 	}
 	return lease, nil
+}
+
+// leases opens the bucket, and returns its TTL. It creates the stream itself, because CreateKeyValue would
+// allow rollups, which erase others' leases, and direct reads, which send a lease's bytes to any subject.
+func (b *Bus) leases(ctx context.Context, name string, ttl time.Duration) (jetstream.KeyValue, time.Duration, error) {
+	stream, err := b.js.Stream(ctx, "KV_"+name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = b.js.CreateStream(ctx, jetstream.StreamConfig{
+			Name: "KV_" + name, Subjects: []string{"$KV." + name + ".>"}, Replicas: b.config.Replicas,
+			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DenyDelete: true,
+			MaxAge: ttl, // the bucket's, because an update would make a key's own TTL permanent
+		})
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	config := stream.CachedInfo().Config
+	if err := checkPlain(config); err != nil {
+		return nil, 0, err
+	}
+	bucket, err := b.js.KeyValue(ctx, name)
+	return bucket, config.MaxAge, err
 }
 
 // Renew extends the lease. After an error it must be taken as lost.

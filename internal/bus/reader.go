@@ -132,10 +132,11 @@ func (r *Reader) accept(ctx context.Context, msg jetstream.Msg) (pb.Entry, error
 	publisher, _, _ := strings.Cut(strings.TrimPrefix(msg.Subject(), r.bus.prefix()), ".")
 	entry := pb.Entry{
 		Epoch: r.epoch, Sequence: meta.Sequence.Stream, Time: loggedTime(msg, meta.Timestamp, *r.replayed),
- Publisher: pb.Publisher(publisher),
+		Publisher: pb.Publisher(publisher),
 	}
 	var batch pb.Batch
-	if proto.Unmarshal(msg.Data(), &batch) == nil && batch.GetEpoch() == r.epoch {
+	written := *r.replayed || fromWriter(msg.Headers()) // Nothing acts on a replayed log.
+	if written && proto.Unmarshal(msg.Data(), &batch) == nil && batch.GetEpoch() == r.epoch {
 		entry.Events = batch.GetEvents()
 	} else if _, _, err := r.check(ctx); err != nil {
 		r.Close()

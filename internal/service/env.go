@@ -33,7 +33,7 @@ func NewEnv(name string, options Options, log *slog.Logger) (*Env, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	options.Bus.Name = "joiner-" + name
+	options.Bus.Name, options.Bus.Role = "joiner-"+name, name
 	b, err := bus.Connect(options.Bus, log)
 	if err != nil {
 		return nil, err
@@ -57,8 +57,8 @@ func (e *Env) ReadyWhen(check func() error) {
 func (e *Env) Ready() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !e.Bus.Connected() {
-		return errors.New("NATS is not reachable")
+	if err := e.Bus.Unreachable(); err != nil {
+		return err
 	}
 	if len(e.checks) == 0 {
 		return errors.New("starting")

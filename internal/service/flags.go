@@ -43,6 +43,7 @@ func (d Definition) FlagSet(o *Options) *pflag.FlagSet {
 	f.SetOutput(io.Discard)
 	f.StringVar(&o.Bus.Cluster, "cluster", o.Bus.Cluster, "the cluster's name, as in EKS (required)")
 	f.StringVar(&o.Bus.URL, "nats-url", o.Bus.URL, "NATS servers, separated by commas")
+	o.Bus.Credentials.Flags(f)
 	f.DurationVar(&o.Bus.Timeout, "nats-timeout", o.Bus.Timeout, "how long to wait for one answer from NATS")
 	f.DurationVar(&o.Bus.Poll, "nats-poll-interval", o.Bus.Poll, "how often an idle reader checks that the log is still the same")
 	f.DurationVar(&o.Bus.MaxAge, "stream-max-age", o.Bus.MaxAge, "how long the log keeps events, if this service creates it")
@@ -77,8 +78,8 @@ func parse(flags *pflag.FlagSet, args []string, lookup func(string) (string, boo
 	}
 	var problems []error
 	flags.VisitAll(func(f *pflag.Flag) {
-		// JOINER_VERSION is a natural name for an image tag, and must not stop a service.
-		if value, _ := lookup(Variable(f.Name)); value != "" && !f.Changed && f.Name != "version" {
+		// JOINER_VERSION is a natural name for an image tag, and must not stop a service. Nor must JOINER_PROBE.
+		if value, _ := lookup(Variable(f.Name)); value != "" && !f.Changed && f.Name != "version" && f.Name != "probe" {
 			if err := f.Value.Set(value); err != nil {
 				problems = append(problems, fmt.Errorf("%s: %w", Variable(f.Name), err))
 			}

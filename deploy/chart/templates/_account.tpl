@@ -45,6 +45,10 @@ text/template. It takes .Cluster, and .Passwords, which maps each role to a NATS
           "$JS.API.STREAM.INFO.KV_{{ $log }}-leases"
           "$JS.API.STREAM.MSG.GET.KV_{{ $log }}-leases"
           {{- end }}
+          {{- if eq $role "reader" }}
+          # See how far each service has read.
+          "$JS.API.CONSUMER.LIST.{{ $log }}"
+          {{- end }}
           {{- if eq $role "scheduler" }}
           # Write and delete checkpoints.
           "$O.{{ $log }}-checkpoints.>"
