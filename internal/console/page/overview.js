@@ -1,0 +1,81 @@
+// The tiles, the pools, the pending pods, the unavailable offerings and the services.
+
+import { showCost } from "./chart.js";
+import { byId, h, show, storyLink, visible } from "./dom.js";
+import { amounts, bar, cpu, memory, percent } from "./use.js";
+import { between, count, dollars, moment, number, sentence } from "./words.js";
+
+const hoursInMonth = 730;
+const healthTones = { healthy: "good", syncing: "action", silent: "bad" };
+
+export function showOverview(overview) {
+  const { cluster, time: now, pending, unavailable } = overview;
+  document.title = `${visible(cluster)} · Joiner`;
+  show(byId("cluster"), cluster);
+  show(byId("position"), overview.sequence > 0 && `Read up to message ${number(overview.sequence)} · ${moment(now)}`);
+  showTiles(overview);
+  showCost(overview.cost, now);
+
+  showList("pools", overview.pools.map(pool), 0, "No pools. Apply a NodePool, and Joiner can launch nodes.");
+  show(byId("pending-count"), number(pending.total));
+  showList("pending", pending.groups.map((group) => waiting(group, now)), pending.omitted, "No pod is waiting for a node.");
+  show(byId("unavailable-count"), number(unavailable.total));
+  showList("unavailable", unavailable.groups.map((group) => marks(group, now)), unavailable.omitted, "EC2 has refused nothing lately.");
+
+  show(byId("services"), overview.services.map(({ name, health, build }) =>
+    h("li", { class: healthTones[health] ?? "plain", title: visible(build ?? "") }, `${name} ${health}`)));
+}
+
+function showList(id, rows, omitted, empty) {
+  show(byId(id), rows, !rows.length && h("li", { class: "empty" }, empty), omitted && h("li", { class: "empty" }, `And ${number(omitted)} more.`));
+}
+
+function showTiles({ totals, pending, time }) {
+  const tile = (label, figure, note, tone = "") =>
+    h("div", {}, h("dt", {}, label), h("dd", { class: `figure ${tone}` }, figure), h("dd", { class: "sub" }, note));
+  const micros = totals.costPerHour * 1e6;
+  const kinds = [`${number(totals.spotNodes)} spot`, `${number(totals.nodes - totals.spotNodes)} on-demand`];
+  show(byId("tiles"),
+    tile("Cost per hour", dollars(micros), `${dollars(micros * hoursInMonth, 0)} a month at this rate`),
+    tile("Nodes", number(totals.nodes), kinds.join(", ") + (totals.bootingNodes ? `; ${number(totals.bootingNodes)} booting` : "")),
+    tile("CPU requested", percent(totals, cpu), amounts(totals, cpu, " of ")),
+    tile("Memory requested", percent(totals, memory), amounts(totals, memory, " of ")),
+    tile("Pending pods", number(pending.total),
+      pending.since ? `the oldest for ${between(pending.since, time)}` : `${count(totals.requested.pods, "pod")} on these nodes`,
+      pending.groups[0]?.refused ? "warning" : ""));
+}
+
+function pool(p) {
+  return h("li", { class: "pool", "data-key": p.name },
+    h("div", {},
+      h("div", { class: "clip" }, h("strong", {}, p.name), " ", !p.ready && h("span", { class: "tag bad" }, "not Ready")),
+      h("div", { class: "sub" }, count(p.nodes, "node"))),
+    h("div", {}, bar(p, cpu, "plain")),
+    h("div", {}, bar(p, memory, "plain")),
+    h("div", { class: "number" }, dollars(p.costPerHour * 1e6), h("div", { class: "sub" }, "an hour")),
+    p.problems?.map((problem) => h("p", { class: "sub" }, sentence(problem))));
+}
+
+function waiting(group, now) {
+  const more = group.count - group.pods.length;
+  return h("li", { "data-key": group.reason },
+    h("div", { class: "line" },
+      h("strong", {}, count(group.count, "pod")),
+      h("span", { class: `tag ${group.refused ? "warning" : "action"}` }, group.refused ? "nothing fits" : "waiting"),
+      h("span", { class: "sub number" }, `for ${between(group.since, now)}`)),
+    h("p", {}, sentence(group.reason)),
+    h("p", { class: "links" }, group.pods.map((name) => storyLink("pod", name)), more && h("span", { class: "sub" }, `+${number(more)} more`)));
+}
+
+function marks(group, now) {
+  const more = group.count - group.instanceTypes.length;
+  return h("li", {},
+    h("div", { class: "line" },
+      h("strong", {},
+        h("span", { class: group.capacityType && `capacity ${group.capacityType === "spot" ? "spot" : "on-demand"}` },
+          group.capacityType || "any capacity"),
+        ` in ${group.zone || "every zone"}`, group.pool && ` for pool ${group.pool}`),
+      h("span", { class: "sub" }, group.code),
+      h("span", { class: "sub number", title: moment(group.until) }, `${between(now, group.until)} left`)),
+    h("p", { class: "sub" }, group.instanceTypes.map((name) => name || "every type").join(", "), more && ` +${number(more)} more`));
+}
