@@ -30,7 +30,7 @@ func custom(key string) bool {
 }
 
 // customLabels returns the values to try for the labels that a pool offers through its requirements.
-func customLabels(p *pb.Pool, classes []*class) []map[string]string {
+func customLabels(p *pb.Pool, classes []*class, daemons []fit.Pod) []map[string]string {
 	offered := map[string][]*pb.Requirement{}
 	for _, r := range p.GetRequirements() {
 		if _, fixed := p.GetLabels()[r.GetKey()]; custom(r.GetKey()) && !fixed {
@@ -39,7 +39,7 @@ func customLabels(p *pb.Pool, classes []*class) []map[string]string {
 	}
 	values, combinations := map[string][]string{}, 1
 	for key, rules := range offered {
-		values[key] = customValues(key, rules, classes)
+		values[key] = customValues(key, rules, classes, daemons)
 		combinations = min(combinations*len(values[key]), maxCombinations+1)
 	}
 	if combinations <= maxCombinations {
@@ -61,8 +61,10 @@ func customLabels(p *pb.Pool, classes []*class) []map[string]string {
 }
 
 // customValues returns values that the pool allows for a key, enough to tell all waiting pods' wishes apart.
-func customValues(key string, offered []*pb.Requirement, classes []*class) []string {
-	rules, wanted := slices.Clone(offered), false
+func customValues(key string, offered []*pb.Requirement, classes []*class, daemons []fit.Pod) []string {
+	rules := slices.Clone(offered)
+	// The value may decide whether a DaemonSet takes room. None is made up in order to dodge one, though.
+	wanted := slices.ContainsFunc(daemons, func(daemon fit.Pod) bool { return selectsBy(daemon.GetSpec(), key) })
 	for _, c := range classes {
 		wanted = wanted || c.spreadsOver(key)
 		for _, way := range c.ways() {
@@ -102,6 +104,12 @@ func customValues(key string, offered []*pb.Requirement, classes []*class) []str
 		return values[:1]
 	}
 	return values
+}
+
+func selectsBy(spec *pb.PodSpec, key string) bool {
+	tests := func(r *pb.Requirement) bool { return r.GetKey() == key }
+	return slices.ContainsFunc(spec.GetNodeSelector(), tests) ||
+		slices.ContainsFunc(spec.GetNodeAffinity().GetTerms(), func(t *pb.NodeTerm) bool { return slices.ContainsFunc(t.GetLabels(), tests) })
 }
 
 func meetsAll(rules []*pb.Requirement, key, value string) bool {

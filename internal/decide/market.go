@@ -110,7 +110,7 @@ func (m *market) priceTables() map[priceKey][]int64 {
 func (m *market) addPlaces(p *pool, classes []*class, prices map[priceKey][]int64) {
 	_, hostname := fit.Placeholder("")
 	placeRules := slices.DeleteFunc(requirements(p.Pool.Pool), func(r *pb.Requirement) bool { return hardware(r.GetKey()) })
-	for _, chosen := range customLabels(p.Pool.Pool, classes) {
+	for _, chosen := range customLabels(p.Pool.Pool, classes, m.snapshot.Daemons()) {
 		for _, capacityType := range capacityTypes {
 			template := p.Template(capacityType, chosen)
 			for _, zone := range p.Zones() {
@@ -137,11 +137,14 @@ func (m *market) stock(p *pool) {
 	p.offers = m.whereType(p.Boots)
 	for _, r := range requirements(p.Pool.Pool) {
 		p.offers.keep(m.meeting(r))
-		if r.GetMinValues() > 1 && hardware(r.GetKey()) {
+	}
+	p.offers = m.where(p.offers, func(o offer) bool { return m.place(o).pool == p && m.price(o) >= 0 })
+	for _, r := range p.GetRequirements() {
+		// A place has one value of any other label, so a pool that allows too few of those launches nothing.
+		if r.GetMinValues() > 1 && (hardware(r.GetKey()) || !m.allowsEnough(p, r)) {
 			p.minValues = append(p.minValues, r)
 		}
 	}
-	p.offers = m.where(p.offers, func(o offer) bool { return m.place(o).pool == p && m.price(o) >= 0 })
 }
 
 func (m *market) none() set                             { return make(set, len(m.places)*m.stride/64) }

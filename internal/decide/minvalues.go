@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // variety counts the values that some offers have for a pool's minValues requirements.
@@ -40,6 +41,18 @@ func (v *variety) enough() bool {
 		}
 	}
 	return true
+}
+
+// allowsEnough reports whether a pool allows as many values of a label as a requirement asks.
+// Translation has counted those of a custom label, of which the market holds only the ones in demand.
+func (m *market) allowsEnough(p *pool, r *pb.Requirement) bool {
+	values := map[string]bool{}
+	for o := range p.offers.all() {
+		if value, ok := m.label(o, r.GetKey()); ok {
+			values[value] = true
+		}
+	}
+	return custom(r.GetKey()) || len(values) >= int(r.GetMinValues())
 }
 
 func (m *market) wantsVariety() bool {

@@ -136,9 +136,12 @@ func (r *round) topologyFilters(c *class) []filter {
 			continue
 		}
 		if _, known := index[fault]; !known {
-			what := strings.Replace(string(fault.Rule), "pod-", "pod ", 1)
+			detail := fmt.Sprintf("break %s over %s", strings.Replace(string(fault.Rule), "pod-", "pod ", 1), fault.Key)
+			if fault.Rule == fit.RuleVolume {
+				detail = fmt.Sprintf("cannot have claim %s, which goes with another pod", fault.Key)
+			}
 			index[fault] = len(filters)
-			filters = append(filters, filter{fault.Rule, r.market.offers, says(fmt.Sprintf("break %s over %s", what, fault.Key))})
+			filters = append(filters, filter{fault.Rule, r.market.offers, says(detail)})
 		}
 		filters[index[fault]].offers = filters[index[fault]].offers.without(cell.offers)
 	}

@@ -55,6 +55,8 @@ type VolumeNeed struct {
 	Driver   string // empty if nothing is attached
 	// Unbound says that its volume is made only once kube-scheduler has chosen a node.
 	Unbound bool
+	// SinglePod says that the claim is ReadWriteOncePod.
+	SinglePod bool
 }
 
 // Labels are a node's labels in layers, so that planned nodes can share them. The first layer with a key wins.

@@ -20,6 +20,7 @@ type Group struct {
 	Scope *Scope
 
 	terms []*pb.PodTerm // a member matches all of them
+	claim *VolumeNeed   // or else it mounts this
 }
 
 // PerHost reports whether each node is a domain of its own.
@@ -49,10 +50,16 @@ func (s *Scope) Includes(n *Node) bool {
 // domain returns the domain in which the group counts a node's pods.
 func (g *Group) domain(n *Node) (string, bool) {
 	value, ok := n.Labels.Get(g.Key)
+	if g.claim != nil { // its pods count wherever they are
+		return value, true
+	}
 	return value, ok && (g.Scope == nil || g.Scope.Includes(n))
 }
 
-func (t *Topology) member(g *Group, pod *pb.Pod) bool {
+func (t *Topology) member(g *Group, pod Pod) bool {
+	if g.claim != nil {
+		return slices.ContainsFunc(pod.Storage.Needs, func(n VolumeNeed) bool { return n.Claim == g.claim.Claim })
+	}
 	// A spread leaves out pods that are going. Affinity counts them.
 	if g.Scope != nil && pod.GetDeleting() {
 		return false

@@ -20,6 +20,7 @@ type Topology struct {
 	indexedKeys []string
 	byLabel     map[label][]*Group
 	unindexed   []*Group
+	byClaim     map[string]*Group
 }
 
 type label struct{ key, value string }
@@ -59,6 +60,7 @@ func NewTopology(namespaces map[string]map[string]string, judged []Pod, others [
 			t.gatherAntiAffinity(pod.GetSpec())
 		}
 	}
+	t.gatherClaims(judged, others)
 	return t
 }
 
@@ -129,12 +131,17 @@ func (t *Topology) Memberships(pod Pod) []*Group {
 	var groups []*Group
 	test := func(candidates []*Group) {
 		for _, g := range candidates {
-			if t.member(g, pod.Pod) {
+			if t.member(g, pod) {
 				groups = append(groups, g)
 			}
 		}
 	}
 	test(t.unindexed)
+	for _, need := range pod.Storage.Needs {
+		if g := t.byClaim[need.Claim]; g != nil {
+			groups = append(groups, g)
+		}
+	}
 	for _, key := range t.indexedKeys {
 		if value, ok := pod.GetLabels()[key]; ok {
 			test(t.byLabel[label{key, value}])

@@ -29,6 +29,9 @@ func (v View) Check(s Subject) Fault {
 		if g.Repelling && v.repelled(g) {
 			return Fault{RuleAntiAffinity, g.Key}
 		}
+		if g.claim != nil && !v.mayClaim(s, g) {
+			return Fault{RuleVolume, g.claim.Claim}
+		}
 	}
 	for _, spread := range s.Spreads {
 		if !spread.GetSoft() && !v.Balanced(s, spread) {
@@ -46,7 +49,7 @@ func (v View) Members(g *Group) int {
 	n := v.tally.Members(g, v.node)
 	if v.fresh {
 		for _, pod := range v.node.Pods {
-			if v.tally.topology.member(g, pod.Pod) {
+			if v.tally.topology.member(g, pod) {
 				if _, counted := g.domain(v.node); counted {
 					n++
 				}
@@ -71,15 +74,36 @@ func (v View) Balanced(s Subject, spread Spread) bool {
 	if _, ok := v.node.Labels.Get(spread.GetTopologyKey()); !ok {
 		return false
 	}
-	skew := v.Members(spread.Group)
+	members := v.Members(spread.Group)
+	skew := members - v.minimum(spread, members)
 	if s.In(spread.Group) {
 		skew++
 	}
-	// A node that brings a new domain brings the emptiest one.
-	if !v.fresh || !v.tally.Widens(spread.Group.Scope, v.node) {
-		skew -= v.tally.minimum(spread)
-	}
 	return skew <= int(spread.GetMaxSkew())
+}
+
+// minimum is the count in a spread's emptiest domain, given the count in the node's own.
+// A fresh node can change it, with a new domain or with its DaemonSets' pods.
+func (v View) minimum(spread Spread, members int) int {
+	g, y := spread.Group, v.tally
+	widens := v.fresh && y.Widens(g.Scope, v.node)
+	if !widens && (!v.fresh || members == y.Members(g, v.node)) {
+		return y.minimum(spread)
+	}
+	domains := len(y.domains[g.Scope.ID])
+	if widens {
+		domains++
+	}
+	if members == 0 || domains < int(spread.GetMinDomains()) {
+		return 0
+	}
+	own, _ := v.node.Labels.Get(g.Key)
+	for domain := range y.domains[g.Scope.ID] {
+		if domain != own {
+			members = min(members, y.groups[g.ID].members[domain])
+		}
+	}
+	return members
 }
 
 // Lonely returns the first of a pod's affinity groups that is not met, or nil.

@@ -44,12 +44,12 @@ func newStorageIndex(w *world.World) *storageIndex {
 
 func (x *storageIndex) use(state *pb.PodState) {
 	pod := state.GetPod()
-	if model.Finished(pod) || pod.GetNodeName() == "" && !model.Pending(pod) {
+	if model.Finished(pod) || pod.GetNodeName() == "" && (!model.Pending(pod) || state.GetPlannedId() == "") {
 		return
 	}
-	// A bound pod has the claim; failing that, one with a node on the way.
+	// A bound pod has the claim; failing that, one with a node on the way. Among the rest, fit gives it to the first that is placed.
 	rank := func(s *pb.PodState) string {
-		return fmt.Sprint(s.GetPod().GetNodeName() == "", s.GetPlannedId() == "", s.GetPod().GetUid())
+		return fmt.Sprint(s.GetPod().GetNodeName() == "", s.GetPod().GetUid())
 	}
 	for _, name := range pod.GetClaims() {
 		key := pod.GetNamespace() + "/" + name
@@ -82,6 +82,7 @@ func (s *Snapshot) Pod(pod *pb.Pod) fit.Pod {
 func (x *storageIndex) need(key string, pod *pb.Pod) (need fit.VolumeNeed, problem string) {
 	need.Claim = key
 	claim := x.claims[key]
+	need.SinglePod = claim.GetSinglePod()
 	volume, class := x.volumes[claim.GetVolumeName()], x.classes[claim.GetStorageClass()]
 	switch {
 	case claim == nil:
