@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -41,7 +39,6 @@ type scheduler struct {
 	framework framework.Framework
 	informers informers.SharedInformerFactory
 	nodes     *nodeLister
-	version   int
 }
 
 func newScheduler(ctx context.Context) (*scheduler, error) {
@@ -68,10 +65,9 @@ func newScheduler(ctx context.Context) (*scheduler, error) {
 	return s, err
 }
 
-// store replaces what the plugins' listers hold. The new resource version voids every claim that was assumed.
+// store replaces what the plugins' listers hold.
 func (s *scheduler) store(c *Case) error {
-	s.version++
-	core, storage, version := s.informers.Core().V1(), s.informers.Storage().V1(), strconv.Itoa(s.version)
+	core, storage := s.informers.Core().V1(), s.informers.Storage().V1()
 	csiNodes := slices.Clone(c.CSINodes)
 	for _, probe := range c.Probes {
 		if probe.CSINode != nil {
@@ -79,27 +75,21 @@ func (s *scheduler) store(c *Case) error {
 		}
 	}
 	return errors.Join(
-		replace(core.Namespaces().Informer(), c.Namespaces, version),
-		replace(core.PersistentVolumes().Informer(), c.Volumes, version),
-		replace(core.PersistentVolumeClaims().Informer(), c.Claims, version),
-		replace(storage.StorageClasses().Informer(), c.StorageClasses, version),
-		replace(storage.CSINodes().Informer(), csiNodes, version),
+		replace(core.Namespaces().Informer(), c.Namespaces),
+		replace(core.PersistentVolumes().Informer(), c.Volumes),
+		replace(core.PersistentVolumeClaims().Informer(), c.Claims),
+		replace(storage.StorageClasses().Informer(), c.StorageClasses),
+		replace(storage.CSINodes().Informer(), csiNodes),
 	)
 }
 
-type object interface {
-	metav1.Object
-	runtime.Object
-}
-
-func replace[T object](informer cache.SharedIndexInformer, objects []T, version string) error {
+func replace[T runtime.Object](informer cache.SharedIndexInformer, objects []T) error {
 	items := make([]any, len(objects))
 	for i, o := range objects {
 		legacyscheme.Scheme.Default(o)
-		o.SetResourceVersion(version)
 		items[i] = o
 	}
-	return informer.GetStore().Replace(items, version)
+	return informer.GetStore().Replace(items, "")
 }
 
 // cycle is one pod's scheduling cycle, after the PreFilters.

@@ -141,9 +141,8 @@ func (t *trial) place(ctx context.Context, p Placement) (*Rejection, error) {
 	}
 	pod := *c.pod
 	pod.Spec.NodeName = p.Node
-	// This ties the pod's unbound claims to the node.
-	if status := t.framework.RunReservePluginsReserve(ctx, c.state, &pod, p.Node); !status.IsSuccess() {
-		return nil, fmt.Errorf("reserving node %s for pod %s: %w", p.Node, p.Pod, status.AsError())
+	if err := t.provision(&pod, node.Node()); err != nil {
+		return nil, fmt.Errorf("making the volumes of pod %s: %w", p.Pod, err)
 	}
 	info, err := framework.NewPodInfo(&pod)
 	if err != nil {
