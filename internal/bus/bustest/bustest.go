@@ -4,6 +4,8 @@ package bustest
 import (
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -17,6 +19,7 @@ type Server struct {
 	t      testing.TB
 	dir    string
 	port   int
+	conf   string // a file
 	server *server.Server
 }
 
@@ -29,12 +32,27 @@ func Start(t testing.TB) *Server {
 	return s
 }
 
+// StartWith is Start with the text of a config file, for users or TLS.
+func StartWith(t testing.TB, conf string) *Server {
+	t.Helper()
+	s := &Server{t: t, dir: t.TempDir(), port: server.RANDOM_PORT, conf: filepath.Join(t.TempDir(), "nats.conf")}
+	if err := os.WriteFile(s.conf, []byte(conf), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.start()
+	t.Cleanup(s.stop)
+	return s
+}
+
 func (s *Server) start() {
 	s.t.Helper()
-	var err error
-	s.server, err = server.NewServer(&server.Options{
+	options := &server.Options{
 		Host: "127.0.0.1", Port: s.port, JetStream: true, StoreDir: s.dir, NoSigs: true, NoLog: true,
-	})
+	}
+	err := options.ProcessConfigFile(s.conf)
+	if err == nil {
+		s.server, err = server.NewServer(options)
+	}
 	if err != nil {
 		s.t.Fatalf("configure NATS: %v", err)
 	}

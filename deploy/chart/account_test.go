@@ -1,0 +1,249 @@
+package chart_test
+
+import (
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"joiner.sh/joiner/deploy/chart"
+	"joiner.sh/joiner/internal/bus"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+const launchSubject = "joiner.a.scheduler.launch.requested"
+
+func TestEachRoleCanDoItsWork(t *testing.T) {
+	c, ctx := locked(t, "a")[0], t.Context()
+	var log bus.Info
+	for _, publisher := range publishers {
+		log = c.publish(publisher, heartbeat("v1"))
+		b := c.as(string(publisher))
+		lease, err := b.Acquire(ctx, publisher, "first", time.Minute)
+		must(t, err)
+		if _, err := b.Acquire(ctx, publisher, "second", time.Minute); !errors.Is(err, bus.ErrLeaseHeld) {
+			t.Errorf("a second %s got %v, want the lease held", publisher, err)
+		}
+		must(t, lease.Renew(ctx))
+		must(t, lease.Release(ctx))
+		_, err = b.Acquire(ctx, publisher, "second", time.Minute)
+		must(t, err)
+	}
+
+	// The newest checkpoint is large enough for flow control, and the third makes one surplus.
+	scheduler, noise := c.as("scheduler"), make([]byte, 12<<20)
+	_, _ = rand.Read(noise)
+	for sequence := uint64(1); sequence <= 3; sequence++ {
+		data := marshal(t, &pb.Checkpoint{Epoch: log.Epoch, Sequence: sequence})
+		if sequence == 3 {
+			data = protowire.AppendBytes(protowire.AppendTag(data, 9999, protowire.BytesType), noise)
+		}
+		must(t, scheduler.SaveCheckpoint(ctx, bus.Checkpoint{Epoch: log.Epoch, Sequence: sequence}, data, 2))
+	}
+	asked := make(chan struct{}, len(chart.Roles()))
+	watcher := c.as("watcher")
+	_, err := watcher.OnSyncRequest(pb.Watcher, func() { asked <- struct{}{} })
+	must(t, err)
+	_, err = watcher.Info(ctx) // NATS has the subscription once it has answered this.
+	must(t, err)
+
+	for _, role := range slices.DeleteFunc(chart.Roles(), func(role string) bool { return role == "watcher" }) {
+		b := c.as(role)
+		checkpoints, err := b.Checkpoints(ctx, log)
+		must(t, err)
+		if len(checkpoints) != 2 {
+			t.Fatalf("the %s lists %v, want two checkpoints", role, checkpoints)
+		}
+		_, err = b.LoadCheckpoint(ctx, checkpoints[1])
+		must(t, err)
+		if entry := c.entry(role, log.Epoch, 1); len(entry.Events) != 1 {
+			t.Errorf("the %s read %+v, want a heartbeat", role, entry)
+		}
+		must(t, b.RequestSync(pb.Watcher))
+		select {
+		case <-asked:
+		case <-time.After(time.Minute):
+			t.Fatalf("the %s's request for a sync did not arrive", role)
+		}
+	}
+	_, err = c.as(bus.RoleReader).Lags(ctx)
+	must(t, err)
+}
+
+func TestWhoMayPublishWhat(t *testing.T) {
+	c := locked(t, "a")[0]
+	const writers, nobody = "watcher scheduler launcher steward", ""
+	allowed := map[string]string{
+		launchSubject:                                    "scheduler",
+		"joiner.a.watcher.pod.unschedulable":             "watcher",
+		"joiner.a.launcher.launch.succeeded":             "launcher",
+		"joiner.a.steward.node.drained":                  "steward",
+		"joiner.a.metrics.heartbeat.sent":                nobody,
+		"$O.joiner-a-checkpoints.C.chunk":                "scheduler",
+		"$O.joiner-a-checkpoints.M.name":                 "scheduler",
+		"$JS.API.STREAM.CREATE.OBJ_joiner-a-checkpoints": "scheduler",
+		"$JS.API.STREAM.PURGE.OBJ_joiner-a-checkpoints":  "scheduler",
+		"$JS.API.STREAM.CREATE.joiner-a":                 writers,
+		"$JS.API.STREAM.CREATE.KV_joiner-a-leases":       writers,
+		"$JS.API.STREAM.CREATE.another":                  nobody,
+		"$JS.API.STREAM.PURGE.joiner-a":                  nobody,
+		"$JS.API.STREAM.PURGE.KV_joiner-a-leases":        nobody,
+		"$JS.API.DIRECT.GET.joiner-a":                    nobody,
+		"$JS.API.DIRECT.GET.KV_joiner-a-leases":          nobody,
+		"$JS.API.CONSUMER.CREATE.KV_joiner-a-leases.c":   nobody,
+		"joiner-inbox.a.scheduler.x":                     nobody,
+	}
+	for _, publisher := range publishers {
+		allowed["$KV.joiner-a-leases."+string(publisher)] = string(publisher)
+	}
+	for _, stream := range []string{"joiner-a", "KV_joiner-a-leases", "OBJ_joiner-a-checkpoints"} {
+		for _, verb := range []string{"UPDATE", "DELETE", "MSG.DELETE", "RESTORE", "SNAPSHOT"} {
+			allowed["$JS.API.STREAM."+verb+"."+stream] = nobody
+		}
+	}
+	for subject, want := range allowed {
+		got := slices.DeleteFunc(chart.Roles(), func(role string) bool { return c.refused(role, publishTo(subject)) })
+		if strings.Join(got, " ") != want {
+			t.Errorf("%v may publish to %s, want [%s]", got, subject, want)
+		}
+	}
+}
+
+func TestInboxesArePrivate(t *testing.T) {
+	c := locked(t, "a")[0]
+	for _, role := range chart.Roles() {
+		for _, owner := range append(chart.Roles(), "*") {
+			if refused := c.refused(role, subscribeTo("joiner-inbox.a."+owner+".>")); refused == (role == owner) {
+				t.Errorf("the %s subscribes to the inbox of %s: refused is %t", role, owner, refused)
+			}
+		}
+		if !c.refused(role, subscribeTo("joiner.a.>")) {
+			t.Errorf("the %s can subscribe to the log's subjects", role)
+		}
+	}
+	if _, err := nats.Connect(c.server.URL()); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("connecting with no credential gave %v", err)
+	}
+}
+
+// NATS does not check a reply subject, so an answer can be sent into the log.
+func TestAnAnswerSentToTheLogIsSkipped(t *testing.T) {
+	c := locked(t, "a")[0]
+	log := c.publish(pb.Scheduler, launch())
+	must(t, c.raw(bus.RoleReader).PublishRequest("$JS.API.STREAM.INFO.joiner-a", launchSubject, nil))
+	if entry := c.entry("launcher", log.Epoch, 2); !entry.Damaged {
+		t.Errorf("the launcher read %+v, want it skipped", entry)
+	}
+}
+
+// A pull request's answer is a stored message, whose bytes a publisher chooses.
+func TestAPulledMessageIsNoLaunchRequest(t *testing.T) {
+	c, ctx := locked(t, "a")[0], t.Context()
+	log := c.publish(pb.Scheduler, launch())
+	steward := c.raw("steward")
+	js, err := jetstream.New(steward)
+	must(t, err)
+	_, err = js.Publish(ctx, "joiner.a.steward.node.drained", marshal(t, &pb.Batch{Epoch: log.Epoch, Events: []*pb.Event{launch()}}))
+	must(t, err)
+	_, err = js.CreateConsumer(ctx, "joiner-a", jetstream.ConsumerConfig{Name: "c", AckPolicy: jetstream.AckNonePolicy})
+	must(t, err)
+	must(t, steward.PublishRequest("$JS.API.CONSUMER.MSG.NEXT.joiner-a.c", launchSubject, []byte(`{"batch": 2}`)))
+
+	// The scheduler's message is not stored again, and the steward's keeps its own subject.
+	if entry := c.entry("launcher", log.Epoch, 3); entry.Publisher != pb.Steward || len(entry.Events) > 0 {
+		t.Errorf("the launcher read %+v, want a skipped message of the steward's", entry)
+	}
+}
+
+func TestAStreamThatGetsRoundPermissionsIsRefused(t *testing.T) {
+	log := func(change func(*jetstream.StreamConfig)) jetstream.StreamConfig {
+		config := jetstream.StreamConfig{
+			Name: "joiner-a", Subjects: []string{"joiner.a.>"}, Metadata: map[string]string{"joiner.sh/epoch": "e", "joiner.sh/version": "1"},
+		}
+		change(&config)
+		return config
+	}
+	for setting, config := range map[string]jetstream.StreamConfig{
+		"subject transform": log(func(c *jetstream.StreamConfig) {
+			c.SubjectTransform = &jetstream.SubjectTransformConfig{Source: "joiner.a.watcher.>", Destination: "joiner.a.scheduler.>"}
+		}),
+		"source":    log(func(c *jetstream.StreamConfig) { c.Sources = []*jetstream.StreamSource{{Name: "KV_joiner-a-leases"}} }),
+		"schedules": log(func(c *jetstream.StreamConfig) { c.AllowMsgSchedules = true }),
+		"rollups":   log(func(c *jetstream.StreamConfig) { c.AllowRollup = true }),
+		"republishing": {
+			Name: "KV_joiner-a-leases", Subjects: []string{"$KV.joiner-a-leases.>"}, MaxMsgsPerSubject: 1,
+			RePublish: &jetstream.RePublish{Source: "$KV.joiner-a-leases.watcher", Destination: launchSubject},
+		},
+	} {
+		t.Run(setting, func(t *testing.T) {
+			c := locked(t, "a")[0]
+			js, err := jetstream.New(c.raw("watcher"))
+			must(t, err)
+			_, err = js.CreateStream(t.Context(), config)
+			must(t, err)
+
+			launcher := c.as("launcher")
+			if err = launcher.Ensure(t.Context()); err == nil {
+				_, err = launcher.Acquire(t.Context(), pb.Launcher, "launcher", time.Minute)
+			}
+			if err == nil || !strings.Contains(err.Error(), setting) {
+				t.Errorf("the launcher got %v, want it to refuse the stream", err)
+			}
+		})
+	}
+}
+
+func TestALeaseCannotEraseAnother(t *testing.T) {
+	c := locked(t, "a")[0]
+	lease, err := c.as("scheduler").Acquire(t.Context(), pb.Scheduler, "scheduler", time.Minute)
+	must(t, err)
+	js, err := jetstream.New(c.raw("watcher"))
+	must(t, err)
+	rollup := &nats.Msg{Subject: "$KV.joiner-a-leases.watcher", Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupAll}}}
+	if _, err := js.PublishMsg(t.Context(), rollup); err == nil {
+		t.Error("the bucket took a rollup")
+	}
+	must(t, lease.Renew(t.Context()))
+}
+
+func TestTwoClustersShareOneNATS(t *testing.T) {
+	// The second name starts as the first one's lease bucket does.
+	clusters := locked(t, "a", "a-leases")
+	logs := map[*cluster]bus.Info{}
+	for _, c := range clusters {
+		logs[c] = c.publish(pb.Scheduler, heartbeat(c.name))
+		_, err := c.as("scheduler").Acquire(t.Context(), pb.Scheduler, c.name, time.Minute)
+		must(t, err)
+	}
+	for i, c := range clusters {
+		other := clusters[1-i]
+		theirLaunches := "joiner." + other.name + ".scheduler.launch.requested"
+		for _, role := range chart.Roles() {
+			for _, subject := range []string{
+				theirLaunches, "$JS.API.STREAM.INFO.joiner-" + other.name, "$JS.API.CONSUMER.CREATE.joiner-" + other.name + ".c",
+				"$JS.API.STREAM.LIST", "$JS.API.STREAM.NAMES", "joiner-sync." + other.name + ".watcher",
+			} {
+				if !c.refused(role, publishTo(subject)) {
+					t.Errorf("the %s of %s may publish to %s", role, c.name, subject)
+				}
+			}
+		}
+		// Nor does a reply subject cross accounts. Answers come in order, so the second shows that the first was sent.
+		conn := c.raw(bus.RoleReader)
+		must(t, conn.PublishRequest("$JS.API.STREAM.INFO.joiner-"+c.name, theirLaunches, nil))
+		_, err := conn.Request("$JS.API.STREAM.INFO.joiner-"+c.name, nil, time.Minute)
+		must(t, err)
+	}
+	for c, log := range logs {
+		entry := c.entry(bus.RoleReader, log.Epoch, 1)
+		if last := c.publish(pb.Watcher, heartbeat(c.name)).Last; last != 2 || entry.Events[0].GetHeartbeatSent().GetBuild() != c.name {
+			t.Errorf("the log of %s has %d messages and starts with %v, want only its own two", c.name, last, entry.Events)
+		}
+	}
+}
