@@ -50,6 +50,9 @@ func (b *Bus) Writer(ctx context.Context, publisher pb.Publisher) (*Writer, erro
 	if err != nil {
 		return nil, err
 	}
+	if info.Replayed {
+		return nil, ErrReplayed
+	}
 	w := &Writer{bus: b, stream: stream, publisher: publisher, epoch: info.Epoch, id: NewID()}
 	w.last, _, err = w.newest(ctx)
 	return w, err

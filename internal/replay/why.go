@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/story"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -101,7 +102,7 @@ func (s *Source) explain(ctx context.Context, told *story.Story, purchase *story
 		return err
 	}
 	told.Choice = purchase.Explain(w, func(uid string, price int64) string {
-		return "" // CHEAPER
+		return decide.Cheaper(w, round.GetSettings(), round.GetTime().AsTime(), uid, price)
 	})
 	return nil
 }

@@ -29,6 +29,8 @@ type Follower struct {
 	env     *Env
 	observe func(*world.World, Update)
 	damaged prometheus.Counter
+	// acts says that the world drives Kubernetes or EC2, so it must never be a replayed one.
+	acts bool
 
 	caughtUp atomic.Bool
 	behind   atomic.Uint64
@@ -101,6 +103,9 @@ func (f *Follower) follow(ctx context.Context) error {
 	log, err := f.env.Bus.Info(ctx)
 	if err != nil {
 		return err
+	}
+	if log.Replayed && f.acts {
+		return bus.ErrReplayed
 	}
 	w, err := f.restore(ctx, log)
 	if err != nil {

@@ -33,6 +33,7 @@ type Term struct {
 // that earlier terms published before act starts.
 func (e *Env) Lead(ctx context.Context, publisher pb.Publisher, follower *Follower, act func(context.Context, *Term) error) {
 	if follower != nil {
+		follower.acts = publisher != pb.Scheduler
 		var following sync.WaitGroup
 		following.Go(func() { follower.Run(ctx) })
 		defer following.Wait()

@@ -28,8 +28,9 @@ func (t *Teller) nodeEvent(w *world.World, entry pb.Entry, event *pb.Event) {
 			t.requested(w, entry, event)
 		}
 	case *pb.Event_PodRelaxed:
-		if t.purchase != nil && t.round == t.purchase.Round && slices.ContainsFunc(body.PodRelaxed.GetPodUids(), t.purchase.holds) {
-			t.tell(w, entry, event)
+		if t.purchase == nil || t.purchase.Round == t.round {
+			t.relaxed = append(t.relaxed, relaxation{Word(w, entry, event), body.PodRelaxed.GetPodUids()})
+			t.tellRelaxed()
 		}
 	case *pb.Event_PodAssigned:
 		if body.PodAssigned.GetId() == t.plannedID {
@@ -72,7 +73,26 @@ func (t *Teller) requested(w *world.World, entry pb.Entry, event *pb.Event) {
 			}
 		}
 	}
+	t.tellRelaxed()
 	t.retell(entry, event, text)
+}
+
+// relaxation is one of the latest round's, kept until it is known which pods the node is for.
+type relaxation struct {
+	step    Event
+	podUIDs []string
+}
+
+func (t *Teller) tellRelaxed() {
+	if t.purchase == nil {
+		return
+	}
+	for _, r := range t.relaxed {
+		if slices.ContainsFunc(r.podUIDs, t.purchase.holds) {
+			t.add(r.step)
+		}
+	}
+	t.relaxed = nil
 }
 
 func (t *Teller) nodeUpdated(entry pb.Entry, event *pb.Event) {
@@ -97,7 +117,7 @@ func (t *Teller) nodeState(w *world.World, entry pb.Entry) {
 		t.gone = entry.Time
 	}
 	// Every node is empty while it boots.
-	if w.NodeOf(t.instanceID) == nil || state.GetPlannedId() != "" && !state.GetOpened() {
+	if state == nil || w.NodeOf(t.instanceID) == nil || state.GetPlannedId() != "" && !state.GetOpened() {
 		return
 	}
 	if empty := state.GetEmptySince() != nil; empty != t.empty {

@@ -42,6 +42,7 @@ type Teller struct {
 	gone      time.Time
 
 	round    *pb.Round // the latest
+	relaxed  []relaxation
 	purchase *Purchase
 	// launchID and plannedID are what it waits for, or came from.
 	launchID, plannedID string
@@ -72,7 +73,7 @@ func (t *Teller) Observe(w *world.World, entry pb.Entry) {
 			continue
 		}
 		if round := event.GetRoundDecided(); round != nil {
-			t.round = round
+			t.round, t.relaxed = round, nil
 		} else if t.subject.Kind == KindPod {
 			t.podEvent(w, entry, event)
 		} else {

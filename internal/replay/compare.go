@@ -1,0 +1,101 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/story"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Comparison is how a log's rounds would have come out under other pools. Each starts from
+// the world that it really read, so one round's difference does not carry into the next.
+type Comparison struct {
+	Rounds  int `json:"rounds"`
+	Skipped int `json:"skippedRounds"`
+	// Changed holds the rounds whose outcome differs.
+	Changed []Change `json:"changed"`
+}
+
+// Change is one round's outcome under the logged pools and under the others, both as this build decides.
+type Change struct {
+	Round    string    `json:"round"`
+	Sequence uint64    `json:"sequence"`
+	Time     time.Time `json:"time"`
+	Before   Outcome   `json:"before"`
+	After    Outcome   `json:"after"`
+}
+
+// Outcome sums a plan up. A launch counts at its cheapest offering.
+type Outcome struct {
+	Launches    []Purchase `json:"launches"`
+	CostPerHour float64    `json:"costPerHour"`
+	RelaxedPods int        `json:"relaxedPods"`
+	RefusedPods int        `json:"refusedPods"`
+	// Refusal is the first refused pod's reason.
+	Refusal string   `json:"refusal,omitempty"`
+	Retired []string `json:"retired"`
+}
+
+// Purchase is some nodes of one offering.
+type Purchase struct {
+	Nodes        int    `json:"nodes"`
+	Pool         string `json:"pool"`
+	InstanceType string `json:"instanceType"`
+	Zone         string `json:"zone"`
+	CapacityType string `json:"capacityType"`
+}
+
+// Compare decides each round of a range twice: as logged, and with an amendment.
+func (s *Source) Compare(ctx context.Context, r Range, a Amendment) (Comparison, error) {
+	c, unseen := Comparison{Changed: []Change{}}, slices.Clone(a.Without)
+	var err error
+	c.Skipped, err = s.eachRound(ctx, r, func(w *world.World, r round) {
+		c.Rounds++
+		unseen = slices.DeleteFunc(unseen, func(name string) bool { return w.PoolNamed(name) != nil })
+		if before, after := outcome(r.decide(w)), outcome(r.decide(a.over(w))); !before.equal(after) {
+			c.Changed = append(c.Changed, Change{r.GetId(), r.sequence, r.GetTime().AsTime(), before, after})
+		}
+	}, func(*world.World, pb.Entry) error { return nil })
+	if err == nil && c.Rounds > 0 && len(unseen) > 0 {
+		err = fmt.Errorf("no round had a pool named %q: joiner status lists the pools", unseen[0])
+	}
+	return c, err
+}
+
+func outcome(plan decide.Plan) Outcome {
+	o, cost := Outcome{Launches: []Purchase{}, Retired: []string{}}, int64(0)
+	for _, launch := range plan.Launches {
+		first := launch.GetOfferings()[0]
+		cost += int64(len(launch.GetNodes())) * first.GetPriceMicros()
+		o.Launches = append(o.Launches, Purchase{
+			len(launch.GetNodes()), launch.GetTemplate().GetPool(),
+			first.GetInstanceType(), first.GetZone(), model.CapacityTypeName(first.GetCapacityType()),
+		})
+	}
+	o.CostPerHour = story.Dollars(cost)
+	relaxed := map[string]bool{}
+	for _, relaxation := range plan.Relaxations {
+		for _, uid := range relaxation.GetPodUids() {
+			relaxed[uid] = true
+		}
+	}
+	o.RelaxedPods = len(relaxed)
+	for _, refusal := range slices.Backward(plan.Refusals) {
+		o.RefusedPods, o.Refusal = o.RefusedPods+len(refusal.GetPodUids()), story.Clean(refusal.GetReason())
+	}
+	for _, retirement := range plan.Retirements {
+		o.Retired = append(o.Retired, retirement.GetInstanceId())
+	}
+	return o
+}
+
+func (o Outcome) equal(other Outcome) bool {
+	return slices.Equal(o.Launches, other.Launches) && slices.Equal(o.Retired, other.Retired) &&
+		o.RelaxedPods == other.RelaxedPods && o.RefusedPods == other.RefusedPods
+}
