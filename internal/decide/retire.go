@@ -47,18 +47,17 @@ func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	if recovering {
 		return plan
 	}
-	allowed := map[string]int{}
+	rooms := map[string]*disruption.Room{}
 	for _, state := range unwanted(w, disruption.Eligible(w, now)) {
 		pool := w.PoolNamed(state.GetInstance().GetPool())
 		if pool == nil {
 			retire(state, pb.RetirementReason_RETIREMENT_REASON_POOL_DELETED, "it is empty, and its pool was deleted")
 			continue
 		}
-		if _, known := allowed[pool.GetName()]; !known {
-			allowed[pool.GetName()] = disruption.Allowed(w, pool, disruption.ReasonEmpty, now)
+		if rooms[pool.GetName()] == nil {
+			rooms[pool.GetName()] = disruption.Allowance(w, pool, disruption.ReasonEmpty, now)
 		}
-		if allowed[pool.GetName()] > 0 {
-			allowed[pool.GetName()]--
+		if rooms[pool.GetName()].Take(w.NodeOf(state.GetInstance().GetId())) {
 			retire(state, pb.RetirementReason_RETIREMENT_REASON_EMPTY,
 				fmt.Sprintf("it has been empty for %s", now.Sub(state.GetEmptySince().AsTime()).Truncate(time.Second)))
 		}

@@ -52,3 +52,12 @@ func TestAllowed(t *testing.T) {
 		}
 	}
 }
+
+func TestUnreadyNodeDoesNotHoldItselfBack(t *testing.T) {
+	w := nodes(2)
+	pool := &pb.Pool{Name: "default", Disruption: &pb.Disruption{Budgets: []*pb.Budget{{Nodes: 1}}}}
+	room := disruption.Allowance(w, pool, disruption.ReasonEmpty, time.Time{})
+	if ready, first, second := room.Take(w.NodeOf("5")), room.Take(w.NodeOf("0")), room.Take(w.NodeOf("1")); ready || !first || second {
+		t.Errorf("a Ready node may go: %t; the first unready one: %t; the second: %t; want only the first", ready, first, second)
+	}
+}
