@@ -10,6 +10,7 @@ x-part: &part
 x-service-environment: &service-environment
   JOINER_CLUSTER: local
   JOINER_NATS_URL: nats://nats:4222
+  JOINER_NATS_PASSWORD_FILE: /nats/password
   JOINER_LISTEN: 0.0.0.0:8080
   JOINER_LOG_FORMAT: text
 
@@ -25,6 +26,10 @@ services:
   watcher:
     <<: *kubernetes-client
     image: joiner-watcher:${IMAGE_TAG:-local}
+    volumes: ["credentials:/data:ro", "watcher-password:/nats:ro"]
+    depends_on:
+      install: {condition: service_completed_successfully}
+      passwords: {condition: service_completed_successfully}
     environment:
       <<: *service-environment
       JOINER_KUBECONFIG: /data/kubeconfig
@@ -33,12 +38,16 @@ services:
   scheduler:
     <<: *part
     image: joiner-scheduler:${IMAGE_TAG:-local}
+    volumes: ["scheduler-password:/nats:ro"]
+    depends_on:
+      passwords: {condition: service_completed_successfully}
     environment: *service-environment
     ports: ["127.0.0.1:${SCHEDULER_PORT:-18082}:8080"]
 
   launcher:
     <<: *part
     image: joiner-launcher:${IMAGE_TAG:-local}
+    volumes: ["launcher-password:/nats:ro"]
     environment:
       <<: *service-environment
       JOINER_INTERRUPTION_QUEUE: local
@@ -49,11 +58,17 @@ services:
       AWS_SECRET_ACCESS_KEY: local
       AWS_EC2_METADATA_DISABLED: "true"
     ports: ["127.0.0.1:${LAUNCHER_PORT:-18083}:8080"]
-    depends_on: [ec2sim]
+    depends_on:
+      ec2sim: {condition: service_started}
+      passwords: {condition: service_completed_successfully}
 
   steward:
     <<: *kubernetes-client
     image: joiner-steward:${IMAGE_TAG:-local}
+    volumes: ["credentials:/data:ro", "steward-password:/nats:ro"]
+    depends_on:
+      install: {condition: service_completed_successfully}
+      passwords: {condition: service_completed_successfully}
     environment:
       <<: *service-environment
       JOINER_KUBECONFIG: /data/kubeconfig
@@ -62,6 +77,9 @@ services:
   metrics:
     <<: *part
     image: joiner-metrics:${IMAGE_TAG:-local}
+    volumes: ["metrics-password:/nats:ro"]
+    depends_on:
+      passwords: {condition: service_completed_successfully}
     environment: *service-environment
     ports: ["127.0.0.1:${METRICS_PORT:-18085}:8080"]
 
@@ -70,8 +88,10 @@ services:
   nats:
     <<: *part
     image: joiner-nats:${IMAGE_TAG:-local}
-    command: ["--listen=0.0.0.0:4222", "--store=/data"]
-    volumes: ["nats:/data"]
+    command: ["--listen=0.0.0.0:4222", "--store=/data", "--config=/nats/nats.conf"]
+    volumes: ["nats:/data", "nats-config:/nats:ro"]
+    depends_on:
+      passwords: {condition: service_completed_successfully}
     ports: ["127.0.0.1:${NATS_PORT:-14222}:4222"]
 
   ec2sim:
@@ -176,6 +196,22 @@ services:
     command: [credentials, /data, "https://kube-apiserver:6443"]
     volumes: ["credentials:/data"]
 
+  # Each service sees only its own NATS password.
+  passwords:
+    <<: *part
+    restart: "no"
+    image: joiner-stack:${IMAGE_TAG:-local}
+    user: "0" # the owner of a new volume
+    command: [passwords, /data]
+    volumes:
+      - nats-config:/data/nats
+      - watcher-password:/data/watcher
+      - scheduler-password:/data/scheduler
+      - launcher-password:/data/launcher
+      - steward-password:/data/steward
+      - metrics-password:/data/metrics
+      - console-password:/data/console
+
   install:
     <<: *part
     restart: "no"
@@ -188,3 +224,10 @@ volumes:
   credentials:
   etcd:
   nats:
+  nats-config:
+  watcher-password:
+  scheduler-password:
+  launcher-password:
+  steward-password:
+  metrics-password:
+  console-password:

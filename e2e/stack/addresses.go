@@ -16,6 +16,8 @@ type Addresses struct {
 	APIServer  string          `json:"apiServerURL"`
 	EC2URL     string          `json:"ec2URL"`
 	Services   map[Part]string `json:"serviceURLs"`
+	// NATSPasswordFile holds the read-only password, if NATS is locked.
+	NATSPasswordFile string `json:"natsPasswordFile,omitempty"`
 }
 
 func newAddresses(dir string, listen map[Part]string) Addresses {

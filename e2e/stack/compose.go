@@ -114,6 +114,10 @@ func (c *Compose) connect(ctx context.Context) (*Client, error) {
 	if err := c.copyKubeconfig(ctx, addresses); err != nil {
 		return nil, err
 	}
+	var err error
+	if addresses.NATSPasswordFile, err = c.copyReaderPassword(ctx); err != nil {
+		return nil, err
+	}
 	if err := addresses.write(c.dir); err != nil {
 		return nil, err
 	}
@@ -148,7 +152,8 @@ func (c *Compose) Down(ctx context.Context, progress io.Writer) error {
 	if err := c.run(ctx, progress, args...); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(filepath.Join(c.dir, kubeconfigFile)), os.RemoveAll(filepath.Join(c.dir, addressesFile)))
+	return errors.Join(os.RemoveAll(filepath.Join(c.dir, readerPasswordFile)),
+		os.RemoveAll(filepath.Join(c.dir, kubeconfigFile)), os.RemoveAll(filepath.Join(c.dir, addressesFile)))
 }
 
 // LogTail returns the end of a part's log, or why it cannot.

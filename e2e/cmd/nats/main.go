@@ -16,19 +16,23 @@ func main() {
 	listen := flag.String("listen", "127.0.0.1:4222", "`address` for clients")
 	monitor := flag.String("monitor", "127.0.0.1:8222", "`address` for /healthz and the other monitoring pages")
 	store := flag.String("store", "", "`directory` for JetStream's data (required)")
+	config := flag.String("config", "", "a NATS config `file`, for its users; without one, any client may do anything")
 	flag.Parse()
-	if err := run(*listen, *monitor, *store); err != nil {
+	if err := run(*listen, *monitor, *store, *config); err != nil {
 		fmt.Fprintln(os.Stderr, "nats:", err)
 		os.Exit(1)
 	}
 }
 
-func run(listen, monitor, store string) error {
+func run(listen, monitor, store, config string) error {
 	if store == "" {
 		return errors.New("--store is required: name a directory for JetStream's data")
 	}
 	opts := &server.Options{JetStream: true, StoreDir: store}
-	var err error
+	err := opts.ProcessConfigFile(config)
+	if err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
 	if opts.Host, opts.Port, err = hostPort(listen); err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}

@@ -36,6 +36,9 @@ func main() {
 	add("credentials DIR SERVER", "Write certificates, a token and a kubeconfig (a step of up)", 2, func(_ context.Context, args []string) error {
 		return stack.WriteCredentials(args[0], args[1])
 	})
+	add("passwords DIR", "Write each service's NATS password, and the server's config (a step of up)", 1, func(_ context.Context, args []string) error {
+		return stack.WritePasswords(args[0])
+	})
 	add("install KUBECONFIG", "Apply the CRDs and the default node class (a step of up)", 1, install)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
