@@ -9,19 +9,19 @@ export CGO_ENABLED := 0
 override GOFLAGS := $(shell go env GOFLAGS) -trimpath -buildvcs=false
 export GOFLAGS
 
-SERVICES := watcher scheduler launcher steward metrics
+SERVICES := watcher scheduler launcher steward metrics console
 LDFLAGS  := -X joiner.sh/joiner/internal/model.Version=$(BUILD_VERSION)
 # Modules that hold code, and those that only pin a tool.
 MODULES  := . e2e/controlplane .tools/caroots
 TOOLS    := buf controller-gen golangci-lint protoc-gen-go
 # The tags of the tests that need more than Go.
-TAGS     := compose,prometheus
+TAGS     := browser,compose,prometheus
 # All packages but the two whose tests start a stack.
 UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo dev up down test test-unit test-e2e test-race test-compose test-prometheus soak \
+.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus soak \
 	lint vet generate check-generated tidy check-tidy clean FORCE
 
 help: ## List these targets
@@ -54,6 +54,9 @@ test-e2e: bin/e2e/stack ## Run the end-to-end tests (RUN=regexp picks some)
 
 test-race: ## Run the unit tests under the race detector (needs a C compiler)
 	CGO_ENABLED=1 go test -race $(UNIT)
+
+test-browser: ## Test the console in Chromium, leaving screenshots in bin/screenshots
+	go test -count=1 -timeout 20m -v -tags browser ./e2e/browser
 
 test-compose: ## Run the fallback scenario against a throwaway Docker stack
 	go test -count=1 -timeout 30m -v -tags compose ./e2e/compose

@@ -83,6 +83,15 @@ services:
     environment: *service-environment
     ports: ["127.0.0.1:${METRICS_PORT:-18085}:8080"]
 
+  console:
+    <<: *part
+    image: joiner-console:${IMAGE_TAG:-local}
+    volumes: ["console-password:/nats:ro"]
+    depends_on:
+      passwords: {condition: service_completed_successfully}
+    environment: *service-environment
+    ports: ["127.0.0.1:${CONSOLE_PORT:-18086}:8080"]
+
   # What Joiner talks to
 
   nats:

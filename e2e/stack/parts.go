@@ -25,11 +25,12 @@ const (
 	Launcher  Part = "launcher"
 	Steward   Part = "steward"
 	Metrics   Part = "metrics"
+	Console   Part = "console"
 )
 
 // Services returns Joiner's own parts.
 func Services() []Part {
-	return []Part{Watcher, Scheduler, Launcher, Steward, Metrics}
+	return []Part{Watcher, Scheduler, Launcher, Steward, Metrics, Console}
 }
 
 // Parts returns every part, each after those it needs.
