@@ -325,8 +325,11 @@ type Settings struct {
 	// The first pause. Each that follows is twice as long, up to the longest.
 	PausePoolFor     *durationpb.Duration `protobuf:"bytes,21,opt,name=pause_pool_for,json=pausePoolFor,proto3" json:"pause_pool_for,omitempty"`
 	LongestPoolPause *durationpb.Duration `protobuf:"bytes,22,opt,name=longest_pool_pause,json=longestPoolPause,proto3" json:"longest_pool_pause,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// A spot launch with fewer instance types takes alternatives up to this much dearer, until it has that many.
+	SpotInstanceTypes      int32 `protobuf:"varint,30,opt,name=spot_instance_types,json=spotInstanceTypes,proto3" json:"spot_instance_types,omitempty"`
+	SpotAlternativePercent int32 `protobuf:"varint,31,opt,name=spot_alternative_percent,json=spotAlternativePercent,proto3" json:"spot_alternative_percent,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -469,6 +472,20 @@ func (x *Settings) GetLongestPoolPause() *durationpb.Duration {
 		return x.LongestPoolPause
 	}
 	return nil
+}
+
+func (x *Settings) GetSpotInstanceTypes() int32 {
+	if x != nil {
+		return x.SpotInstanceTypes
+	}
+	return 0
+}
+
+func (x *Settings) GetSpotAlternativePercent() int32 {
+	if x != nil {
+		return x.SpotAlternativePercent
+	}
+	return 0
 }
 
 // Relaxation is a preference given up for some pods. Their specs are never edited.
@@ -1048,7 +1065,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x05build\x18\x05 \x01(\tR\x05build\x12(\n" +
 	"\x04kind\x18\x06 \x01(\x0e2\x14.joiner.v1.RoundKindR\x04kind\x12\x16\n" +
 	"\x06events\x18\a \x01(\x05R\x06events\x12-\n" +
-	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xd7\x06\n" +
+	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xc1\a\n" +
 	"\bSettings\x12\x1b\n" +
 	"\tmax_nodes\x18\x01 \x01(\x05R\bmaxNodes\x12&\n" +
 	"\x0fmax_cost_micros\x18\x02 \x01(\x03R\rmaxCostMicros\x12(\n" +
@@ -1069,7 +1086,9 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\rexpected_wait\x18\r \x01(\v2\x19.google.protobuf.DurationR\fexpectedWait\x12(\n" +
 	"\x10pause_pool_after\x18\x14 \x01(\x05R\x0epausePoolAfter\x12?\n" +
 	"\x0epause_pool_for\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\fpausePoolFor\x12G\n" +
-	"\x12longest_pool_pause\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\x10longestPoolPause\"\x8e\x01\n" +
+	"\x12longest_pool_pause\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\x10longestPoolPause\x12.\n" +
+	"\x13spot_instance_types\x18\x1e \x01(\x05R\x11spotInstanceTypes\x128\n" +
+	"\x18spot_alternative_percent\x18\x1f \x01(\x05R\x16spotAlternativePercent\"\x8e\x01\n" +
 	"\n" +
 	"Relaxation\x12\x19\n" +
 	"\bpod_uids\x18\x01 \x03(\tR\apodUids\x12\x1e\n" +
