@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -21,6 +20,7 @@ type planOptions struct {
 	paths    []string
 	catalog  string
 	offline  manifest.Offline
+	logged   loggedOptions
 	settings *pb.Settings
 	output   format
 }
@@ -33,7 +33,8 @@ func newPlan() *cobra.Command {
 		Long: `Show the nodes that Joiner would buy for some manifests, what they would cost, which
 preferences it would give up, and why any pod does not fit.
 
-It works offline, from a catalog of instance types, and decides as the scheduler does.
+It works offline, from a catalog of instance types, and decides as the scheduler does. With --from or
+--live it starts from a cluster's own pools, nodes and prices, and shows what adding the manifests would cost.
 
 Exit status: 0 if every pod is placed, 3 if some are not, 2 for bad usage or input.`,
 		Example: `  # What would this cost?
@@ -41,6 +42,9 @@ Exit status: 0 if every pod is placed, 3 if some are not, 2 for bad usage or inp
 
   # And if spot ran out?
   joiner plan -f deploy/examples --unavailable '*:*:spot'
+
+  # What would adding this cost the running cluster?
+  joiner plan -f job.yaml --live
 
   # A chart on your pools, for a script
   helm template ./chart | joiner plan -f pools.yaml -f - -o json`,
@@ -59,6 +63,7 @@ Exit status: 0 if every pod is placed, 3 if some are not, 2 for bad usage or inp
 	flags.StringVar(&o.offline.Region, "region", "", "the AWS `region` (default: the one whose zones the input names, or us-east-1)")
 	flags.StringArrayVar(&o.offline.Unavailable, "unavailable", nil, "offerings that are out of capacity, as `TYPE:ZONE:CAPACITY_TYPE`; each part may be a glob (repeatable)")
 	o.output.addFlag(cmd)
+	o.logged.addFlags(cmd)
 	decide.Flags(flags, o.settings)
 	// These fail only for flags that do not exist.
 	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json")
@@ -68,13 +73,17 @@ Exit status: 0 if every pod is placed, 3 if some are not, 2 for bad usage or inp
 
 func (o *planOptions) run(cmd *cobra.Command) error {
 	var set manifest.Set
-	w, err := o.load(&set, cmd.InOrStdin())
+	logged, err := o.logged.wanted(cmd)
+	if err != nil {
+		return err
+	}
+	w, notes, err := o.load(cmd, &set, logged)
 	if err != nil {
 		// A misspelt field is often why a required one is missing.
 		remark(cmd, "warning", set.Warnings())
 		return err
 	}
-	notes, warnings := set.Notes(), slices.Concat(set.Warnings(), poolWarnings(w))
+	notes, warnings := slices.Concat(notes, set.Notes()), slices.Concat(set.Warnings(), poolWarnings(w))
 	remark(cmd, "note", notes)
 	remark(cmd, "warning", warnings)
 
@@ -83,6 +92,9 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	took := time.Since(started)
 
 	report := newReport(w, plan)
+	if logged {
+		report.logged, report.SpotDiscountPercent = true, 0
+	}
 	report.SolveSeconds = took.Round(time.Microsecond).Seconds()
 	report.Notes, report.Warnings = plainAll(notes), plainAll(warnings)
 	if err := write(cmd, o.output, report, report.table); err != nil {
@@ -94,31 +106,25 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	return nil
 }
 
-func (o *planOptions) load(set *manifest.Set, stdin io.Reader) (w *world.World, err error) {
+func (o *planOptions) load(cmd *cobra.Command, set *manifest.Set, logged bool) (w *world.World, notes []string, err error) {
 	if len(o.paths) == 0 {
-		return nil, errors.New("name the manifests with -f FILE, -f DIR or -f -: see 'joiner plan --help'")
+		return nil, nil, errors.New("name the manifests with -f FILE, -f DIR or -f -: see 'joiner plan --help'")
 	}
 	if o.offline.Types, err = catalog.Load(o.catalog); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	for _, path := range o.paths {
-		switch path {
-		case "":
-			err = errors.New("-f is empty: give it a file, a directory or -")
-		case "-":
-			err = set.Read("standard input", stdin)
-		default:
-			err = set.ReadPath(path)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if err := readManifests(set, "-f", o.paths, cmd.InOrStdin()); err != nil {
+		return nil, nil, err
 	}
 	// A plan that costs nothing would hide the failure of the command before the pipe.
 	if set.Empty() {
-		return nil, errors.New("the input holds no Kubernetes objects")
+		return nil, nil, errors.New("the input holds no Kubernetes objects")
 	}
-	return set.World(o.offline)
+	if logged {
+		return o.logged.world(cmd, set)
+	}
+	w, err = set.World(o.offline)
+	return w, nil, err
 }
 
 func poolWarnings(w *world.World) []string {

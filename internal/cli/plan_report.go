@@ -34,6 +34,7 @@ type report struct {
 
 	costMicros int64
 	world      *world.World
+	logged     bool // it started from a log
 }
 
 type reportNode struct {
@@ -59,7 +60,7 @@ type amounts struct {
 	Extended              map[string]int64 `json:"extended,omitempty"`
 }
 
-// existing is a pod that fits a Node of the input.
+// existing is a pod that fits a Node of the input, or a node that the cluster has or is booting.
 type existing struct {
 	Pod  string `json:"pod"`
 	Node string `json:"node"`
@@ -76,7 +77,7 @@ type refused struct {
 	Reason string `json:"reason"`
 }
 
-// newReport relies on a pod's UID being its NAMESPACE/NAME, as it is offline.
+// newReport relies on a pod's UID being its NAMESPACE/NAME, as it is for those of manifests.
 func newReport(w *world.World, plan decide.Plan) *report {
 	r := &report{
 		Nodes: reportNodes(plan), Existing: []existing{}, Relaxed: []relaxed{}, Unschedulable: []refused{},
@@ -94,6 +95,12 @@ func newReport(w *world.World, plan decide.Plan) *report {
 	for _, e := range plan.Expected {
 		r.Existing, decided[e.PodUID] = append(r.Existing, existing{e.PodUID, e.NodeName}), true
 	}
+	for _, planned := range plan.Assignments {
+		node := cmp.Or(w.Boots[planned.GetId()].GetInstanceId(), planned.GetId())
+		for _, pod := range planned.GetPodUids() {
+			r.Existing, decided[pod] = append(r.Existing, existing{pod, node}), true
+		}
+	}
 	for _, relaxation := range plan.Relaxations {
 		reason := plain(relaxation.GetReason())
 		for _, pod := range relaxation.GetPodUids() {
@@ -108,7 +115,7 @@ func newReport(w *world.World, plan decide.Plan) *report {
 	}
 	// No pod may vanish from a plan, or its cost would look complete.
 	for state := range w.Pending() {
-		if pod := state.GetPod().GetUid(); !decided[pod] {
+		if pod := state.GetPod().GetUid(); !decided[pod] && state.GetPlannedId() == "" {
 			r.Unschedulable = append(r.Unschedulable, refused{pod, "the scheduler left it for a later round"})
 		}
 	}
@@ -163,15 +170,15 @@ func amountsOf(r *pb.Resources) amounts {
 	return amounts{r.GetCpuMilli(), r.GetMemoryBytes(), r.GetEphemeralStorageBytes(), r.GetPods(), r.GetExtended()}
 }
 
-// regionOf may ask any type, as offline all are sold in every zone.
 func regionOf(w *world.World) (region string, zones []string) {
-	for t := range maps.Values(w.Types) {
+	sold := map[string]bool{}
+	for _, t := range w.Types {
+		region = max(region, t.GetLabels()[model.LabelRegion])
 		for _, price := range t.GetPrices() {
-			zones = append(zones, price.GetZone())
+			sold[price.GetZone()] = true
 		}
-		return t.GetLabels()[model.LabelRegion], slices.Compact(zones)
 	}
-	return "", []string{}
+	return region, append([]string{}, slices.Sorted(maps.Keys(sold))...)
 }
 
 // byNumber puts web-2 before web-10.

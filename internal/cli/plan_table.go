@@ -17,7 +17,7 @@ func (r *report) table(w io.Writer) {
 	if len(r.Nodes) > 0 {
 		r.nodeRows(&b)
 	}
-	section(&b, "Fit on Nodes in the input", r.existingRows())
+	section(&b, "Fit on "+r.existingNodes(), r.existingRows())
 	var relaxations, refusals groups
 	for _, x := range r.Relaxed {
 		relaxations.add(x.Constraint+"\n    "+x.Reason, x.Pod)
@@ -110,6 +110,13 @@ func (g *groups) add(heading, pod string) {
 	g.pods[heading] = append(g.pods[heading], pod)
 }
 
+func (r *report) existingNodes() string {
+	if r.logged {
+		return "existing nodes"
+	}
+	return "Nodes in the input"
+}
+
 func (r *report) existingRows() []string {
 	var nodes groups
 	for _, e := range r.Existing {
@@ -189,10 +196,14 @@ func (r *report) summary(b *strings.Builder) {
 			count(len(r.Nodes), "new node"), count(pods, "pod"), dollars(r.costMicros, 4), dollars(r.costMicros*hoursPerMonth, 2))
 	}
 	if n := len(r.Existing); n > 0 {
-		fmt.Fprintf(b, " %s on Nodes in the input.", count(n, "pod"))
+		fmt.Fprintf(b, " %s on %s.", count(n, "pod"), r.existingNodes())
 	}
 	if n := len(r.Unschedulable); n > 0 {
 		fmt.Fprintf(b, " %s not placed.", count(n, "pod"))
+	}
+	if r.logged {
+		fmt.Fprintf(b, "\nZones in %s, prices from the log.\n", r.Region)
+		return
 	}
 	fmt.Fprintf(b, "\nZones in %s, prices from the catalog, spot modelled at %d%% off on-demand.\n", r.Region, r.SpotDiscountPercent)
 }

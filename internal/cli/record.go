@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"joiner.sh/joiner/internal/replay"
+)
+
+type recordOptions struct {
+	source sourceOptions
+	span   rangeOptions
+	path   string
+	force  bool
+	format format
+}
+
+func newRecord() *cobra.Command {
+	o := recordOptions{format: formatTable}
+	cmd := &cobra.Command{
+		Use:   "record -o FILE",
+		Short: "Save a stretch of the log as one file",
+		Long: `Save a stretch of the log as one compressed file: the world at its start, and the events after that.
+Every command that reads the log reads such a file too, with --from.
+
+It holds names, labels, prices and AWS IDs, but no user data and nothing of a pod's environment.`,
+		Example: `  # The last two hours
+  joiner record -o incident.jlog --since 2h
+
+  # A part of another recording
+  joiner record --from day.jlog -o minute.jlog --since 2026-01-31T14:05:00Z --until 2026-01-31T14:06:00Z`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.path, "output", "o", "", "the `file` to write, or - for standard output")
+	flags.BoolVar(&o.force, "force", false, "replace the file if it exists")
+	o.span.addFlags(cmd)
+	flags.Var(&o.format, "format", "the form of the summary")
+	o.source.addFlags(cmd)
+	return cmd
+}
+
+func (o *recordOptions) run(cmd *cobra.Command) error {
+	span, err := o.span.get()
+	if err != nil {
+		return err
+	}
+	if err := o.checkPath(cmd); err != nil {
+		return err
+	}
+	return o.source.read(cmd, func(ctx context.Context, s *opened) error {
+		var extent replay.Extent
+		record := func(out io.Writer) (err error) {
+			buffered := bufio.NewWriter(out)
+			if extent, err = s.Record(ctx, span, buffered); err != nil {
+				return err
+			}
+			if extent.Messages == 0 && span != (replay.Range{}) {
+				return errors.New("the log holds nothing between --since and --until: joiner status says how far it reaches")
+			}
+			return buffered.Flush()
+		}
+		if o.path == "-" {
+			return record(cmd.OutOrStdout())
+		}
+		if err := replaceFile(o.path, record); err != nil {
+			return err
+		}
+		s.meter.stop()
+		summary := struct {
+			File string `json:"file"`
+			replay.Extent
+		}{o.path, extent}
+		return write(cmd, o.format, summary, func(w io.Writer) {
+			_, _ = fmt.Fprintf(w, "Recorded %s in %s.\n", describeExtent(extent), plain(o.path))
+		})
+	})
+}
+
+func (o *recordOptions) checkPath(cmd *cobra.Command) error {
+	info, err := os.Lstat(o.path)
+	switch {
+	case o.path == "":
+		return errors.New("name the file to write with -o FILE")
+	case o.path == string(formatJSON) || o.path == string(formatTable):
+		return fmt.Errorf("here -o names the file to write: use -o FILE --format %s", o.path)
+	case o.path == "-" && terminal(cmd.OutOrStdout()):
+		return errors.New("a recording is not for a terminal: redirect the output, or use -o FILE")
+	case o.path == "-" || err != nil:
+		return nil
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a regular file: name one, or use -o -", o.path)
+	case !o.force:
+		return fmt.Errorf("%s exists: choose another name, or replace it with --force", o.path)
+	}
+	return nil
+}
+
+// replaceFile leaves the whole new file at path, readable by its owner alone, or else what was there before.
+func replaceFile(path string, fill func(io.Writer) error) error {
+	temporary, err := os.CreateTemp(filepath.Dir(path), ".joiner-*")
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
+	}
+	defer func() { _ = os.Remove(temporary.Name()) }() // gone already, if all went well
+	if err := errors.Join(fill(temporary), temporary.Sync(), temporary.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temporary.Name(), path)
+}
+
+func describeExtent(e replay.Extent) string {
+	if e.Messages == 0 {
+		return "no events"
+	}
+	return fmt.Sprintf("%s (#%d to #%d, %s to %s)", count(e.Events, "event"), e.FirstSequence, e.LastSequence,
+		e.FirstTime.Format(time.RFC3339), e.LastTime.Format(time.RFC3339))
+}

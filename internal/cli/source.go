@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"joiner.sh/joiner/internal/bus"
+	"joiner.sh/joiner/internal/recording"
+	"joiner.sh/joiner/internal/replay"
+)
+
+// sourceOptions say which log or recording a command reads.
+type sourceOptions struct {
+	nats    natsOptions
+	from    string
+	maxSize size
+}
+
+func (o *sourceOptions) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	o.maxSize = recording.DefaultLimit
+	flags.StringVar(&o.from, "from", "", "read this recording `file` instead of a live log")
+	flags.Var(&o.maxSize, "max-size", "refuse a recording that expands past this")
+	o.nats.addFlags(flags)
+	cmd.MarkFlagsMutuallyExclusive("from", "nats-url")
+	_ = cmd.MarkFlagFilename("from", "jlog") // it fails only for a flag that does not exist
+}
+
+// opened is a source while a command reads it.
+type opened struct {
+	*replay.Source
+	bus *bus.Bus // nil for a recording
+	// current says that the log is being written now, so that the wall clock applies to it.
+	current bool
+	meter   *meter
+}
+
+// now is the time at which to judge the world at a point. Zero: the world's own.
+func (s *opened) now(at point) time.Time {
+	if s.current && at.IsZero() {
+		return time.Now().UTC()
+	}
+	return at.Time
+}
+
+// read runs work on the source until it ends or is interrupted. Work has printed all that is readable when damage is reported.
+func (o *sourceOptions) read(cmd *cobra.Command, work func(context.Context, *opened) error) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if cmd.Flags().Changed("from") && o.from == "" {
+		return errors.New("--from is empty: give it a recording")
+	}
+	s, err := o.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	s.meter = newMeter(cmd.ErrOrStderr())
+	s.Progress = s.meter.show
+	err = work(ctx, s)
+	s.meter.stop()
+	exit, _ := errors.AsType[*exitError](err)
+	switch damage := s.Damage(); {
+	case err != nil && ctx.Err() != nil:
+		return &exitError{exitFailed, errors.New("interrupted")}
+	case errors.Is(err, recording.ErrTooLarge):
+		return fmt.Errorf("%w: record a shorter time, or raise --max-size if you trust the file", err)
+	case damage == nil:
+		return err
+	case exit != nil:
+		return &exitError{exit.status, errors.Join(exit.err, damage)}
+	default:
+		return errors.Join(err, fmt.Errorf("%s: %w; all before that was read", o.from, damage))
+	}
+}
+
+func (o *sourceOptions) open(ctx context.Context) (*opened, error) {
+	if o.from != "" {
+		source, err := replay.File(o.from, int64(o.maxSize))
+		return &opened{Source: source}, err
+	}
+	config, err := o.nats.find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b, err := o.nats.connect(config)
+	if err != nil {
+		return nil, err
+	}
+	info, err := b.Info(ctx)
+	if err != nil {
+		b.Close()
+		return nil, err
+	}
+	return &opened{Source: replay.Log(b, config.Cluster), bus: b, current: !info.Replayed}, nil
+}
+
+func (s *opened) close() {
+	_ = s.Close() // it was only read
+	if s.bus != nil {
+		s.bus.Close()
+	}
+}
+
+// point is the value of --since, --until or --at.
+type point struct{ replay.Point }
+
+func (p *point) String() string {
+	if p.IsZero() {
+		return ""
+	}
+	return p.Point.String()
+}
+
+func (*point) Type() string { return "SEQ|TIME" }
+
+func (p *point) Set(value string) error {
+	if sequence, err := strconv.ParseUint(strings.TrimPrefix(value, "#"), 10, 63); err == nil && sequence > 0 {
+		p.Point = replay.Point{Sequence: sequence}
+		return nil
+	}
+	if ago, err := time.ParseDuration(value); err == nil && ago >= 0 && value != "0" {
+		p.Point = replay.Point{Time: time.Now().Add(-ago).UTC()}
+		return nil
+	}
+	if t, err := time.Parse(time.RFC3339Nano, value); err == nil && !t.IsZero() {
+		p.Point = replay.Point{Time: t.UTC()}
+		return nil
+	}
+	return errors.New("must be a sequence from 1, a time such as 2026-01-31T14:05:00Z, or how long ago, such as 30m")
+}
+
+// rangeOptions are --since and --until.
+type rangeOptions struct{ since, until point }
+
+func (o *rangeOptions) addFlags(cmd *cobra.Command) {
+	cmd.Flags().Var(&o.since, "since", "start at this sequence, RFC 3339 time, or time ago such as 30m")
+	cmd.Flags().Var(&o.until, "until", "stop after this sequence, RFC 3339 time, or time ago")
+}
+
+func (o *rangeOptions) get() (replay.Range, error) {
+	since, until := o.since.Point, o.until.Point
+	if until.Sequence > 0 && since.Sequence > until.Sequence || !until.Time.IsZero() && since.Time.After(until.Time) {
+		return replay.Range{}, errors.New("--since is later than --until")
+	}
+	return replay.Range{Since: since, Until: until}, nil
+}
+
+// size is a number of bytes, written as Kubernetes writes them.
+type size int64
+
+func (s *size) String() string { return resource.NewQuantity(int64(*s), resource.BinarySI).String() }
+
+func (*size) Type() string { return "size" }
+
+func (s *size) Set(value string) error {
+	quantity, err := resource.ParseQuantity(value)
+	if err != nil || quantity.CmpInt64(1<<20) < 0 || quantity.CmpInt64(1<<50) > 0 {
+		return errors.New("must be from 1Mi to 1Pi")
+	}
+	*s = size(quantity.Value())
+	return nil
+}

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"joiner.sh/joiner/internal/replay"
+	"joiner.sh/joiner/internal/story"
+)
+
+type statusOptions struct {
+	at         point
+	all        bool
+	staleAfter time.Duration
+}
+
+// status is the JSON of joiner status. Fields may be added, but never changed, and no array is null.
+type status struct {
+	Cluster string `json:"cluster"`
+	story.Status
+	Reach replay.Reach `json:"reach"`
+}
+
+func newStatus() *cobra.Command {
+	var source sourceOptions
+	var o statusOptions
+	output := formatTable
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show pools, nodes, cost, pending pods and the services' health",
+		Example: `  # How do things stand?
+  joiner status
+
+  # And an hour ago?
+  joiner status --at 1h`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return source.read(cmd, func(ctx context.Context, s *opened) error { return o.run(ctx, cmd, s, output) })
+		},
+	}
+	cmd.Flags().Var(&o.at, "at", "show the world at this sequence, RFC 3339 time, or time ago such as 30m")
+	cmd.Flags().BoolVar(&o.all, "all", false, fmt.Sprintf("list every row, not only the first %d of each table", statusRows))
+	addStaleAfter(cmd, &o.staleAfter)
+	output.addFlag(cmd)
+	source.addFlags(cmd)
+	return cmd
+}
+
+func addStaleAfter(cmd *cobra.Command, value *time.Duration) {
+	cmd.Flags().DurationVar(value, "stale-after", story.DefaultStaleAfter, "count a service as silent after this long without a heartbeat")
+}
+
+func (o *statusOptions) run(ctx context.Context, cmd *cobra.Command, s *opened, output format) error {
+	now := s.now(o.at) // before reading, so that a long read makes nobody look silent
+	w, err := s.At(ctx, o.at.Point)
+	if err != nil {
+		return err
+	}
+	if now.Before(w.Time) {
+		now = w.Time
+	}
+	result := status{Cluster: s.Cluster, Status: story.StatusOf(w, now, cmp.Or(o.staleAfter, story.DefaultStaleAfter))}
+	if result.Reach, err = s.Reach(ctx); err != nil {
+		return err
+	}
+	if s.meter.stop(); s.bus != nil && o.at.IsZero() {
+		lags, err := s.bus.Lags(ctx)
+		if err != nil {
+			remark(cmd, "warning", []string{"the services' lag is unknown: " + err.Error()})
+		}
+		result.addLags(lags)
+	}
+	return write(cmd, output, result, func(w io.Writer) { result.table(w, paletteFor(cmd.OutOrStdout()), o.all) })
+}
+
+// addLags also adds the services that only read, of which the log itself knows nothing.
+func (s *status) addLags(lags map[string]uint64) {
+	for _, client := range slices.Sorted(maps.Keys(lags)) {
+		name, isService := strings.CutPrefix(client, "joiner-")
+		if !isService {
+			continue
+		}
+		i := slices.IndexFunc(s.Services, func(service story.Service) bool { return service.Name == name })
+		if i < 0 {
+			i, s.Services = len(s.Services), append(s.Services, story.Service{Name: name, Health: story.Reading})
+		}
+		s.Services[i].Lag = new(lags[client])
+	}
+}
+
+const statusRows = 20
+
+func (s *status) table(w io.Writer, colours palette, all bool) {
+	var b strings.Builder
+	cost := micros(s.CostPerHour)
+	fmt.Fprintf(&b, "%s at %s (#%d): %s for %s an hour (%s a month), %s.\n", colours.bold("Cluster "+plain(s.Cluster)),
+		s.Time.Format(time.RFC3339), s.Sequence, count(len(s.Nodes), "node"), dollars(cost, 3), dollars(cost*hoursPerMonth, 2),
+		count(len(s.Pending), "pending pod"))
+	if !s.Reach.Time.IsZero() {
+		fmt.Fprintf(&b, "The log reaches back %s, to %s (#%d).\n",
+			story.Span(max(s.Time.Sub(s.Reach.Time), 0)), s.Reach.Time.Format(time.RFC3339), s.Reach.Sequence)
+	}
+	if s.Paused != "" {
+		fmt.Fprintln(&b, colours.warning("Joiner is paused: "+s.Paused))
+	}
+	if s.Stale != "" {
+		fmt.Fprintln(&b, colours.warning("Nothing is launched or retired: "+s.Stale+"."))
+	}
+	limit := statusRows
+	if all {
+		limit = -1
+	}
+	rows(&b, limit, "POOL\tNODES\tCPU\tMEMORY\tPER HOUR\tSTATE", s.Pools, func(p story.Pool) []string {
+		cpu, memory := used(p.Requested, p.Allocatable)
+		return []string{p.Name, strconv.Itoa(p.Nodes), cpu, memory, dollars(micros(p.CostPerHour), 3), cmp.Or(strings.Join(p.Problems, "; "), "ready")}
+	})
+	rows(&b, limit, "NODE\tPOOL\tTYPE\tZONE\tCAPACITY\tPODS\tCPU\tMEMORY\tPER HOUR\tAGE\tSTATE", s.Nodes, func(n story.Node) []string {
+		cpu, memory := used(n.Requested, n.Allocatable)
+		return []string{
+			n.Name, n.Pool, n.InstanceType, n.Zone, n.CapacityType, thousands(n.Requested.Pods), cpu, memory,
+			dollars(micros(n.PricePerHour), 3), s.age(n.LaunchedAt), string(n.State),
+		}
+	})
+	rows(&b, limit, "PENDING POD\tWAITED\tREASON", s.Pending, func(p story.PendingPod) []string {
+		return []string{p.Name, s.age(p.Since), p.Reason}
+	})
+	rows(&b, limit, "UNAVAILABLE\tZONE\tCAPACITY\tPOOL\tFOR\tCODE", s.Unavailable, func(u story.Unavailable) []string {
+		return []string{
+			cmp.Or(u.InstanceType, "*"), cmp.Or(u.Zone, "*"), cmp.Or(u.CapacityType, "*"), cmp.Or(u.Pool, "*"),
+			story.Span(u.Until.Sub(s.Time)), u.Code,
+		}
+	})
+	rows(&b, limit, "SERVICE\tHEALTH\tLAST HEARD\tLAG\tBUILD", s.Services, func(service story.Service) []string {
+		lag := "-"
+		if service.Lag != nil {
+			lag = strconv.FormatUint(*service.Lag, 10)
+		}
+		return []string{service.Name, string(service.Health), s.age(service.HeardAt), lag, cmp.Or(service.Build, "-")}
+	})
+	_, _ = io.WriteString(w, b.String())
+}
+
+func (s *status) age(since time.Time) string {
+	if since.IsZero() {
+		return "-"
+	}
+	return story.Span(max(s.Time.Sub(since), 0))
+}
+
+func used(requested, allocatable story.Amounts) (cpu, memory string) {
+	return share{float64(requested.CPUMilli), float64(allocatable.CPUMilli)}.String(),
+		share{float64(requested.MemoryBytes), float64(allocatable.MemoryBytes)}.String()
+}
+
+// rows prints a table of up to limit items, or of all if that is negative. It prints nothing for none.
+func rows[T any](b *strings.Builder, limit int, header string, items []T, cells func(T) []string) {
+	if len(items) == 0 {
+		return
+	}
+	if limit < 0 || limit > len(items) {
+		limit = len(items)
+	}
+	// A builder never fails.
+	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintf(table, "\n%s\n", header)
+	for _, item := range items[:limit] {
+		_, _ = fmt.Fprintln(table, strings.Join(plainAll(cells(item)), "\t"))
+	}
+	_ = table.Flush()
+	if limit < len(items) {
+		fmt.Fprintf(b, "and %s more: see joiner status --all\n", thousands(int64(len(items)-limit)))
+	}
+}
