@@ -55,6 +55,14 @@ groups:
           summary: Launches keep failing, with class {{ $labels.class }}.
           runbook: docs/runbooks.md#joinerlaunchesfailing
 
+      - alert: JoinerPaused
+        expr: max by (cluster) (joiner_paused) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Joiner has been paused for half an hour, and launches and retires nothing.
+          runbook: docs/runbooks.md#joinerpaused
+
       - alert: JoinerLagging
         expr: max by (cluster, component) (joiner_log_lag_seconds) > 30
         for: 5m

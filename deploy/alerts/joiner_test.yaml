@@ -95,3 +95,19 @@ tests:
       - expr: count by (component) (ALERTS{alertname="JoinerLagging", alertstate="firing"})
         eval_time: 6m
         exp_samples: [{labels: '{component="scheduler"}', value: 1}]
+
+  - name: one cluster is paused briefly, and another is forgotten
+    interval: 1m
+    input_series:
+      - {series: 'joiner_paused{cluster="brief"}', values: 1x20 0x20}
+      - {series: 'joiner_paused{cluster="forgotten", instance="a"}', values: 1x40}
+      - {series: 'joiner_paused{cluster="forgotten", instance="b"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: JoinerPaused, eval_time: 20m, exp_alerts: []}
+      - alertname: JoinerPaused
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: forgotten}
+            exp_annotations:
+              summary: Joiner has been paused for half an hour, and launches and retires nothing.
+              runbook: docs/runbooks.md#joinerpaused

@@ -132,3 +132,16 @@ func (s *stage) terminate() {
 		}
 	}
 }
+
+func (s *stage) evict(nodeName string) {
+	for _, state := range world.Sorted(s.world.Pods) {
+		if state.GetPod().GetNodeName() != nodeName {
+			continue
+		}
+		old, successor := proto.CloneOf(state.GetPod()), proto.CloneOf(state.GetPod())
+		old.Deleting = true
+		successor.Uid, successor.Name, successor.NodeName = old.GetUid()+"-next", "next-"+old.GetName(), ""
+		successor.Unschedulable, successor.Phase = true, pb.Phase_PHASE_PENDING
+		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PodUpdated{PodUpdated: old}}, &pb.Event{Body: &pb.Event_PodUpdated{PodUpdated: successor}})
+	}
+}

@@ -52,8 +52,17 @@ func Decide(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	if w.Stale(now, settings.GetStaleAfter().AsDuration()) != "" {
 		return plan
 	}
+	// Pods are planned in the next round, once the world holds the pauses.
+	if plan.PoolPauses = poolPauses(w, settings, now); len(plan.PoolPauses) > 0 {
+		plan.Wake = now
+		return plan
+	}
 	s := snapshot.New(w)
 	waiting := s.Waiting()
+	if reason := w.Paused(); reason != "" {
+		plan.Refusals = refuseAll(waiting, fmt.Sprintf("Joiner is paused (%s): run 'joiner resume' to launch nodes again", reason))
+		return plan
+	}
 	if len(waiting) == 0 {
 		return plan
 	}

@@ -14,6 +14,9 @@ const maxCauses = 32
 // A refusal is left out for pods that already have it.
 func (p Plan) Events(w *world.World) []*pb.Event {
 	var events []*pb.Event
+	for _, pause := range p.PoolPauses {
+		events = append(events, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: pause}})
+	}
 	for _, ban := range p.Bans {
 		events = append(events, &pb.Event{Body: &pb.Event_ClassBanned{ClassBanned: ban}})
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/fit"
@@ -18,43 +19,90 @@ const (
 	maxEventPods   = 4000
 )
 
-// writeLaunches widens each new node to the offers that would do as well, and lets equal nodes share a launch.
+// filling is the nodes that will share a launch.
+type filling struct {
+	offers []offer // those that suit them all
+	widest int     // the most offers that one of them had alone
+	hosts  []*host
+	pods   int
+}
+
+// writeLaunches widens each new node to the offers that would do as well, and lets like nodes share a launch.
 func (r *round) writeLaunches() {
-	type filling struct {
-		launch *pb.Launch
-		hosts  []*host
-		pods   int
-	}
 	var all []*filling
-	open := map[string]*filling{}
+	open := map[string][]*filling{} // by the offers that a node cannot do without
 	harmless := r.harmless()
 	for _, h := range r.hosts {
 		if !h.isNew() {
 			continue
 		}
-		r.widen(h, r.options(h, nil).and(harmless(h.offers[0])))
 		key := fmt.Sprint(h.offers)
-		f := open[key]
-		if f == nil || len(f.hosts) == maxLaunchNodes || f.pods+len(h.placements) > maxEventPods {
-			f = &filling{launch: r.newLaunch(h.offers)}
-			open[key], all = f, append(all, f)
+		r.widen(h, r.options(h, nil).and(harmless(h.offers[0])))
+		open[key] = slices.DeleteFunc(open[key], func(f *filling) bool {
+			return len(f.hosts) == maxLaunchNodes || f.pods+len(h.placements) > maxEventPods
+		})
+		if !slices.ContainsFunc(open[key], func(f *filling) bool { return r.merge(f, h) }) {
+			f := &filling{h.offers, len(h.offers), []*host{h}, len(h.placements)}
+			open[key], all = append(open[key], f), append(all, f)
 		}
-		f.hosts, f.pods = append(f.hosts, h), f.pods+len(h.placements)
 	}
 	for _, f := range all {
+		launch := r.newLaunch(f.offers)
 		for i, h := range f.hosts {
-			planned := &pb.PlannedNode{Id: fmt.Sprintf("%s-%d", f.launch.GetId(), i+1), PodUids: podUIDs(h.placements)}
-			f.launch.Nodes = append(f.launch.Nodes, planned)
-			r.plan.Nodes = append(r.plan.Nodes, Node{f.launch, planned, h.node.Requested, h.node.Allocatable})
+			planned := &pb.PlannedNode{Id: fmt.Sprintf("%s-%d", launch.GetId(), i+1), PodUids: podUIDs(h.placements)}
+			launch.Nodes = append(launch.Nodes, planned)
+			r.plan.Nodes = append(r.plan.Nodes, Node{launch, planned, h.node.Requested, h.node.Allocatable})
 			for j, p := range h.placements {
 				if j == 0 || p.class != h.placements[j-1].class {
-					f.launch.Classes = append(f.launch.Classes, model.Class(p.pod.Pod))
+					launch.Classes = append(launch.Classes, model.Class(p.pod.Pod))
+					askForEFA(launch, p.pod.GetSpec())
 				}
 			}
 		}
-		slices.Sort(f.launch.GetClasses())
-		f.launch.Classes = slices.Compact(f.launch.GetClasses())
+		slices.Sort(launch.GetClasses())
+		launch.Classes = slices.Compact(launch.GetClasses())
 	}
+}
+
+func askForEFA(launch *pb.Launch, spec *pb.PodSpec) {
+	if model.Amount(spec.GetRequests(), model.EFA) > 0 && !launch.GetTemplate().GetEfa() {
+		launch.Template = proto.CloneOf(launch.GetTemplate()) // other launches share it
+		launch.Template.Efa = true
+	}
+}
+
+// merge adds a node to a launch, unless a node would lose over a third of its offers, or a spot node too many types.
+func (r *round) merge(f *filling, h *host) bool {
+	shared, widest := f.offers, max(f.widest, len(h.offers))
+	if !slices.Equal(f.offers, h.offers) {
+		own := r.market.setOf(h.offers)
+		shared = slices.DeleteFunc(slices.Clone(f.offers), func(o offer) bool { return !own.has(o) })
+		if 3*len(shared) < 2*widest {
+			return false
+		}
+		types := func(offers []offer) int32 { return r.market.countTypes(r.market.setOf(offers)) }
+		if types(shared) < min(r.leastTypes(shared[0]), max(types(f.offers), types(h.offers))) {
+			return false
+		}
+	}
+	f.offers, f.widest, f.hosts, f.pods = shared, widest, append(f.hosts, h), f.pods+len(h.placements)
+	return true
+}
+
+// leastTypes is how many instance types a launch should have. Spot needs many, so that Fleet can choose deep pools.
+func (r *round) leastTypes(planned offer) int32 {
+	if r.market.place(planned).capacityType != pb.CapacityType_CAPACITY_TYPE_SPOT {
+		return 0
+	}
+	return r.settings.GetSpotInstanceTypes()
+}
+
+func (m *market) setOf(offers []offer) set {
+	s := m.none()
+	for _, o := range offers {
+		s.add(o)
+	}
+	return s
 }
 
 func (r *round) newLaunch(offers []offer) *pb.Launch {
@@ -70,18 +118,20 @@ func (r *round) newLaunch(offers []offer) *pb.Launch {
 	return launch
 }
 
-// widen adds options up to the price ceiling, as far as the limits allow.
+// widen adds options up to the price ceiling, as far as the limits allow. With too few types, the ceiling is higher.
 func (r *round) widen(h *host, options set) {
 	m, planned := r.market, h.offers[0]
 	floor := m.price(planned)
 	ceiling := floor + floor*int64(r.settings.GetAlternativePercent())/100
+	highest := floor + floor*int64(r.settings.GetSpotAlternativePercent())/100
+	least := int(r.leastTypes(planned))
 	offers := slices.Clone(h.offers)
 	var types []int
 	for _, o := range offers {
 		types = append(types, m.typeIndex(o))
 	}
 	for _, o := range m.byPrice(planned) {
-		if m.price(o) > ceiling {
+		if m.price(o) > ceiling && (len(types) >= least || m.price(o) > highest) {
 			break
 		}
 		if !options.has(o) || slices.Contains(h.offers, o) || !r.affords(o, h.offers) {
@@ -93,7 +143,7 @@ func (r *round) widen(h *host, options set) {
 			}
 			types = append(types, m.typeIndex(o))
 		}
-		offers = append(offers, o)
+		offers, ceiling = append(offers, o), max(ceiling, m.price(o)) // so that its other zones come too
 	}
 	slices.SortStableFunc(offers[1:], func(a, b offer) int { return cmp.Compare(m.price(a), m.price(b)) })
 	r.charge(h, offers)

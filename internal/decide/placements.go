@@ -55,6 +55,9 @@ func (r *round) relaxedOnHost(p *placement) []relaxation {
 func (r *round) expect(p *placement) {
 	uid, name := p.pod.GetUid(), p.host.node.Name
 	r.plan.Expected = append(r.plan.Expected, Expectation{uid, strings.TrimPrefix(name, "?")})
+	if r.world.Pods[uid].GetDisplaced() {
+		return // kube-scheduler has not seen its successor yet
+	}
 	since := r.world.Pods[uid].GetPendingSince().AsTime()
 	if r.world.NodeNamed(name) != nil && !r.until(since.Add(r.settings.GetExpectedWait().AsDuration())) {
 		r.refuse(&pb.Refusal{Reason: fmt.Sprintf(

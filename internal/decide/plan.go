@@ -22,6 +22,7 @@ type Plan struct {
 	// Refusals lists every pod that nothing fits, whether or not its reason is new.
 	Refusals    []*pb.Refusal
 	Bans        []*pb.Ban
+	PoolPauses  []*pb.PoolPause
 	Retirements []*pb.Retirement
 
 	// Order lists the pods that have a node, by UID, in an order in which every hard rule holds at each step.

@@ -7,15 +7,18 @@ import (
 
 	"joiner.sh/joiner/internal/disruption"
 	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Retire chooses the instances to give back. On a stale world it chooses none.
+const joinAdvice = "check its console output, its role's access entry and its security groups"
+
+// Retire chooses the instances to give back. On a stale or paused world it chooses none.
 func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	plan := Plan{RoundID: fmt.Sprintf("%s-%d-retire", w.Epoch, w.Sequence)}
-	if w.Stale(now, settings.GetStaleAfter().AsDuration()) != "" {
+	if w.Stale(now, settings.GetStaleAfter().AsDuration()) != "" || w.Paused() != "" {
 		return plan
 	}
 	retire := func(state *pb.InstanceState, reason pb.RetirementReason, message string) {
@@ -34,6 +37,10 @@ func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	for _, state := range instances {
 		switch node := w.NodeOf(state.GetInstance().GetId()); {
 		case state.GetRetirement() != nil:
+		case world.Interrupted(state):
+			retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, describeInterruption(state.GetInterruption()))
+		case state.GetInstance().GetStopping():
+			retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, "EC2 is shutting it down, or has stopped it")
 		case node.GetDeleting():
 			retire(state, pb.RetirementReason_RETIREMENT_REASON_NODE_DELETED, "its Node is being deleted")
 		case node != nil || recovering:
@@ -41,7 +48,7 @@ func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 			retire(state, pb.RetirementReason_RETIREMENT_REASON_NODE_DELETED, "its Node was deleted")
 		case now.Sub(state.GetSince().AsTime()) >= timeout:
 			retire(state, pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED,
-				fmt.Sprintf("it did not register within %s: check its console output, its role's access entry and its security groups", timeout))
+				fmt.Sprintf("it did not register within %s: %s", timeout, joinAdvice))
 		}
 	}
 	if recovering {
@@ -63,6 +70,14 @@ func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 		}
 	}
 	return plan
+}
+
+func describeInterruption(notice *pb.Interruption) string {
+	text := "AWS gave notice (" + model.InterruptionName(notice.GetKind()) + ")"
+	if deadline := notice.GetDeadline(); deadline != nil {
+		text += " for " + deadline.AsTime().Format(time.RFC3339)
+	}
+	return text
 }
 
 // unwanted leaves out the empty nodes that kube-scheduler may be about to use.

@@ -17,10 +17,11 @@ import (
 // DefaultSettings returns the defaults of the scheduler's flags.
 func DefaultSettings() *pb.Settings {
 	return &pb.Settings{
-		SoftHosts: 3, MaxInstanceTypes: 60, AlternativePercent: 40,
+		SoftHosts: 3, MaxInstanceTypes: 60, AlternativePercent: 40, SpotInstanceTypes: 15, SpotAlternativePercent: 100,
 		BanAfterFailures: 3, BanFor: durationpb.New(10 * time.Minute), BannedPace: durationpb.New(30 * time.Second),
 		LaunchDeadline: durationpb.New(time.Minute), RegistrationTimeout: durationpb.New(15 * time.Minute),
 		StaleAfter: durationpb.New(30 * time.Second), ExpectedWait: durationpb.New(time.Minute),
+		PausePoolAfter: 3, PausePoolFor: durationpb.New(5 * time.Minute), LongestPoolPause: durationpb.New(time.Hour),
 	}
 }
 
@@ -32,6 +33,8 @@ func Flags(f *pflag.FlagSet, s *pb.Settings) {
 	f.Var(count{&s.SoftHosts, 1}, "soft-hosts", "soft per-host rules buy nodes until a group of pods is on this many")
 	f.Var(count{&s.MaxInstanceTypes, 1}, "max-instance-types", "the most instance types in one launch")
 	f.Var(count{&s.AlternativePercent, 0}, "alternative-percent", "how much dearer than the planned offering another in the same launch may be")
+	f.Var(count{&s.SpotInstanceTypes, 0}, "spot-instance-types", "a spot launch with fewer instance types takes dearer ones until it has this many")
+	f.Var(count{&s.SpotAlternativePercent, 0}, "spot-alternative-percent", "how much dearer than the planned offering those may be")
 }
 
 // LiveFlags binds the settings that matter only as time passes.
@@ -41,6 +44,9 @@ func LiveFlags(f *pflag.FlagSet, s *pb.Settings) {
 	f.Var(duration{s.GetBannedPace()}, "banned-pace", "the pause between launches for a class whose bans leave nothing")
 	f.Var(duration{s.GetLaunchDeadline()}, "launch-deadline", "a launch that the launcher has not started by then lapses")
 	f.Var(duration{s.GetRegistrationTimeout()}, "registration-timeout", "terminate an instance that has no Node after this long")
+	f.Var(count{&s.PausePoolAfter, 0}, "pause-pool-after", "pause a pool after this many rounds in a row whose nodes never joined or went unused (0: never)")
+	f.Var(duration{s.GetPausePoolFor()}, "pause-pool-for", "how long a pool's first pause lasts; it doubles when repeated")
+	f.Var(duration{s.GetLongestPoolPause()}, "longest-pool-pause", "the most that a pool's pause doubles to")
 	f.Var(duration{s.GetExpectedWait()}, "expected-wait", "report a pod that fits an open node but is still pending after this long")
 }
 

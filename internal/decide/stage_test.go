@@ -75,6 +75,13 @@ func (s *stage) run(words []string) []string {
 		s.open()
 	case "terminate": // retired instances end
 		s.terminate()
+	case "interrupt": // INSTANCE KIND
+		kind := pb.InterruptionKind(pb.InterruptionKind_value["INTERRUPTION_KIND_"+args[1]])
+		s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: &pb.Interruption{InstanceId: args[0], Kind: kind}}})
+	case "evict": // NODE: its pods get pending successors, and are slow to go
+		s.evict(args[0])
+	case "pause": // [REASON]: with none, resume
+		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: &pb.Namespace{Uid: "system", Paused: strings.Join(args, " ")}}})
 	case "warnings":
 		s.warnings()
 	case "wait", "silence": // DURATION, with heartbeats or without

@@ -34,6 +34,8 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 				}
 			}
 			s.say("ban", strings.Join(slices.Sorted(maps.Keys(types)), " "), "for", body.ClassBanned.GetLength().AsDuration().String())
+		case *pb.Event_PoolPaused:
+			s.say("pause", body.PoolPaused.GetPool(), "for", body.PoolPaused.GetLength().AsDuration().String())
 		case *pb.Event_NodeRetired:
 			s.say("retire", body.NodeRetired.GetInstanceId()+":", body.NodeRetired.GetMessage())
 		default:
@@ -63,6 +65,9 @@ func (s *stage) tellLaunch(launch *pb.Launch) {
 	words := []string{
 		"launch", count(len(launch.GetNodes()), first.GetInstanceType()), model.CapacityTypeName(first.GetCapacityType()),
 		"in", strings.Join(slices.Compact(zones), "|"), "from", launch.GetTemplate().GetPool(),
+	}
+	if launch.GetTemplate().GetEfa() {
+		words = append(words, "with EFA")
 	}
 	labels := launch.GetTemplate().GetLabels()
 	for _, key := range slices.Sorted(maps.Keys(labels)) {

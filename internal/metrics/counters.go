@@ -35,6 +35,10 @@ type counters struct {
 	emptied     prometheus.Counter
 	relaxations *prometheus.CounterVec
 	failures    *prometheus.CounterVec
+
+	notices        *prometheus.CounterVec
+	noticesDeleted prometheus.Counter
+	noticeDelay    prometheus.Histogram
 }
 
 func newCounters() *counters {
@@ -57,6 +61,18 @@ func newCounters() *counters {
 		}),
 		relaxations: counterVec("joiner_relaxations_total", "Preferences given up, once for each pod.", nil, "kind"),
 		failures:    counterVec("joiner_launch_failures_total", "Launches that got fewer instances than they asked for.", nil, "class"),
+
+		notices: counterVec("karpenter_interruption_received_messages_total", "AWS's notices about Joiner's instances.", nil, "message_type"),
+		noticesDeleted: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "karpenter_interruption_deleted_messages_total", Help: "Notices that reached the log, and so could leave the queue.",
+		}),
+		noticeDelay: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "karpenter_interruption_message_queue_duration_seconds", Buckets: buckets,
+			Help: "How long notices took from AWS to the log.",
+		}),
+	}
+	for kind := range pb.InterruptionKind_name {
+		c.notices.WithLabelValues(model.InterruptionName(pb.InterruptionKind(kind)))
 	}
 	c.scheduling.WithLabelValues(provisioner)
 	c.scheduling.WithLabelValues(disrupter)
@@ -70,7 +86,7 @@ func newCounters() *counters {
 }
 
 func (c *counters) collect(out chan<- prometheus.Metric) {
-	relay(out, c.startup, c.bound, c.scheduling, c.emptied, c.relaxations, c.failures)
+	relay(out, c.startup, c.bound, c.scheduling, c.emptied, c.relaxations, c.failures, c.notices, c.noticesDeleted, c.noticeDelay)
 }
 
 // relay takes all that the collectors have before it passes any on. A vector is
@@ -93,7 +109,7 @@ func relay(out chan<- prometheus.Metric, collectors ...prometheus.Collector) {
 }
 
 // count counts the events that leave no lasting mark on an entry.
-func (s *Store) count(event *pb.Event) {
+func (s *Store) count(event *pb.Event, at time.Time) {
 	switch body := event.GetBody().(type) {
 	case *pb.Event_RoundDecided:
 		controller := provisioner
@@ -105,6 +121,10 @@ func (s *Store) count(event *pb.Event) {
 		s.counters.relaxations.WithLabelValues(kindLabel(body.PodRelaxed.GetKind())).Add(float64(len(body.PodRelaxed.GetPodUids())))
 	case *pb.Event_LaunchFailed:
 		s.counters.failures.WithLabelValues(classLabel(body.LaunchFailed.GetClass())).Inc()
+	case *pb.Event_InstanceInterrupted:
+		s.counters.notices.WithLabelValues(model.InterruptionName(body.InstanceInterrupted.GetKind())).Inc()
+		s.counters.noticesDeleted.Inc()
+		observeSpan(s.counters.noticeDelay, timeOf(body.InstanceInterrupted.GetSentAt()), at)
 	case *pb.Event_NodeRetired:
 		if body.NodeRetired.GetReason() == pb.RetirementReason_RETIREMENT_REASON_EMPTY {
 			s.counters.emptied.Inc()

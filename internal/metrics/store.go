@@ -92,7 +92,7 @@ func (s *Store) Observe(w *world.World, update service.Update) {
 	if update.Live {
 		for _, event := range update.Entry.Events {
 			if update.Entry.Publisher.Allows(event) {
-				s.count(event)
+				s.count(event, w.Time)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
@@ -155,6 +156,20 @@ func TestRoundsAndRelaxationsAreCounted(t *testing.T) {
 		`karpenter_scheduler_scheduling_duration_seconds_sum{controller="provisioner"} 1`,
 		`karpenter_scheduler_scheduling_duration_seconds_sum{controller="disruption"} 3`)
 	f.want(`kind="node_affinity"`, `joiner_relaxations_total{kind="node_affinity"} 2`)
+}
+
+func TestNoticesAndThePauseSwitch(t *testing.T) {
+	f := newFixture(t)
+	sent := timestamppb.New(f.now)
+	f.wait(3 * time.Second)
+	f.from(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: &pb.Interruption{
+		Kind: pb.InterruptionKind_INTERRUPTION_KIND_REBALANCE, SentAt: sent,
+	}}})
+	f.want("rebalance", `karpenter_interruption_received_messages_total{message_type="rebalance_recommendation"} 1`)
+	f.want("queue_duration_seconds_sum", "karpenter_interruption_message_queue_duration_seconds_sum 3")
+	f.want("joiner_paused", "joiner_paused 0")
+	f.from(pb.Watcher, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: &pb.Namespace{Uid: "system", Paused: "maintenance"}}})
+	f.want("joiner_paused", "joiner_paused 1")
 }
 
 func TestAPoolsSeriesEndWithItsName(t *testing.T) {

@@ -20,6 +20,7 @@ var (
 	nodeCount   = gauge("karpenter_cluster_state_node_count", "Nodes in the cluster, Joiner's or not.")
 	unavailable = gauge("joiner_offerings_unavailable",
 		"1 for offerings that a failed launch has ruled out for now. A missing label stands for every value.")
+	paused       = gauge("joiner_paused", "1 while someone has stopped all launches and retirements.")
 	heartbeatAge = gauge("joiner_heartbeat_age_seconds", "How long ago the log last heard from a service's active replica.")
 )
 
@@ -40,6 +41,7 @@ func (s *Store) Summarize(w *world.World) {
 	emit := func(s *series) { next.series = append(next.series, s) }
 	emit(newSeries(nodeCount, float64(len(w.Nodes))))
 	emit(newSeries(eligible, float64(len(disruption.Eligible(w, now))), label("reason", "empty")))
+	emit(newSeries(paused, float64(min(len(w.Paused()), 1))))
 	summarizePools(w, now, emit)
 	summarizeMarks(w, now, emit)
 	for publisher, source := range w.Sources {

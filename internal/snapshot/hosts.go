@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -42,7 +44,7 @@ func (s *Snapshot) Hosts() []Host {
 		if !instance.GetRegistered() && s.booting(instance, nil) && !s.countedByLaunch(instance) {
 			node := s.predict(id, s.template(instance), instance.GetInstance().GetOffering())
 			s.addDaemons(node, node)
-			s.addAll(node, w.Assigned(instance.GetPlannedId()))
+			s.addAll(node, w.Promised(instance.GetPlannedId()))
 			hosts = append(hosts, Host{Node: node, InstanceID: id, PlannedID: instance.GetPlannedId()})
 		}
 	}
@@ -52,11 +54,16 @@ func (s *Snapshot) Hosts() []Host {
 	return hosts
 }
 
-// Waiting returns the pending pods that have no node yet, by UID.
+// Waiting returns the pending and the displaced pods that have no node yet, by UID.
 func (s *Snapshot) Waiting() []fit.Pod {
 	var waiting []*pb.Pod
 	for state := range s.World.Pending() {
 		if state.GetPlannedId() == "" && s.World.NodeNamed(state.GetPod().GetNominatedNodeName()) == nil {
+			waiting = append(waiting, state.GetPod())
+		}
+	}
+	for state := range s.World.Displaced() {
+		if state.GetPlannedId() == "" {
 			waiting = append(waiting, state.GetPod())
 		}
 	}
@@ -75,7 +82,7 @@ func (s *Snapshot) booting(instance *pb.InstanceState, node *pb.Node) bool {
 }
 
 func leaving(instance *pb.InstanceState, node *pb.Node) bool {
-	return instance.GetRetirement() != nil || instance.GetInstance().GetStopping() || node.GetDeleting()
+	return instance.GetRetirement() != nil || world.Interrupted(instance) || instance.GetInstance().GetStopping() || node.GetDeleting()
 }
 
 // countedByLaunch reports whether EC2 listed an instance before its launch's outcome was logged.
@@ -92,6 +99,11 @@ func (s *Snapshot) template(instance *pb.InstanceState) *pb.Template {
 
 // real returns a node as kube-scheduler sees it.
 func (s *Snapshot) real(node *pb.Node) *fit.Node {
+	return s.holding(node, func(*pb.PodState) bool { return true })
+}
+
+// holding returns a node with some of its pods.
+func (s *Snapshot) holding(node *pb.Node, counts func(*pb.PodState) bool) *fit.Node {
 	if s.limits == nil {
 		s.limits = map[string]map[string]int64{}
 		for _, limits := range world.Sorted(s.World.AttachLimits) {
@@ -103,7 +115,9 @@ func (s *Snapshot) real(node *pb.Node) *fit.Node {
 		Allocatable: node.GetAllocatable(), AttachLimits: s.limits[node.GetName()],
 	}
 	for state := range s.World.PodsOn(node.GetName()) {
-		n.Add(s.Pod(state.GetPod()))
+		if counts(state) {
+			n.Add(s.Pod(state.GetPod()))
+		}
 	}
 	return n
 }
@@ -111,7 +125,7 @@ func (s *Snapshot) real(node *pb.Node) *fit.Node {
 func (s *Snapshot) registered(node *pb.Node) Host {
 	instance := s.World.Instances[node.GetInstanceId()]
 	host := Host{
-		Node: s.real(node), InstanceID: node.GetInstanceId(),
+		Node: s.holding(node, func(state *pb.PodState) bool { return !state.GetDisplaced() }), InstanceID: node.GetInstanceId(),
 		Leaving: leaving(instance, node) || s.World.Ended[node.GetInstanceId()] != nil,
 	}
 	if s.booting(instance, node) {
@@ -129,14 +143,20 @@ func (s *Snapshot) registered(node *pb.Node) Host {
 		}
 		s.addDaemons(host.Node, host.Node)
 	}
-	s.addAll(host.Node, s.World.Assigned(instance.GetPlannedId()))
+	s.addAll(host.Node, s.World.Promised(instance.GetPlannedId()))
 	return host
 }
 
 // predict returns the empty node that an offering will become.
 func (s *Snapshot) predict(id string, template *pb.Template, offering *pb.Offering) *fit.Node {
 	pool, t := s.Pool(template.GetPool()), s.World.Types[offering.GetInstanceType()]
-	return pool.Predict(id, template, offering.GetZone(), t)
+	n := pool.Predict(id, template, offering.GetZone(), t)
+	// It is too late to give it the interfaces.
+	if !template.GetEfa() && model.Amount(n.Allocatable, model.EFA) > 0 {
+		n.Allocatable = proto.CloneOf(n.Allocatable)
+		delete(n.Allocatable.GetExtended(), model.EFA)
+	}
+	return n
 }
 
 // requested returns a launch's nodes that EC2 has not answered for. Each has
@@ -166,7 +186,7 @@ func (s *Snapshot) requested(launch *pb.Launch) []Host {
 	for _, planned := range launch.GetNodes() {
 		if boot := s.World.Boots[planned.GetId()]; sure != nil && boot != nil && boot.GetInstanceId() == "" {
 			node := sure.Named(planned.GetId())
-			s.addAll(node, s.World.Assigned(planned.GetId()))
+			s.addAll(node, s.World.Promised(planned.GetId()))
 			hosts = append(hosts, Host{Node: node, PlannedID: planned.GetId()})
 		}
 	}

@@ -120,6 +120,8 @@ type Status struct {
 	Problems, Warnings []*pb.Problem
 	// Pending says that its only problem will pass: its class is being resolved.
 	Pending bool
+	// Paused says that its only problem is its breaker's pause.
+	Paused bool
 }
 
 // PoolStatus checks a pool together with its node class and the other pools.
@@ -133,7 +135,7 @@ func PoolStatus(w *world.World, pool *pb.Pool) Status {
 	if pool.GetKind() == pb.PoolKind_POOL_KIND_PROVISIONER {
 		field = "spec.provider"
 	}
-	classProblems := p.Class.GetProblems()
+	classProblems, pause := p.Class.GetProblems(), w.Breakers[pool.GetUid()].GetPause()
 	resolved := p.Resolution != nil && p.Resolution.GetGeneration() == p.Class.GetGeneration()
 	if len(classProblems) == 0 && resolved {
 		classProblems = p.Resolution.GetProblems()
@@ -154,6 +156,9 @@ func PoolStatus(w *world.World, pool *pb.Pool) Status {
 	case !resolved:
 		status.Pending = true
 		problem(field, "waiting for the launcher to look up its subnets, security groups and images")
+	case pause != nil:
+		status.Paused = true
+		problem("paused until "+pause.GetUntil().AsTime().Format("15:04")+" UTC", pause.GetReason())
 	default:
 		status.Warnings = append(status.Warnings, p.zoneWarnings()...)
 	}

@@ -110,6 +110,7 @@ type pass struct {
 	out Output
 	// fresh says that the world may be acted on, and watched that at least its Kubernetes half may.
 	fresh, watched bool
+	paused         bool
 }
 
 // Step returns what to do now.
@@ -118,6 +119,7 @@ func (c *Core) Step(w *world.World, now time.Time) Output {
 	p := &pass{
 		Core: c, w: w, now: now, out: Output{Wake: now.Add(c.settings.StatusInterval)},
 		fresh:   w.Stale(now, c.settings.StaleAfter) == "",
+		paused:  w.Paused() != "",
 		watched: watcher != nil && watcher.Synced && !watcher.Syncing() && now.Sub(watcher.HeardAt) <= c.settings.StaleAfter,
 	}
 	c.binds.forget(w)
@@ -144,7 +146,7 @@ func (p *pass) tend(node *pb.Node) *boot {
 	case p.remove(node):
 	case instance == nil || p.w.NodeOf(id) != node:
 		p.expireHold(node)
-	case instance.GetRetirement() != nil && p.fresh:
+	case instance.GetRetirement() != nil && p.fresh && !p.paused:
 		p.retire(instance, node)
 	case instance.GetRetirement() != nil:
 		if node.GetHold().GetOwner() == model.HoldAdmission {

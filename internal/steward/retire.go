@@ -37,8 +37,9 @@ func (p *pass) retire(instance *pb.InstanceState, node *pb.Node) {
 	}
 	d.wanted = true
 
-	// Only a deleted Node's pods are evicted. Any other reason, known or not, gives way to them.
-	evicts := instance.GetRetirement().GetReason() == pb.RetirementReason_RETIREMENT_REASON_NODE_DELETED
+	// Only the pods of a node that is going anyway are evicted. Any other reason, known or not, gives way to them.
+	reason := instance.GetRetirement().GetReason()
+	evicts := reason == pb.RetirementReason_RETIREMENT_REASON_NODE_DELETED || reason == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED
 	if !evicts && d.latest != nil && d.objection == "" {
 		d.objection = objection(d.latest)
 	}

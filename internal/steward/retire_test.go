@@ -204,3 +204,15 @@ func TestNodesWhoseInstanceIsUnknown(t *testing.T) {
 		})
 	}
 }
+
+func TestAnInterruptedNodeIsDrainedUnlessPaused(t *testing.T) {
+	r := retiring(t, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED)
+	pause := func(reason string) {
+		r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: &pb.Namespace{Uid: "system", Paused: reason}}})
+	}
+	pause("maintenance")
+	r.expect()
+	pause("")
+	r.inspect(Inspection{Pods: []Resident{{Pod: pod("web")}}})
+	r.expect("evict web")
+}

@@ -73,6 +73,9 @@ func poolReport(w *world.World, pool *pb.Pool, used snapshot.Usage) Report {
 			Resources: corev1.ResourceList{model.LimitNodes: *resource.NewQuantity(used.Nodes, resource.DecimalSI)},
 		},
 	}
+	if status.Paused {
+		report.Conditions[0].Reason = "Paused"
+	}
 	if pool.GetKind() == pb.PoolKind_POOL_KIND_PROVISIONER {
 		report.Resource = apis.Provisioners
 	} else {
