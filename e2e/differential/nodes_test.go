@@ -142,7 +142,8 @@ func (s scenario) notMadeUp(pool *apis.NodePool, pod *corev1.Pod, why *pb.PoolRe
 		if r.Operator == "In" || !slices.Contains(customKeys, r.Key) {
 			continue
 		}
-		domain := slices.ContainsFunc(why.GetRemoved(), func(c *pb.RuleCount) bool { return strings.HasSuffix(c.GetDetail(), " over "+r.Key) })
+		domain := separatesBy(&pod.Spec, r.Key) || // or another pod's anti-affinity does, and then the refusal says so
+			slices.ContainsFunc(why.GetRemoved(), func(c *pb.RuleCount) bool { return strings.HasSuffix(c.GetDetail(), " over "+r.Key) })
 		daemon := slices.ContainsFunc(all[*appsv1.DaemonSet](s), func(set *appsv1.DaemonSet) bool {
 			return len(requirementsOn(&set.Spec.Template.Spec, r.Key)) > 0
 		})
@@ -154,6 +155,12 @@ func (s scenario) notMadeUp(pool *apis.NodePool, pod *corev1.Pod, why *pb.PoolRe
 		}
 	}
 	return only
+}
+
+func separatesBy(spec *corev1.PodSpec, key string) bool {
+	over := func(term corev1.PodAffinityTerm) bool { return term.TopologyKey == key }
+	anti := spec.Affinity.PodAntiAffinity
+	return spreadsOver(key)(spec) || anti != nil && slices.ContainsFunc(anti.RequiredDuringSchedulingIgnoredDuringExecution, over)
 }
 
 func requirementsOn(spec *corev1.PodSpec, key string) []corev1.NodeSelectorRequirement {
