@@ -1,12 +1,14 @@
 package bus
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 	"github.com/spf13/pflag"
 )
 
@@ -22,6 +24,40 @@ type Credentials struct {
 	NKeyFile     string
 
 	CAFile, CertFile, KeyFile string
+
+	// Fetched, if not nil, stands in for the files that are not named.
+	Fetched *Fetched
+}
+
+// Fetched holds what a client was given by Kubernetes, and keeps off the disk. Any part may be empty.
+type Fetched struct{ Password, Creds, NKey, CA []byte }
+
+func (f *Fetched) options(user string) ([]nats.Option, error) {
+	var options []nats.Option
+	switch {
+	case len(f.Password) > 0:
+		options = append(options, nats.UserInfo(user, strings.TrimSpace(string(f.Password))))
+	case len(f.Creds) > 0:
+		options = append(options, nats.UserCredentialBytes(f.Creds))
+	case len(f.NKey) > 0:
+		key, err := nkeys.ParseDecoratedUserNKey(f.NKey)
+		if err != nil {
+			return nil, fmt.Errorf("the fetched NKey: %w", err)
+		}
+		public, err := key.PublicKey()
+		if err != nil {
+			return nil, fmt.Errorf("the fetched NKey: %w", err)
+		}
+		options = append(options, nats.Nkey(public, key.Sign))
+	}
+	if len(f.CA) > 0 {
+		roots := x509.NewCertPool()
+		if !roots.AppendCertsFromPEM(f.CA) {
+			return nil, errors.New("the fetched authority is not a PEM certificate: check the chart's nats.tls.ca")
+		}
+		options = append(options, nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return roots, nil }))
+	}
+	return options, nil
 }
 
 // Flags binds c to its flags.
@@ -62,6 +98,13 @@ func (c Credentials) options(defaultUser string) ([]nats.Option, error) {
 		return nil, errors.New("--nats-user needs --nats-password-file")
 	case (c.CertFile == "") != (c.KeyFile == ""):
 		return nil, errors.New("set both --nats-cert-file and --nats-key-file, or neither")
+	}
+	if c.Fetched != nil {
+		fetched, err := c.Fetched.options(defaultUser)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, fetched...)
 	}
 	if c.CAFile != "" {
 		add("--nats-ca-file", nats.RootCAs(c.CAFile))

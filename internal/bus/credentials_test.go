@@ -82,6 +82,7 @@ func TestAnNKey(t *testing.T) {
 	user := sure(nkeys.CreateUser())
 	server := bustest.StartWith(t, fmt.Sprintf(`authorization { users: [{nkey: %s}] }`, sure(user.PublicKey())))
 	awaitReason(t, connectWith(t, server, bus.Credentials{NKeyFile: secretFile(t, sure(user.Seed()))}), "")
+	awaitReason(t, connectWith(t, server, bus.Credentials{Fetched: &bus.Fetched{NKey: sure(user.Seed())}}), "")
 	stranger := sure(sure(nkeys.CreateUser()).Seed())
 	awaitReason(t, connectWith(t, server, bus.Credentials{NKeyFile: secretFile(t, stranger)}), "refused the credential")
 }
@@ -95,6 +96,7 @@ func TestACredentialsFile(t *testing.T) {
 		systemID, sure(jwt.NewAccountClaims(systemID).Encode(operator)), accountID, sure(jwt.NewAccountClaims(accountID).Encode(operator))))
 	creds := sure(jwt.FormatUserConfig(sure(jwt.NewUserClaims(sure(user.PublicKey())).Encode(account)), sure(user.Seed())))
 	awaitReason(t, connectWith(t, server, bus.Credentials{CredsFile: secretFile(t, creds)}), "")
+	awaitReason(t, connectWith(t, server, bus.Credentials{Fetched: &bus.Fetched{Creds: creds}}), "")
 	awaitReason(t, connectWith(t, server, bus.Credentials{}), "refused the credential")
 }
 
