@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"time"
 
 	"joiner.sh/joiner/e2e/stack"
 )
@@ -32,8 +33,8 @@ func (r *record) plot() []byte {
 			r.chart(&svg, x, top+row*rowStep, part, q)
 		}
 		y := top + (len(watched())-1)*rowStep + chartHeight + 16
-		fmt.Fprintf(&svg, `<text x="%d" y="%d">0</text><text x="%d" y="%d" text-anchor="end">%.0f minutes</text>`+"\n",
-			x, y, x+chartWidth, y, r.length().Minutes())
+		fmt.Fprintf(&svg, `<text x="%d" y="%d">0</text><text x="%d" y="%d" text-anchor="end">%s</text>`+"\n",
+			x, y, x+chartWidth, y, r.length().Round(time.Second))
 	}
 	for row, part := range watched() {
 		fmt.Fprintf(&svg, `<text x="12" y="%d" font-weight="bold">%s</text>`+"\n", top+row*rowStep+chartHeight/2+4, part)

@@ -47,7 +47,10 @@ func read(ctx context.Context, local *stack.Stack) (map[stack.Part]reading, erro
 }
 
 func readService(ctx context.Context, url string) (r reading, err error) {
-	// This collects garbage and then reads the heap's size, so only what is live counts.
+	// Each request collects garbage, and it takes two to empty a sync.Pool. Then only what is live counts.
+	if _, err := stack.Get(ctx, url+"/debug/pprof/heap?gc=1"); err != nil {
+		return r, err
+	}
 	profile, err := stack.Get(ctx, url+"/debug/pprof/heap?gc=1&debug=1")
 	if err != nil {
 		return r, err
