@@ -59,7 +59,7 @@ const (
 func (c *Cloud) launch(now time.Time, from *candidate, fleetID string) string {
 	c.launched++
 	i := from.instance
-	i.ID, i.serial, i.Address = c.newID("i"), c.launched, c.addresses[i.Subnet.ID].take()
+	i.ID, i.serial, i.Address = c.newID("i"), c.launched, c.addresses[i.Subnet.ID].take(c.quirks.ReuseAddress)
 	i.LaunchedAt, i.BootsAt = now, now.Add(c.settings.BootTime)
 	if spread := c.settings.BootSpread; spread > 0 {
 		i.BootsAt = i.BootsAt.Add(time.Duration(scatter(strconv.FormatInt(i.serial, 10)) % uint64(spread)))
@@ -172,6 +172,7 @@ func (c *Cloud) terminate(now time.Time, i *Instance) {
 	if i.TerminatedAt.IsZero() {
 		i.TerminatedAt = now
 		delete(c.addresses[i.Subnet.ID].taken, i.Address)
+		c.addresses[i.Subnet.ID].freed = i.Address
 		c.terminated = append(c.terminated, i)
 		c.changed[i.ID] = struct{}{}
 		c.notifyState(now, i.ID, control.ShuttingDown)

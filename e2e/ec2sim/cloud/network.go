@@ -122,6 +122,7 @@ type addressPool struct {
 	size  int
 	next  int
 	taken map[netip.Addr]bool
+	freed netip.Addr // the latest
 }
 
 func newAddressPool(cidr netip.Prefix, seed int64) *addressPool {
@@ -132,7 +133,11 @@ func newAddressPool(cidr netip.Prefix, seed int64) *addressPool {
 func (p *addressPool) free() int { return p.size - len(p.taken) }
 
 // take must be called only while an address is free.
-func (p *addressPool) take() netip.Addr {
+func (p *addressPool) take(reuse bool) netip.Addr {
+	if reuse && p.freed.IsValid() && !p.taken[p.freed] {
+		p.taken[p.freed] = true
+		return p.freed
+	}
 	for {
 		offset := p.next + 4
 		p.next = (p.next + 1) % p.size

@@ -171,6 +171,8 @@ type Quirks struct {
 	// MemoryShortPercent takes this share off the node's memory capacity.
 	MemoryShortPercent int  `json:"memoryShortPercent,omitempty"`
 	NeverJoin          bool `json:"neverJoin,omitempty"`
+	// ReuseAddress gives an instance its subnet's latest freed address, and so an old node's name.
+	ReuseAddress bool `json:"reuseAddress,omitempty"`
 }
 
 // Duration is a time.Duration that JSON writes like "1m30s".

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 
@@ -16,7 +17,8 @@ var bootstrapCall = regexp.MustCompile(`(?m)^[ \t]*(?:sudo |exec )?['"]?/etc/eks
 // parseAL2 finds the call of bootstrap.sh. It runs no shell, so variables are not expanded.
 func parseAL2(data []byte) (settings, error) {
 	scripts, err := documents(data, "text/x-shellscript")
-	if err != nil {
+	// cloud-init runs the parts that it could read, though the closing boundary is missing.
+	if err != nil && !errors.Is(err, io.EOF) {
 		return settings{}, err
 	}
 	for _, script := range scripts {

@@ -14,6 +14,7 @@ import (
 
 // documents returns the parts of a multipart message that have the given
 // media type. Data that is no such message is itself the one document.
+// The parts before a malformed one come with its error.
 func documents(data []byte, mediaType string) ([][]byte, error) {
 	body, boundary := multipartBody(data)
 	if body == nil {
@@ -26,7 +27,7 @@ func documents(data []byte, mediaType string) ([][]byte, error) {
 		if errors.Is(err, io.EOF) && errors.Unwrap(err) == nil {
 			return found, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("malformed MIME: %w", err)
+			return found, fmt.Errorf("malformed MIME: %w", err)
 		}
 		if partType, _, _ := mime.ParseMediaType(part.Header.Get("Content-Type")); partType != mediaType {
 			continue
