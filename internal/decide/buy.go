@@ -18,7 +18,7 @@ func (r *round) buy() {
 	if len(demand) == 0 {
 		return
 	}
-	o := r.ration(demand)
+	o := r.broaden(r.ration(demand))
 	o.shareOut()
 	for i, node := range o.result.Nodes {
 		h := &host{name: strconv.Itoa(r.pass) + "-" + strconv.Itoa(i)}

@@ -89,14 +89,6 @@ func (r *round) merge(f *filling, h *host) bool {
 	return true
 }
 
-// leastTypes is how many instance types a launch should have. Spot needs many, so that Fleet can choose deep pools.
-func (r *round) leastTypes(planned offer) int32 {
-	if r.market.place(planned).capacityType != pb.CapacityType_CAPACITY_TYPE_SPOT {
-		return 0
-	}
-	return r.settings.GetSpotInstanceTypes()
-}
-
 func (m *market) setOf(offers []offer) set {
 	s := m.none()
 	for _, o := range offers {
@@ -123,8 +115,7 @@ func (r *round) widen(h *host, options set) {
 	m, planned := r.market, h.offers[0]
 	floor := m.price(planned)
 	ceiling := floor + floor*int64(r.settings.GetAlternativePercent())/100
-	highest := floor + floor*int64(r.settings.GetSpotAlternativePercent())/100
-	least := int(r.leastTypes(planned))
+	least, highest := int(r.leastTypes(planned)), r.spotCeiling(planned)
 	offers := slices.Clone(h.offers)
 	var types []int
 	for _, o := range offers {
