@@ -51,6 +51,18 @@ func TestPartialFulfilment(t *testing.T) {
 	}
 }
 
+func TestShortagesBesideACompleteFleetAreMarked(t *testing.T) {
+	r := newRig(newAccount(t))
+	r.check(r.sim.TakeCapacity(t.Context(), control.Outage{InstanceType: "c5.large", Zone: zoneA}))
+	r.request("l1", 1, spot, "c5.large", "m5.xlarge")
+	r.launched("l1")
+	r.follower.View(func(w *world.World) {
+		if got := scopes(&pb.LaunchFailure{Marks: w.SortedMarks()}); !slices.Equal(got, []string{"/c5.large/us-west-2a/spot"}) {
+			t.Errorf("marked %q", got)
+		}
+	})
+}
+
 func TestACrashBetweenCallAndOutcomeBuysOnce(t *testing.T) {
 	for name, test := range map[string]struct {
 		delay time.Duration
@@ -161,6 +173,10 @@ func TestEveryFamilyBoots(t *testing.T) {
 			c.Family, c.UserData = pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET, "settings.motd = 'hi'"
 		},
 		func(c *pb.NodeClass) { c.RaidInstanceStore = true },
+		func(c *pb.NodeClass) {
+			c.Family, c.ImageTerms[0].AliasFamily = pb.ImageFamily_IMAGE_FAMILY_CUSTOM, pb.ImageFamily_IMAGE_FAMILY_AL2
+			c.UserData = "#!/bin/bash\n/etc/eks/bootstrap.sh test"
+		},
 	} {
 		class := defaultClass()
 		class.Generation = int64(i + 2)

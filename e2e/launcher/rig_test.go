@@ -33,6 +33,8 @@ const (
 	zoneA    = "us-west-2a"
 	zoneB    = "us-west-2b"
 	patience = time.Minute
+
+	queueName = "joiner-test"
 )
 
 // An account is a running simulator.
@@ -94,8 +96,9 @@ type rig struct {
 	watcher, scheduler *bus.Writer
 	events             []*pb.Event // guarded by the follower
 
-	env  *service.Env // the launcher's
-	stop func()
+	edits []func(*launcher.Settings)
+	env   *service.Env // the launcher's
+	stop  func()
 }
 
 func defaultClass() *pb.NodeClass {
@@ -107,8 +110,8 @@ func defaultClass() *pb.NodeClass {
 }
 
 // newRig starts a launcher, whose log holds the default class.
-func newRig(a *account) *rig {
-	r := &rig{account: a, nats: bustest.Start(a.t)}
+func newRig(a *account, edits ...func(*launcher.Settings)) *rig {
+	r := &rig{account: a, edits: edits, nats: bustest.Start(a.t)}
 	r.follower = r.newEnv("reader").Follow(func(_ *world.World, update service.Update) { r.events = append(r.events, update.Entry.Events...) })
 	r.beginLog()
 	r.background(func(ctx context.Context) { r.follower.Run(ctx) })
@@ -154,6 +157,10 @@ func (r *rig) background(run func(context.Context)) (stop func()) {
 func (r *rig) start() {
 	settings, env := launcher.DefaultSettings(), r.newEnv("launcher")
 	settings.PollInterval, settings.MinBackoff, settings.MaxBackoff = 100*time.Millisecond, 10*time.Millisecond, 100*time.Millisecond
+	settings.InterruptionQueue, settings.ProfileDelay = queueName, 0
+	for _, edit := range r.edits {
+		edit(&settings)
+	}
 	r.env, r.stop = env, r.background(func(ctx context.Context) {
 		if err := launcher.Run(ctx, env, settings, r.access); err != nil {
 			r.t.Error(err)
@@ -181,6 +188,11 @@ func (r *rig) awaitWorld(what string, met func(*world.World) bool) {
 // request asks for nodes of the given types, in zones a and b.
 func (r *rig) request(id string, count int, market pb.CapacityType, types ...string) {
 	r.t.Helper()
+	r.publish(r.scheduler, &pb.Event{Body: &pb.Event_LaunchRequested{LaunchRequested: r.draft(id, count, market, types...)}})
+}
+
+func (r *rig) draft(id string, count int, market pb.CapacityType, types ...string) *pb.Launch {
+	r.t.Helper()
 	launch := &pb.Launch{Id: id, Deadline: timestamppb.New(time.Now().Add(patience)), Template: &pb.Template{
 		Pool: "web", PoolUid: "pool", NodeClassUid: "class",
 		Labels: map[string]string{model.LabelCapacityType: model.CapacityTypeName(market), "node-role.kubernetes.io/web": ""},
@@ -198,7 +210,7 @@ func (r *rig) request(id string, count int, market pb.CapacityType, types ...str
 	for i := range count {
 		launch.Nodes = append(launch.Nodes, &pb.PlannedNode{Id: fmt.Sprint(id, "-", i)})
 	}
-	r.publish(r.scheduler, &pb.Event{Body: &pb.Event_LaunchRequested{LaunchRequested: launch}})
+	return launch
 }
 
 // outcome waits for a launch to close.

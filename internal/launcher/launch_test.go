@@ -268,3 +268,42 @@ func TestTokensFitAndDiffer(t *testing.T) {
 		}
 	}
 }
+
+func TestEFAInterfacesAreDeclaredOnlyWhenAskedFor(t *testing.T) {
+	for efa, want := range map[bool][]int{false: {0, 0}, true: {0, 4}} {
+		r := newRig(t)
+		r.types[1].Devices = map[string]int64{model.EFA: 4}
+		r.request("l1", 1, func(l *pb.Launch) { l.Template.Efa = efa })
+		var got []int
+		for _, used := range only[*createFleet](r).call.GetTemplates() {
+			interfaces := r.templates[used.GetName()].data.NetworkInterfaces
+			got = append(got, len(interfaces))
+			for card, i := range interfaces {
+				if *i.InterfaceType != "efa" || int(*i.NetworkCardIndex) != card || int(*i.DeviceIndex) != min(card, 1) {
+					t.Errorf("interface %d is %+v", card, i)
+				}
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("with EFA %t the templates have %d interfaces, want %d", efa, got, want)
+		}
+	}
+}
+
+func TestNothingIsLaunchedOrTerminatedWhilePaused(t *testing.T) {
+	r := newRig(t)
+	r.request("l1", 1)
+	r.launch(only[*createFleet](r), "i-1")
+	pause := func(reason string) {
+		r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: &pb.Namespace{Uid: "system", Paused: reason}}})
+		r.settle()
+	}
+	pause("maintenance")
+	r.retire("i-1")
+	r.request("l2", 1)
+	r.pass(20 * time.Second)
+	r.idle()
+	if pause(""); len(r.tasks) != 2 {
+		t.Errorf("after the pause got %+v, want a launch and a termination", r.tasks)
+	}
+}
