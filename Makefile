@@ -12,16 +12,17 @@ export GOFLAGS
 SERVICES := watcher scheduler launcher steward metrics console
 LDFLAGS  := -X joiner.sh/joiner/internal/model.Version=$(BUILD_VERSION)
 # Modules that hold code, and those that only pin a tool.
-MODULES  := . e2e/controlplane .tools/caroots
+MODULES  := . e2e/controlplane e2e/cmd/release .tools/caroots
 TOOLS    := buf controller-gen golangci-lint protoc-gen-go
 # The tags of the tests that need more than Go.
-TAGS     := browser,compose,prometheus
+TAGS     := browser,compose,packages,prometheus
 # All packages but the two whose tests start a stack.
 UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus soak \
+.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus soak bench \
+	stop kubectl spot-out spot-back events dist images push test-packages configuration baseline check-breaking \
 	lint vet generate check-generated tidy check-tidy clean FORCE
 
 help: ## List these targets
@@ -35,11 +36,40 @@ demo: bin/e2e/demo ## Run the narrated demo on a stack of its own
 dev: bin/joiner bin/e2e/stack ## Run the local stack until Ctrl-C
 	@exec bin/e2e/stack dev
 
-up: bin/joiner bin/e2e/stack ## Start the local stack in Docker
-	@bin/e2e/stack up
+up: bin/joiner bin/e2e/stack ## Start the local stack in Docker (SERVICE=name rebuilds and restarts only that)
+	@bin/e2e/stack $(if $(SERVICE),replace '$(SERVICE)',up)
+
+stop: bin/e2e/stack ## Stop the Docker stack and keep its data
+	@bin/e2e/stack stop
 
 down: bin/e2e/stack ## Remove the Docker stack and its data
 	@bin/e2e/stack down
+
+comma := ,
+kubectl: bin/e2e/stack ## Run kubectl ARGS against the running stack
+	@exec bin/e2e/stack kubectl $(or $(ARGS),get nodes$(comma)pods)
+
+spot-out: bin/e2e/stack ## Take spot away from the running stack
+	@bin/e2e/stack spot out
+
+spot-back: bin/e2e/stack ## Give spot back
+	@bin/e2e/stack spot back
+
+events: bin/joiner ## Follow the running stack's events
+	@exec bin/joiner events --follow --since 5m $(ARGS)
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+ARCHS     ?= amd64 arm64
+DIST      ?= dist
+dist: bin/e2e/release bin/e2e/stack ## Build an archive for each of PLATFORMS into dist/, with checksums
+	@$(if $(filter $(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH),$(subst $(comma), ,$(PLATFORMS))),bin/e2e/stack build-kubernetes)
+	@bin/e2e/release dist --version='$(BUILD_VERSION)' --platforms='$(PLATFORMS)' --out='$(DIST)'
+
+images: bin/e2e/release ## Build each service's image, or SERVICE's, in Docker
+	@bin/e2e/release images --version='$(BUILD_VERSION)' --services='$(SERVICE)' --registry='$(REGISTRY)'
+
+push: bin/e2e/release ## Publish each service's image, or SERVICE's, to REGISTRY for ARCHS
+	@bin/e2e/release push --version='$(BUILD_VERSION)' --services='$(SERVICE)' --registry='$(REGISTRY)' --archs='$(ARCHS)'
 
 test: test-unit test-e2e ## Run the unit and end-to-end tests
 
@@ -47,18 +77,23 @@ test: test-unit test-e2e ## Run the unit and end-to-end tests
 test-unit: ## Run the unit tests
 	go test $(UNIT)
 	cd e2e/controlplane && go test -vet=off -ldflags '-s -w' ./...
+	cd e2e/cmd/release && go test ./...
 
 test-e2e: bin/e2e/stack ## Run the end-to-end tests (RUN=regexp picks some)
 	@bin/e2e/stack build
 	go test -count=1 -p 1 -timeout 20m -v -run '$(RUN)' ./e2e ./e2e/stack
 
+# The churn and the soak measure memory, which the race detector only slows down.
 test-race: ## Run the unit tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race $(UNIT)
+	CGO_ENABLED=1 go test -race $(filter-out %/e2e/churn %/e2e/soak,$(UNIT))
 
 test-browser: ## Test the console in Chromium, leaving screenshots in bin/screenshots
 	go test -count=1 -timeout 20m -v -tags browser ./e2e/browser
 
-test-compose: ## Run the fallback scenario against a throwaway Docker stack
+test-packages: ## Use the host's archive, an image, a push and go install as a user would
+	cd e2e/cmd/release && go test -count=1 -timeout 30m -v -tags packages .
+
+test-compose: ## Run fallback, replace each service under churn, and restart, in a throwaway Docker stack
 	go test -count=1 -timeout 30m -v -tags compose ./e2e/compose
 
 test-prometheus: ## Check the dashboards and alerts against a real Prometheus (needs prometheus and promtool)
@@ -68,6 +103,9 @@ DURATION ?= 30m
 PLOT     ?= bin/soak/soak.svg
 soak: bin/e2e/soak ## Churn through the local stack for DURATION, write PLOT, and fail if memory keeps growing
 	@exec bin/e2e/soak --duration='$(DURATION)' --plot='$(PLOT)'
+
+bench: bin/e2e/bench ## Measure cost, speed and memory (WORKLOADS=folder, CATALOG=file, PARTS=solve,scale,...)
+	@exec bin/e2e/bench --workloads='$(WORKLOADS)' --catalog='$(CATALOG)' --parts='$(PARTS)'
 
 lint: bin/tools/golangci-lint bin/tools/buf ## Run golangci-lint and buf lint
 	@for module in $(MODULES); do \
@@ -85,6 +123,15 @@ vet: ## Run go vet
 generate: bin/tools/buf bin/tools/protoc-gen-go bin/tools/controller-gen ## Regenerate the events' Go code and the CRDs
 	cd proto && ../bin/tools/buf generate
 	bin/tools/controller-gen object crd paths=./internal/apis/... output:crd:dir=deploy/crds
+
+configuration: ## Regenerate docs/configuration.md from the services' flags
+	go run ./e2e/cmd/configdoc docs/configuration.md
+
+baseline: bin/tools/buf ## Make today's events the baseline that later ones must not break
+	cd proto && ../bin/tools/buf build --exclude-source-info --output baseline.binpb
+
+check-breaking: bin/tools/buf ## Fail if the events break their baseline
+	cd proto && ../bin/tools/buf breaking --against baseline.binpb
 
 # It compares checksums rather than asking git, so that it works with uncommitted changes too.
 GENERATED_SUMS = find proto internal/apis deploy/crds -type f -exec cksum {} + | sort -k 3
@@ -116,8 +163,13 @@ bin/joiner-%: FORCE
 	@echo "building $@"
 	@go build -ldflags '$(LDFLAGS)' -o $@ ./services/$*
 
-bin/e2e/stack: FORCE
+bin/e2e/release: FORCE
 	@echo "building $@"
+	@cd e2e/cmd/release && go build -o ../../../$@ .
+
+# Its message goes to stderr, so that `make kubectl` can be piped.
+bin/e2e/stack: FORCE
+	@echo "building $@" >&2
 	@go build -o $@ ./e2e/cmd/stack
 
 bin/e2e/demo: FORCE
@@ -127,6 +179,10 @@ bin/e2e/demo: FORCE
 bin/e2e/soak: FORCE
 	@echo "building $@"
 	@go build -o $@ ./e2e/soak
+
+bin/e2e/bench: FORCE
+	@echo "building $@"
+	@go build -o $@ ./e2e/bench
 
 # Each tool has a module of its own, because their dependencies disagree.
 bin/tools/%: .tools/%/go.mod .tools/%/go.sum
