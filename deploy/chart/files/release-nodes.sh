@@ -1,0 +1,26 @@
+#!/bin/sh
+# Takes Joiner's cordons, taints and finalizers off all nodes, and leaves everyone else's.
+# Stop the steward first, or it puts them back. It needs only kubectl, and can be run again.
+# shellcheck disable=SC2086 # The lists of names are split on purpose.
+set -euf
+
+rows=$(kubectl get nodes -o jsonpath='{range .items[*]}{.metadata.name} owner={.metadata.annotations.joiner\.sh/hold-owner} {.spec.taints[*].key} {.metadata.finalizers[*]} {"\n"}{end}')
+cordoned='' tainted='' held='' finalized=''
+IFS='
+'
+for row in $rows; do
+	node=${row%% *}
+	case $row in
+	*" owner=admission "*) cordoned="$cordoned $node" held="$held $node" ;;
+	*" owner=retirement "*"karpenter.sh/disrupted "*) tainted="$tainted $node" held="$held $node" ;;
+	*" owner=retirement "*) held="$held $node" ;;
+	esac
+	case $row in *" joiner.sh/termination "*) finalized="$finalized $node" ;; esac
+done
+IFS=' '
+
+[ -z "$cordoned" ] || kubectl uncordon $cordoned
+[ -z "$tainted" ] || kubectl taint nodes $tainted karpenter.sh/disrupted-
+[ -z "$held" ] || kubectl annotate nodes $held joiner.sh/hold-owner- joiner.sh/hold-deadline-
+# shellcheck disable=SC2016 # The dollar is the patch's own.
+[ -z "$finalized" ] || kubectl patch nodes $finalized -p '{"metadata":{"$deleteFromPrimitiveList/finalizers":["joiner.sh/termination"]}}'

@@ -1,0 +1,48 @@
+{{- /* Binds a ClusterRole to the ServiceAccount of the same name. Takes (list $ COMPONENT). */ -}}
+{{- define "joiner.binding" -}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: joiner-{{ index . 1 }}}
+subjects:
+  - {kind: ServiceAccount, name: joiner-{{ index . 1 }}, namespace: {{ (index . 0).Release.Namespace | quote }}}
+{{- end }}
+
+{{- if .Values.watcher.enabled }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: joiner-watcher}
+rules:
+  - apiGroups: [""]
+    resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes, limitranges]
+    verbs: [list, watch]
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
+  - {apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [list, watch]}
+  - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: joiner-watcher}
+{{ include "joiner.binding" (list $ "watcher") }}
+{{- end }}
+
+{{- if .Values.steward.enabled }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: joiner-steward}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods/binding, pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get]}
+  - {apiGroups: [karpenter.sh], resources: [nodepools/status, provisioners/status], verbs: [update]}
+  - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [get]}
+  - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses/status], verbs: [update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: joiner-steward}
+{{ include "joiner.binding" (list $ "steward") }}
+{{- end }}

@@ -1,0 +1,21 @@
+{{- if .Values.serviceMonitor.enabled -}}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: joiner
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson .Values.serviceMonitor.labels }}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: joiner}
+    matchExpressions:
+      {{- /* Whoever can scrape the console can open it. */}}
+      - {key: app.kubernetes.io/component, operator: NotIn, values: [console]}
+  endpoints:
+    - port: http
+      interval: {{ quote .Values.serviceMonitor.interval }}
+      {{- /* A pod's series has a namespace and a node of its own, which a target's labels must not replace. */}}
+      honorLabels: true
+      relabelings:
+        - {action: replace, targetLabel: cluster, replacement: {{ quote .Values.clusterName }}}
+{{- end }}

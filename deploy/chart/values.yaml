@@ -1,0 +1,166 @@
+# docs/operating.md explains these values, and docs/security.md the credentials.
+
+# The EKS cluster's name. Required.
+clusterName: ""
+
+# A service's image is REGISTRY/joiner-SERVICE:TAG, as `make push` names it. Both are required,
+# here or for each service.
+image:
+  registry: ""
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Every service has these:
+#   enabled, replicas, resources
+#   image            repository and tag, in place of the defaults above
+#   args             more flags, which override the chart's own
+#   env              a map of more environment variables
+#   podAnnotations, serviceAccountAnnotations
+# Of a watcher, scheduler, launcher or steward, one replica is active and the others stand by.
+
+watcher:
+  enabled: true
+  replicas: 2
+  image: {repository: "", tag: ""}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  args: []
+  env: {}
+  podAnnotations: {}
+  serviceAccountAnnotations: {}
+
+scheduler:
+  enabled: true
+  replicas: 2
+  image: {repository: "", tag: ""}
+  resources:
+    requests: {cpu: 500m, memory: 256Mi}
+  args: []
+  env: {}
+  podAnnotations: {}
+  serviceAccountAnnotations: {}
+
+launcher:
+  enabled: true
+  # The AWS region. Required.
+  region: ""
+  # The SQS queue of interruption notices. Without one, a spot node gets no warning.
+  interruptionQueue: ""
+  replicas: 2
+  image: {repository: "", tag: ""}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  args: []
+  env: {}
+  podAnnotations: {}
+  serviceAccountAnnotations: {}
+
+steward:
+  enabled: true
+  replicas: 2
+  image: {repository: "", tag: ""}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  args: []
+  env: {}
+  podAnnotations: {}
+  serviceAccountAnnotations: {}
+
+metrics:
+  enabled: true
+  replicas: 1
+  image: {repository: "", tag: ""}
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+  args: []
+  env: {}
+  podAnnotations: {}
+  serviceAccountAnnotations: {}
+
+console:
+  enabled: true
+  # NetworkPolicy peers that may open the console, which has no login. Port-forwarding needs none.
+  allowFrom: []
+  replicas: 1
+  image: {repository: "", tag: ""}
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+  args: []
+  env: {}
+  podAnnotations: {}
+  serviceAccountAnnotations: {}
+
+# These apply when the log is created. An existing log keeps its settings.
+stream:
+  replicas: 3
+  maxAge: 168h
+  maxBytes: 1073741824
+
+nats:
+  # An existing NATS, as URLs separated by commas. Empty: the chart runs its own.
+  url: ""
+
+  auth:
+    # password; or, with an existing NATS, creds or nkey. It is also the key in each Secret.
+    method: password
+    # Secrets to use in place of generated ones, by role: a service, reader (the CLI) or
+    # route (between NATS servers). For example: {scheduler: my-secret}
+    existingSecrets: {}
+
+  tls:
+    # The PEM of the authority that signed the server's certificate. It makes clients require TLS.
+    ca: ""
+    # A kubernetes.io/tls Secret for the chart's own NATS. It needs ca.
+    serverSecret: ""
+    # A kubernetes.io/tls Secret for the services to present to an existing NATS.
+    clientSecret: ""
+
+  # The rest is for the chart's own NATS.
+  replicas: 3
+  image: nats:2.15.3
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+  storage:
+    # Without volumes the log is on the nodes' disks, and is lost with all of the NATS pods.
+    volumes: false
+    storageClassName: ""
+    size: 4Gi
+
+crds:
+  # Install and upgrade the CRDs that nobody else has installed. Uninstalling keeps them.
+  install: true
+
+# Users and groups whose `joiner --context` may read the log, as RoleBinding subjects.
+readers: []
+
+# For all pods. They also stay off every node that has the label karpenter.sh/nodepool.
+nodeSelector: {}
+tolerations:
+  - {key: CriticalAddonsOnly, operator: Exists}
+priorityClassName: system-cluster-critical
+
+podDisruptionBudgets:
+  enabled: true
+
+networkPolicy:
+  enabled: true
+  # Peers that may read /metrics.
+  scrapeFrom:
+    - namespaceSelector: {}
+  # The port of an existing NATS.
+  natsPort: 4222
+  # More egress rules for the services, such as for a proxy.
+  extraEgress: []
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# After `helm uninstall`, a Job takes Joiner's finalizers, cordons and taints off the nodes.
+releaseNodes:
+  enabled: true
+  kubectlImage: registry.k8s.io/kubectl:v1.37.2
+  # The kubectl image has no shell, so it borrows this one's static binary.
+  busyboxImage: busybox:1.37.0-musl
