@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -30,8 +31,14 @@ type Definition struct {
 	Run func(ctx context.Context, env *Env) error
 }
 
+const gcPercent = 35
+
 // Main runs a service until SIGTERM or SIGINT, and exits.
 func Main(definition Definition) {
+	// A service's heap is mostly its copy of the world. By default Go would let garbage double that.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	status := Run(ctx, definition, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
@@ -42,8 +49,10 @@ func Main(definition Definition) {
 func Run(ctx context.Context, definition Definition, args []string, stdout, stderr io.Writer) int {
 	program := "joiner-" + definition.Name
 	options := DefaultOptions()
+	options.Bus.Role = definition.Name
 	flags := definition.FlagSet(&options)
 	version := flags.Bool("version", false, "print the version and exit")
+	probing := flags.Bool("probe", false, "ask the service that runs at --listen whether it is ready, and exit with 0 or 1")
 	err := parse(flags, args, os.LookupEnv)
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
@@ -52,6 +61,14 @@ func Run(ctx context.Context, definition Definition, args []string, stdout, stde
 		return 0
 	case err == nil && *version:
 		_, _ = fmt.Fprintln(stdout, program, model.Build())
+		return 0
+	case err == nil && *probing:
+		ctx, cancel := context.WithTimeout(ctx, options.Bus.Timeout)
+		defer cancel()
+		if err := probe(ctx, options.Listen); err != nil {
+			_, _ = fmt.Fprintf(stderr, "%s is not ready: %v\n", program, err)
+			return 1
+		}
 		return 0
 	}
 	var env *Env
