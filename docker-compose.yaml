@@ -7,6 +7,13 @@ x-part: &part
   security_opt: ["no-new-privileges:true"]
   restart: on-failure
 
+# The images have no shell. A service probes itself, and the parts around it hold e2e/cmd/probe.
+x-healthcheck: &healthcheck
+  test: [CMD, /entrypoint, --probe]
+  interval: 3s
+  timeout: 10s
+  start_period: 2m
+
 x-service-environment: &service-environment
   JOINER_CLUSTER: local
   JOINER_NATS_URL: nats://nats:4222
@@ -26,6 +33,7 @@ services:
   watcher:
     <<: *kubernetes-client
     image: joiner-watcher:${IMAGE_TAG:-local}
+    healthcheck: *healthcheck
     volumes: ["credentials:/data:ro", "watcher-password:/nats:ro"]
     depends_on:
       install: {condition: service_completed_successfully}
@@ -38,6 +46,7 @@ services:
   scheduler:
     <<: *part
     image: joiner-scheduler:${IMAGE_TAG:-local}
+    healthcheck: *healthcheck
     volumes: ["scheduler-password:/nats:ro"]
     depends_on:
       passwords: {condition: service_completed_successfully}
@@ -47,6 +56,7 @@ services:
   launcher:
     <<: *part
     image: joiner-launcher:${IMAGE_TAG:-local}
+    healthcheck: *healthcheck
     volumes: ["launcher-password:/nats:ro"]
     environment:
       <<: *service-environment
@@ -65,6 +75,7 @@ services:
   steward:
     <<: *kubernetes-client
     image: joiner-steward:${IMAGE_TAG:-local}
+    healthcheck: *healthcheck
     volumes: ["credentials:/data:ro", "steward-password:/nats:ro"]
     depends_on:
       install: {condition: service_completed_successfully}
@@ -77,6 +88,7 @@ services:
   metrics:
     <<: *part
     image: joiner-metrics:${IMAGE_TAG:-local}
+    healthcheck: *healthcheck
     volumes: ["metrics-password:/nats:ro"]
     depends_on:
       passwords: {condition: service_completed_successfully}
@@ -86,6 +98,7 @@ services:
   console:
     <<: *part
     image: joiner-console:${IMAGE_TAG:-local}
+    healthcheck: *healthcheck
     volumes: ["console-password:/nats:ro"]
     depends_on:
       passwords: {condition: service_completed_successfully}
@@ -97,6 +110,7 @@ services:
   nats:
     <<: *part
     image: joiner-nats:${IMAGE_TAG:-local}
+    healthcheck: {<<: *healthcheck, test: [CMD, /probe, "http://127.0.0.1:8222/healthz"]}
     command: ["--listen=0.0.0.0:4222", "--store=/data", "--config=/nats/nats.conf"]
     volumes: ["nats:/data", "nats-config:/nats:ro"]
     depends_on:
@@ -106,12 +120,14 @@ services:
   ec2sim:
     <<: *kubernetes-client
     image: joiner-ec2sim:${IMAGE_TAG:-local}
+    healthcheck: {<<: *healthcheck, test: [CMD, /probe, "http://127.0.0.1:4566/sim/healthz"]}
     command: ["--listen=0.0.0.0:4566", "--kubeconfig=/data/kubeconfig"]
     ports: ["127.0.0.1:${EC2SIM_PORT:-14566}:4566"]
 
   etcd:
     <<: *part
     image: joiner-controlplane:${IMAGE_TAG:-local}
+    healthcheck: {<<: *healthcheck, test: [CMD, /probe, "http://127.0.0.1:2379/readyz"]}
     command:
       - etcd
       - --data-dir=/data/etcd
@@ -123,6 +139,8 @@ services:
   kube-apiserver:
     <<: *part
     image: joiner-controlplane:${IMAGE_TAG:-local}
+    healthcheck: {<<: *healthcheck, test: [CMD, /probe, "https://127.0.0.1:6443/readyz"]}
+    environment: {SSL_CERT_FILE: /data/ca.crt} # for the probe
     command:
       - kube-apiserver
       - --etcd-servers=http://etcd:2379

@@ -15,13 +15,15 @@ import (
 	"joiner.sh/joiner/e2e/stack"
 )
 
-func TestFallbackInContainers(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
+}
+
+// The steps share one stack, as building and starting it takes longer than any of them.
+func TestInContainers(t *testing.T) {
 	// A signal or go test's own timeout would end the process before it removed the containers.
 	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	t.Cleanup(stop)
@@ -32,7 +34,7 @@ func TestFallbackInContainers(t *testing.T) {
 	}
 
 	compose, err := stack.NewThrowawayCompose(ctx, t.TempDir())
-	must(err)
+	must(t, err)
 	t.Cleanup(func() {
 		ctx := context.WithoutCancel(ctx)
 		if t.Failed() {
@@ -40,19 +42,22 @@ func TestFallbackInContainers(t *testing.T) {
 				t.Log(compose.LogTail(ctx, part))
 			}
 		}
-		must(compose.Down(ctx, t.Output()))
+		must(t, compose.Down(ctx, t.Output()))
 	})
 	client, err := compose.Up(ctx, t.Output())
-	must(err)
+	must(t, err)
 	log, err := scenario.Follow(ctx, client.Addresses, nil)
-	must(err)
+	must(t, err)
 	defer log.Close()
 
 	s := scenario.Scene{Client: client, Log: log}
-	must(s.StartFallback(ctx, scenario.Provisioner))
+	must(t, s.StartFallback(ctx, scenario.Provisioner))
 	pod, err := s.AwaitFallback(ctx)
-	must(err)
+	must(t, err)
 	story, err := s.CheckFallbackStory(ctx, pod)
-	must(err)
+	must(t, err)
 	t.Log(story)
+
+	t.Run("each service is replaced under churn", func(t *testing.T) { replaceEachServiceUnderChurn(ctx, t, compose, s) })
+	t.Run("state survives a restart", func(t *testing.T) { restart(ctx, t, compose, s) })
 }

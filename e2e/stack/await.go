@@ -13,6 +13,10 @@ const pollInterval = 100 * time.Millisecond
 
 // Await calls check until it returns nil. Its error says what was awaited, and what check last said.
 func Await(ctx context.Context, timeout time.Duration, what string, check func(context.Context) error) error {
+	return awaitEvery(ctx, pollInterval, timeout, what, check)
+}
+
+func awaitEvery(ctx context.Context, interval, timeout time.Duration, what string, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up after %s", timeout))
 	defer cancel()
 	var last error
@@ -28,7 +32,7 @@ func Await(ctx context.Context, timeout time.Duration, what string, check func(c
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for %s: %w; %w", what, last, context.Cause(ctx))
-		case <-time.After(pollInterval):
+		case <-time.After(interval):
 		}
 	}
 }

@@ -41,8 +41,11 @@ func programsOf(parts []Part) []program {
 	return programs
 }
 
-// Root returns the checkout that holds the working directory.
+// Root returns the archive that holds this program, or else the checkout that holds the working directory.
 func Root() (string, error) {
+	if root := Archive(); root != "" {
+		return root, nil
+	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return "", err
@@ -58,6 +61,9 @@ func Root() (string, error) {
 // Build brings the parts' binaries up to date, and says what takes time on progress.
 // The control plane comes with bin/kubectl.
 func Build(ctx context.Context, progress io.Writer, parts ...Part) error {
+	if Archive() != "" {
+		return nil
+	}
 	root, err := Root()
 	if err != nil {
 		return err

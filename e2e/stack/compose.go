@@ -23,6 +23,7 @@ const localTag = "local"
 type Compose struct {
 	root    string
 	dir     string
+	project string
 	command []string // up to the subcommand
 	env     []string
 	tag     string // of the images
@@ -68,40 +69,43 @@ func newCompose(ctx context.Context, dir, project, tag string) (*Compose, error)
 	for _, command := range [][]string{{"docker", "compose"}, {"docker-compose"}} {
 		if _, err := output(ctx, root, nil, append(command, "version")...); err == nil {
 			command = append(command, "--file", "docker-compose.yaml", "--project-name", project)
-			return &Compose{root: root, dir: dir, command: command, tag: tag, env: []string{"IMAGE_TAG=" + tag}}, nil
+			return &Compose{root: root, dir: dir, project: project, command: command, tag: tag, env: []string{"IMAGE_TAG=" + tag}}, nil
 		}
 	}
 	return nil, errors.New("found neither `docker compose` nor `docker-compose`: install one, or use `make dev`, which needs no Docker")
 }
 
-// Up builds the images, starts the containers and waits until the services are ready.
+// Up builds the images, then does as Start.
 func (c *Compose) Up(ctx context.Context, progress io.Writer) (*Client, error) {
-	if err := buildImages(ctx, progress, c.root, c.tag); err != nil {
+	if c.root == Archive() {
+		return nil, errors.New("containers are built from source: run `make up` in a checkout, or use `stack dev`")
+	}
+	if err := buildImages(ctx, progress, c.root, c.tag, append(programsOf(Parts()), tool("stack"))...); err != nil {
 		return nil, err
 	}
+	return c.Start(ctx, progress)
+}
+
+// Start runs the containers, with the data that they had, and waits until all are healthy.
+func (c *Compose) Start(ctx context.Context, progress io.Writer) (*Client, error) {
 	if err := c.run(ctx, progress, "up", "--detach", "--remove-orphans"); err != nil {
 		return nil, err
 	}
-	client, err := c.connect(ctx)
+	if err := c.AwaitHealthy(ctx, Parts()...); err != nil {
+		return nil, err
+	}
+	return c.Connect(ctx)
+}
+
+// Connect finds the running containers' ports and credentials, and writes them to the stack's directory.
+func (c *Compose) Connect(ctx context.Context) (*Client, error) {
+	containers, err := c.Containers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, service := range Services() {
-		err := Await(ctx, startTimeout, string(service)+" to be ready", func(ctx context.Context) error {
-			_, err := Get(ctx, client.Addresses.Services[service]+"/readyz")
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("%w\n%s", err, c.LogTail(ctx, service))
-		}
-	}
-	return client, nil
-}
-
-func (c *Compose) connect(ctx context.Context) (*Client, error) {
 	listen := map[Part]string{}
 	for part, port := range publishedPorts() {
-		address, err := c.output(ctx, "port", string(part), strconv.Itoa(port))
+		address, err := output(ctx, c.root, nil, "docker", "port", containers[part].ID, strconv.Itoa(port))
 		if err != nil || address == "" {
 			return nil, errors.Join(fmt.Errorf("%s is not running\n%s", part, c.LogTail(ctx, part)), err)
 		}
@@ -114,7 +118,6 @@ func (c *Compose) connect(ctx context.Context) (*Client, error) {
 	if err := c.copyKubeconfig(ctx, addresses); err != nil {
 		return nil, err
 	}
-	var err error
 	if addresses.NATSPasswordFile, err = c.copyReaderPassword(ctx); err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 
 // buildImages makes the images that docker-compose.yaml names, for the engine's architecture.
 // Each has a context of its own in bin/images, so that the engine is sent one binary at a time.
-func buildImages(ctx context.Context, progress io.Writer, root, tag string) error {
+func buildImages(ctx context.Context, progress io.Writer, root, tag string, programs ...program) error {
 	arch, err := output(ctx, root, nil, "docker", "version", "--format", "{{.Server.Arch}}")
 	if err != nil {
 		return fmt.Errorf("no Docker engine answers; start one, or use `make dev`, which needs none: %w", err)
@@ -20,7 +20,7 @@ func buildImages(ctx context.Context, progress io.Writer, root, tag string) erro
 	if err != nil {
 		return err
 	}
-	for _, p := range append(programsOf(Parts()), tool("stack")) {
+	for _, p := range programs {
 		image := "joiner-" + strings.TrimPrefix(p.name, "joiner-") + ":" + tag
 		fmt.Fprintln(progress, "building image", image)
 		dir := filepath.Join(root, "bin", "images", p.name)
@@ -35,7 +35,15 @@ func buildImages(ctx context.Context, progress io.Writer, root, tag string) erro
 			return err
 		}
 		// Containers run as another user, whom a strict umask would shut out.
-		for name, mode := range map[string]os.FileMode{data: 0o755, binary: 0o755, certificates: 0o644} {
+		modes := map[string]os.FileMode{data: 0o755, binary: 0o755, certificates: 0o644}
+		// A service is its own health check. The parts around it need a program for that.
+		if probe := filepath.Join(dir, "probe"); p.dir != "bin" && p != tool("stack") {
+			if err := tool("probe").build(ctx, progress, root, probe, []string{"GOOS=linux", "GOARCH=" + arch}); err != nil {
+				return err
+			}
+			modes[probe] = 0o755
+		}
+		for name, mode := range modes {
 			if err := os.Chmod(name, mode); err != nil {
 				return err
 			}

@@ -30,6 +30,9 @@ func main() {
 	add("build", "Build every part", 0, func(ctx context.Context, _ []string) error {
 		return stack.Build(ctx, os.Stdout, stack.Parts()...)
 	})
+	add("build-kubernetes", "Build only the control plane", 0, func(ctx context.Context, _ []string) error {
+		return stack.Build(ctx, os.Stdout, stack.APIServer)
+	})
 	add("dev", "Run the stack as processes until Ctrl-C", 0, dev)
 	add("up", "Start the stack in containers", 0, up)
 	add("down", "Remove the containers and their data", 0, down)
@@ -40,6 +43,7 @@ func main() {
 		return stack.WritePasswords(args[0])
 	})
 	add("install KUBECONFIG", "Apply the CRDs and the default node class (a step of up)", 1, install)
+	root.AddCommand(runningCommands()...)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := root.ExecuteContext(ctx)
