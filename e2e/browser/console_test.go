@@ -64,7 +64,8 @@ func TestThemeFollowsTheSystemUntilChosen(t *testing.T) {
 
 func TestStoriesHaveAddresses(t *testing.T) {
 	b := open(t, serve(t, recorded(t, incident())), "/#/pod/shop/checkout")
-	b.sees("#story-body", "This pod is ready on node-b.", "InsufficientInstanceCapacity", "bound shop/checkout to node-b")
+	b.sees("#story-body", "This pod is ready on node-b.", "InsufficientInstanceCapacity", "pod.bound")
+	b.sees("#story-body", "Why this type", "m5.xlarge, on-demand in us-west-2a at $0.200 an hour")
 	b.screenshot("story")
 
 	b.click("#story-body .links a")
@@ -133,7 +134,7 @@ func TestLiveStates(t *testing.T) {
 
 	log := nats.Connect()
 	b.sees("#notice", "stale", "the watcher's sync")
-	b.sees("#pools", "No pools.")
+	b.sees("#pending", "None known.")
 	b.sees("#chart", "no cost yet")
 	b.sees("#timeline", "Nothing has happened yet.")
 	b.screenshot("stale")
@@ -156,6 +157,10 @@ func TestLiveStates(t *testing.T) {
 	b.screenshot("disconnected")
 	down.Store(false)
 	b.sees("#state", "Live")
+
+	s.Add(pb.Watcher, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: &pb.Namespace{Uid: "ns", Paused: "an upgrade"}}})
+	s.Publish(t, log)
+	b.sees("#notice", "Joiner is paused", "an upgrade")
 }
 
 func TestRefreshKeepsFocusAndPauseHoldsTheTimeline(t *testing.T) {

@@ -53,6 +53,7 @@ type state string
 const (
 	stateLive         state = "live"
 	stateStale        state = "stale"
+	statePaused       state = "paused"
 	stateReading      state = "reading"
 	stateDisconnected state = "disconnected"
 	stateRecording    state = "recording"
@@ -62,7 +63,7 @@ const (
 type present interface {
 	// view calls read with the world, which does not change meanwhile, and the time to judge it at.
 	view(read func(w *world.World, now time.Time))
-	// condition returns the state, short of staleness, and a sentence about it.
+	// condition returns the state, short of staleness and pauses, and a sentence about it.
 	condition(ctx context.Context) (state, string)
 	// end is where stories stop.
 	end() replay.Point

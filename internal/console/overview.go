@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"joiner.sh/joiner/internal/model"
@@ -66,6 +67,13 @@ func (c *Console) takeGlance(ctx context.Context) *glance {
 		o.State, o.Notice = stateStale, status.Stale
 	case o.State == stateRecording:
 		o.Notice += " The world was stale then: " + status.Stale + "."
+	}
+	switch {
+	case status.Paused == "":
+	case o.State == stateLive:
+		o.State, o.Notice = statePaused, "the reason given: "+shorten(status.Paused)
+	default:
+		o.Notice = strings.TrimSuffix(o.Notice, ".") + ". Joiner is paused: " + shorten(status.Paused)
 	}
 	o.Sequence, o.Time, o.Pools, o.Services = status.Sequence, status.Time, status.Pools, status.Services
 	o.Totals, o.Pending, o.Unavailable = total(status), groupPending(status.Pending), groupUnavailable(status.Unavailable)

@@ -117,6 +117,7 @@ func TestTimelineLeavesOutListingsAndCountsBursts(t *testing.T) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
 	want = slices.Insert(want, len(want)-1, "node.updated+0 node-a", "pod.bound+4 shop/a", "pod.updated+4 shop/a")
+	want = slices.Insert(want, slices.Index(want, "launch.requested+0 shop/a"), "round.decided+0")
 	if got := summarize(p.details); !slices.Equal(got, want) {
 		t.Errorf("with details, got %q\nwant %q", got, want)
 	}

@@ -135,6 +135,9 @@ func (s *Script) Request(capacityType pb.CapacityType, pods []*pb.Pod) *pb.Launc
 		Id: s.id("launch"), Template: &pb.Template{Pool: s.pool, PoolUid: "pool"}, Offerings: []*pb.Offering{offering},
 		Nodes: []*pb.PlannedNode{{Id: s.id("planned"), PodUids: uids(pods)}}, Deadline: timestamppb.New(s.Now.Add(time.Hour)),
 	}
+	s.Add(pb.Scheduler, &pb.Event{Body: &pb.Event_RoundDecided{RoundDecided: &pb.Round{
+		Kind: pb.RoundKind_ROUND_KIND_LAUNCH, ReadSequence: uint64(len(s.Entries)), Time: timestamppb.New(s.Now), Events: 1,
+	}}})
 	s.Add(pb.Scheduler, &pb.Event{Body: &pb.Event_LaunchRequested{LaunchRequested: launch}})
 	return launch
 }

@@ -43,7 +43,7 @@ function draw() {
   const start = points[0].time;
   const span = Math.max(end - start, 1);
   const peak = Math.max(...points.map(total));
-  const step = roundStep(Math.max(peak * 1.04, 40_000) / 4);
+  const step = roundStep(Math.max(peak * 1.04, 50_000) / 5);
   const top = Math.max(Math.ceil((peak * 1.04) / step), 2) * step;
   const x = (time) => +(margin.left + ((time - start) / span) * (width - margin.left - margin.right)).toFixed(1);
   const y = (micros) => +(height - margin.bottom - (micros / top) * (height - margin.top - margin.bottom)).toFixed(1);
@@ -82,7 +82,8 @@ function draw() {
   show(byId("reading"), read
     ? `${moment(at)}: ${dollars(total(read))} an hour for ${count(read.instances, "instance")} ` +
       `(${dollars(read.onDemandMicros)} on-demand, ${dollars(read.spotMicros)} spot)`
-    : `About ${dollars(spent)} spent in ${duration(span)}, with a peak of ${dollars(peak)} an hour.`);
+    : `${spent > 0 && spent < 1000 ? "Under $0.001" : `About ${dollars(spent)}`} spent in ${duration(span)}, ` +
+      `with a peak of ${dollars(peak)} an hour.`);
 }
 
 function moveCursor(time, announce = false) {

@@ -73,6 +73,9 @@ export const storyHash = (kind, name) => `#/${kind}/${name.split("/").map(encode
 export const storyLink = (kind, name, text = name) =>
   h("a", { href: storyHash(kind, name), class: "clip", title: visible(name), "data-key": `${kind} ${name}` }, text);
 
+// none returns the words for an empty list, unless the console knows too little to say that it is empty.
+export const none = (words) => (["live", "paused", "recording"].includes(document.body.dataset.state) ? words : "None known.");
+
 // toggle makes a button switch between pressed and not.
 export function toggle(button, changed) {
   button.addEventListener("click", () => {

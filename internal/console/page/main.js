@@ -13,6 +13,7 @@ const states = {
   recording: { label: "Recording", tone: "action", title: "This is a recording." },
   reading: { label: "Reading the log", tone: "action", title: "This is not the present yet." },
   stale: { label: "Stale", tone: "warning", title: "The world is stale, so Joiner launches and retires nothing." },
+  paused: { label: "Paused", tone: "warning", title: "Joiner is paused, until joiner resume." },
   disconnected: { label: "No log", tone: "bad", title: "The console cannot read the log." },
   unreachable: { label: "Disconnected", tone: "bad", title: "The console's server does not answer." },
 };
@@ -34,9 +35,10 @@ function showState(state, notice) {
 // refresh resolves to whether there may be more to see.
 async function refresh() {
   try {
-    const [overview] = await Promise.all([ask(), refreshNodes(), refreshTimeline()]);
-    showOverview(overview);
+    const overview = await ask();
     showState(overview.state, overview.notice);
+    showOverview(overview);
+    await Promise.all([refreshNodes(), refreshTimeline()]);
     interval = overview.refreshMilliseconds;
     heardAt = Date.now();
     byId("pause").hidden = overview.state === "recording";

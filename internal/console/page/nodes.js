@@ -1,13 +1,14 @@
 // The nodes, a page at a time. The server filters and sorts, so the size of the cluster does not reach the browser.
 
 import { channel, quietly } from "./api.js";
-import { byId, h, show, storyLink, visible } from "./dom.js";
+import { byId, h, none, show, storyLink, visible } from "./dom.js";
 import { bar, cpu, memory } from "./use.js";
 import { between, dollars, number } from "./words.js";
 
 const ask = channel("nodes");
 const query = { filter: "", sort: "age", descending: false, offset: 0, limit: 25 };
 const tones = { booting: "action", retiring: "warning", terminating: "warning", "not-ready": "bad" };
+const ec2Domain = /\.([a-z0-9-]+\.compute|ec2)\.internal$/;
 let matched = 0;
 
 export async function refreshNodes() {
@@ -20,7 +21,7 @@ export async function refreshNodes() {
 
   byId("nodes-table").hidden = matched === 0;
   byId("nodes-empty").hidden = matched > 0;
-  show(byId("nodes-empty"), page.total ? "No node matches the filter." : "No nodes. Joiner launches one when a pod needs it.");
+  show(byId("nodes-empty"), page.total ? "No node matches the filter." : none("No nodes. Joiner launches one when a pod needs it."));
 
   byId("pager").hidden = matched <= query.limit;
   show(byId("nodes-shown"), `${number(page.offset + 1)}–${number(page.offset + page.nodes.length)} of ${number(matched)}`);
@@ -35,10 +36,10 @@ function row(node, now) {
   const tone = node.capacityType === "spot" ? "spot" : "on-demand";
   return h("tr", { "data-key": node.instanceID },
     h("td", {},
-      storyLink("node", node.name),
+      storyLink("node", node.name, node.name.replace(ec2Domain, "")),
       h("div", { class: "sub clip" },
         node.state !== "ready" && h("span", { class: `tag ${tones[node.state] ?? "plain"}` }, node.state),
-        node.pool)),
+        node.pool, node.name !== node.instanceID && ` · ${node.instanceID}`)),
     h("td", { title: visible(`${node.instanceType} ${node.capacityType} ${node.zone}`) },
       h("div", { class: "clip" }, node.instanceType || "–"),
       h("div", { class: "sub clip" }, h("span", { class: `capacity ${tone}` }, node.capacityType), " ", node.zone)),

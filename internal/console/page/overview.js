@@ -1,7 +1,7 @@
 // The tiles, the pools, the pending pods, the unavailable offerings and the services.
 
 import { showCost } from "./chart.js";
-import { byId, h, show, storyLink, visible } from "./dom.js";
+import { byId, h, none, show, storyLink, visible } from "./dom.js";
 import { amounts, bar, cpu, memory, percent } from "./use.js";
 import { between, count, dollars, moment, number, sentence } from "./words.js";
 
@@ -23,11 +23,12 @@ export function showOverview(overview) {
   showList("unavailable", unavailable.groups.map((group) => marks(group, now)), unavailable.omitted, "EC2 has refused nothing lately.");
 
   show(byId("services"), overview.services.map(({ name, health, build }) =>
-    h("li", { class: healthTones[health] ?? "plain", title: visible(build ?? "") }, `${name} ${health}`)));
+    h("li", { class: healthTones[health] ?? "plain", title: visible(`${health} ${build ?? ""}`) },
+      name, health !== "healthy" && ` ${health}`)));
 }
 
 function showList(id, rows, omitted, empty) {
-  show(byId(id), rows, !rows.length && h("li", { class: "empty" }, empty), omitted && h("li", { class: "empty" }, `And ${number(omitted)} more.`));
+  show(byId(id), rows, !rows.length && h("li", { class: "empty" }, none(empty)), omitted && h("li", { class: "empty" }, `And ${number(omitted)} more.`));
 }
 
 function showTiles({ totals, pending, time }) {
@@ -75,7 +76,6 @@ function marks(group, now) {
         h("span", { class: group.capacityType && `capacity ${group.capacityType === "spot" ? "spot" : "on-demand"}` },
           group.capacityType || "any capacity"),
         ` in ${group.zone || "every zone"}`, group.pool && ` for pool ${group.pool}`),
-      h("span", { class: "sub" }, group.code),
       h("span", { class: "sub number", title: moment(group.until) }, `${between(now, group.until)} left`)),
-    h("p", { class: "sub" }, group.instanceTypes.map((name) => name || "every type").join(", "), more && ` +${number(more)} more`));
+    h("p", { class: "sub" }, `${group.code}: `, group.instanceTypes.map((name) => name || "every type").join(", "), more && ` +${number(more)} more`));
 }
