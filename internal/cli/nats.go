@@ -20,13 +20,20 @@ import (
 )
 
 // natsOptions say how to reach a live log. Every connection that the CLI makes is set up here.
-type natsOptions struct{ config bus.Config }
+type natsOptions struct {
+	config    bus.Config
+	kube      kubeAccess
+	namespace string
+}
 
 func (o *natsOptions) addFlags(flags *pflag.FlagSet) {
 	o.config = bus.DefaultConfig()
 	o.config.Name = "joiner"
 	flags.StringVar(&o.config.URL, "nats-url", "", "the `URL` of NATS (default: JOINER_NATS_URL, or the local stack's)")
 	flags.StringVar(&o.config.Cluster, "cluster", "", "the cluster's `name` (default: JOINER_CLUSTER, or the only one in NATS)")
+	flags.StringVar(&o.kube.context, "context", "", "reach the log in the cluster of this kubeconfig context, by `name`")
+	flags.StringVar(&o.kube.kubeconfig, "kubeconfig", "", "reach the log in the cluster of this kubeconfig `file`")
+	flags.StringVar(&o.namespace, "joiner-namespace", "joiner", "the `namespace` of the Helm release, for --context and --kubeconfig")
 	flags.DurationVar(&o.config.Timeout, "nats-timeout", o.config.Timeout, "how long to wait for one answer from NATS")
 	o.config.Credentials.Flags(flags)
 }
@@ -40,6 +47,10 @@ func (o *natsOptions) find(ctx context.Context) (bus.Config, error) {
 	given.Cluster = cmp.Or(given.Cluster, os.Getenv(service.Variable("cluster")))
 	if given.Timeout <= 0 {
 		return given, errTimeout
+	}
+	// Only a cluster that was named is asked: the current context is often not the one in mind.
+	if o.config.URL == "" && o.kube != (kubeAccess{}) {
+		return o.installed(ctx)
 	}
 	var err error
 	if given.URL != "" {
@@ -56,7 +67,7 @@ func (o *natsOptions) find(ctx context.Context) (bus.Config, error) {
 			return config, err
 		}
 	}
-	return given, errors.New("no log to read: give --from FILE or --nats-url URL, or start the local stack with make dev")
+	return given, errors.New("no log to read: give --context NAME, --nats-url URL or --from FILE, or start the local stack with make dev")
 }
 
 var errTimeout = errors.New("--nats-timeout must be above zero")

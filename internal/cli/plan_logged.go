@@ -22,7 +22,7 @@ type loggedOptions struct {
 }
 
 func (o *loggedOptions) addFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&o.live, "live", false, "plan on top of the cluster in the live log; --nats-url and --cluster imply it")
+	cmd.Flags().BoolVar(&o.live, "live", false, "plan on top of the cluster in the live log; --nats-url, --cluster, --context and --kubeconfig imply it")
 	cmd.Flags().Var(&o.at, "at", "with --from or --live: plan on the world at this sequence, RFC 3339 time, or time ago")
 	o.source.addFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("from", "live")
@@ -31,7 +31,7 @@ func (o *loggedOptions) addFlags(cmd *cobra.Command) {
 // wanted goes by flags alone, so that a variable in the environment never changes what a plan means.
 func (o *loggedOptions) wanted(cmd *cobra.Command) (bool, error) {
 	given := cmd.Flags().Changed
-	logged := o.live || slices.ContainsFunc([]string{"from", "nats-url", "cluster"}, given)
+	logged := o.live || slices.ContainsFunc([]string{"from", "nats-url", "cluster", "context", "kubeconfig"}, given)
 	switch {
 	case !logged && given("at"):
 		return false, errors.New("--at needs --from or --live")

@@ -71,7 +71,7 @@ Exit status: 0 if every round matches, 1 at the first that does not, 2 for bad u
 func (o *replayOptions) run(cmd *cobra.Command, args []string) error {
 	given := cmd.Flags().Changed
 	if len(args) > 0 {
-		if given("from") || given("nats-url") || args[0] == "" {
+		if given("from") || given("nats-url") || given("context") || given("kubeconfig") || args[0] == "" {
 			return errors.New("give one of FILE, --from and --nats-url")
 		}
 		o.source.from = args[0]

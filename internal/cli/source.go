@@ -33,7 +33,9 @@ func (o *sourceOptions) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.from, "from", "", "read this recording `file` instead of a live log")
 	flags.Var(&o.maxSize, "max-size", "refuse a recording that expands past this")
 	o.nats.addFlags(flags)
-	cmd.MarkFlagsMutuallyExclusive("from", "nats-url")
+	for _, live := range []string{"nats-url", "context", "kubeconfig"} {
+		cmd.MarkFlagsMutuallyExclusive("from", live)
+	}
 	_ = cmd.MarkFlagFilename("from", "jlog") // it fails only for a flag that does not exist
 }
 

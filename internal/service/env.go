@@ -33,7 +33,7 @@ func NewEnv(name string, options Options, log *slog.Logger) (*Env, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	options.Bus.Name, options.Bus.Role = "joiner-"+name, name
+	options.Bus.Name = "joiner-" + name
 	b, err := bus.Connect(options.Bus, log)
 	if err != nil {
 		return nil, err
