@@ -29,7 +29,7 @@ type Log struct {
 func Follow(ctx context.Context, addresses stack.Addresses, narrate func(pb.Entry)) (*Log, error) {
 	config := bus.DefaultConfig()
 	config.URL, config.Cluster, config.Name = addresses.NATSURL, addresses.Cluster, "scenario"
-	config.Credentials.PasswordFile = addresses.NATSPasswordFile
+	config.Credentials = bus.Credentials{PasswordFile: addresses.NATSPasswordFile, CAFile: addresses.NATSCAFile}
 	connection, err := bus.Connect(config, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err

@@ -18,6 +18,8 @@ type Addresses struct {
 	Services   map[Part]string `json:"serviceURLs"`
 	// NATSPasswordFile holds the read-only password, if NATS is locked.
 	NATSPasswordFile string `json:"natsPasswordFile,omitempty"`
+	// NATSCAFile holds the authority to trust, if NATS has TLS.
+	NATSCAFile string `json:"natsCAFile,omitempty"`
 }
 
 func newAddresses(dir string, listen map[Part]string) Addresses {
