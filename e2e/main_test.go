@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack"
@@ -72,18 +74,34 @@ func running(t *testing.T, extra flags) (context.Context, scenario.Scene) {
 	return ctx, watch(t, ctx)
 }
 
-// watch follows the log until the test ends, and prints it if the test fails.
+// watch follows the log until the test ends, and then replays it. It prints the log if the test fails.
 func watch(t *testing.T, ctx context.Context) scenario.Scene {
 	t.Helper()
 	log, err := scenario.Follow(ctx, shared.Addresses, nil)
 	must(t, err)
 	t.Cleanup(func() {
 		log.Close()
+		replayLog(t)
 		if t.Failed() {
 			t.Log("the log:\n" + log.String())
 		}
 	})
 	return scenario.Scene{Client: shared.Client, Log: log}
+}
+
+// replayLog leaves the test's recording beside the logs, for joiner why and joiner replay.
+func replayLog(t *testing.T) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), time.Minute)
+	defer cancel()
+	root, err := stack.Root()
+	if err == nil {
+		name := strings.ReplaceAll(t.Name(), "/", "-") + ".jlog"
+		err = scenario.Replay(ctx, shared.Addresses, filepath.Join(root, "bin", "test", "logs", name))
+	}
+	if err != nil {
+		t.Error(err)
+	}
 }
 
 func must(t *testing.T, err error) {

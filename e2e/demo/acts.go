@@ -5,12 +5,17 @@ import (
 	"maps"
 
 	"joiner.sh/joiner/e2e/scenario"
+	"joiner.sh/joiner/e2e/stack"
 )
 
 type demo struct {
 	scenario.Scene
 	*narrator
-	due scenario.Due
+	addresses stack.Addresses
+	recording string
+
+	due      scenario.Due
+	fellBack string // NAMESPACE/NAME
 }
 
 func (d *demo) fallback(ctx context.Context) error {
@@ -23,6 +28,7 @@ func (d *demo) fallback(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	d.fellBack = pod.Namespace + "/" + pod.Name
 	message, err := d.CheckFallbackStory(ctx, pod)
 	if err != nil {
 		return err

@@ -12,7 +12,10 @@ import (
 
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack"
+	"joiner.sh/joiner/internal/world"
 )
+
+const recordingPath = "bin/demo.jlog"
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -37,7 +40,7 @@ func run(ctx context.Context) error {
 	if err := stack.Build(ctx, os.Stdout, stack.Parts()...); err != nil {
 		return err
 	}
-	n := &narrator{out: os.Stdout, start: time.Now()}
+	n := &narrator{out: os.Stdout, start: time.Now(), world: world.New()}
 	n.act("Starting NATS, a Kubernetes control plane, a simulated EC2 and Joiner's five services")
 	s, err := stack.Start(ctx, stack.Options{Dir: filepath.Join(root, "bin", "demo")})
 	if err != nil {
@@ -52,9 +55,11 @@ func run(ctx context.Context) error {
 	}
 	defer log.Close()
 
-	d := &demo{Scene: scenario.Scene{Client: s.Client, Log: log}, narrator: n}
-	for _, act := range []func(context.Context) error{d.fallback, d.packing, d.givingBack, d.noLeak} {
+	d := &demo{Scene: scenario.Scene{Client: s.Client, Log: log}, narrator: n, addresses: s.Addresses, recording: filepath.Join(root, recordingPath)}
+	for _, act := range []func(context.Context) error{d.fallback, d.packing, d.givingBack, d.noLeak, d.why} {
 		if err := act(ctx); err != nil {
+			// The recording is what explains a failure. If it cannot be made, the failure matters more.
+			_ = scenario.Replay(ctx, d.addresses, d.recording)
 			return err
 		}
 	}

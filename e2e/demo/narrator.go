@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/story"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -15,6 +16,7 @@ type narrator struct {
 	mu    sync.Mutex
 	out   io.Writer
 	start time.Time
+	world *world.World // for names; only entry uses it
 }
 
 func (n *narrator) print(format string, args ...any) {
@@ -28,7 +30,8 @@ func (n *narrator) say(format string, args ...any)     { n.print("   "+format, a
 func (n *narrator) checked(format string, args ...any) { n.print(" ✓ "+format, args...) }
 
 func (n *narrator) entry(entry pb.Entry) {
-	if line := story.Line(entry); line != "" {
+	n.world.Apply(entry)
+	if line := story.Line(n.world, entry); line != "" {
 		n.print("%7.1fs  %-9s  %s", entry.Time.Sub(n.start).Seconds(), entry.Publisher, line)
 	}
 }

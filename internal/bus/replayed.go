@@ -33,6 +33,12 @@ func (b *Bus) CreateReplayed(ctx context.Context, start Checkpoint, data []byte)
 	} else if !errors.Is(err, ErrNoLog) {
 		return nil, err
 	}
+	// It goes first, or a reader that is waiting for the log would start without it.
+	if start.Sequence > 0 {
+		if err := b.SaveCheckpoint(ctx, start, data, 2); err != nil && !errors.Is(err, ErrNoLog) {
+			return nil, err
+		}
+	}
 	config := b.streamConfig(start.Epoch)
 	// NATS accepts the same creation twice, so a random mark keeps two replays apart.
 	config.Metadata[metadataReplayed] = NewID()
@@ -41,11 +47,6 @@ func (b *Bus) CreateReplayed(ctx context.Context, start Checkpoint, data []byte)
 		return nil, exists
 	} else if err != nil {
 		return nil, fmt.Errorf("create stream %s: %w", b.streamName(), err)
-	}
-	if start.Sequence > 0 {
-		if err := b.SaveCheckpoint(ctx, start, data, 2); err != nil {
-			return nil, err
-		}
 	}
 	return &Republisher{b}, nil
 }

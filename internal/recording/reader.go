@@ -158,19 +158,22 @@ func (r *Reader) expect(want kind, into proto.Message) error {
 // readFrame's payload lasts until the next call.
 func (r *Reader) readFrame() (kind, []byte, error) {
 	r.frame.Reset()
-	if err := r.fill(frameHead); err != nil {
+	if err := r.expand(&r.frame, frameHead); err != nil {
 		return 0, nil, err
 	}
 	k, size := kind(r.frame.Bytes()[0]), int64(binary.BigEndian.Uint32(r.frame.Bytes()[1:]))
-	// Damage can make a length huge, so a frame is too large only once its bytes have really come.
-	if err := r.fill(min(size, k.limit()+1) + frameTail); err != nil {
-		return 0, nil, err
-	}
 	if size > k.limit() {
+		// Damage can make a length huge, so a frame is too large only if its bytes really come.
+		if err := r.expand(io.Discard, k.limit()+1); err != nil {
+			return 0, nil, err
+		}
 		if k == kindCheckpoint {
 			return 0, nil, fmt.Errorf("%w of %d MiB for its checkpoint", ErrTooLarge, k.limit()>>20)
 		}
-		return 0, nil, fmt.Errorf("a frame is longer than any message can be, at %d bytes", size)
+		return 0, nil, fmt.Errorf("a frame claims %d bytes, past the limit of %d MiB for a message", size, k.limit()>>20)
+	}
+	if err := r.expand(&r.frame, size+frameTail); err != nil {
+		return 0, nil, err
 	}
 	frame, sum := r.frame.Bytes()[:frameHead+size], r.frame.Bytes()[frameHead+size:]
 	if crc32.Checksum(frame, castagnoli) != binary.BigEndian.Uint32(sum) {
@@ -179,8 +182,8 @@ func (r *Reader) readFrame() (kind, []byte, error) {
 	return k, frame[frameHead:], nil
 }
 
-func (r *Reader) fill(n int64) error {
-	copied, err := io.CopyN(&r.frame, r.zip, min(n, r.limit-r.expanded+1))
+func (r *Reader) expand(into io.Writer, n int64) error {
+	copied, err := io.CopyN(into, r.zip, min(n, r.limit-r.expanded+1))
 	if r.expanded += copied; r.expanded > r.limit {
 		return fmt.Errorf("%w of %d MiB", ErrTooLarge, r.limit>>20)
 	}

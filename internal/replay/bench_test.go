@@ -2,7 +2,9 @@ package replay_test
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -44,22 +46,33 @@ func BenchmarkReplay(b *testing.B) {
 	}
 	s, events := open(b, l.File()), len(l.Entries)
 	l.Entries, l.World = nil, nil
-	perSecond := func(b *testing.B) { b.ReportMetric(float64(b.N*events)/b.Elapsed().Seconds(), "events/s") }
 
 	b.Run("fold", func(b *testing.B) {
+		defer reportRate(b, events, cpuTime(b))
 		for b.Loop() {
 			if w, err := s.At(b.Context(), replay.Point{}); err != nil || w.Sequence != uint64(events) {
 				b.Fatalf("it did not reach #%d: %v", events, err)
 			}
 		}
-		perSecond(b)
 	})
 	b.Run("verify", func(b *testing.B) {
+		defer reportRate(b, events, cpuTime(b))
 		for b.Loop() {
 			if v, err := s.Verify(b.Context(), replay.Range{}); err != nil || v.Events != events || v.Matched != 2 {
 				b.Fatalf("got %+v, %v", v, err)
 			}
 		}
-		perSecond(b)
 	})
+}
+
+// reportRate also goes by the process's own CPU time, which a busy machine changes far less.
+func reportRate(b *testing.B, events int, cpuBefore time.Duration) {
+	b.ReportMetric(float64(b.N*events)/b.Elapsed().Seconds(), "events/s")
+	b.ReportMetric(float64(b.N*events)/(cpuTime(b)-cpuBefore).Seconds(), "events/cpu-s")
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

@@ -209,10 +209,18 @@ func (s *Source) At(ctx context.Context, at Point) (*world.World, error) {
 	if err := c.Each(ctx, nil); err != nil {
 		return nil, err
 	}
-	if w := c.World; at.before(w.Sequence, w.Time) || w.Time.IsZero() && c.peeked != nil {
-		return nil, fmt.Errorf("%w to %s: joiner status says how far it does", ErrTooEarly, at)
+	if err := c.overshot(); err != nil {
+		return nil, err
 	}
 	return c.World, nil
+}
+
+// overshot tells, at the end of a range, that the source starts after it.
+func (c *Cursor) overshot() error {
+	if w := c.World; c.until.before(w.Sequence, w.Time) || w.Time.IsZero() && c.peeked != nil {
+		return fmt.Errorf("%w to %s: joiner status says how far it does", ErrTooEarly, c.until)
+	}
+	return nil
 }
 
 // ErrTooEarly means that a point lies before all that a source holds.

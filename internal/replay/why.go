@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func (s *Source) Find(ctx context.Context, kind story.Kind, name string, at Poin
 			return nil
 		})
 		c.Close()
-		if err != nil || subject.ID != "" {
+		if err = cmp.Or(err, c.overshot()); err != nil || subject.ID != "" {
 			return subject, err
 		}
 		if c.stream.oldest {

@@ -54,7 +54,7 @@ func TestStoriesOfDeletedObjects(t *testing.T) {
 			t.Errorf("%s: %d relaxations, deleted %t, and\n%s, want\n%s", test.name, relaxations, told.Deleted, got, test.want)
 		}
 		if c := told.Choice; c == nil || c.InstanceType != "m5.xlarge" || c.CapacityType != "on-demand" ||
-			!slices.ContainsFunc(c.Reasons, func(r string) bool { return strings.HasPrefix(r, "For shop/web alone: ") }) ||
+			!slices.ContainsFunc(c.Reasons, func(r string) bool { return strings.Contains(r, " alone: among cheaper") }) ||
 			!slices.ContainsFunc(c.Reasons, func(r string) bool { return strings.Contains(r, "spot m5.xlarge in us-west-2a was cheaper") }) {
 			t.Errorf("%s: the choice is %+v", test.name, c)
 		}
@@ -73,7 +73,7 @@ func TestWhyAPodStillWaits(t *testing.T) {
 		"launch.started":    "waiting for EC2",
 		"launch.failed":     "failed with InsufficientInstanceCapacity",
 		"launch.succeeded":  "i-1 is booting",
-		"node.updated":      "node-1 is Ready, and the pod is not bound",
+		"node.updated":      "node-1 is Ready, and Kubernetes does not show",
 	} {
 		if got := why(t, s, story.KindPod, replaytest.Web, l.Find(after)[0].Sequence).Summary; !strings.Contains(got, want) {
 			t.Errorf("after %s it %s, want %q", after, got, want)

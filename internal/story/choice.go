@@ -59,13 +59,14 @@ func (p *Purchase) Explain(w *world.World, cheaper func(podUID string, priceMicr
 	pod, sum := p.pods(w)
 	uids := p.Planned.GetPodUids()
 	reasons := []string{fmt.Sprintf("The node was planned in pool %s for %s, requesting %s.",
-		p.Launch.GetTemplate().GetPool(), names{w}.pods(uids), requests(sum))}
+		p.Launch.GetTemplate().GetPool(), names{w, p.PodUID}.pods(uids), requests(sum))}
 	if pod != nil {
+		name := names{w, p.PodUID}.pods([]string{pod.GetUid()})
 		if ruled := cheaper(pod.GetUid(), planned.GetPriceMicros()); ruled != "" {
-			reasons = append(reasons, fmt.Sprintf("For %s alone: %s.", model.PodName(pod), ruled))
+			reasons = append(reasons, fmt.Sprintf("For %s alone: %s.", name, ruled))
 		} else if len(uids) > 1 {
 			reasons = append(reasons, fmt.Sprintf("A cheaper type would have held %s alone: sharing the node with %s chose this one.",
-				model.PodName(pod), model.Count(len(uids)-1, "other pod")))
+				name, model.Count(len(uids)-1, "other pod")))
 		}
 	}
 	reasons = slices.Concat(reasons, p.marks(w), p.bans(w, pod), p.fleet(w))

@@ -14,9 +14,10 @@ import (
 )
 
 // Describe words an event in one line. The world supplies names, and may be nil.
-func Describe(w *world.World, event *pb.Event) string {
-	n := names{w}
-	if w == nil {
+func Describe(w *world.World, event *pb.Event) string { return names{World: w}.describe(event) }
+
+func (n names) describe(event *pb.Event) string {
+	if n.World == nil {
 		n.World = &world.World{}
 	}
 	for _, describe := range []func(*pb.Event) string{n.watcher, n.scheduler, n.launcher, n.steward, source} {
@@ -28,9 +29,26 @@ func Describe(w *world.World, event *pb.Event) string {
 }
 
 // names turns the IDs in events into what people call things.
-type names struct{ *world.World }
+type names struct {
+	*world.World
+	// self is the UID of the pod whose story is being told, if one is.
+	self string
+}
+
+func (n names) pod(pod *pb.Pod) string {
+	if n.self != "" && pod.GetUid() == n.self {
+		return "the pod"
+	}
+	return "pod " + model.PodName(pod)
+}
 
 func (n names) pods(uids []string) string {
+	if n.self != "" && slices.Contains(uids, n.self) {
+		if len(uids) == 1 {
+			return "the pod"
+		}
+		return "the pod and " + model.Count(len(uids)-1, "other")
+	}
 	var known []string
 	for _, uid := range uids[:min(len(uids), 3)] {
 		if state := n.Pods[uid]; state != nil {
@@ -60,9 +78,12 @@ func (n names) watcher(event *pb.Event) string {
 	switch body := event.GetBody().(type) {
 	case *pb.Event_PodUnschedulable:
 		pod := body.PodUnschedulable
-		return fmt.Sprintf("pod %s is unschedulable, and requests %s", model.PodName(pod), requests(pod.GetSpec().GetRequests()))
+		return fmt.Sprintf("%s is unschedulable, and requests %s", n.pod(pod), requests(pod.GetSpec().GetRequests()))
 	case *pb.Event_PodUpdated:
-		return fmt.Sprintf("pod %s is %s", model.PodName(body.PodUpdated), podPhase(body.PodUpdated))
+		return n.pod(body.PodUpdated) + " is " + podPhase(body.PodUpdated)
+	case *pb.Event_PodDeleted:
+		gone := body.PodDeleted
+		return n.pod(&pb.Pod{Uid: gone.GetUid(), Namespace: gone.GetNamespace(), Name: gone.GetName()}) + " was deleted"
 	case *pb.Event_NodeUpdated:
 		return fmt.Sprintf("node %s is %s", body.NodeUpdated.GetName(), nodePhase(body.NodeUpdated))
 	case *pb.Event_NamespaceUpdated:

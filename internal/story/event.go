@@ -58,15 +58,15 @@ func Word(w *world.World, entry pb.Entry, event *pb.Event) Event {
 	}
 }
 
-// Line sums a message up in one line, or returns "" if it is routine.
-func Line(entry pb.Entry) string {
+// Line sums a message up in one line, or returns "" if it is routine. The world supplies names, and may be nil.
+func Line(w *world.World, entry pb.Entry) string {
 	if entry.Damaged {
 		return Events(nil, entry)[0].Text
 	}
 	if len(entry.Events) == 0 || Routine(entry.Events[0]) {
 		return ""
 	}
-	line := Describe(nil, entry.Events[0])
+	line := Describe(w, entry.Events[0])
 	if more := len(entry.Events) - 1; more > 0 {
 		line += fmt.Sprintf(" (and %s like it)", model.Count(more, "more event"))
 	}

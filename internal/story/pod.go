@@ -128,7 +128,7 @@ func (t *Teller) podState(w *world.World, entry pb.Entry) {
 	state := w.Pods[t.subject.ID]
 	if state == nil && t.pod != nil && t.gone.IsZero() {
 		t.gone = entry.Time
-		t.infer(entry, "pod.deleted", "pod "+t.subject.known+" is gone: a sync did not list it")
+		t.infer(entry, "pod.deleted", "the pod is gone: a sync did not list it")
 	}
 	if id := state.GetPlannedId(); id != "" && id != t.plannedID {
 		t.follow(w, id)

@@ -105,7 +105,7 @@ func (t *Teller) Story(w *world.World, now time.Time, staleAfter time.Duration) 
 }
 
 func (t *Teller) tell(w *world.World, entry pb.Entry, event *pb.Event) {
-	t.add(Word(w, entry, event))
+	t.retell(entry, event, names{w, t.subject.ID}.describe(event))
 }
 
 // retell words an event from the subject's point of view.

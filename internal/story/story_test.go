@@ -57,7 +57,7 @@ func TestLine(t *testing.T) {
 		"an event that this release does not know":        {Events: []*pb.Event{{}}},
 		"this message could not be decoded":               {Damaged: true},
 	} {
-		if got := story.Line(entry); got != want {
+		if got := story.Line(nil, entry); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -44,6 +44,6 @@ func booting(w *world.World, boot *pb.BootState) string {
 	case !node.GetReady():
 		return "node " + node.GetName() + " has registered, and is not Ready yet"
 	default:
-		return "node " + node.GetName() + " is Ready, and the pod is not bound yet"
+		return "node " + node.GetName() + " is Ready, and Kubernetes does not show the pod on it yet"
 	}
 }

@@ -1,0 +1,52 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"joiner.sh/joiner/e2e/stack"
+	"joiner.sh/joiner/internal/bus"
+	"joiner.sh/joiner/internal/recording"
+	"joiner.sh/joiner/internal/replay"
+)
+
+// Replay records a stack's log at path, and fails unless every round in that file is decided the same again.
+func Replay(ctx context.Context, addresses stack.Addresses, path string) error {
+	if err := record(ctx, addresses, path); err != nil {
+		return fmt.Errorf("record the log: %w", err)
+	}
+	source, err := replay.File(path, recording.DefaultLimit)
+	if err != nil {
+		return err
+	}
+	verdict, err := source.Verify(ctx, replay.Range{})
+	switch err = errors.Join(err, source.Damage(), source.Close()); {
+	case err != nil:
+		return fmt.Errorf("replay %s: %w", path, err)
+	case verdict.Divergence != nil:
+		return fmt.Errorf("replay %s: %s", path, verdict.Divergence)
+	case verdict.Messages == 0 || verdict.Skipped > 0:
+		return fmt.Errorf("replay %s: it read %d messages and skipped %d rounds", path, verdict.Messages, verdict.Skipped)
+	}
+	return nil
+}
+
+func record(ctx context.Context, addresses stack.Addresses, path string) error {
+	config := bus.DefaultConfig()
+	config.URL, config.Cluster, config.Name = addresses.NATSURL, addresses.Cluster, "scenario"
+	config.Credentials.PasswordFile = addresses.NATSPasswordFile
+	connection, err := bus.Connect(config, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = replay.Log(connection, addresses.Cluster).Record(ctx, replay.Range{}, file)
+	return errors.Join(err, file.Close())
+}
