@@ -1,7 +1,7 @@
 # docs/operating.md explains these values, and docs/security.md the credentials.
 
 # The EKS cluster's name. Required.
-clusterName: ""
+cluster: ""
 
 # A service's image is REGISTRY/joiner-SERVICE:TAG, as `make push` names it. Both are required,
 # here or for each service.

@@ -29,7 +29,7 @@ labels:
 
 {{/* The variable from which NATS reads a role's password. Takes (list $ ROLE). */}}
 {{- define "joiner.passwordVariable" -}}
-{{- printf "JOINER_%s_%s" (index . 0).Values.clusterName (index . 1) | upper | replace "-" "_" -}}
+{{- printf "JOINER_%s_%s" (index . 0).Values.cluster (index . 1) | upper | replace "-" "_" -}}
 {{- end }}
 
 {{- define "joiner.natsURL" -}}

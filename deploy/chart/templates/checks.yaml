@@ -1,7 +1,7 @@
 {{- /* What the schema cannot say, or cannot say clearly. */ -}}
 {{- $nats := .Values.nats }}
-{{- if not .Values.clusterName }}
-  {{- fail "set clusterName to the EKS cluster's name" }}
+{{- if not .Values.cluster }}
+  {{- fail "set cluster to the EKS cluster's name" }}
 {{- end }}
 {{- if and .Values.launcher.enabled (not .Values.launcher.region) }}
   {{- fail "set launcher.region to the cluster's AWS region" }}

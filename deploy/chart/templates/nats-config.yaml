@@ -10,7 +10,7 @@ metadata:
 data:
   {{- /* With an existing NATS this is for its operator to copy. */}}
   account.conf: |
-    {{- include "joiner.account" (dict "Cluster" .Values.clusterName "Passwords" $passwords) | nindent 4 }}
+    {{- include "joiner.account" (dict "Cluster" .Values.cluster "Passwords" $passwords) | nindent 4 }}
   {{- if not $nats.url }}
   nats.conf: |
     server_name: $POD_NAME

@@ -6,7 +6,7 @@ metadata:
   name: joiner
   namespace: {{ .Release.Namespace | quote }}
 data:
-  cluster: {{ quote .Values.clusterName }}
+  cluster: {{ quote .Values.cluster }}
   natsURL: {{ include "joiner.natsURL" . | quote }}
   readerSecret: {{ include "joiner.secret" (list $ "reader") | quote }}
   {{- if not $nats.url }}

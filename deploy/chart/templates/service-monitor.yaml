@@ -17,5 +17,5 @@ spec:
       {{- /* A pod's series has a namespace and a node of its own, which a target's labels must not replace. */}}
       honorLabels: true
       relabelings:
-        - {action: replace, targetLabel: cluster, replacement: {{ quote .Values.clusterName }}}
+        - {action: replace, targetLabel: cluster, replacement: {{ quote .Values.cluster }}}
 {{- end }}

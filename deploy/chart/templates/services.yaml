@@ -40,7 +40,7 @@ spec:
           image: {{ printf "%s:%s" $repository ($service.image.tag | default $.Values.image.tag) | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args:
-            - --cluster={{ $.Values.clusterName }}
+            - --cluster={{ $.Values.cluster }}
             - --listen=:8080
             - {{ printf "--nats-url=%s" (include "joiner.natsURL" $) | quote }}
             - --nats-{{ $auth.method }}-file=/etc/joiner/nats/{{ $auth.method }}
