@@ -55,6 +55,9 @@ func newRoot() *cobra.Command {
 		Example: `  # Which nodes would these manifests need, and what would they cost?
   joiner plan -f deploy/examples
 
+  # Why is this pod still pending?
+  joiner why pod shop/web-0
+
   # Complete commands and flags in this shell
   source <(joiner completion bash)`,
 		Version:       model.Build(),
@@ -67,7 +70,8 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newPlan(), newVersion())
+	root.AddCommand(newPlan(), newStatus(), newWhy(), newEvents(), newRecord(), newReplay(), newVersion())
+	root.AddCommand(newDoctor(), newPause(), newResume(), newCatalog())
 	return root
 }
 

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"joiner.sh/joiner/internal/doctor"
+	"joiner.sh/joiner/internal/service"
+)
+
+func newDoctor() *cobra.Command {
+	var (
+		account awsAccess
+		nats    natsOptions
+		output  = formatTable
+	)
+	options := doctor.Options{Log: nats.find, Kubernetes: nats.kube.config, AWS: account.config}
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check NATS, Kubernetes, AWS permissions and each node class",
+		Long: `Check NATS and the services' heartbeats, Kubernetes and the CRDs, AWS permissions and each
+pool and node class, and say how to mend what is wrong. It changes nothing: EC2 gets dry runs.
+
+AWS is checked with your own credentials, so use a profile that has the launcher's role.
+
+Exit status: 0 if no check failed, 1 if one did, 2 for bad usage.`,
+		Example:           `  AWS_PROFILE=joiner-launcher joiner doctor --cluster prod --interruption-queue joiner-prod`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Queue = cmp.Or(options.Queue, os.Getenv(service.Variable("interruption-queue")))
+			report := doctorReport{Checks: doctor.Examine(cmd.Context(), options)}
+			report.Healthy = doctor.Healthy(report.Checks)
+			if err := write(cmd, output, report, report.table); err != nil || report.Healthy {
+				return err
+			}
+			return &exitError{status: exitFailed}
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	nats.addFlags(flags)
+	flags.StringVar(&options.Queue, "interruption-queue", "", "the `name` or URL of the launcher's SQS queue")
+	account.addFlags(cmd)
+	flags.DurationVar(&options.Timeout, "timeout", time.Minute, "how long to spend on each of NATS, Kubernetes and AWS")
+	output.addFlag(cmd)
+	return cmd
+}
+
+type doctorReport struct {
+	Healthy bool           `json:"healthy"`
+	Checks  []doctor.Check `json:"checks"`
+}
+
+func (r doctorReport) table(w io.Writer) {
+	counts := map[doctor.Status]int{}
+	for _, check := range r.Checks {
+		counts[check.Status]++
+		_, _ = fmt.Fprintf(w, "%-8s %s: %s\n", check.Status, plain(check.Name), plain(check.Detail))
+		if check.Fix != "" {
+			_, _ = fmt.Fprintf(w, "%-8s fix: %s\n", "", plain(check.Fix))
+		}
+	}
+	_, _ = fmt.Fprintf(w, "\n%d ok, %d failed, %s, %d skipped\n",
+		counts[doctor.OK], counts[doctor.Failed], count(counts[doctor.Warning], "warning"), counts[doctor.Skipped])
+}
