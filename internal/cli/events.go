@@ -110,7 +110,7 @@ func (o *eventsOptions) filters(ctx context.Context, s *opened) ([]story.Match, 
 	if o.node != "" {
 		// A node's launch comes before its name.
 		subject, err := s.Find(ctx, story.KindNode, o.node, o.span.until.Point)
-		if err != nil && !errors.Is(err, replay.ErrNotFound) {
+		if err != nil && !errors.Is(err, replay.ErrNotFound) && !errors.Is(err, replay.ErrTooEarly) {
 			return nil, err
 		}
 		filters = append(filters, story.OfNode(subject))

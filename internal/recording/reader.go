@@ -3,6 +3,7 @@ package recording
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/binary"
 	"errors"
@@ -19,7 +20,7 @@ import (
 
 var errTruncated = errors.New("the file is cut short")
 
-// Reader reads a recording from its start. It never returns user data.
+// Reader reads a recording from its start. It never returns user data. Its events share parts, so do not modify them.
 type Reader struct {
 	Header *pb.RecordingHeader
 	Start  *pb.Checkpoint
@@ -30,6 +31,10 @@ type Reader struct {
 	buffered *bufio.Reader
 	zip      *gzip.Reader
 	frame    bytes.Buffer
+	decoder  decoder
+	// These are reused, as garbage is much of what reading costs.
+	part    io.LimitedReader
+	message pb.RecordedMessage
 
 	limit, expanded int64
 	last            uint64
@@ -122,8 +127,8 @@ func (r *Reader) next() (entry pb.Entry, ended bool, err error) {
 		}
 		return pb.Entry{}, true, err
 	}
-	var message pb.RecordedMessage
-	if k != kindMessage || proto.Unmarshal(payload, &message) != nil {
+	message := &r.message
+	if k != kindMessage || proto.Unmarshal(payload, message) != nil {
 		return pb.Entry{}, false, errors.New("a frame is not a message")
 	}
 	if message.GetSequence() != r.last+1 {
@@ -134,11 +139,11 @@ func (r *Reader) next() (entry pb.Entry, ended bool, err error) {
 		Publisher: pb.Publisher(message.GetPublisher()), Damaged: message.GetDamaged(),
 	}
 	if r.Only == "" || r.Only == entry.Publisher {
-		var batch pb.Batch
-		if err := proto.Unmarshal(message.GetBatch(), &batch); err != nil {
+		events, err := r.decoder.events(message.GetBatch())
+		if err != nil {
 			return pb.Entry{}, false, fmt.Errorf("a message cannot be decoded: %w", err)
 		}
-		entry.Events = StripEvents(batch.GetEvents())
+		entry.Events = StripEvents(events)
 	}
 	r.last++
 	return entry, false, nil
@@ -183,11 +188,15 @@ func (r *Reader) readFrame() (kind, []byte, error) {
 }
 
 func (r *Reader) expand(into io.Writer, n int64) error {
-	copied, err := io.CopyN(into, r.zip, min(n, r.limit-r.expanded+1))
+	r.part = io.LimitedReader{R: r.zip, N: min(n, r.limit-r.expanded+1)}
+	copied, err := io.Copy(into, &r.part)
 	if r.expanded += copied; r.expanded > r.limit {
 		return fmt.Errorf("%w of %d MiB", ErrTooLarge, r.limit>>20)
 	}
-	return err
+	if copied < n {
+		return cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	return nil
 }
 
 func cut(err error) error {

@@ -111,7 +111,7 @@ type Cursor struct {
 	source *Source
 	stream *stream
 	until  Point
-	peeked *pb.Entry
+	peeked pb.Entry // read but not folded, if it has a sequence
 }
 
 // Open returns a cursor at the start of a range. Close it when done.
@@ -152,18 +152,18 @@ func (c *Cursor) Next(ctx context.Context) (pb.Entry, error) {
 	if c.until.Sequence > 0 && c.World.Sequence >= c.until.Sequence {
 		return pb.Entry{}, io.EOF
 	}
-	if c.peeked == nil {
+	if c.peeked.Sequence == 0 {
 		entry, err := c.source.read(ctx, c.stream)
 		if err != nil {
 			return pb.Entry{}, err
 		}
-		c.peeked = &entry
+		c.peeked = entry
 	}
-	entry := *c.peeked
+	entry := c.peeked
 	if c.until.before(entry.Sequence, entry.Time) {
 		return pb.Entry{}, io.EOF
 	}
-	c.peeked = nil
+	c.peeked = pb.Entry{}
 	c.World.Apply(entry)
 	return entry, nil
 }
@@ -189,8 +189,11 @@ func (s *Source) read(ctx context.Context, from *stream) (pb.Entry, error) {
 		return pb.Entry{}, context.Cause(ctx)
 	}
 	entry, err := from.next(ctx)
-	if err == nil && s.Progress != nil {
-		s.Progress(from.progress())
+	if err == nil {
+		if s.Progress != nil {
+			s.Progress(from.progress())
+		}
+		return entry, nil
 	}
 	if damage, ok := errors.AsType[*recording.DamageError](err); ok {
 		s.damage.Store(damage)
@@ -217,7 +220,7 @@ func (s *Source) At(ctx context.Context, at Point) (*world.World, error) {
 
 // overshot tells, at the end of a range, that the source starts after it.
 func (c *Cursor) overshot() error {
-	if w := c.World; c.until.before(w.Sequence, w.Time) || w.Time.IsZero() && c.peeked != nil {
+	if w := c.World; c.until.before(w.Sequence, w.Time) || w.Time.IsZero() && c.peeked.Sequence > 0 {
 		return fmt.Errorf("%w to %s: joiner status says how far it does", ErrTooEarly, c.until)
 	}
 	return nil
