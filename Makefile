@@ -13,11 +13,11 @@ SERVICES := watcher scheduler launcher steward metrics console
 LDFLAGS  := -X joiner.sh/joiner/internal/model.Version=$(BUILD_VERSION)
 # Modules that hold code, and those that only pin a tool.
 MODULES  := . e2e/controlplane e2e/cmd/release .tools/caroots
-TOOLS    := buf controller-gen golangci-lint protoc-gen-go
+TOOLS    := buf controller-gen golangci-lint helm protoc-gen-go
 # The tags of the tests that need more than Go.
 TAGS     := browser,compose,packages,prometheus
-# All packages but the two whose tests start a stack.
-UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$')
+# All packages but those whose tests start a stack.
+UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e2e/chart$$')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
@@ -79,9 +79,9 @@ test-unit: ## Run the unit tests
 	cd e2e/controlplane && go test -vet=off -ldflags '-s -w' ./...
 	cd e2e/cmd/release && go test ./...
 
-test-e2e: bin/e2e/stack ## Run the end-to-end tests (RUN=regexp picks some)
+test-e2e: bin/e2e/stack bin/tools/helm ## Run the end-to-end tests (RUN=regexp picks some)
 	@bin/e2e/stack build
-	go test -count=1 -p 1 -timeout 20m -v -run '$(RUN)' ./e2e ./e2e/stack
+	go test -count=1 -p 1 -timeout 20m -v -run '$(RUN)' ./e2e ./e2e/stack ./e2e/chart
 
 # The churn and the soak measure memory, which the race detector only slows down.
 test-race: ## Run the unit tests under the race detector (needs a C compiler)

@@ -1,0 +1,284 @@
+package chart_test
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"joiner.sh/joiner/deploy/chart"
+	"joiner.sh/joiner/e2e/scenario"
+	"joiner.sh/joiner/e2e/stack"
+	"joiner.sh/joiner/internal/bus"
+)
+
+const (
+	logName       = "joiner-" + stack.Cluster
+	launchSubject = "joiner." + stack.Cluster + ".scheduler.launch.requested"
+	// The chart installs this CRD. The other two are there before it, as Karpenter's would be.
+	chartsCRD = "provisioners.karpenter.sh"
+)
+
+var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+// The steps share one release, since installing it takes most of the time.
+func TestTheChart(t *testing.T) {
+	r := install(t)
+	r.startNATS()
+	must(t, r.Start(r.ctx, stack.EC2Sim))
+	if got := r.startServices(); !slices.Equal(got, []stack.Part{stack.Watcher, stack.Steward}) {
+		t.Errorf("%v have a Kubernetes token, want the watcher and the steward", got)
+	}
+	for _, step := range []struct {
+		name string
+		run  func(*release)
+	}{
+		{"fallback and retirement", fallBackAndRetire},
+		{"the watcher cannot write", watcherCannotWrite},
+		{"the CLI finds the log", cliFindsTheLog},
+		{"logs hold no credential and no denial", logsAreClean},
+		{"only the scheduler can request a launch", onlySchedulerLaunches},
+		{"one service is upgraded alone", upgradeOneService},
+		{"uninstalling releases the nodes", uninstall},
+	} {
+		if !t.Run(step.name, func(t *testing.T) {
+			own := *r
+			own.t = t
+			step.run(&own)
+		}) {
+			return
+		}
+	}
+}
+
+func install(t *testing.T) *release {
+	t.Helper()
+	must(t, stack.ReadSources())
+	s, err := stack.StartKubernetes(t.Context(), stack.Options{Dir: filepath.Join(root, "bin", "test-chart")})
+	must(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			for _, service := range stack.Services() {
+				t.Log(s.LogTail(service))
+			}
+		}
+		s.Close()
+	})
+	ctx, cancel := s.WhileHealthy(t.Context())
+	t.Cleanup(cancel)
+	r := &release{Stack: s, t: t, ctx: ctx}
+	must(t, r.Dynamic.Resource(crds).Delete(ctx, chartsCRD, metav1.DeleteOptions{}))
+	must(t, r.Apply(ctx, []byte(`
+{apiVersion: v1, kind: Namespace, metadata: {name: joiner, labels: {pod-security.kubernetes.io/enforce: restricted}}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: person, namespace: joiner}}`)))
+	r.addCertificate("nats-tls")
+	// NATS would take this for a number, were it not quoted.
+	r.addSecret("own", map[string][]byte{"password": []byte("10k-Of-Mine")})
+	must(t, scenario.Await(ctx, "the CRD to go", func(ctx context.Context) error {
+		if _, err := r.Dynamic.Resource(crds).Get(ctx, chartsCRD, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			return errors.Join(errors.New("it is there"), err)
+		}
+		return nil
+	}))
+	r.helm("install", "joiner", "deploy/chart", required, "--set-file=nats.tls.ca="+r.ca, "--values="+r.file("values.yaml", []byte(`
+launcher: {interruptionQueue: local, args: [--instance-profile-delay=0]}
+nats: {tls: {serverSecret: nats-tls}, auth: {existingSecrets: {steward: own}}}
+readers: [{kind: ServiceAccount, name: person, namespace: joiner}]`)))
+	return r
+}
+
+func (r *release) password(role string) string {
+	if role == "steward" {
+		return string(r.secret("own")["password"])
+	}
+	return string(r.secret("joiner-nats-" + role)["password"])
+}
+
+// Joiner's own pods are pending throughout, and would be bought nodes if the chart let them run there.
+func fallBackAndRetire(r *release) {
+	t, ctx := r.t, r.ctx
+	addresses := r.Addresses
+	addresses.NATSURL, addresses.NATSCAFile = r.natsURL(), r.ca
+	addresses.NATSPasswordFile = r.file("password", []byte(r.password(bus.RoleReader)))
+	log, err := scenario.Follow(ctx, addresses, nil)
+	must(t, err)
+	defer log.Close()
+	s, pool := scenario.Scene{Client: r.Client, Log: log}, scenario.Provisioner
+
+	must(t, s.StartFallback(ctx, pool))
+	pod, err := s.AwaitFallback(ctx)
+	must(t, err)
+	_, err = s.CheckFallbackStory(ctx, pod)
+	must(t, err)
+
+	// Deleting the Node takes an eviction, and the next node is then retired as empty.
+	must(t, r.Kube.CoreV1().Nodes().Delete(ctx, pod.Spec.NodeName, metav1.DeleteOptions{}))
+	must(t, scenario.Await(ctx, "the pod to move", func(ctx context.Context) error {
+		pods, err := s.AwaitPods(ctx, 1, corev1.PodRunning, scenario.FallbackApp)
+		if err == nil && pods[0].UID == pod.UID {
+			return errors.New("it has not been evicted")
+		}
+		return err
+	}))
+	pool.EmptyAfter = time.Second
+	_, err = r.Dynamic.Resource(pool.Resource).Patch(ctx, pool.Name, types.MergePatchType, []byte(`{"spec":{"ttlSecondsAfterEmpty":1}}`), metav1.PatchOptions{})
+	must(t, err)
+	due, err := s.Vacate(ctx, pool, scenario.FallbackApp)
+	must(t, err)
+	must(t, s.AwaitGivenBack(ctx, due))
+	must(t, s.CheckLaunched(ctx, 2))
+}
+
+func watcherCannotWrite(r *release) {
+	as := func(account string) *stack.Client {
+		client, err := stack.Connect(stack.Addresses{Kubeconfig: r.kubeconfig(account)})
+		must(r.t, err)
+		return client
+	}
+	rules := func(client *stack.Client) map[string]bool {
+		review, err := client.Kube.AuthorizationV1().SelfSubjectRulesReviews().Create(r.ctx,
+			&authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: namespace}}, metav1.CreateOptions{})
+		must(r.t, err)
+		allowed := map[string]bool{}
+		for _, rule := range review.Status.ResourceRules {
+			for _, verb := range rule.Verbs {
+				for _, resource := range rule.Resources {
+					allowed[verb+" "+resource] = true
+				}
+			}
+		}
+		return allowed
+	}
+	anyone, watcher := rules(as("default")), as("joiner-watcher")
+	for rule := range rules(watcher) {
+		if verb, resource, _ := strings.Cut(rule, " "); !anyone[rule] && (verb != "list" && verb != "watch" || resource == "secrets") {
+			r.t.Errorf("the watcher may %s", rule)
+		}
+	}
+	if err := watcher.Kube.CoreV1().Pods(namespace).Delete(r.ctx, "joiner-nats-0", metav1.DeleteOptions{}); !apierrors.IsForbidden(err) {
+		r.t.Errorf("the watcher deletes a pod: %v", err)
+	}
+	for _, component := range []string{"scheduler", "launcher", "metrics", "console", "nats"} {
+		if got := rules(as("joiner-" + component)); !maps.Equal(got, anyone) {
+			r.t.Errorf("the account of %s may %v, want no more than any account", component, got)
+		}
+	}
+}
+
+func logsAreClean(r *release) {
+	files := []string{r.natsLog}
+	for _, service := range stack.Services() {
+		files = append(files, r.LogFile(service))
+	}
+	unwanted := map[string]string{"a denial by Kubernetes": "forbidden", "a denial by NATS": "Violation"}
+	for _, role := range append(chart.Roles(), "route") {
+		unwanted["the password of "+role] = r.password(role)
+	}
+	for _, file := range files {
+		log, err := os.ReadFile(file)
+		must(r.t, err)
+		for what, text := range unwanted {
+			if len(log) == 0 || strings.Contains(string(log), text) {
+				r.t.Errorf("%s is empty, or holds %s", file, what)
+			}
+		}
+	}
+}
+
+func (r *release) connect(role, url string) *nats.Conn {
+	r.t.Helper()
+	user := stack.Cluster + "." + role
+	conn, err := nats.Connect(url, nats.RootCAs(r.ca), nats.UserInfo(user, r.password(role)),
+		nats.CustomInboxPrefix("joiner-inbox."+user), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	must(r.t, err)
+	r.t.Cleanup(conn.Close)
+	return conn
+}
+
+func onlySchedulerLaunches(r *release) {
+	t, ctx := r.t, r.ctx
+	r.Kill(stack.Services()...) // From here on the log holds only what this test does.
+	if _, err := nats.Connect(r.natsURL(), nats.RootCAs(r.ca)); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("connecting with no credential gave %v", err)
+	}
+	for _, role := range chart.Roles() {
+		conn := r.connect(role, r.natsURL())
+		must(t, conn.Publish(launchSubject, nil))
+		must(t, conn.Flush())
+		if refused := errors.Is(conn.LastError(), nats.ErrPermissionViolation); refused == (role == "scheduler") {
+			t.Errorf("the %s publishes a launch request: refused is %t", role, refused)
+		}
+	}
+
+	// A pull request's reply subject makes NATS store a message again. It must keep its own subject, between servers too.
+	conn := r.connect("steward", r.natsURL())
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(scenario.Patience))
+	must(t, err)
+	log, err := js.Stream(ctx, logName)
+	must(t, err)
+	info := log.CachedInfo()
+	if info.Config.Replicas != 3 {
+		t.Fatalf("the log has %d replicas, want 3", info.Config.Replicas)
+	}
+	const own = "joiner." + stack.Cluster + ".steward.node.drained"
+	for tried := map[string]bool{}; len(tried) < len(r.servers); { // NATS picks a consumer's server at random.
+		ack, err := js.Publish(ctx, own, []byte("mine"))
+		must(t, err)
+		consumer, err := log.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			Name: bus.NewID(), AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1,
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: ack.Sequence,
+		})
+		must(t, err)
+		tried[consumer.CachedInfo().Cluster.Leader] = true
+		must(t, conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+logName+"."+consumer.CachedInfo().Name, launchSubject, nil))
+		var again *jetstream.RawStreamMsg
+		must(t, scenario.Await(ctx, "the message to be stored again", func(ctx context.Context) (err error) {
+			again, err = log.GetMsg(ctx, ack.Sequence+1)
+			return err
+		}))
+		if again.Subject != own {
+			t.Fatalf("from %s to the leader %s, the steward's message was stored as %s with headers %v",
+				consumer.CachedInfo().Cluster.Leader, info.Cluster.Leader, again.Subject, again.Header)
+		}
+	}
+}
+
+func upgradeOneService(r *release) {
+	state := func() map[string]string {
+		out, err := run(r.ctx, r.t.TempDir(), r.Addresses.Kubeconfig, "bin/kubectl", "get", "deployments,statefulsets,secrets", "--namespace", namespace,
+			"--selector=app.kubernetes.io/name=joiner", "--output", `jsonpath={range .items[*]}{.metadata.name} {.metadata.generation}{.data}{"\n"}{end}`)
+		must(r.t, err)
+		objects := map[string]string{}
+		for line := range strings.Lines(out) {
+			name, version, _ := strings.Cut(line, " ")
+			objects[name] = version
+		}
+		return objects
+	}
+	before := state()
+	r.helm("upgrade", "joiner", "deploy/chart", "--reuse-values", "--set=scheduler.image.tag=v2")
+	after := state()
+	if before["joiner-nats-reader"] == "" || before["joiner-nats"] == "" {
+		r.t.Fatalf("found only %v", slices.Sorted(maps.Keys(before)))
+	}
+	for name := range before {
+		if changed := before[name] != after[name]; changed != (name == "joiner-scheduler") {
+			r.t.Errorf("%s: changed is %t", name, changed)
+		}
+	}
+}

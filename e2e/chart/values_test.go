@@ -1,0 +1,72 @@
+package chart_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"joiner.sh/joiner/e2e/stack"
+)
+
+func render(t *testing.T, values string) (string, error) {
+	t.Helper()
+	must(t, stack.ReadSources())
+	return helm(t, os.DevNull, "template", "joiner", "deploy/chart", required, "--set="+values)
+}
+
+func TestBadValuesAreNamed(t *testing.T) {
+	for values, want := range map[string]string{
+		"cluster=":                                    "set cluster to",
+		"cluster=a.b":                                 "/cluster",
+		"launcher.region=":                            "set launcher.region",
+		"image.tag=":                                  "set image.tag",
+		"scheduler.replica=1":                         "replica",
+		"nats.replicas=1":                             "stream.replicas must not be above",
+		"nats.url=nats://user:pass@host":              "must hold no credential",
+		"nats.auth.method=nkey":                       "takes passwords",
+		"nats.tls.serverSecret=tls":                   "set both",
+		"nats.auth.existingSecrets.cli=s":             "cli",
+		"nats.url=nats://host,nats.auth.method=creds": "set nats.auth.existingSecrets.watcher",
+	} {
+		if _, err := render(t, values); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", values, err, want)
+		}
+	}
+}
+
+func TestValues(t *testing.T) {
+	const onlyScheduler = "watcher.enabled=false,launcher.enabled=false,steward.enabled=false,metrics.enabled=false,console.enabled=false"
+	for _, test := range []struct {
+		values     string
+		has, lacks []string
+	}{
+		{
+			values: "crds.install=true",
+			has:    []string{"name: nodepools.karpenter.sh", "name: provisioners.karpenter.sh", "name: ec2nodeclasses.karpenter.k8s.aws"},
+			lacks:  []string{"ServiceMonitor", "volumeClaimTemplates"},
+		},
+		{
+			values: "crds.install=false,serviceMonitor.enabled=true,nats.storage.volumes=true",
+			has:    []string{"kind: ServiceMonitor", "volumeClaimTemplates"},
+			lacks:  []string{"CustomResourceDefinition"},
+		},
+		{
+			values: onlyScheduler + ",nats.url=tls://nats.invalid:4222,nats.auth.method=creds,nats.auth.existingSecrets.scheduler=mine,nats.tls.clientSecret=client",
+			has:    []string{"--nats-url=tls://nats.invalid:4222", "--nats-creds-file=", "--nats-cert-file=", `name: "mine"`, "account.conf"},
+			lacks:  []string{"kind: StatefulSet", "kind: Secret", "name: joiner-watcher", "name: joiner-steward", "natsPods"},
+		},
+	} {
+		manifests, err := render(t, test.values)
+		must(t, err)
+		for _, text := range test.has {
+			if !strings.Contains(manifests, text) {
+				t.Errorf("with %s the manifests lack %q", test.values, text)
+			}
+		}
+		for _, text := range test.lacks {
+			if strings.Contains(manifests, text) {
+				t.Errorf("with %s the manifests have %q", test.values, text)
+			}
+		}
+	}
+}
