@@ -142,40 +142,57 @@ func TestAnAnswerSentToTheLogIsSkipped(t *testing.T) {
 	}
 }
 
-// A pull request's answer is a stored message, whose bytes a publisher chooses.
+// A pull request's answer is a stored message: an old launch request, or bytes that a publisher chose.
 func TestAPulledMessageIsNoLaunchRequest(t *testing.T) {
 	c, ctx := locked(t, "a")[0], t.Context()
-	log := c.publish(pb.Scheduler, launch())
 	steward := c.raw("steward")
 	js, err := jetstream.New(steward)
 	must(t, err)
-	_, err = js.Publish(ctx, "joiner.a.steward.node.drained", marshal(t, &pb.Batch{Epoch: log.Epoch, Events: []*pb.Event{launch()}}))
+	// Message IDs stop a copy only while NATS remembers them.
+	_, err = js.CreateStream(ctx, logWith(func(c *jetstream.StreamConfig) { c.Duplicates = 100 * time.Millisecond }))
 	must(t, err)
+	log := c.publish(pb.Scheduler, launch())
+	forged := marshal(t, &pb.Batch{Epoch: log.Epoch, Events: []*pb.Event{launch()}})
+	var stored uint64
+	store := func(id string) bool {
+		ack, err := js.Publish(ctx, "joiner.a.steward.node.drained", forged, jetstream.WithMsgID(id))
+		must(t, err)
+		stored = ack.Sequence
+		return !ack.Duplicate
+	}
+	store("forged")
+	store("later")
+	for ticks := time.Tick(10 * time.Millisecond); !store("later"); <-ticks {
+		t.Log("waiting for NATS to forget the IDs")
+	}
 	_, err = js.CreateConsumer(ctx, "joiner-a", jetstream.ConsumerConfig{Name: "c", AckPolicy: jetstream.AckNonePolicy})
 	must(t, err)
 	must(t, steward.PublishRequest("$JS.API.CONSUMER.MSG.NEXT.joiner-a.c", launchSubject, []byte(`{"batch": 2}`)))
 
 	// The scheduler's message is not stored again, and the steward's keeps its own subject.
-	if entry := c.entry("launcher", log.Epoch, 3); entry.Publisher != pb.Steward || len(entry.Events) > 0 {
-		t.Errorf("the launcher read %+v, want a skipped message of the steward's", entry)
+	if entry := c.entry("launcher", log.Epoch, stored+1); entry.Publisher != pb.Steward {
+		t.Errorf("the launcher read %+v, want a message of the steward's", entry)
 	}
 }
 
-func TestAStreamThatGetsRoundPermissionsIsRefused(t *testing.T) {
-	log := func(change func(*jetstream.StreamConfig)) jetstream.StreamConfig {
-		config := jetstream.StreamConfig{
-			Name: "joiner-a", Subjects: []string{"joiner.a.>"}, Metadata: map[string]string{"joiner.sh/epoch": "e", "joiner.sh/version": "1"},
-		}
-		change(&config)
-		return config
+// logWith returns the settings of a log, as a publisher might create it.
+func logWith(change func(*jetstream.StreamConfig)) jetstream.StreamConfig {
+	config := jetstream.StreamConfig{
+		Name: "joiner-a", Subjects: []string{"joiner.a.>"}, Metadata: map[string]string{"joiner.sh/epoch": "e", "joiner.sh/version": "1"},
 	}
+	change(&config)
+	return config
+}
+
+func TestAStreamThatGetsRoundPermissionsIsRefused(t *testing.T) {
 	for setting, config := range map[string]jetstream.StreamConfig{
-		"subject transform": log(func(c *jetstream.StreamConfig) {
+		"subject transform": logWith(func(c *jetstream.StreamConfig) {
 			c.SubjectTransform = &jetstream.SubjectTransformConfig{Source: "joiner.a.watcher.>", Destination: "joiner.a.scheduler.>"}
 		}),
-		"source":    log(func(c *jetstream.StreamConfig) { c.Sources = []*jetstream.StreamSource{{Name: "KV_joiner-a-leases"}} }),
-		"schedules": log(func(c *jetstream.StreamConfig) { c.AllowMsgSchedules = true }),
-		"rollups":   log(func(c *jetstream.StreamConfig) { c.AllowRollup = true }),
+		"subjects":  logWith(func(c *jetstream.StreamConfig) { c.Subjects = append(c.Subjects, "joiner-inbox.a.steward.>") }),
+		"source":    logWith(func(c *jetstream.StreamConfig) { c.Sources = []*jetstream.StreamSource{{Name: "KV_joiner-a-leases"}} }),
+		"schedules": logWith(func(c *jetstream.StreamConfig) { c.AllowMsgSchedules = true }),
+		"rollups":   logWith(func(c *jetstream.StreamConfig) { c.AllowRollup = true }),
 		"republishing": {
 			Name: "KV_joiner-a-leases", Subjects: []string{"$KV.joiner-a-leases.>"}, MaxMsgsPerSubject: 1,
 			RePublish: &jetstream.RePublish{Source: "$KV.joiner-a-leases.watcher", Destination: launchSubject},

@@ -180,7 +180,7 @@ func (b *Bus) stream(ctx context.Context) (jetstream.Stream, Info, error) {
 		return nil, Info{}, fmt.Errorf("stream %s has format version %d, and this release reads up to %d: use a newer release",
 			b.streamName(), n, Version)
 	}
-	if err := checkPlain(info.Config); err != nil {
+	if err := checkPlain(info.Config, b.prefix()+">"); err != nil {
 		return nil, Info{}, err
 	}
 	return stream, Info{

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -12,9 +13,11 @@ import (
 
 // checkPlain refuses a stream through which one publisher could write or erase another's
 // subjects. Whoever creates a stream chooses its settings, and any publisher may be first.
-func checkPlain(config jetstream.StreamConfig) error {
+func checkPlain(config jetstream.StreamConfig, subjects string) error {
 	var setting string
 	switch {
+	case !slices.Equal(config.Subjects, []string{subjects}):
+		setting = "subjects other than " + subjects
 	case config.Mirror != nil || len(config.Sources) > 0:
 		setting = "a mirror or source"
 	case config.RePublish != nil:

@@ -53,10 +53,11 @@ func (b *Bus) Acquire(ctx context.Context, publisher pb.Publisher, holder string
 // leases opens the bucket, and returns its TTL. It creates the stream itself, because CreateKeyValue would
 // allow rollups, which erase others' leases, and direct reads, which send a lease's bytes to any subject.
 func (b *Bus) leases(ctx context.Context, name string, ttl time.Duration) (jetstream.KeyValue, time.Duration, error) {
+	subjects := "$KV." + name + ".>"
 	stream, err := b.js.Stream(ctx, "KV_"+name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = b.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: "KV_" + name, Subjects: []string{"$KV." + name + ".>"}, Replicas: b.config.Replicas,
+			Name: "KV_" + name, Subjects: []string{subjects}, Replicas: b.config.Replicas,
 			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DenyDelete: true,
 			MaxAge: ttl, // the bucket's, because an update would make a key's own TTL permanent
 		})
@@ -65,7 +66,7 @@ func (b *Bus) leases(ctx context.Context, name string, ttl time.Duration) (jetst
 		return nil, 0, err
 	}
 	config := stream.CachedInfo().Config
-	if err := checkPlain(config); err != nil {
+	if err := checkPlain(config, subjects); err != nil {
 		return nil, 0, err
 	}
 	bucket, err := b.js.KeyValue(ctx, name)
