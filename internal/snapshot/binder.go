@@ -42,12 +42,15 @@ type Binder struct {
 	// rivals holds, for each wide group, the pending pods that kube-scheduler may be placing.
 	rivals map[*fit.Group][]fit.Pod
 	bound  map[string]bool
+	// stuck remembers, until the next bind, which groups can go no further as they were planned.
+	stuck map[*fit.Group]bool
 }
 
 // NewBinder reads the world. Unseen maps pod UIDs to node names, for binds that it does not show yet.
 func NewBinder(w *world.World, unseen map[string]string) *Binder {
 	s := New(w)
 	b := &Binder{snapshot: s, nodes: map[string]*fit.Node{}, rivals: map[*fit.Group][]fit.Pod{}, bound: map[string]bool{}}
+	b.stuck = map[*fit.Group]bool{}
 	all := make([]*fit.Node, 0, len(w.Nodes))
 	for _, node := range w.Nodes {
 		n := s.real(node)
@@ -67,12 +70,30 @@ func NewBinder(w *world.World, unseen map[string]string) *Binder {
 	}
 	b.topology = fit.NewTopology(s.Namespaces(), pending, all)
 	b.tally = b.topology.Tally(all)
+	b.addComingDomains()
 	for _, pod := range pending {
 		for _, g := range wideGroups(b.topology.Subject(pod)) {
 			b.rivals[g] = append(b.rivals[g], pod)
 		}
 	}
 	return b
+}
+
+// addComingDomains counts the domains of instances that may register between a verdict and its bind.
+func (b *Binder) addComingDomains() {
+	if len(b.topology.Scopes) == 0 {
+		return
+	}
+	s := b.snapshot
+	for id, instance := range s.World.Instances {
+		if instance.GetRegistered() || !s.booting(instance, nil) {
+			continue
+		}
+		n := s.predict(id, s.template(instance), instance.GetInstance().GetOffering())
+		for _, scope := range b.topology.Scopes {
+			b.tally.AddDomain(scope, n)
+		}
+	}
 }
 
 func wideGroups(s fit.Subject) []*fit.Group {
@@ -98,6 +119,10 @@ func (b *Binder) Judge(pending *pb.Pod, node *pb.Node) Verdict {
 		return Verdict{Action: Nominate, Reason: reason}
 	}
 	if fault := b.tally.On(n).Check(subject); !fault.OK() {
+		if fault.Rule == fit.RuleSpread && slices.ContainsFunc(groups, func(g *fit.Group) bool { return g.Key == fault.Key }) &&
+			!slices.ContainsFunc(groups, b.moving) {
+			return Verdict{Action: Never, Reason: fmt.Sprintf("other pods of its spread over %s did not go where they were planned", fault.Key)}
+		}
 		return b.explain(fault, pod, node, n)
 	}
 	if slices.ContainsFunc(groups, b.contested) {
@@ -112,6 +137,23 @@ func (b *Binder) Bound(pending *pb.Pod, node *pb.Node) {
 	n.Add(pod)
 	b.tally.Add(b.topology.Subject(pod), n)
 	b.bound[pod.GetUid()] = true
+	clear(b.stuck)
+}
+
+// moving reports whether some pending pod of a group may yet be placed. When kube-scheduler has put a
+// member in another domain than planned, all the rest can be left waiting for one another.
+func (b *Binder) moving(g *fit.Group) bool {
+	if _, known := b.stuck[g]; !known {
+		w := b.snapshot.World
+		b.stuck[g] = !slices.ContainsFunc(b.rivals[g], func(pod fit.Pod) bool {
+			if b.bound[pod.GetUid()] {
+				return false
+			}
+			node := w.NodeOf(w.Boots[w.Pods[pod.GetUid()].GetPlannedId()].GetInstanceId())
+			return !node.GetReady() || b.tally.On(b.nodes[node.GetName()]).Check(b.topology.Subject(pod)).Rule != fit.RuleSpread
+		})
+	}
+	return !b.stuck[g]
 }
 
 // reserved returns a node without the admission cordon, and with room kept for DaemonSet pods that are still to come.
