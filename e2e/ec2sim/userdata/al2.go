@@ -40,7 +40,8 @@ func parseBootstrap(args []string) (settings, error) {
 	options := map[string]string{}
 	for len(args) > 0 {
 		switch {
-		case !strings.HasPrefix(args[0], "--"):
+		// The script does not know the form --option=value, and passes over it as a further name.
+		case !strings.HasPrefix(args[0], "--") || cluster != "" && strings.Contains(args[0], "="):
 			cluster, args = cmp.Or(cluster, args[0]), args[1:]
 		case len(args) == 1 || strings.Contains(args[0], "="):
 			return settings{}, fmt.Errorf("bootstrap.sh takes the value of %s as the next argument", args[0])

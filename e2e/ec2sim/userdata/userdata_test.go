@@ -100,7 +100,7 @@ func TestParseSaysWhyAKubeletCannotStart(t *testing.T) {
 		AL2: {
 			{"'prod'", "", "cluster name"},
 			{"#!/bin/bash -xe\n", "", "starts with #!"},
-			{"--use-max-pods false", "--use-max-pods=false", "next argument"},
+			{"/etc/eks/bootstrap.sh ", "/etc/eks/bootstrap.sh --use-max-pods=false ", "next argument"},
 			{"new:NoExecute", "new:NoExecute,new=x:NoExecute", "twice"},
 		},
 		Bottlerocket: {
@@ -114,5 +114,13 @@ func TestParseSaysWhyAKubeletCannotStart(t *testing.T) {
 				t.Errorf("%s with %q for %q: got %v, want an error with %q", family, m.replacement, m.old, err, m.want)
 			}
 		}
+	}
+}
+
+func TestAL2PassesOverWhatItDoesNotKnow(t *testing.T) {
+	const unclosed = "Content-Type: multipart/mixed; boundary=B\n\n--B\nContent-Type: text/x-shellscript\n\n" +
+		"#!/bin/bash\n/etc/eks/bootstrap.sh prod --kubelet-extra-args='--node-labels=a=b'\n\n--B\n"
+	if kubelet, err := Parse(AL2, []byte(unclosed)); err != nil || len(kubelet.Labels) > 0 {
+		t.Errorf("got the labels %v and %v, want a kubelet with none", kubelet.Labels, err)
 	}
 }
