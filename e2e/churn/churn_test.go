@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/leaktest"
@@ -58,7 +57,7 @@ func newReplay(t *testing.T) *replay {
 	r.store = metrics.NewStore(metrics.Options{PerObject: true, StaleAfter: time.Minute, Now: func() time.Time { return r.cluster.now }})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(r.store)
-	r.page = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	r.page = r.store.Handler(registry)
 
 	r.cluster.syncWatcher()
 	r.cluster.sync(pb.Launcher, nil)
@@ -117,6 +116,9 @@ func (r *replay) scrape() []string {
 		}
 	}
 	slices.Sort(series)
+	if len(slices.Compact(slices.Clone(series))) != len(series) {
+		r.t.Fatal("the page has a series twice")
+	}
 	r.mostSeries = max(r.mostSeries, len(series))
 	return series
 }

@@ -19,7 +19,7 @@ var (
 // Describe describes nothing, as the labels of a family differ from one object to the next.
 func (s *Store) Describe(chan<- *prometheus.Desc) {}
 
-// Collect renders the entries. It never reads the world, and takes no lock on an entry.
+// Collect renders all but the series of each pod and node, which Handler adds. It never reads the world.
 func (s *Store) Collect(out chan<- prometheus.Metric) {
 	emit := func(s *series) { out <- s }
 	now, summary := s.options.Now(), s.summary.Load()
@@ -45,9 +45,6 @@ func (s *Store) Collect(out chan<- prometheus.Metric) {
 		pool.collect(out)
 	}
 	s.collectPending(now, emit)
-	if s.options.PerObject {
-		s.collectObjects(emit)
-	}
 }
 
 func (s *Store) collectPending(now time.Time, emit func(*series)) {

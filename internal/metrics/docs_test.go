@@ -65,7 +65,7 @@ func declared(t *testing.T, dir string) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return captures(`(?:\bName: +|\bgauge\()"((?:karpenter|joiner)_\w+)"`, strings.ReplaceAll(source.String(), "counterVec(", "gauge("))
+	return captures(`(?:\bName: +|[gG]auge\()"((?:karpenter|joiner)_\w+)"`, strings.ReplaceAll(source.String(), "counterVec(", "gauge("))
 }
 
 func TestTheDocsListEveryFamilyOfEveryService(t *testing.T) {

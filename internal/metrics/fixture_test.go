@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
+	prommodel "github.com/prometheus/common/model"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -80,7 +81,7 @@ func (f *fixture) page() string {
 	f.t.Helper()
 	response := httptest.NewRecorder()
 	request := httptest.NewRequestWithContext(f.t.Context(), http.MethodGet, "/metrics", nil)
-	promhttp.HandlerFor(f.registry, promhttp.HandlerOpts{}).ServeHTTP(response, request)
+	f.store.Handler(f.registry).ServeHTTP(response, request)
 	if response.Code != http.StatusOK {
 		f.t.Fatalf("the scrape failed: %s", response.Body)
 	}
@@ -90,8 +91,22 @@ func (f *fixture) page() string {
 // scrape returns the series on the page, without its comments.
 func (f *fixture) scrape() []string {
 	f.t.Helper()
-	lines := strings.Split(strings.TrimSpace(f.page()), "\n")
-	return slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "#") })
+	page := f.page()
+	parser := expfmt.NewTextParser(prommodel.LegacyValidation)
+	if _, err := parser.TextToMetricFamilies(strings.NewReader(page)); err != nil {
+		f.t.Fatalf("the page cannot be parsed: %v", err)
+	}
+	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(page), "\n"), func(line string) bool { return strings.HasPrefix(line, "#") })
+	slices.Sort(lines)
+	seen := map[string]bool{}
+	for _, line := range lines {
+		name := line[:strings.LastIndexByte(line, ' ')]
+		if seen[name] {
+			f.t.Fatalf("the page has %s twice", name)
+		}
+		seen[name] = true
+	}
+	return lines
 }
 
 func (f *fixture) matching(part string) []string {

@@ -2,33 +2,32 @@ package metrics
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
-
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 var (
-	podState = gauge("karpenter_pods_state", "1 for each pod, with its phase and its place as labels.")
+	podState = objectGauge("karpenter_pods_state", "1 for each pod, with its phase and its place as labels.")
 
-	nodeAllocatable    = gauge("karpenter_nodes_allocatable", "What a node can give to pods.")
-	nodeOverhead       = gauge("karpenter_nodes_system_overhead", "A node's capacity less its allocatable.")
-	nodePodRequests    = gauge("karpenter_nodes_total_pod_requests", "Requests of a node's unfinished pods, daemons included.")
-	nodePodLimits      = gauge("karpenter_nodes_total_pod_limits", "Limits of a node's unfinished pods, daemons included.")
-	nodeDaemonRequests = gauge("karpenter_nodes_total_daemon_requests", "Requests of a node's unfinished DaemonSet pods.")
-	nodeDaemonLimits   = gauge("karpenter_nodes_total_daemon_limits", "Limits of a node's unfinished DaemonSet pods.")
+	nodeAllocatable    = objectGauge("karpenter_nodes_allocatable", "What a node can give to pods.")
+	nodeOverhead       = objectGauge("karpenter_nodes_system_overhead", "A node's capacity less its allocatable.")
+	nodePodRequests    = objectGauge("karpenter_nodes_total_pod_requests", "Requests of a node's unfinished pods, daemons included.")
+	nodePodLimits      = objectGauge("karpenter_nodes_total_pod_limits", "Limits of a node's unfinished pods, daemons included.")
+	nodeDaemonRequests = objectGauge("karpenter_nodes_total_daemon_requests", "Requests of a node's unfinished DaemonSet pods.")
+	nodeDaemonLimits   = objectGauge("karpenter_nodes_total_daemon_limits", "Limits of a node's unfinished DaemonSet pods.")
 )
 
 // host is what one scrape has worked out for a node.
 type host struct {
 	node *pb.Node
-	// The labels that its pods' series share.
-	arch, capacityType, instanceType, managed, name, pool, zone *dto.LabelPair
+	// The labels that its pods share, in three runs so that a series' labels are in order.
+	kind, place, zone labelText
 
 	requests, limits, daemonRequests, daemonLimits pb.Resources
 }
@@ -36,15 +35,16 @@ type host struct {
 func newHost(name string, node *pb.Node) *host {
 	labels := node.GetLabels()
 	return &host{
-		node: node, name: label("node", name), managed: managed(node),
-		arch: label("arch", labels[model.LabelArch]), capacityType: label("capacity_type", labels[model.LabelCapacityType]),
-		instanceType: label("instance_type", labels[model.LabelInstanceType]),
-		pool:         label("nodepool", labels[model.LabelPool]), zone: label("zone", labels[model.LabelZone]),
+		node: node,
+		kind: labelText{}.with("arch", labels[model.LabelArch]).with("capacity_type", labels[model.LabelCapacityType]).
+			with("instance_type", labels[model.LabelInstanceType]).with("managed", managed(node)),
+		place: labelText{}.with("node", name).with("nodepool", labels[model.LabelPool]),
+		zone:  labelText{}.with("zone", labels[model.LabelZone]),
 	}
 }
 
-func managed(node *pb.Node) *dto.LabelPair {
-	return label("managed", strconv.FormatBool(node.GetLabels()[model.LabelPool] != ""))
+func managed(node *pb.Node) string {
+	return strconv.FormatBool(node.GetLabels()[model.LabelPool] != "")
 }
 
 func (h *host) hold(pod *pb.Pod) {
@@ -59,9 +59,9 @@ func (h *host) hold(pod *pb.Pod) {
 	}
 }
 
-// collectObjects emits one object per name. Two can hold a name when a delete
+// writeObjects writes one object per name. Two can hold a name when a delete
 // was missed, or came in mid-scrape, and twin series would fail the scrape.
-func (s *Store) collectObjects(emit func(*series)) {
+func (s *Store) writeObjects(p page) {
 	hosts := map[string]*host{}
 	for _, entry := range s.nodes.all() {
 		name := text(entry.node.GetName())
@@ -69,6 +69,10 @@ func (s *Store) collectObjects(emit func(*series)) {
 			hosts[name] = newHost(name, entry.node)
 		}
 	}
+	nodes := world.Sorted(hosts)
+
+	p.begin(podState)
+	var labels labelText
 	for _, pod := range s.podsByName() {
 		name := text(pod.GetNodeName())
 		h := hosts[name]
@@ -77,57 +81,34 @@ func (s *Store) collectObjects(emit func(*series)) {
 			hosts[name] = h
 		}
 		h.hold(pod)
-		emit(podSeries(pod, h))
+		labels = append(labels[:0], h.kind...).with("name", pod.GetName()).with("namespace", pod.GetNamespace())
+		labels = append(labels, h.place...).with("owner", ownerLink(pod)).with("phase", cmp.Or(phases[pod.GetPhase()], "Unknown")).
+			with("ready", strconv.FormatBool(pod.GetReady())).with("scheduled", strconv.FormatBool(name != ""))
+		labels = append(labels, h.zone...)
+		p.sample(podState, labels, 1)
 	}
-	for _, h := range hosts {
-		if h.node != nil {
-			h.collect(emit)
-		}
-	}
+	writeNodes(p, nodes)
 }
 
+type podName struct{ namespace, name string }
+
 // podsByName returns the youngest pod of each name.
-func (s *Store) podsByName() []*pb.Pod {
-	type named struct {
-		name, namespace string
-		pod             *pb.Pod
-	}
-	var all []named
+func (s *Store) podsByName() map[podName]*pb.Pod {
+	pods := map[podName]*pb.Pod{}
 	for _, entry := range s.pods.all() {
-		all = append(all, named{text(entry.pod.GetName()), text(entry.pod.GetNamespace()), entry.pod})
-	}
-	slices.SortFunc(all, func(a, b named) int {
-		if order := strings.Compare(a.name, b.name); order != 0 {
-			return order
-		}
-		return cmp.Or(strings.Compare(a.namespace, b.namespace),
-			timeOf(b.pod.GetCreatedAt()).Compare(timeOf(a.pod.GetCreatedAt())), strings.Compare(a.pod.GetUid(), b.pod.GetUid()))
-	})
-	pods := make([]*pb.Pod, 0, len(all))
-	for i, p := range all {
-		if i == 0 || p.name != all[i-1].name || p.namespace != all[i-1].namespace {
-			pods = append(pods, p.pod)
+		pod := entry.pod
+		name := podName{text(pod.GetNamespace()), text(pod.GetName())}
+		if other := pods[name]; other == nil ||
+			cmp.Or(timeOf(other.GetCreatedAt()).Compare(timeOf(pod.GetCreatedAt())), strings.Compare(other.GetUid(), pod.GetUid())) < 0 {
+			pods[name] = pod
 		}
 	}
 	return pods
 }
 
-var (
-	phases = map[pb.Phase]*dto.LabelPair{
-		pb.Phase_PHASE_PENDING: label("phase", "Pending"), pb.Phase_PHASE_RUNNING: label("phase", "Running"),
-		pb.Phase_PHASE_SUCCEEDED: label("phase", "Succeeded"), pb.Phase_PHASE_FAILED: label("phase", "Failed"),
-	}
-	unknownPhase = label("phase", "Unknown")
-	ready        = map[bool]*dto.LabelPair{false: label("ready", "false"), true: label("ready", "true")}
-	scheduled    = map[bool]*dto.LabelPair{false: label("scheduled", "false"), true: label("scheduled", "true")}
-)
-
-func podSeries(pod *pb.Pod, h *host) *series {
-	return newSeries(podState, 1, present(
-		h.arch, h.capacityType, h.instanceType, h.managed, label("name", pod.GetName()), label("namespace", pod.GetNamespace()),
-		h.name, h.pool, label("owner", ownerLink(pod)), cmp.Or(phases[pod.GetPhase()], unknownPhase),
-		ready[pod.GetReady()], scheduled[pod.GetNodeName() != ""], h.zone,
-	)...)
+var phases = map[pb.Phase]string{
+	pb.Phase_PHASE_PENDING: "Pending", pb.Phase_PHASE_RUNNING: "Running",
+	pb.Phase_PHASE_SUCCEEDED: "Succeeded", pb.Phase_PHASE_FAILED: "Failed",
 }
 
 // ownerLink spells an owner as Karpenter does. The log does not hold a custom kind's API version.
@@ -147,27 +128,45 @@ func ownerLink(pod *pb.Pod) string {
 		strings.ToLower(pod.GetOwner().GetKind()) + "s/" + pod.GetOwner().GetName()
 }
 
-func (h *host) collect(emit func(*series)) {
-	labels := nodeLabels(h.node)
-	for family, resources := range map[*prometheus.Desc]*pb.Resources{
-		nodeAllocatable: h.node.GetAllocatable(), nodePodRequests: &h.requests, nodePodLimits: &h.limits,
-		nodeDaemonRequests: &h.daemonRequests, nodeDaemonLimits: &h.daemonLimits,
-	} {
-		held := amounts{}
-		if family == nodePodRequests {
-			// Without these an empty node would drop out of every ratio.
-			held[model.CPU], held[model.Memory] = 0, 0
-		}
-		for resource, amount := range model.Amounts(resources) {
-			held.add(resource, amount)
-		}
-		held.each(family, labels, emit)
+func writeNodes(p page, hosts []*host) {
+	before, after := make([]labelText, len(hosts)), make([]labelText, len(hosts))
+	for i, h := range hosts {
+		before[i], after[i] = nodeLabels(h.node)
 	}
-	overhead := amounts{}
-	for resource, amount := range model.Amounts(h.node.GetCapacity()) {
-		overhead.add(resource, amount-model.Amount(h.node.GetAllocatable(), resource))
+	var labels labelText
+	for _, family := range []objectFamily{nodeAllocatable, nodeOverhead, nodePodRequests, nodePodLimits, nodeDaemonRequests, nodeDaemonLimits} {
+		p.begin(family)
+		for i, h := range hosts {
+			for resource, value := range h.amounts(family) {
+				labels = append(append(labels[:0], before[i]...).with(resourceType, resource), after[i]...)
+				p.sample(family, labels, value)
+			}
+		}
 	}
-	overhead.each(nodeOverhead, labels, emit)
+}
+
+func (h *host) amounts(family objectFamily) amounts {
+	held := amounts{}
+	var resources, less *pb.Resources
+	switch family {
+	case nodeAllocatable:
+		resources = h.node.GetAllocatable()
+	case nodeOverhead:
+		resources, less = h.node.GetCapacity(), h.node.GetAllocatable()
+	case nodePodRequests:
+		// Without the zeros an empty node would drop out of every ratio.
+		resources, held[model.CPU], held[model.Memory] = &h.requests, 0, 0
+	case nodePodLimits:
+		resources = &h.limits
+	case nodeDaemonRequests:
+		resources = &h.daemonRequests
+	case nodeDaemonLimits:
+		resources = &h.daemonLimits
+	}
+	for resource, amount := range model.Amounts(resources) {
+		held.add(resource, amount-model.Amount(less, resource))
+	}
+	return held
 }
 
 // wellKnown maps the Node labels that go on a node's series to their names there.
@@ -191,12 +190,20 @@ var wellKnown = func() map[string]string {
 	return names
 }()
 
-func nodeLabels(node *pb.Node) []*dto.LabelPair {
-	labels := []*dto.LabelPair{label("node_name", node.GetName()), managed(node)}
-	for key, name := range wellKnown {
-		labels = append(labels, label(name, node.GetLabels()[key]))
+// nodeLabels returns the labels that come before resource_type, and those that come after.
+func nodeLabels(node *pb.Node) (before, after labelText) {
+	values := map[string]string{"node_name": node.GetName(), "managed": managed(node)}
+	for key, value := range node.GetLabels() {
+		if name := wellKnown[key]; name != "" {
+			values[name] = value
+		}
 	}
-	labels = present(labels...)
-	slices.SortFunc(labels, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
-	return labels
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if name < resourceType {
+			before = before.with(name, values[name])
+		} else {
+			after = after.with(name, values[name])
+		}
+	}
+	return before, after
 }

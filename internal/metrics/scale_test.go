@@ -5,8 +5,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 // Karpenter had 38,783 series for as many pending pods and nodes.
@@ -47,7 +45,7 @@ func BenchmarkScrape(b *testing.B) {
 	f.cluster(5000, 30, 0)
 	for _, encoding := range []string{"identity", "gzip"} {
 		b.Run(encoding, func(b *testing.B) {
-			handler := promhttp.HandlerFor(f.registry, promhttp.HandlerOpts{})
+			handler := f.store.Handler(f.registry)
 			request := httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/metrics", nil)
 			request.Header.Set("Accept-Encoding", encoding)
 			b.ReportAllocs()

@@ -74,11 +74,11 @@ func (a amounts) add(resource string, amount int64) {
 	a[strings.ReplaceAll(strings.ToLower(text(resource)), "-", "_")] += value
 }
 
-// each calls emit with one series per resource.
-func (a amounts) each(family *prometheus.Desc, labels []*dto.LabelPair, emit func(*series)) {
-	const name = "resource_type"
-	at, _ := slices.BinarySearchFunc(labels, name, func(l *dto.LabelPair, name string) int { return strings.Compare(l.GetName(), name) })
+const resourceType = "resource_type"
+
+// each calls emit with one series per resource of a pool.
+func (a amounts) each(family *prometheus.Desc, pool *dto.LabelPair, emit func(*series)) {
 	for resource, value := range a {
-		emit(newSeries(family, value, slices.Concat(labels[:at], present(label(name, resource)), labels[at:])...))
+		emit(newSeries(family, value, present(pool, label(resourceType, resource))...))
 	}
 }

@@ -40,6 +40,7 @@ var errNoSummary = errors.New("working out the gauges")
 
 func run(ctx context.Context, env *service.Env, store *Store, interval time.Duration) {
 	env.Registry.MustRegister(store)
+	env.ServeMetrics(store.Handler(env.Registry))
 	follower := env.Follow(store.Observe)
 	env.ReadyWhen(func() error {
 		if !store.summarized() {

@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"joiner.sh/joiner/internal/bus/bustest"
 	"joiner.sh/joiner/internal/service"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -34,7 +32,7 @@ func replica(t *testing.T, server *bustest.Server) func() string {
 	until(t, "the service to be ready", func() bool { return env.Ready() == nil })
 	return func() string {
 		response := httptest.NewRecorder()
-		promhttp.HandlerFor(env.Registry, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+		store.Handler(env.Registry).ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 		return response.Body.String()
 	}
 }

@@ -88,8 +88,8 @@ func summarizePools(w *world.World, now time.Time, emit func(*series)) {
 		for resource, amount := range model.Amounts(u.Capacity) {
 			used.add(resource, amount)
 		}
-		limits.each(poolLimit, present(name), emit)
-		used.each(poolUsage, present(name), emit)
+		limits.each(poolLimit, name, emit)
+		used.each(poolUsage, name, emit)
 		emit(newSeries(poolCost, float64(u.CostMicros)/1e6, present(name)...))
 		for _, reason := range []string{disruption.ReasonEmpty, "Underutilized", "Drifted"} {
 			emit(newSeries(allowed, float64(disruption.Allowed(w, pool, reason, now)), present(name, label("reason", reason))...))

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -26,6 +27,8 @@ type Env struct {
 	mu     sync.Mutex
 	checks []func() error
 	own    http.ServeMux
+
+	metrics atomic.Pointer[http.Handler]
 }
 
 // NewEnv starts connecting to NATS. The caller closes Bus.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,6 +16,9 @@ import (
 // Handle serves every path that the skeleton does not. Call it at most once.
 func (e *Env) Handle(handler http.Handler) { e.own.Handle("/", handler) }
 
+// ServeMetrics replaces the handler of /metrics, with one that must serve Registry too.
+func (e *Env) ServeMetrics(handler http.Handler) { e.metrics.Store(&handler) }
+
 func (e *Env) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", &e.own)
@@ -26,7 +30,10 @@ func (e *Env) handler() http.Handler {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(e.Registry, promhttp.HandlerOpts{}))
+	registry := promhttp.HandlerFor(e.Registry, promhttp.HandlerOpts{})
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		(*cmp.Or(e.metrics.Load(), &registry)).ServeHTTP(w, r)
+	})
 	if e.Options.Pprof {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
