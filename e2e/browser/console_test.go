@@ -228,7 +228,7 @@ func TestFiveThousandNodes(t *testing.T) {
 	b.click("#next")
 	b.sees("#nodes tr", "node-0025")
 	b.do(chromedp.SendKeys(chromedp.CSS("#nodes-filter"), "spot node-499"))
-	b.sees("#nodes-count", "3 of 5,000")
+	b.sees("#nodes-title", "Nodes 3 of 5,000")
 	b.click("#nodes a")
 	b.sees("#story-body", "shop/web-4992-3")
 }
