@@ -63,6 +63,10 @@ func run(ctx context.Context) error {
 			return err
 		}
 	}
-	n.act("All as it should be, in %.0f s. `make dev` keeps a stack up for you to try.", time.Since(n.start).Seconds())
+	dev := "make dev"
+	if stack.Archive() != "" {
+		dev = "bin/e2e/stack dev"
+	}
+	n.act("All as it should be, in %.0f s. `%s` keeps a stack up for you to try.", time.Since(n.start).Seconds(), dev)
 	return nil
 }
