@@ -76,7 +76,7 @@ type Bus struct {
 // The names that EKS allows, which are also safe as a subject token.
 var clusterName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,99}$`)
 
-// Connect returns at once, and keeps trying to reach NATS until Close.
+// Connect returns after one attempt, and keeps trying to reach NATS until Close.
 func Connect(config Config, log *slog.Logger) (*Bus, error) {
 	if !clusterName.MatchString(config.Cluster) {
 		return nil, fmt.Errorf("cluster name %q must be 1 to 100 letters, digits, - or _: set --cluster", config.Cluster)
@@ -89,14 +89,18 @@ func Connect(config Config, log *slog.Logger) (*Bus, error) {
 	if config.Dialer != nil {
 		options = append(options, nats.SetCustomDialer(config.Dialer), nats.SkipHostLookup())
 	}
-	b := &Bus{config: config, log: log}
+	b, explained := &Bus{config: config, log: log}, make(chan struct{})
 	b.conn, err = nats.Connect(config.URL, append(options,
 		nats.Name(config.Name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
 		nats.ReconnectWait(config.Poll/4), nats.PingInterval(config.Timeout), nats.IgnoreAuthErrorAbort(),
 		// A buffered publish could be sent after its caller had given up on it.
 		nats.ReconnectBufSize(-1),
 		nats.CustomInboxPrefix("joiner-inbox."+identity),
-		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { b.refusal.Store(&err) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			if b.refusal.Swap(&err) == nil {
+				close(explained)
+			}
+		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if !errors.Is(err, nats.ErrAuthorization) { // It repeats at each attempt, and Unreachable tells it.
 				log.Warn("NATS error", "error", err)
@@ -111,6 +115,13 @@ func Connect(config Config, log *slog.Logger) (*Bus, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w: check --nats-url", err)
+	}
+	if !b.Connected() {
+		// The reason comes by a callback, and a command that gives up now must be able to tell it.
+		select {
+		case <-explained:
+		case <-time.After(config.Poll):
+		}
 	}
 	if b.js, err = jetstream.New(b.conn, jetstream.WithDefaultTimeout(config.Timeout)); err != nil {
 		b.Close()

@@ -71,7 +71,9 @@ func TestAPasswordIsReadAgainAtEachAttempt(t *testing.T) {
 	server := bustest.StartWith(t, `authorization { user: "test.reader", password: `+secret+` }`)
 	file := secretFile(t, []byte("old"))
 	b := connectWith(t, server, bus.Credentials{PasswordFile: file})
-	awaitReason(t, b, "refused the credential")
+	if err := b.Unreachable(); err == nil || !strings.Contains(err.Error(), "refused the credential") {
+		t.Errorf("at once the bus says %v, want the refusal", err)
+	}
 	if err := os.WriteFile(file, []byte(secret+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
