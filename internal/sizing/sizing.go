@@ -87,24 +87,24 @@ func (s Sizer) Capacity(t *pb.InstanceType) *pb.Resources {
 }
 
 // branchInterfaces estimates how many pods can have security groups of their own. No API
-// gives the figure. These hold for most general, compute and memory types, and err low for the rest.
+// gives the figure. These err low: they are the least that types of each size have.
 func branchInterfaces(t *pb.InstanceType) int64 {
 	category, vcpus := t.GetLabels()[LabelCategory], t.GetVcpus()
 	switch {
 	case category == "t" || t.GetLabels()[LabelHypervisor] == "xen":
 		return 0 // they take no trunk interface
-	case vcpus == 1 || category != "c" && category != "m" && category != "r":
-		return 4
+	case vcpus == 1 || category != "c" && category != "m" && category != "r" || strings.Contains(t.GetName(), "-flex."):
+		return 3
 	case vcpus < 4:
-		return 9
+		return 8
 	case vcpus < 8:
 		return 18
 	case vcpus < 16:
-		return 38
+		return 34
 	case vcpus < 64:
-		return 54
+		return 50
 	default:
-		return 107
+		return 98
 	}
 }
 

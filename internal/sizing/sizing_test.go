@@ -173,3 +173,19 @@ func BenchmarkAllocatable(b *testing.B) {
 		sizer.Allocatable(types[i%len(types)])
 	}
 }
+
+func TestPodENIsAreOfferedOnlyWhenEnabled(t *testing.T) {
+	want := map[string]int64{"m5.large": 8, "m5.4xlarge": 50, "g4dn.xlarge": 3, "t3.large": 0}
+	got := map[string]int64{}
+	for _, described := range sizing.Modelled(catalog.Bundled(), "r", nil) {
+		if n := model.Amount(sizing.New(nil, nil).Allocatable(described), model.PodENI); n > 0 {
+			t.Fatalf("%s offers %d by default", described.GetName(), n)
+		}
+		if _, checked := want[described.GetName()]; checked {
+			got[described.GetName()] = model.Amount(sizing.New(nil, &pb.Network{PodEni: true}).Allocatable(described), model.PodENI)
+		}
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
