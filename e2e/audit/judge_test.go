@@ -1,0 +1,56 @@
+package audit
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+)
+
+func parse[T corev1.Pod | corev1.Node](t *testing.T, text string) *T {
+	t.Helper()
+	var object T
+	if err := yaml.UnmarshalStrict([]byte(text), &object); err != nil {
+		t.Fatal(err)
+	}
+	return &object
+}
+
+func TestReplay(t *testing.T) {
+	const (
+		term   = `topologyKey: zone, labelSelector: {matchLabels: {app: web}}`
+		spread = `topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: DoNotSchedule, ` + term + `}]`
+		terms  = `{requiredDuringSchedulingIgnoredDuringExecution: [{` + term + `}]}`
+	)
+	// In a story, a capital is a node that registers in a zone of that name, and a small letter a bind to it.
+	for _, c := range []struct{ name, nodeSpec, podSpec, story, want string }{
+		{name: "a full node", story: "Aaa"},
+		{name: "one pod too many", story: "Aaaa", want: "no room for its cpu"},
+		{name: "a taint", nodeSpec: "taints: [{key: gpu, effect: NoSchedule}]", story: "Aa", want: "taint gpu"},
+		{name: "a user's cordon", nodeSpec: "unschedulable: true", story: "Aa", want: "taint node.kubernetes.io/unschedulable"},
+		{name: "a selector", podSpec: "nodeSelector: {zone: a}", story: "ABab", want: "node selector"},
+		{name: "a zone that comes after the binds", podSpec: spread, story: "AaaBb"},
+		{name: "a zone that comes between them", podSpec: spread, story: "AaBab", want: "spread over zone"},
+		{name: "affinity", podSpec: "affinity: {podAffinity: " + terms + "}", story: "ABaab", want: ": affinity over zone"},
+		{name: "anti-affinity", podSpec: "affinity: {podAntiAffinity: " + terms + "}", story: "ABaba", want: "anti-affinity over zone"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			var changes []change
+			for i, step := range strings.Split(c.story, "") {
+				if name := strings.ToLower(step); name != step {
+					changes = append(changes, change{node: parse[corev1.Node](t, fmt.Sprintf(
+						"metadata: {name: %[1]s, labels: {zone: %[1]s}}\nspec: {%s}\nstatus: {allocatable: {cpu: 2, pods: 9}}", name, c.nodeSpec))})
+					continue
+				}
+				changes = append(changes, change{pod: parse[corev1.Pod](t, fmt.Sprintf(
+					"metadata: {uid: p%d, labels: {app: web}}\nspec: {nodeName: %s, containers: [{resources: {requests: {cpu: 1}}}], %s}", i, step, c.podSpec))})
+			}
+			broken := replay(changes).Broken
+			if len(broken) != min(len(c.want), 1) || !strings.Contains(strings.Join(broken, ""), c.want) {
+				t.Errorf("the audit found %q, want %q", broken, c.want)
+			}
+		})
+	}
+}
