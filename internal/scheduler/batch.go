@@ -22,6 +22,9 @@ type batch struct {
 	Batching
 	pods        int
 	first, last time.Time // when the first and the latest of them came
+	// owner is the latest pod's controller, and trickle says that its pods are coming one by one.
+	owner   string
+	trickle bool
 	// by is when a round is due for any other cause. Zero: never.
 	by time.Time
 }
@@ -38,7 +41,7 @@ func (b *batch) observe(w *world.World, update service.Update, now time.Time) {
 			case !model.Pending(state.GetPod()):
 				b.dueBy(now.Add(b.Recheck))
 			case state.GetPendingSequence() == w.Sequence:
-				b.add(now)
+				b.add(state.GetPod().GetOwner().GetUid(), now)
 			case state.GetFailureSequence() == w.Sequence:
 				b.dueBy(now)
 			case state.GetPlannedId() == "" && update.Entry.Publisher != pb.Scheduler:
@@ -52,11 +55,12 @@ func (b *batch) observe(w *world.World, update service.Update, now time.Time) {
 	}
 }
 
-func (b *batch) add(now time.Time) {
+func (b *batch) add(owner string, now time.Time) {
 	if b.pods == 0 {
-		b.first = now
+		// The pod before only looked lone. Without this, a slow controller would get a node per pod.
+		b.first, b.trickle = now, owner != "" && owner == b.owner && now.Sub(b.last) < b.Idle
 	}
-	b.pods, b.last = b.pods+1, now
+	b.pods, b.last, b.owner = b.pods+1, now, owner
 }
 
 func (b *batch) dueBy(t time.Time) {
@@ -72,6 +76,9 @@ func (b *batch) due() time.Time {
 		return b.by
 	}
 	quiet := b.last.Add(min(time.Duration(b.pods)*b.Lone, b.Idle))
+	if b.trickle {
+		quiet = b.last.Add(b.Idle)
+	}
 	if limit := b.first.Add(b.Max); limit.Before(quiet) {
 		return limit
 	}
@@ -79,4 +86,4 @@ func (b *batch) due() time.Time {
 }
 
 // taken empties the batch, as a round has read the world.
-func (b *batch) taken() { *b = batch{Batching: b.Batching} }
+func (b *batch) taken() { *b = batch{Batching: b.Batching, last: b.last, owner: b.owner} }

@@ -49,6 +49,18 @@ func TestBatchGrowsWithTheBurst(t *testing.T) {
 	}
 }
 
+func TestTrickleFromOneControllerIsGathered(t *testing.T) {
+	for owner, want := range map[string]time.Duration{"web": 1500 * time.Millisecond, "other": 600 * time.Millisecond} {
+		b := newBatching()
+		b.add("web", start)
+		b.taken()
+		b.add(owner, start.Add(500*time.Millisecond))
+		if got := b.due().Sub(start); got != want {
+			t.Errorf("a pod of %s after one of web: due after %s, want %s", owner, got, want)
+		}
+	}
+}
+
 func TestFailedLaunchIsPlannedAgainAtOnce(t *testing.T) {
 	b := newBatching()
 	b.pending(0, "a")
