@@ -11,4 +11,4 @@ scrape_configs:
     honor_labels: true
     static_configs:
       - labels: {cluster: local}
-        targets: ["watcher:8080", "scheduler:8080", "launcher:8080", "steward:8080", "metrics:8080"]
+        targets: ["watcher:8080", "scheduler:8080", "launcher:8080", "steward:8080", "metrics:8080", "console:8080"]

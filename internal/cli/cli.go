@@ -70,7 +70,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newPlan(), newStatus(), newWhy(), newEvents(), newRecord(), newReplay(), newVersion())
+	root.AddCommand(newPlan(), newStatus(), newWhy(), newEvents(), newRecord(), newReplay(), newConsole(), newVersion())
 	root.AddCommand(newDoctor(), newPause(), newResume(), newCatalog())
 	return root
 }
