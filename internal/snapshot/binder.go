@@ -28,8 +28,10 @@ type Verdict struct {
 	Action Action
 	Reason string
 	// Serial says that the pod is in a topology group wider than a host, so its
-	// bind must finish before the next such bind starts.
+	// bind must finish before the next of its series starts.
 	Serial bool
+	// Series differs between pods of one Binder only if their binds cannot affect each other's groups.
+	Series int
 }
 
 // Binder judges pods on real nodes, as kube-scheduler would at this moment.
@@ -44,13 +46,15 @@ type Binder struct {
 	bound  map[string]bool
 	// stuck remembers, until the next bind, which groups can go no further as they were planned.
 	stuck map[*fit.Group]bool
+	// linked holds the wide groups that share a pending pod with another.
+	linked map[*fit.Group]bool
 }
 
 // NewBinder reads the world. Unseen maps pod UIDs to node names, for binds that it does not show yet.
 func NewBinder(w *world.World, unseen map[string]string) *Binder {
 	s := New(w)
 	b := &Binder{snapshot: s, nodes: map[string]*fit.Node{}, rivals: map[*fit.Group][]fit.Pod{}, bound: map[string]bool{}}
-	b.stuck = map[*fit.Group]bool{}
+	b.stuck, b.linked = map[*fit.Group]bool{}, map[*fit.Group]bool{}
 	all := make([]*fit.Node, 0, len(w.Nodes))
 	for _, node := range w.Nodes {
 		n := s.real(node)
@@ -72,8 +76,9 @@ func NewBinder(w *world.World, unseen map[string]string) *Binder {
 	b.tally = b.topology.Tally(all)
 	b.addComingDomains()
 	for _, pod := range pending {
-		for _, g := range wideGroups(b.topology.Subject(pod)) {
-			b.rivals[g] = append(b.rivals[g], pod)
+		groups := wideGroups(b.topology.Subject(pod))
+		for _, g := range groups {
+			b.rivals[g], b.linked[g] = append(b.rivals[g], pod), b.linked[g] || len(groups) > 1
 		}
 	}
 	return b
@@ -102,9 +107,6 @@ func wideGroups(s fit.Subject) []*fit.Group {
 
 // Judge decides for a pending pod on an admitted node. It looks through the steward's own cordon.
 func (b *Binder) Judge(pending *pb.Pod, node *pb.Node) Verdict {
-	if name := pending.GetSpec().GetSchedulerName(); name != "" {
-		return Verdict{Action: Leave, Reason: fmt.Sprintf("it belongs to scheduler %s", name)}
-	}
 	pod := b.snapshot.Pod(pending)
 	subject := b.topology.Subject(pod)
 	if subject.Rules == nil || b.nodes[node.GetName()] == nil || !node.GetReady() {
@@ -113,6 +115,10 @@ func (b *Binder) Judge(pending *pb.Pod, node *pb.Node) Verdict {
 	n := b.reserved(node)
 	if fault := n.Check(pod); !fault.OK() {
 		return b.explain(fault, pod, node, n)
+	}
+	// Only now, so that the node's devices and taints are waited for as for any pod.
+	if name := pending.GetSpec().GetSchedulerName(); name != "" {
+		return Verdict{Action: Leave, Reason: fmt.Sprintf("it belongs to scheduler %s", name)}
 	}
 	groups := wideGroups(subject)
 	if reason := needsKubeScheduler(pod, groups); reason != "" {
@@ -128,7 +134,11 @@ func (b *Binder) Judge(pending *pb.Pod, node *pb.Node) Verdict {
 	if slices.ContainsFunc(groups, b.contested) {
 		return Verdict{Action: Wait, Reason: "kube-scheduler may be placing a pod of the same topology group on an open node"}
 	}
-	return Verdict{Action: Bind, Serial: len(groups) > 0}
+	verdict := Verdict{Action: Bind, Serial: len(groups) > 0}
+	if verdict.Serial && !b.linked[groups[0]] {
+		verdict.Series = 1 + groups[0].ID
+	}
+	return verdict
 }
 
 // Bound counts a bind that the steward has decided on.

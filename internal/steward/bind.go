@@ -2,6 +2,7 @@ package steward
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"joiner.sh/joiner/internal/snapshot"
@@ -9,17 +10,20 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// maxSerial bounds how old the judgement of the last bind in a series can be.
-const maxSerial = 64
+// These bound how old the judgement of the last bind in a series can be: its length, and how many start together.
+const (
+	maxSerial = 64
+	maxSeries = 32
+)
 
 // binds is the steward's memory of its own binds.
 type binds struct {
 	// unseen maps the UIDs of pods, whose binds are running or not yet in the log, to their nodes' names.
 	unseen map[string]string
 	failed map[string]*failedBind // by pod UID
-	// running counts actions, and serial says that one of them is a series.
+	// running counts actions, and serial those of them that are a series.
 	running int
-	serial  bool
+	serial  int
 	// serialAt holds the next series back after a failure, which may have bound its pod after all.
 	serialAt time.Time
 }
@@ -48,12 +52,15 @@ func (s Seat) binding() *pb.Binding {
 type judging struct {
 	*pass
 	binder *snapshot.Binder
-	series []Seat
+	series map[int][]Seat
+	// paused says that no series may start in this pass.
+	paused bool
 }
 
 // judge sorts the pods of booting nodes by their verdicts, and binds those that it may.
 func (p *pass) judge(booting []*boot) {
-	j := judging{pass: p}
+	j := judging{pass: p, series: map[int][]Seat{}}
+	j.paused = p.binds.serial > 0 || slices.ContainsFunc(booting, p.uncordoning)
 	for _, b := range booting {
 		for _, state := range p.w.Assigned(b.instance.GetPlannedId()) {
 			if p.binds.unseen[state.GetPod().GetUid()] != "" {
@@ -73,9 +80,9 @@ func (p *pass) judge(booting []*boot) {
 			}
 		}
 	}
-	if len(j.series) > 0 {
-		p.binds.serial = true
-		p.bind(Bind{Pods: j.series, Serial: true})
+	for _, id := range slices.Sorted(maps.Keys(j.series)) {
+		p.binds.serial++
+		p.bind(Bind{Pods: j.series[id], Serial: true})
 	}
 }
 
@@ -90,7 +97,7 @@ func (j *judging) node(b *boot) (progress bool) {
 		seat := candidate.Seat
 		switch verdict := j.binder.Judge(seat.Pod, seat.Node); verdict.Action {
 		case snapshot.Bind:
-			if j.take(b, seat, verdict.Serial) {
+			if j.take(b, seat, verdict) {
 				j.binder.Bound(seat.Pod, seat.Node)
 				progress = true
 			}
@@ -108,7 +115,7 @@ func (j *judging) node(b *boot) (progress bool) {
 }
 
 // take places a pod that may be bound, and reports whether it now counts as being on the node.
-func (j *judging) take(b *boot, seat Seat, serial bool) bool {
+func (j *judging) take(b *boot, seat Seat, verdict snapshot.Verdict) bool {
 	if j.settings.Placement == PlacementKubeScheduler {
 		b.nominees = append(b.nominees, seat)
 		return true
@@ -117,14 +124,14 @@ func (j *judging) take(b *boot, seat Seat, serial bool) bool {
 		b.waiting = append(b.waiting, obstacle{seat, "its bind failed: " + failed.reason})
 		return false
 	}
-	switch {
-	case !serial:
+	switch series := j.series[verdict.Series]; {
+	case !verdict.Serial:
 		j.bind(Bind{Pods: []Seat{seat}})
-	case j.binds.serial || len(j.series) == maxSerial || !j.reached(j.binds.serialAt):
+	case j.paused || len(series) == maxSerial || series == nil && len(j.series) == maxSeries || !j.reached(j.binds.serialAt):
 		b.binding = true // its turn is coming
 		return false
 	default:
-		j.series = append(j.series, seat)
+		j.series[verdict.Series] = append(series, seat)
 	}
 	b.binding = true
 	return true
@@ -141,7 +148,7 @@ func (p *pass) bind(action Bind) {
 func (c *Core) bindDone(action Bind, result Result, now time.Time) {
 	c.binds.running--
 	if action.Serial {
-		c.binds.serial = false
+		c.binds.serial--
 	}
 	for _, seat := range action.Pods[:result.Bound] {
 		c.publish(&pb.Event{Causes: causes(seat.cause), Body: &pb.Event_PodBound{PodBound: seat.binding()}})

@@ -64,7 +64,8 @@ func (p *pass) settled(b *boot) bool {
 func (p *pass) open(b *boot) {
 	timedOut := p.reached(registeredAt(b.instance, b.node).Add(p.settings.InitializationTimeout))
 	held := b.node.GetHold().GetOwner() == model.HoldAdmission
-	if held && !timedOut && p.needsCordon(b) {
+	// A running series was judged with this node closed to kube-scheduler.
+	if held && !timedOut && (p.needsCordon(b) || p.binds.serial > 0 && b.node.GetCordoned()) {
 		return
 	}
 	if !p.nominate(b) {
@@ -95,6 +96,16 @@ func (p *pass) needsCordon(b *boot) bool {
 	}
 	since, quiet := p.quiet[b.node.GetUid()]
 	return !quiet || !p.reached(since.Add(p.settings.UncordonDelay))
+}
+
+// uncordoning reports whether a node may be open to kube-scheduler before the log says so.
+// One that cannot be written to must not hold up the others' pods.
+func (p *pass) uncordoning(b *boot) bool {
+	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() || p.needsCordon(b) {
+		return false
+	}
+	write := p.attempts[Release{Node: b.node, Owner: model.HoldAdmission}.task().key]
+	return write == nil || write.failures == 0
 }
 
 // nominate reports whether each nomination has been tried. They are hints, so one that fails holds nothing up.

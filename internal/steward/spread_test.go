@@ -1,6 +1,7 @@
 package steward
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,4 +35,34 @@ func TestASpreadThatCannotFinishAsPlannedStopsWaiting(t *testing.T) {
 	if told := r.told(reasonNotPlaced); len(told) != 2 || !strings.Contains(told[0], "did not go where they were planned") {
 		t.Errorf("the NotPlaced Events say %q", told)
 	}
+}
+
+func TestUnrelatedSpreadsAreBoundSideBySide(t *testing.T) {
+	other := func(p *pb.Pod) {
+		p.Labels["app"], p.Spec.Spreads[0].Selector.Requirements[0].Values = "api", []string{"api"}
+	}
+	r := newRig(t)
+	r.boot("m", nil, pod("a1", spread, other), pod("w1", spread))
+	r.boot("n", nil, pod("a2", spread, other), pod("w2", spread))
+	got := r.pass()
+	if slices.Sort(got); !slices.Equal(got, []string{"bind a1 a2", "bind w1 w2"}) {
+		t.Errorf("the pass did %q, want a series for each spread", got)
+	}
+}
+
+func TestASeriesAndAnUncordonNeverOverlap(t *testing.T) {
+	r := newRig(t)
+	r.boot("done", nil)
+	r.showNode("done", func(n *pb.Node) { n.Allocatable = &pb.Resources{} })
+	r.boot("m", nil, pod("m1", spread))
+	r.expect("bind m1")
+	r.wait(r.settings.UncordonDelay)
+	r.expect()
+	r.finish(Result{})
+	r.boot("n", nil, pod("n1", spread))
+	r.expect("pod.bound", "release done admission initialised")
+	r.finish(Result{})
+	r.expect()
+	r.showReleased("done", true)
+	r.expect("node.opened", "bind n1")
 }
