@@ -141,12 +141,12 @@ func TestVersionAndCompletion(t *testing.T) {
 }
 
 // Other commands have clients, so this holds the packages that plan is made of.
-func TestPlanningCannotReachKubernetesOrAWS(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../catalog", "../manifest", "../decide").Output()
+func TestPlanningAndReplayCannotReachKubernetesOrAWS(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../catalog", "../manifest", "../decide", "../replay").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	if found := regexp.MustCompile(`(?m)^(k8s.io/client-go/(rest|kubernetes)|k8s.io/kubernetes|github.com/aws/).*`).FindAllString(string(out), 3); found != nil {
-		t.Errorf("planning imports %q", found)
+		t.Errorf("planning or replay imports %q", found)
 	}
 }

@@ -85,7 +85,7 @@ func (o *eventsOptions) run(cmd *cobra.Command) error {
 		if flushErr := out.Flush(); flushErr != nil {
 			return &exitError{exitFailed, fmt.Errorf("writing the output: %w", flushErr)}
 		}
-		if o.follow && ctx.Err() != nil {
+		if o.follow && errors.Is(ctx.Err(), context.Canceled) {
 			return nil // the usual way to stop
 		}
 		if s.meter.stop(); err == nil && printer.printed == 0 {

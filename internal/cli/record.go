@@ -89,6 +89,7 @@ func (o *recordOptions) run(cmd *cobra.Command) error {
 
 func (o *recordOptions) checkPath(cmd *cobra.Command) error {
 	info, err := os.Lstat(o.path)
+	exists := err == nil // creating the file will say what else is wrong
 	switch {
 	case o.path == "":
 		return errors.New("name the file to write with -o FILE")
@@ -96,7 +97,7 @@ func (o *recordOptions) checkPath(cmd *cobra.Command) error {
 		return fmt.Errorf("here -o names the file to write: use -o FILE --format %s", o.path)
 	case o.path == "-" && terminal(cmd.OutOrStdout()):
 		return errors.New("a recording is not for a terminal: redirect the output, or use -o FILE")
-	case o.path == "-" || err != nil:
+	case o.path == "-" || !exists:
 		return nil
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is not a regular file: name one, or use -o -", o.path)

@@ -43,7 +43,8 @@ func (r *round) ration(demand []*placement) *order {
 	scarce := r.market.none()
 	for i, left := range whole.result.Left {
 		if left > 0 {
-			scarce = scarce.or(r.sharingLimits(whole.items[i].offers))
+			// What is left out will turn to other pools next, and must not find their limits spent by lesser pods.
+			scarce = scarce.or(r.sharingLimits(whole.items[i].placements[0].class.usable))
 		}
 	}
 	var free, limited []*placement

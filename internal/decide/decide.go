@@ -87,7 +87,7 @@ func newRound(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, waitin
 	r.topology = fit.NewTopology(s.Namespaces(), slices.Concat(waiting, s.Daemons()), nodes)
 	r.before = r.topology.Tally(nodes)
 	r.tally = r.before.Clone()
-	r.classes = classify(waiting, r.topology)
+	r.classes = r.postpone(classify(waiting, r.topology), nodes)
 	r.market = newMarket(s, r.classes)
 	r.gatherMarks()
 	r.gatherLimits()

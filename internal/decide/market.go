@@ -114,7 +114,7 @@ func (m *market) addPlaces(p *pool, classes []*class, prices map[priceKey][]int6
 		for _, capacityType := range capacityTypes {
 			template := p.Template(capacityType, chosen)
 			for _, zone := range p.Zones() {
-				labels := fit.Labels{p.ZoneLabels(zone), template.GetLabels(), hostname}
+				labels := fit.Labels{p.ZoneLabels(zone), template.GetLabels(), model.StewardLabels(), hostname}
 				if table := prices[priceKey{zone, capacityType}]; table != nil && labels.Unmet(placeRules) == nil {
 					m.places = append(m.places, place{p, template, zone, capacityType, labels, table})
 				}

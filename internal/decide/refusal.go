@@ -206,6 +206,9 @@ func Cheaper(w *world.World, settings *pb.Settings, now time.Time, podUID string
 	}
 	s := snapshot.New(w)
 	r := newRound(s, settings, now, []fit.Pod{s.Pod(state.GetPod())})
+	if len(r.classes) == 0 { // it would have waited for a later round
+		return ""
+	}
 	m, c := r.market, r.classes[0]
 	cheaper := m.where(m.offers, func(o offer) bool { return m.price(o) < priceMicros })
 	chooser := r.newChooser(c)

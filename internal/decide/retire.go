@@ -103,7 +103,7 @@ func unwanted(w *world.World, empty []*pb.InstanceState) []*pb.InstanceState {
 	return slices.DeleteFunc(empty, func(state *pb.InstanceState) bool {
 		node := byInstance[state.GetInstance().GetId()]
 		return slices.ContainsFunc(pending, func(pod fit.Pod) bool {
-			return pod.GetNominatedNodeName() == node.Name ||
+			return pod.GetNominatedNodeName() == node.Name && s.Nominated(pod.Pod) ||
 				len(pod.GetSpec().GetUnmodelled()) == 0 && node.Check(pod).OK() && tally.On(node).Check(topology.Subject(pod)).OK()
 		})
 	})

@@ -78,14 +78,26 @@ func (m *market) fromLog(sets []*pb.OfferingSet) set {
 	return s
 }
 
+// toLog merges places that differ only in custom labels, or a ban could outgrow a message.
 func (m *market) toLog(s set) []*pb.OfferingSet {
+	type scope struct {
+		pool *pool
+		priceKey
+	}
 	var sets []*pb.OfferingSet
-	var last *place
+	byScope := map[scope]*pb.OfferingSet{}
 	for o := range s.all() {
-		if at := m.place(o); at != last {
-			last, sets = at, append(sets, &pb.OfferingSet{PoolUid: at.pool.GetUid(), Zone: at.zone, CapacityType: at.capacityType})
+		at := m.place(o)
+		key := scope{at.pool, priceKey{at.zone, at.capacityType}}
+		if byScope[key] == nil {
+			byScope[key] = &pb.OfferingSet{PoolUid: at.pool.GetUid(), Zone: at.zone, CapacityType: at.capacityType}
+			sets = append(sets, byScope[key])
 		}
-		sets[len(sets)-1].InstanceTypes = append(sets[len(sets)-1].InstanceTypes, m.instanceType(o).GetName())
+		byScope[key].InstanceTypes = append(byScope[key].InstanceTypes, m.instanceType(o).GetName())
+	}
+	for _, logged := range sets {
+		slices.Sort(logged.GetInstanceTypes())
+		logged.InstanceTypes = slices.Compact(logged.GetInstanceTypes())
 	}
 	return sets
 }

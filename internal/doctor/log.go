@@ -23,7 +23,7 @@ func (e *exam) log(ctx context.Context) {
 		env, err = service.NewEnv("doctor", options, slog.New(slog.DiscardHandler))
 	}
 	if e.cluster = options.Bus.Cluster; err != nil {
-		e.add(name, Failed, err.Error(), "from outside the cluster, forward NATS' port 4222 with kubectl port-forward, and give --nats-url")
+		e.add(name, Failed, err.Error(), "from outside the cluster, name it with --context")
 		return
 	}
 	defer env.Bus.Close()

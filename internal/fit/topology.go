@@ -1,6 +1,8 @@
 package fit
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -55,10 +57,17 @@ func NewTopology(namespaces map[string]map[string]string, judged []Pod, others [
 			t.rules[key] = t.gather(key.spec, key.namespace)
 		}
 	}
+	// A node's pods are in no order, and the order of groups decides which fault is told.
+	repelling := map[*pb.PodSpec]bool{}
 	for _, node := range others {
 		for _, pod := range node.Pods {
-			t.gatherAntiAffinity(pod.GetSpec())
+			if len(pod.GetSpec().GetAntiAffinity()) > 0 {
+				repelling[pod.GetSpec()] = true
+			}
 		}
+	}
+	for _, spec := range slices.SortedFunc(maps.Keys(repelling), func(a, b *pb.PodSpec) int { return cmp.Compare(a.GetHash(), b.GetHash()) }) {
+		t.gatherAntiAffinity(spec)
 	}
 	t.gatherClaims(judged, others)
 	return t

@@ -1,6 +1,10 @@
 package fit
 
-import "slices"
+import (
+	"slices"
+
+	"joiner.sh/joiner/internal/model"
+)
 
 // View is a tally as a pod would find it on one node.
 type View struct {
@@ -125,6 +129,28 @@ func (v View) Lonely(s Subject, groups ...*Group) *Group {
 		return nil
 	}
 	return unmet
+}
+
+// Unsettled returns the hard groups in whose domains some requested node's pods cannot be counted yet.
+func (t *Topology) Unsettled(nodes []*Node) map[*Group]bool {
+	unsettled := map[*Group]bool{}
+	for _, n := range nodes {
+		if len(n.Alternatives) == 0 {
+			continue
+		}
+		judged := map[*Group]bool{}
+		for _, pod := range n.Pods {
+			if model.Daemon(pod.Pod) {
+				continue
+			}
+			for _, g := range t.Memberships(pod) {
+				if g.Hard && !judged[g] {
+					judged[g], unsettled[g] = true, unsettled[g] || !n.Settled([]*Group{g})
+				}
+			}
+		}
+	}
+	return unsettled
 }
 
 // Settled reports whether a requested node's offerings agree on all that a pod's groups look at.

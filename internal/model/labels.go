@@ -88,6 +88,11 @@ func CapacityTypeName(c pb.CapacityType) string {
 	}
 }
 
+var stewardLabels = map[string]string{LabelRegistered: "true", LabelInitialized: "true"}
+
+// StewardLabels returns the labels that every node has once it is open. The result is shared.
+func StewardLabels() map[string]string { return stewardLabels }
+
 // ZoneLabels returns the labels that a node gets from its zone.
 func ZoneLabels(zone, zoneID string) map[string]string {
 	labels := map[string]string{LabelZone: zone, LabelBetaZone: zone, LabelEBSZone: zone}

@@ -22,9 +22,8 @@ type batch struct {
 	Batching
 	pods        int
 	first, last time.Time // when the first and the latest of them came
-	// owner is the latest pod's controller, and trickle says that its pods are coming one by one.
-	owner   string
-	trickle bool
+	// owned says that the latest pod has a controller, and trickle that controllers' pods are coming one by one.
+	owned, trickle bool
 	// by is when a round is due for any other cause. Zero: never.
 	by time.Time
 }
@@ -41,7 +40,7 @@ func (b *batch) observe(w *world.World, update service.Update, now time.Time) {
 			case !model.Pending(state.GetPod()):
 				b.dueBy(now.Add(b.Recheck))
 			case state.GetPendingSequence() == w.Sequence:
-				b.add(state.GetPod().GetOwner().GetUid(), now)
+				b.add(state.GetPod().GetOwner() != nil, now)
 			case state.GetFailureSequence() == w.Sequence:
 				b.dueBy(now)
 			case state.GetPlannedId() == "" && update.Entry.Publisher != pb.Scheduler:
@@ -55,12 +54,12 @@ func (b *batch) observe(w *world.World, update service.Update, now time.Time) {
 	}
 }
 
-func (b *batch) add(owner string, now time.Time) {
+func (b *batch) add(owned bool, now time.Time) {
 	if b.pods == 0 {
 		// The pod before only looked lone. Without this, a slow controller would get a node per pod.
-		b.first, b.trickle = now, owner != "" && owner == b.owner && now.Sub(b.last) < b.Idle
+		b.first, b.trickle = now, owned && b.owned && now.Sub(b.last) < b.Idle
 	}
-	b.pods, b.last, b.owner = b.pods+1, now, owner
+	b.pods, b.last, b.owned = b.pods+1, now, owned
 }
 
 func (b *batch) dueBy(t time.Time) {
@@ -86,4 +85,4 @@ func (b *batch) due() time.Time {
 }
 
 // taken empties the batch, as a round has read the world.
-func (b *batch) taken() { *b = batch{Batching: b.Batching, last: b.last, owner: b.owner} }
+func (b *batch) taken() { *b = batch{Batching: b.Batching, last: b.last, owned: b.owned} }

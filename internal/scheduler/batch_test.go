@@ -49,14 +49,14 @@ func TestBatchGrowsWithTheBurst(t *testing.T) {
 	}
 }
 
-func TestTrickleFromOneControllerIsGathered(t *testing.T) {
-	for owner, want := range map[string]time.Duration{"web": 1500 * time.Millisecond, "other": 600 * time.Millisecond} {
+func TestTrickleFromControllersIsGathered(t *testing.T) {
+	for owned, want := range map[bool]time.Duration{true: 1500 * time.Millisecond, false: 600 * time.Millisecond} {
 		b := newBatching()
-		b.add("web", start)
+		b.add(true, start)
 		b.taken()
-		b.add(owner, start.Add(500*time.Millisecond))
+		b.add(owned, start.Add(500*time.Millisecond))
 		if got := b.due().Sub(start); got != want {
-			t.Errorf("a pod of %s after one of web: due after %s, want %s", owner, got, want)
+			t.Errorf("with a controller: %t: due after %s, want %s", owned, got, want)
 		}
 	}
 }

@@ -163,6 +163,10 @@ func (f *Follower) restore(ctx context.Context, log bus.Info) (*world.World, err
 		if err == nil {
 			return w, nil
 		}
+		// An outage is no fault of the checkpoint's, and this world would differ from every other reader's.
+		if _, err := f.env.Bus.Info(ctx); err != nil {
+			return nil, err
+		}
 		f.env.Log.Warn("passing over a checkpoint", "sequence", checkpoints[i].Sequence, "error", err)
 	}
 	w := world.New()

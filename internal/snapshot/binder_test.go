@@ -61,6 +61,7 @@ func TestBinder(t *testing.T) {
 		{name: "yields while an open node could take a member", oldCPU: "2", rule: spread, want: snapshot.Wait, reason: "kube-scheduler may"},
 		{name: "nominates in a wide anti-affinity", rule: apart, want: snapshot.Nominate, reason: "anti-affinity"},
 		{name: "nominates what tolerates the cordon", rule: "tolerations: [{operator: Exists}]", want: snapshot.Nominate, reason: "cordon"},
+		{name: "waits for another scheduler's device", asks: "{nvidia.com/gpu: 1}", rule: "schedulerName: volcano", want: snapshot.Wait},
 		{name: "leaves another scheduler's pod", rule: "schedulerName: volcano", want: snapshot.Leave, reason: "volcano"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -30,7 +30,7 @@ func (s *Snapshot) Hosts() []Host {
 	var hosts []Host
 	nominated := map[string][]*pb.PodState{}
 	for state := range w.Pending() {
-		if name := state.GetPod().GetNominatedNodeName(); name != "" && state.GetPlannedId() == "" {
+		if name := state.GetPod().GetNominatedNodeName(); state.GetPlannedId() == "" && s.Nominated(state.GetPod()) {
 			nominated[name] = append(nominated[name], state)
 		}
 	}
@@ -58,7 +58,7 @@ func (s *Snapshot) Hosts() []Host {
 func (s *Snapshot) Waiting() []fit.Pod {
 	var waiting []*pb.Pod
 	for state := range s.World.Pending() {
-		if state.GetPlannedId() == "" && s.World.NodeNamed(state.GetPod().GetNominatedNodeName()) == nil {
+		if state.GetPlannedId() == "" && !s.Nominated(state.GetPod()) {
 			waiting = append(waiting, state.GetPod())
 		}
 	}
@@ -73,6 +73,18 @@ func (s *Snapshot) Waiting() []fit.Pod {
 		pods[i] = s.Pod(pod)
 	}
 	return pods
+}
+
+// Nominated reports whether a pod is nominated to a node that can still take it, once the pods
+// that it may preempt are gone. kube-scheduler never clears the nomination of a pod that does not preempt.
+func (s *Snapshot) Nominated(pod *pb.Pod) bool {
+	node := s.World.NodeNamed(pod.GetNominatedNodeName())
+	if node == nil || leaving(s.World.Instances[node.GetInstanceId()], node) {
+		return false
+	}
+	return s.holding(node, func(other *pb.PodState) bool {
+		return !other.GetPod().GetDeleting() && other.GetPod().GetSpec().GetPriority() >= pod.GetSpec().GetPriority()
+	}).Check(s.Pod(pod)).OK()
 }
 
 // booting reports whether an instance is judged by what it will be, and not by what it is.

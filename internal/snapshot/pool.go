@@ -82,7 +82,7 @@ func (p *Pool) ZoneLabels(zone string) map[string]string {
 func (p *Pool) Predict(id string, template *pb.Template, zone string, t *pb.InstanceType) *fit.Node {
 	name, hostname := fit.Placeholder(id)
 	return &fit.Node{
-		Name: name, Labels: fit.Labels{p.ZoneLabels(zone), t.GetLabels(), template.GetLabels(), hostname},
+		Name: name, Labels: fit.Labels{p.ZoneLabels(zone), t.GetLabels(), template.GetLabels(), model.StewardLabels(), hostname},
 		Taints: template.GetTaints(), Allocatable: p.Allocatable(t),
 		AttachLimits: map[string]int64{model.DriverEBS: int64(t.GetEbsVolumes())},
 	}

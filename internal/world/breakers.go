@@ -1,6 +1,7 @@
 package world
 
 import (
+	"slices"
 	"time"
 
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -18,7 +19,12 @@ func (w *World) judge(boot *pb.BootState, instance *pb.InstanceState) {
 	if instance == nil || boot.GetRoundId() == "" || w.Pools[uid] == nil || reclaimed {
 		return
 	}
-	if instance.GetRegistered() && (!instance.GetOpened() || len(w.Assigned(boot.GetPlannedId())) == 0) {
+	// A pod that is still nominated to the node is on its way, as when its volume is slow to be made.
+	stranded := func(state *pb.PodState) bool {
+		name := state.GetPod().GetNominatedNodeName()
+		return name == "" || name != w.NodeOf(boot.GetInstanceId()).GetName()
+	}
+	if instance.GetRegistered() && (!instance.GetOpened() || !slices.ContainsFunc(w.Assigned(boot.GetPlannedId()), stranded)) {
 		return
 	}
 	w.closeRound(boot)
@@ -28,12 +34,11 @@ func (w *World) judge(boot *pb.BootState, instance *pb.InstanceState) {
 	breaker.Lacked, breaker.CountedAt = boot.GetLacked(), w.now()
 }
 
-// used resets the breaker of a pool whose new node has got a workload pod. The boot may be nil.
+// used resets the breaker of a pool whose new node has got a pod that it was bought for.
+// Any other pod proves nothing: a GPU node without its plugin takes ordinary pods too.
 func (w *World) used(boot *pb.BootState) {
-	if boot != nil {
-		w.closeRound(boot)
-		drop(w, KindBreaker, w.Breakers, boot.GetTemplate().GetPoolUid())
-	}
+	w.closeRound(boot)
+	drop(w, KindBreaker, w.Breakers, boot.GetTemplate().GetPoolUid())
 }
 
 // closeRound lets one node speak for all that its round bought in its pool.

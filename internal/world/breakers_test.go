@@ -39,8 +39,9 @@ func TestWhatCountsAgainstAPool(t *testing.T) {
 
 	s.buy("r3", "d", "p")
 	s.register("d")
+	s.pod("stranger", "d")
 	s.open("d")
-	s.expectRounds("a node opened while its pod still waits", 2)
+	s.expectRounds("a node opened, and took only a stranger, while its pod still waits", 2)
 
 	s.buy("r4", "e", "p")
 	s.register("e")
@@ -62,7 +63,8 @@ func TestABreakerEnds(t *testing.T) {
 		s := newSaga(t)
 		s.buy("r1", "a")
 		s.buy("r2", "b")
-		s.buy("r3", "c")
+		s.pod("p", "")
+		s.buy("r3", "c", "p")
 		s.giveUpOn("a")
 		s.fold(pb.Scheduler, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: &pb.PoolPause{
 			PoolUid: "pool", Until: timestamppb.New(s.now.Add(time.Minute)), Length: durationpb.New(time.Minute),

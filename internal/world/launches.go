@@ -109,7 +109,7 @@ func (w *World) endBoot(plannedID string) {
 	instance := w.Instances[boot.GetInstanceId()]
 	w.judge(boot, instance)
 	for uid, state := range w.assigned[plannedID] {
-		state.PlannedId = ""
+		state.PlannedId, state.Relaxations = "", nil
 		// Its replacement has come. If it cannot be evicted, a second one would stand empty too.
 		if instance.GetOpened() {
 			w.settle(state)

@@ -76,9 +76,6 @@ func (w *World) checkEmpty(node *pb.Node) {
 			break
 		}
 	}
-	if !empty {
-		w.used(w.Boots[instance.GetPlannedId()])
-	}
 	if empty == (instance.GetEmptySince() != nil) {
 		return
 	}

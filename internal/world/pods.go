@@ -43,6 +43,10 @@ func (w *World) putPod(s *Source, pod *pb.Pod) {
 		w.unindexPod(state)
 	}
 	was, judged := state.GetPod().GetNodeName(), state.GetPendingSince() != nil
+	if boot := w.Boots[state.GetPlannedId()]; boot != nil && was == "" && pod.GetNodeName() != "" &&
+		pod.GetNodeName() == w.NodeOf(boot.GetInstanceId()).GetName() {
+		w.used(boot)
+	}
 	state.Pod = pod
 	state.Displaced = state.GetDisplaced() && !model.Finished(pod) || was == "" && w.displaces(pod)
 	switch {

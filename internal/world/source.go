@@ -2,6 +2,7 @@ package world
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -116,10 +117,14 @@ func (w *World) finishSync(s *Source, finish *pb.Sync) {
 
 // sweep deletes what a sync did not mention, through remove if a plain delete is not enough.
 func sweep[V any](w *World, sync *openSync, kind Kind, m map[string]V, remove func(string)) {
+	var gone []string
 	for key := range m {
-		if _, ok := sync.mentioned[Change{kind, key}]; ok {
-			continue
+		if _, ok := sync.mentioned[Change{kind, key}]; !ok {
+			gone = append(gone, key)
 		}
+	}
+	slices.Sort(gone) // one delete can change what the next does
+	for _, key := range gone {
 		if remove != nil {
 			remove(key)
 		} else {
