@@ -37,6 +37,8 @@ func (b *batch) observe(w *world.World, update service.Update, now time.Time) {
 		case world.KindPod:
 			state := w.Pods[change.Key]
 			switch {
+			case state.GetDisplaced() && state.GetPlannedId() == "" && update.Entry.Publisher != pb.Scheduler:
+				b.dueBy(now) // a spot warning leaves two minutes
 			case !model.Pending(state.GetPod()):
 				b.dueBy(now.Add(b.Recheck))
 			case state.GetPendingSequence() == w.Sequence:
