@@ -175,3 +175,22 @@ func TestBadUserDataIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestErrorsDoNotQuoteUserData(t *testing.T) {
+	for _, c := range []struct {
+		family         pb.ImageFamily
+		userData, want string
+	}{
+		{familyAL2023, "MIME-Version: 1.0\nexport TOKEN=hunter2\n", "blank line"},
+		{familyAL2, "Content-Type: multipart/mixed; boundary=b\n\n--b\nexport TOKEN=hunter2\n--b--\n", "blank line"},
+		{familyAL2023, "apiVersion: v1\nkind: *hunter2\n", "not valid YAML"},
+		{familyAL2023, "apiVersion: v1\nkind: hunter2: x\n", "line 2"},
+		{familyBottlerocket, "hunter2 = 1\nhunter2 = 2\n", "not TOML"},
+		{familyBottlerocket, "a = 1\nb = hunter2\n", "line 2"},
+	} {
+		_, err := UserData(node(c.family, c.userData))
+		if err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%q gave %v, want %q and no quotation", c.userData, err, c.want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/pelletier/go-toml/v2"
@@ -14,7 +15,14 @@ func bottlerocket(n Node) ([]byte, error) {
 	merged := table{"settings": table{"kubernetes": table{"cluster-dns-ip": n.Cluster.dns()}}}
 	theirs := table{}
 	if err := toml.Unmarshal([]byte(n.Class.GetUserData()), &theirs); err != nil {
-		return nil, fmt.Errorf("the user data is not TOML, which Bottlerocket needs: %w", err)
+		// The parser's error quotes the user data, which may hold secrets.
+		where := "that no key or table is defined twice"
+		var syntax *toml.DecodeError
+		if errors.As(err, &syntax) {
+			line, _ := syntax.Position()
+			where = fmt.Sprint("line ", line)
+		}
+		return nil, fmt.Errorf("the user data is not TOML, which Bottlerocket needs: check %s", where)
 	}
 	settings := table{"kubernetes": kubernetesTable(n)}
 	if n.Class.GetRaidInstanceStore() {

@@ -10,6 +10,7 @@ import (
 	"mime/multipart"
 	"net/mail"
 	"net/textproto"
+	"regexp"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -59,7 +60,10 @@ func archive(userData string, ours part) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+var yamlLine = regexp.MustCompile(`^[A-Za-z :]*yaml: (line \d+):`)
+
 // userParts reads a MIME archive, a NodeConfig, a cloud-config or a script.
+// Its errors leave the parsers' out, as those quote the user data, which may hold secrets.
 func userParts(userData string) ([]part, error) {
 	text := strings.TrimLeft(userData, " \t\r\n")
 	starts := func(prefix string) bool { return strings.HasPrefix(strings.ToLower(text), prefix) }
@@ -72,7 +76,8 @@ func userParts(userData string) ([]part, error) {
 	case starts("mime-version:") || starts("content-type:"):
 		parts, err := readArchive(text)
 		if err != nil {
-			return nil, fmt.Errorf("the user data is not a whole MIME archive: %w", err)
+			return nil, errors.New("the user data is not a whole MIME archive: check that Content-Type names the boundary, " +
+				"that a blank line follows each set of headers, and that the last line is --BOUNDARY--")
 		}
 		return parts, nil
 	case starts("#cloud-config"):
@@ -87,7 +92,11 @@ func userParts(userData string) ([]part, error) {
 	case err == nil && document.Kind == nodeConfigKind:
 		return []part{newPart(typeNodeConfig, []byte(userData))}, nil
 	case err != nil && starts("apiversion:"):
-		return nil, fmt.Errorf("the user data is not valid YAML: %w", err)
+		where := "its syntax"
+		if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
+			where = match[1]
+		}
+		return nil, fmt.Errorf("the user data is not valid YAML: check %s", where)
 	}
 	// cloud-init cannot run a script that names no interpreter.
 	return []part{newPart(typeScript, []byte("#!/bin/bash\n"+text))}, nil
