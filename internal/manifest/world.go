@@ -62,9 +62,13 @@ func (s *Set) World(o Offline) (*world.World, error) {
 		offered = append(offered, &pb.Event{Body: &pb.Event_TypeUpdated{TypeUpdated: t}})
 	}
 	for _, class := range c.classes {
+		image := &pb.Image{Id: "ami-" + epoch}
+		if class.GetLaunchTemplate() == "" { // a template brings its own image
+			image.Requirements = sizing.ArmRequirements(class.GetFamily())
+		}
 		offered = append(offered, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: &pb.Resolution{
 			Uid: class.GetUid(), Generation: class.GetGeneration(), Subnets: subnets, InstanceProfile: epoch,
-			SecurityGroups: []*pb.SecurityGroup{{Id: "sg-" + epoch}}, Images: []*pb.Image{{Id: "ami-" + epoch}},
+			SecurityGroups: []*pb.SecurityGroup{{Id: "sg-" + epoch}}, Images: []*pb.Image{image},
 		}}})
 	}
 	w := world.New()

@@ -38,7 +38,7 @@ func (s *resolving) images(ctx context.Context) error {
 		if arch := kubernetesArch(string(image.Architecture)); arch != "" && !served[arch] {
 			served[arch] = true
 			s.Resolution.Images = append(s.Resolution.Images,
-				&pb.Image{Id: value(image.ImageId), Name: value(image.Name), Requirements: []*pb.Requirement{isArch(arch)}})
+				&pb.Image{Id: value(image.ImageId), Name: value(image.Name), Requirements: runsOn(s.class.GetFamily(), arch)})
 		}
 	}
 	if len(served) == 0 {
@@ -138,6 +138,15 @@ func isArch(arch string) *pb.Requirement {
 	return &pb.Requirement{Key: model.LabelArch, Operator: pb.Operator_OPERATOR_IN, Values: []string{arch}}
 }
 
+// runsOn returns the requirements of an image that a term other than an alias selects.
+func runsOn(family pb.ImageFamily, arch string) []*pb.Requirement {
+	suits := []*pb.Requirement{isArch(arch)}
+	if arch == "arm64" {
+		suits = append(suits, sizing.ArmRequirements(family)...)
+	}
+	return suits
+}
+
 // variants keeps each type from an image that lacks its drivers, where its devices would never appear.
 func variants(family pb.ImageFamily, version, pin string) []variant {
 	var (
@@ -156,6 +165,9 @@ func variants(family pb.ImageFamily, version, pin string) []variant {
 		return variant{fmt.Sprintf("/aws/service/eks/optimized-ami/%s/%s/%s/image_id", version, path, chosen), suits}
 	}
 	al2023 := func(cpu, kind string, suits ...*pb.Requirement) variant {
+		if cpu == "arm64" {
+			suits = append(suits, sizing.ArmRequirements(family)...)
+		}
 		return amazon("amazon-linux-2023/"+cpu+"/"+kind, "amazon-eks-node-al2023-"+cpu+"-"+kind, suits)
 	}
 	al2 := func(kind string, suits ...*pb.Requirement) variant {

@@ -1,6 +1,11 @@
 package sizing
 
-import pb "joiner.sh/joiner/proto/joiner/v1"
+import (
+	"slices"
+	"strings"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
 
 const (
 	defaultDiskGiB = 20
@@ -9,13 +14,28 @@ const (
 	dataDevice = "/dev/xvdb"
 )
 
-// Disks returns the disks that a class's nodes get: its own, or else its family's.
-// A Custom image without any keeps those that it was built with.
+// Disks returns the disks that a class's nodes get: its own, and those of its family's that it does not name,
+// which would otherwise be left unencrypted. A Custom image keeps those that it was built with.
 func Disks(class *pb.NodeClass) []*pb.Disk {
-	switch {
-	case len(class.GetDisks()) > 0 || class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_CUSTOM:
-		return class.GetDisks()
-	case class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET:
+	disks := slices.Clone(class.GetDisks())
+	for _, disk := range defaultDisks(class.GetFamily()) {
+		if !slices.ContainsFunc(disks, func(own *pb.Disk) bool { return isDevice(own, disk.GetDeviceName()) }) {
+			disks = append(disks, disk)
+		}
+	}
+	return disks
+}
+
+// isDevice allows for EC2 taking a device's name with or without /dev/.
+func isDevice(disk *pb.Disk, device string) bool {
+	return strings.TrimPrefix(disk.GetDeviceName(), "/dev/") == strings.TrimPrefix(device, "/dev/")
+}
+
+func defaultDisks(family pb.ImageFamily) []*pb.Disk {
+	switch family {
+	case pb.ImageFamily_IMAGE_FAMILY_CUSTOM:
+		return nil
+	case pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET:
 		return []*pb.Disk{
 			{DeviceName: rootDevice, SizeGib: 4, Type: "gp3"},
 			{DeviceName: dataDevice, SizeGib: defaultDiskGiB, Type: "gp3"},
@@ -34,7 +54,7 @@ func podDiskGiB(class *pb.NodeClass) int64 {
 	var backing *pb.Disk
 	for _, disk := range Disks(class) {
 		// A Custom image's layout is unknown, so its last disk is taken.
-		if disk.GetRoot() || disk.GetDeviceName() == device || class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_CUSTOM {
+		if disk.GetRoot() || isDevice(disk, device) || class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_CUSTOM {
 			backing = disk
 		}
 		if disk.GetRoot() {

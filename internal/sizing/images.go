@@ -1,0 +1,15 @@
+package sizing
+
+import (
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// ArmRequirements returns what a family's arm64 images need of an instance type, beyond its architecture.
+func ArmRequirements(family pb.ImageFamily) []*pb.Requirement {
+	if family != pb.ImageFamily_IMAGE_FAMILY_AL2023 && family != pb.ImageFamily_IMAGE_FAMILY_UNSPECIFIED {
+		return nil
+	}
+	// AL2023 does not boot on the first Graviton.
+	return []*pb.Requirement{{Key: model.LabelPrefixInstance + "family", Operator: pb.Operator_OPERATOR_NOT_IN, Values: []string{"a1"}}}
+}
