@@ -40,6 +40,18 @@ const (
 	filler
 )
 
+// kind is kindOf, but for the errors whose code misleads.
+func (r refused) kind() kind {
+	switch {
+	case r.Server: // it has been repeated in vain, so it is not passing
+		return unknown
+	case r.where != nil && r.Code == "InvalidFleetConfiguration" && strings.Contains(r.Message, "not supported in your requested Availability Zone"):
+		return notOffered
+	default:
+		return kindOf(r.Code)
+	}
+}
+
 func kindOf(code string) kind {
 	switch code {
 	case "UnfulfillableCapacity":
@@ -87,9 +99,9 @@ func (c *core) classify(state *pb.LaunchState, errors []refused, partial bool) *
 		errors = []refused{{Fault: nodeclass.Fault{Code: "NoReasonGiven", Message: "EC2 launched too few instances, and gave no error"}}}
 	}
 	launch, call := state.GetLaunch(), state.GetCall()
-	cause := slices.MinFunc(errors, func(a, b refused) int { return cmp.Compare(kindOf(a.Code), kindOf(b.Code)) })
+	cause := slices.MinFunc(errors, func(a, b refused) int { return cmp.Compare(a.kind(), b.kind()) })
 	failure := &pb.LaunchFailure{Class: pb.FailureClass_FAILURE_CLASS_CAPACITY, Code: cause.Code, Message: cause.Message}
-	why := kindOf(cause.Code)
+	why := cause.kind()
 	switch why {
 	case unauthorized:
 		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_AUTHORIZATION, poolMarks(state, cause, errors, partial)
@@ -138,7 +150,7 @@ func poolMarks(state *pb.LaunchState, cause refused, errors []refused, partial b
 	}
 	var marks []*pb.Mark
 	for _, e := range errors {
-		if kindOf(e.Code) == kindOf(cause.Code) {
+		if e.kind() == cause.kind() {
 			marks = append(marks, &pb.Mark{PoolUid: pool, CapacityType: market, InstanceType: e.where.GetInstanceType(), Zone: e.where.GetZone()})
 		}
 	}
@@ -150,7 +162,7 @@ func poolMarks(state *pb.LaunchState, cause refused, errors []refused, partial b
 func (c *core) shortages(state *pb.LaunchState, errors []refused, trustFiller bool) (marks []*pb.Mark, otherSubnet bool) {
 	launch, call, until := state.GetLaunch(), state.GetCall(), c.now.Add(c.UnavailableFor)
 	for _, e := range errors {
-		why, failed := kindOf(e.Code), []*pb.Override{e.where}
+		why, failed := e.kind(), []*pb.Override{e.where}
 		if why < subnetFull || why == filler && !trustFiller {
 			continue
 		}

@@ -20,6 +20,8 @@ const instancesPerEvent = 1000
 // An attempt is this term's work on one open launch.
 type attempt struct {
 	since time.Time
+	// failingSince is when EC2 began to answer its call with server errors.
+	failingSince time.Time
 	// draft is nil if an earlier term logged the call.
 	draft     *draft
 	job       job
@@ -195,7 +197,16 @@ func (t *createFleet) finish(c *core) {
 // worthRepeating reports whether a call that failed as a whole should be made again, unchanged.
 func (c *core) worthRepeating(call *pb.Call, a *attempt, fault nodeclass.Fault) bool {
 	switch {
+	case fault.Server:
+		if a.failingSince.IsZero() {
+			a.failingSince = c.now
+		}
+		// By then its instances would have been listed.
+		return c.now.Sub(a.failingSince) < c.AbsentAfter
 	case fault.Passing:
+		if fault.Code == "" { // unanswered, so it may have launched just now
+			a.failingSince = time.Time{}
+		}
 		return true
 	case fault.Code == codeTokenMismatch:
 		// So it was made before, perhaps by another release. Its instances will be listed if there are any.

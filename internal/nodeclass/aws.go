@@ -79,6 +79,8 @@ type Fault struct {
 	Message string
 	// Passing says that the same call may yet succeed, and may even have had its effect.
 	Passing bool
+	// Server says that AWS answered with a 5xx that is no throttle.
+	Server bool
 }
 
 // FaultOf explains an error of the SDK's, which must not be nil.
@@ -95,6 +97,7 @@ func FaultOf(err error) Fault {
 		status = response.HTTPStatusCode()
 	}
 	fault.Passing = status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || Passing(fault.Code)
+	fault.Server = status >= http.StatusInternalServerError && !Throttle(fault.Code)
 	return fault
 }
 
