@@ -34,6 +34,7 @@ var offered = func() map[string][]string {
 		"category", "family", "generation", "size", "hypervisor", "capability-flex",
 		"cpu", "cpu-manufacturer", "memory", "local-nvme", "ebs-bandwidth", "network-bandwidth",
 		"gpu-name", "gpu-manufacturer", "gpu-count", "gpu-memory", "accelerator-name", "accelerator-manufacturer", "accelerator-count",
+		"cpu-sustained-clock-speed-mhz", "encryption-in-transit-supported", // EC2 gives these; only an offline plan's catalog lacks them
 	} {
 		labels[model.LabelPrefixInstance+name] = nil
 	}
@@ -41,10 +42,7 @@ var offered = func() map[string][]string {
 }()
 
 // absent holds the labels that Karpenter's nodes have and Joiner's lack.
-var absent = []string{
-	model.LabelPrefixInstance + "cpu-sustained-clock-speed-mhz", model.LabelPrefixInstance + "encryption-in-transit-supported",
-	"karpenter.k8s.aws/nitro-sandbox",
-}
+var absent = []string{"karpenter.k8s.aws/nitro-sandbox"}
 
 // checkKey reports whether a pool may set or test a label.
 func (p *pool) checkKey(field, key string) bool {

@@ -117,6 +117,13 @@ func TestNodePoolWarnsOfWhatHasNoEffect(t *testing.T) {
 	expectFields(t, pool.GetWarnings(), "spec.template.spec.requirements[0].values", "spec.template.spec.requirements[1].key", "spec.limits.cpus")
 }
 
+func TestNodePoolMayTestWhatOnlyEC2Knows(t *testing.T) {
+	pool := nodePool(t, `template: {spec: {requirements: [{key: karpenter.k8s.aws/instance-cpu-sustained-clock-speed-mhz, operator: Gt, values: ["3000"]},
+  {key: karpenter.k8s.aws/instance-encryption-in-transit-supported, operator: In, values: ["true"]}]}}`)
+	expectFields(t, pool.GetProblems())
+	expectFields(t, pool.GetWarnings())
+}
+
 func TestABadBudgetForbidsRetirement(t *testing.T) {
 	expect(t, nodePool(t, `disruption: {budgets: [{nodes: "5", schedule: never, duration: 1h}]}`).GetDisruption().GetBudgets()[0], `nodes: 0`)
 }
