@@ -31,14 +31,16 @@ func (k *kubeAccess) config() (*rest.Config, error) {
 }
 
 // awsAccess finds an account by the standard credential chain.
-type awsAccess struct{ region string }
+type awsAccess struct{ region, profile string }
 
 func (a *awsAccess) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.region, "region", "", "the AWS `region` (default: AWS_REGION, or the profile's)")
+	// AWS_PROFILE would also reach a kubeconfig's credential plugin, and change who Kubernetes sees.
+	cmd.Flags().StringVar(&a.profile, "aws-profile", "", "the `name` of an AWS profile, for calls to AWS alone (default: the standard credential chain)")
 }
 
 func (a *awsAccess) config(ctx context.Context) (aws.Config, error) {
-	config, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithAppID("joiner"), awsconfig.WithRegion(a.region))
+	config, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithAppID("joiner"), awsconfig.WithRegion(a.region), awsconfig.WithSharedConfigProfile(a.profile))
 	switch {
 	case err != nil:
 		return config, fmt.Errorf("read the AWS configuration: %w", err)

@@ -26,10 +26,10 @@ func newDoctor() *cobra.Command {
 		Long: `Check NATS and the services' heartbeats, Kubernetes and the CRDs, AWS permissions and each
 pool and node class, and say how to mend what is wrong. It changes nothing: EC2 gets dry runs.
 
-AWS is checked with your own credentials, so use a profile that has the launcher's role.
+AWS is checked with your own credentials, unless --aws-profile names a profile with the launcher's role.
 
 Exit status: 0 if no check failed, 1 if one did, 2 for bad usage.`,
-		Example:           `  AWS_PROFILE=joiner-launcher joiner doctor --cluster prod --interruption-queue joiner-prod`,
+		Example:           `  joiner doctor --aws-profile joiner --cluster prod --interruption-queue joiner-prod`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
