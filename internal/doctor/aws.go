@@ -39,7 +39,7 @@ func (e *exam) aws(ctx context.Context, classes []class) {
 		identity, err = sts.NewFromConfig(config).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 	}
 	if err != nil {
-		e.add("AWS", Failed, err.Error(), "set AWS_REGION, and AWS_PROFILE to a profile with the launcher's role")
+		e.add("AWS", Failed, err.Error(), "set --region, and --aws-profile to a profile with the launcher's role")
 		for _, c := range classes {
 			if !e.problems(c.object, c.GetProblems()) {
 				e.add(c.object, Skipped, "it is valid, but only AWS can say what it selects", "")
