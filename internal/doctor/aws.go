@@ -131,7 +131,7 @@ func (a awsExam) upkeep(ctx context.Context) (template *string) {
 		a.add("ec2:CreateFleet, ec2:DeleteLaunchTemplate", Skipped, "a dry run needs one of Joiner's launch templates", "run this again after a launch")
 	}
 
-	running := append(own, types.Filter{Name: new("instance-state-name"), Values: []string{"running"}})
+	running := []types.Filter{own[0], {Name: new("instance-state-name"), Values: []string{"running"}}}
 	listed, err := a.EC2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: running, MaxResults: new(int32(1000))})
 	if a.permitted("ec2:DescribeInstances", err); err == nil && len(listed.Reservations) > 0 && len(listed.Reservations[0].Instances) > 0 {
 		a.permitted("ec2:TerminateInstances", errorOf(a.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{
