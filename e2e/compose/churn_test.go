@@ -103,8 +103,10 @@ func (c *churn) reap(ctx context.Context) error {
 	for ticket, since := range c.alive {
 		pod, exists := byTicket[ticket]
 		switch {
-		case !exists || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed:
-			return fmt.Errorf("pod %s was lost: %+v", podName(ticket), pod.Status)
+		case !exists || pod.DeletionTimestamp != nil:
+			return fmt.Errorf("pod %s was deleted by the steward or kube-controller-manager: see their logs", podName(ticket))
+		case pod.Status.Phase == corev1.PodFailed:
+			return fmt.Errorf("pod %s failed: %s", pod.Name, pod.Status.Message)
 		case pod.Status.Phase != corev1.PodRunning && time.Since(pod.CreationTimestamp.Time) > scenario.Patience:
 			return fmt.Errorf("pod %s never ran: %+v", pod.Name, pod.Status)
 		case pod.Status.Phase != corev1.PodRunning:

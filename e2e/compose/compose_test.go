@@ -58,6 +58,8 @@ func TestInContainers(t *testing.T) {
 	must(t, err)
 	t.Log(story)
 
-	t.Run("each service is replaced under churn", func(t *testing.T) { replaceEachServiceUnderChurn(ctx, t, compose, s) })
+	if !t.Run("each service is replaced under churn", func(t *testing.T) { replaceEachServiceUnderChurn(ctx, t, compose, s) }) {
+		t.FailNow() // A restart would replace the logs that say why.
+	}
 	t.Run("state survives a restart", func(t *testing.T) { restart(ctx, t, compose, s) })
 }
