@@ -23,6 +23,9 @@ type Report struct {
 	Binds int
 	// Broken names each bind that broke a rule, and the rule.
 	Broken []string
+	// BrokenHeld counts those of them on a node held for admission, which the steward made. On open nodes
+	// kube-scheduler binds too, and its binds can land in another order than the one in which it judged them.
+	BrokenHeld int
 }
 
 type cluster struct {
@@ -97,6 +100,9 @@ func replay(changes []change) Report {
 			report.Binds++
 			if rule := c.broken(pod); rule != "" {
 				report.Broken = append(report.Broken, fmt.Sprintf("%s on %s at version %d: %s", pod.Name, pod.Spec.NodeName, ch.version, rule))
+				if held(c.nodes[pod.Spec.NodeName]) {
+					report.BrokenHeld++
+				}
 			}
 			c.add(pod)
 		}
@@ -166,12 +172,16 @@ func (c *cluster) broken(pod *resident) string {
 	return c.brokenAffinity(pod, node)
 }
 
+func held(node *corev1.Node) bool {
+	return node != nil && node.Spec.Unschedulable && node.Annotations["joiner.sh/hold-owner"] == "admission"
+}
+
 // untolerated looks through the cordon under which the steward binds, and no other.
 func untolerated(pod *resident, node *corev1.Node) (corev1.Taint, bool) {
 	taints := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
 		return t.Effect == corev1.TaintEffectPreferNoSchedule || t.Key == corev1.TaintNodeUnschedulable
 	})
-	if node.Spec.Unschedulable && node.Annotations["joiner.sh/hold-owner"] != "admission" {
+	if node.Spec.Unschedulable && !held(node) {
 		taints = append(taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}
 	return scheduling.FindMatchingUntoleratedTaint(klog.Background(), taints, pod.Spec.Tolerations, nil, false)

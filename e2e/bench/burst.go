@@ -66,7 +66,7 @@ func (u burst) run(ctx context.Context, b *bench) error {
 			return err
 		}
 		b.bursts.row(u.title, strconv.Itoa(pods), fixed(o.cost, 2), strconv.Itoa(o.nodes), strconv.Itoa(o.calls), strconv.Itoa(o.rejected),
-			fmt.Sprintf("%d of %d", len(o.Broken), o.Binds), resident.String(), fixed(took.Seconds(), 0))
+			fmt.Sprintf("%d held, %d open, of %d", o.BrokenHeld, len(o.Broken)-o.BrokenHeld, o.Binds), resident.String(), fixed(took.Seconds(), 0))
 		if len(o.Broken) > 0 {
 			fmt.Fprintln(os.Stderr, strings.Join(o.Broken[:min(len(o.Broken), 5)], "\n"))
 		}

@@ -13,6 +13,9 @@ import (
 	"joiner.sh/joiner/e2e/stack"
 )
 
+// The console is optional, and left out.
+var measured = []stack.Part{stack.Watcher, stack.Scheduler, stack.Launcher, stack.Steward, stack.Metrics}
+
 // peaks holds the most MiB that each service had resident.
 type peaks map[stack.Part]float64
 
@@ -57,24 +60,24 @@ func (p peaks) sample(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("reading ps: %w", err)
 		}
-		for _, service := range stack.Services() {
+		for _, service := range measured {
 			if isService && strings.HasPrefix(string(service), name) {
 				p[service] = max(p[service], kib/1024)
 				found++
 			}
 		}
 	}
-	if found != len(stack.Services()) {
-		return fmt.Errorf("ps shows %d of the %d services", found, len(stack.Services()))
+	if found != len(measured) {
+		return fmt.Errorf("ps shows %d of the %d services", found, len(measured))
 	}
 	return nil
 }
 
-// String gives the sum, and its terms in the order of stack.Services.
+// String gives the sum, and its terms in the order of measured.
 func (p peaks) String() string {
 	var sum float64
 	var terms []string
-	for _, service := range stack.Services() {
+	for _, service := range measured {
 		sum, terms = sum+p[service], append(terms, fixed(p[service], 0))
 	}
 	return fmt.Sprintf("%.0f (%s)", sum, strings.Join(terms, " + "))
