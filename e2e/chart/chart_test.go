@@ -142,6 +142,7 @@ func fallBackAndRetire(r *release) {
 	must(t, err)
 	must(t, s.AwaitGivenBack(ctx, due))
 	must(t, s.CheckLaunched(ctx, 2))
+	must(t, scenario.Replay(ctx, addresses, filepath.Join(t.TempDir(), "chart.jlog")))
 }
 
 func watcherCannotWrite(r *release) {

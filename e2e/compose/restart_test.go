@@ -4,6 +4,7 @@ package compose_test
 
 import (
 	"context"
+	"path/filepath"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,4 +36,5 @@ func restart(ctx context.Context, t *testing.T, compose *stack.Compose, s scenar
 	if after[0].UID != before[0].UID {
 		t.Errorf("pod %s became %s", before[0].Name, after[0].Name)
 	}
+	must(t, scenario.Replay(ctx, s.Addresses, filepath.Join(t.TempDir(), "compose.jlog")))
 }

@@ -27,10 +27,7 @@ type Log struct {
 
 // Follow reads a stack's log from its start until Close. It hands each entry to narrate, unless that is nil.
 func Follow(ctx context.Context, addresses stack.Addresses, narrate func(pb.Entry)) (*Log, error) {
-	config := bus.DefaultConfig()
-	config.URL, config.Cluster, config.Name = addresses.NATSURL, addresses.Cluster, "scenario"
-	config.Credentials = bus.Credentials{PasswordFile: addresses.NATSPasswordFile, CAFile: addresses.NATSCAFile}
-	connection, err := bus.Connect(config, slog.New(slog.DiscardHandler))
+	connection, err := connect(addresses)
 	if err != nil {
 		return nil, err
 	}
@@ -157,4 +154,11 @@ func (l *Log) AwaitSettled(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+func connect(addresses stack.Addresses) (*bus.Bus, error) {
+	config := bus.DefaultConfig()
+	config.URL, config.Cluster, config.Name = addresses.NATSURL, addresses.Cluster, "scenario"
+	config.Credentials = bus.Credentials{PasswordFile: addresses.NATSPasswordFile, CAFile: addresses.NATSCAFile}
+	return bus.Connect(config, slog.New(slog.DiscardHandler))
 }

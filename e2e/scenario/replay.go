@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 
 	"joiner.sh/joiner/e2e/stack"
-	"joiner.sh/joiner/internal/bus"
 	"joiner.sh/joiner/internal/recording"
 	"joiner.sh/joiner/internal/replay"
 )
@@ -35,10 +33,7 @@ func Replay(ctx context.Context, addresses stack.Addresses, path string) error {
 }
 
 func record(ctx context.Context, addresses stack.Addresses, path string) error {
-	config := bus.DefaultConfig()
-	config.URL, config.Cluster, config.Name = addresses.NATSURL, addresses.Cluster, "scenario"
-	config.Credentials.PasswordFile = addresses.NATSPasswordFile
-	connection, err := bus.Connect(config, slog.New(slog.DiscardHandler))
+	connection, err := connect(addresses)
 	if err != nil {
 		return err
 	}

@@ -128,6 +128,13 @@ func TestPlanOnALog(t *testing.T) {
 	expect(t, 0, []string{"plan", "-f", "small.yaml", "--from", file}, "node-1: default/small", "No new nodes", "leaves out 1 pod")
 	// The cluster's mark on spot still holds.
 	expect(t, 0, []string{"plan", "-f", "large.yaml", "--from", file}, "on-demand", "1 new node for 1 pod: $0.1920", "prices from the log")
+
+	whole, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	damaged := replaytest.WriteFile(t, whole[:len(whole)-60])
+	expect(t, 2, []string{"plan", "-f", "large.yaml", "--from", damaged}, "1 new node", "breaks after message #")
 }
 
 func TestALiveLog(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"joiner.sh/joiner/internal/catalog"
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/recording"
 	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -78,6 +79,11 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	w, notes, err := o.load(cmd, &set, logged)
+	// A damaged recording still gives the plan for what is readable, and then its error.
+	var damage error
+	if _, damaged := errors.AsType[*recording.DamageError](err); damaged && w != nil {
+		damage, err = err, nil
+	}
 	if err != nil {
 		// A misspelt field is often why a required one is missing.
 		remark(cmd, "warning", set.Warnings())
@@ -100,10 +106,10 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	if err := write(cmd, o.output, report, report.table); err != nil {
 		return err
 	}
-	if len(report.Unschedulable) > 0 {
+	if damage == nil && len(report.Unschedulable) > 0 {
 		return &exitError{status: exitUnplaced}
 	}
-	return nil
+	return damage
 }
 
 func (o *planOptions) load(cmd *cobra.Command, set *manifest.Set, logged bool) (w *world.World, notes []string, err error) {

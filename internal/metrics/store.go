@@ -130,7 +130,7 @@ func (s *Store) observePod(w *world.World, uid string, live bool) {
 	}
 	pod := state.GetPod()
 	// A pod that a sync introduces may be of any age. Any other is new, however far it has got.
-	wasUnbound := live && !w.Sources[pb.Watcher].Syncing()
+	wasUnbound := live && w.Sources[pb.Watcher].Synced && !w.Sources[pb.Watcher].Syncing()
 	wasStarting := wasUnbound
 	if old := s.pods.get(uid); old != nil {
 		wasUnbound, wasStarting = old.pod.GetNodeName() == "", old.starting

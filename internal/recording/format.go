@@ -21,6 +21,8 @@ const (
 	DefaultLimit       = 4 << 30
 	MaxCheckpointBytes = 512 << 20
 	MaxMessageBytes    = 16 << 20
+	// An empty object takes two bytes in a file and a hundred times that in memory.
+	MaxCheckpointObjects = 5_000_000
 )
 
 type kind byte

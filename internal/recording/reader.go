@@ -157,6 +157,16 @@ func (r *Reader) expect(want kind, into proto.Message) error {
 	if k != want {
 		return errors.New("a frame is out of place")
 	}
+	for rest, objects := payload, 0; len(rest) > 0; objects++ {
+		_, _, size := nextField(rest)
+		if size < 0 {
+			break // Unmarshal says what is wrong
+		}
+		if objects == MaxCheckpointObjects {
+			return fmt.Errorf("%w of %d objects for its checkpoint", ErrTooLarge, MaxCheckpointObjects)
+		}
+		rest = rest[size:]
+	}
 	return proto.Unmarshal(payload, into)
 }
 

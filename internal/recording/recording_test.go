@@ -94,7 +94,7 @@ func TestUserDataIsLeftOut(t *testing.T) {
 func TestEveryTruncationIsNamedAndYieldsWhatIsWhole(t *testing.T) {
 	all := entries(60, 0)
 	file, before := record(t, &pb.Checkpoint{}, all), 0
-	for size := range len(file) {
+	for size := range file {
 		n, err := read(t, file[:size], recording.DefaultLimit, all)
 		damage, named := errors.AsType[*recording.DamageError](err)
 		if errors.Is(err, io.EOF) || n > 0 && (!named || damage.After != all[n-1].Sequence) {

@@ -206,7 +206,7 @@ func TestCompare(t *testing.T) {
 	if c := wider.Changed[0]; c.Before.RefusedPods != 1 || c.After.RefusedPods != 0 || c.After.CostPerHour <= c.Before.CostPerHour {
 		t.Errorf("a larger type should hold the huge pod, at a price: %+v", c)
 	}
-	if _, err := s.Compare(t.Context(), replay.Range{}, replay.Amendment{Without: []string{"defualt"}}); err == nil {
+	if _, err := s.Compare(t.Context(), replay.Range{}, replay.Amendment{Without: []string{"dfault"}}); err == nil {
 		t.Error("a misspelt pool was accepted")
 	}
 }

@@ -35,6 +35,8 @@ type Follower struct {
 	caughtUp atomic.Bool
 	behind   atomic.Uint64
 	lag      atomic.Int64
+	// stalled is when reading began to fail, or nil.
+	stalled atomic.Pointer[time.Time]
 
 	mu      sync.RWMutex
 	world   *world.World
@@ -56,8 +58,13 @@ func (e *Env) Follow(observe func(*world.World, Update)) *Follower {
 	e.Registry.MustRegister(f.damaged)
 	e.gauge("joiner_log_lag_messages", "Messages in the log that the service has not read.", nil,
 		func() float64 { return float64(f.behind.Load()) })
-	e.gauge("joiner_log_lag_seconds", "How old the latest message was when the service read it.", nil,
-		func() float64 { return time.Duration(f.lag.Load()).Seconds() })
+	e.gauge("joiner_log_lag_seconds", "How old the latest message was when the service read it, or how long reading has failed.", nil,
+		func() float64 {
+			if since := f.stalled.Load(); since != nil {
+				return time.Since(*since).Seconds()
+			}
+			return time.Duration(f.lag.Load()).Seconds()
+		})
 	e.ReadyWhen(func() error {
 		if !f.caughtUp.Load() {
 			return errors.New("reading the log")
@@ -131,8 +138,10 @@ func (f *Follower) follow(ctx context.Context) error {
 				return nil
 			}
 			if err != nil {
+				f.stalled.CompareAndSwap(nil, new(time.Now()))
 				return err
 			}
+			f.stalled.Store(nil)
 			f.behind.Store(reader.Behind())
 			f.fold(entry, entry.Sequence >= log.Last)
 		}
@@ -140,7 +149,10 @@ func (f *Follower) follow(ctx context.Context) error {
 	// Nothing may act on the old world meanwhile, and an empty one is stale.
 	if lost != nil {
 		f.update(func() Update {
-			f.firstEpoch, f.firstLast = f.world.Epoch, max(f.world.Sequence, f.firstLast)
+			if f.world.Epoch != f.firstEpoch {
+				f.firstEpoch, f.firstLast = f.world.Epoch, 0
+			}
+			f.firstLast = max(f.world.Sequence, f.firstLast)
 			f.world = world.New()
 			return Update{Reset: true}
 		})
