@@ -148,7 +148,8 @@ func taints(t *pb.Template) []corev1.Taint {
 		pb.Effect_EFFECT_PREFER_NO_SCHEDULE: corev1.TaintEffectPreferNoSchedule,
 		pb.Effect_EFFECT_NO_EXECUTE:         corev1.TaintEffectNoExecute,
 	}
-	all := []corev1.Taint{{Key: model.TaintUnregistered, Effect: corev1.TaintEffectNoExecute}}
+	// Not NoExecute: the taint eviction controller can see a bind before it sees the taint go, and delete the pod.
+	all := []corev1.Taint{{Key: model.TaintUnregistered, Effect: corev1.TaintEffectNoSchedule}}
 	for _, taint := range slices.Concat(t.GetTaints(), t.GetStartupTaints()) {
 		next := corev1.Taint{Key: taint.GetKey(), Value: taint.GetValue(), Effect: effects[taint.GetEffect()]}
 		if !slices.ContainsFunc(all, func(other corev1.Taint) bool { return next.MatchTaint(&other) }) {

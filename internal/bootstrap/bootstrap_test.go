@@ -20,7 +20,7 @@ const (
 	familyBottlerocket = pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET
 
 	wantLabels = "karpenter.sh/nodepool=web,node.kubernetes.io/role=007,team=true"
-	wantTaints = "karpenter.sh/unregistered:NoExecute,gpu=null:NoSchedule,gpu:NoExecute"
+	wantTaints = "karpenter.sh/unregistered:NoSchedule,gpu=null:NoSchedule,gpu:NoExecute"
 )
 
 // node has values that YAML would read as a number, a boolean and null.
@@ -109,7 +109,7 @@ func TestBottlerocketMergesAndWins(t *testing.T) {
 	}
 	k := got.Settings.Kubernetes
 	labels := map[string]string{"own": "x", "team": "true", "karpenter.sh/nodepool": "web", "node.kubernetes.io/role": "007"}
-	taints := map[string][]string{"karpenter.sh/unregistered": {":NoExecute"}, "gpu": {"null:NoSchedule", ":NoExecute"}}
+	taints := map[string][]string{"karpenter.sh/unregistered": {":NoSchedule"}, "gpu": {"null:NoSchedule", ":NoExecute"}}
 	if got.Settings.Motd != "hi" || k.MaxPods != 20 || k.DNS != "1.2.3.4" || !maps.Equal(k.Labels, labels) || !maps.EqualFunc(k.Taints, taints, slices.Equal) {
 		t.Errorf("got %+v", got)
 	}
