@@ -121,7 +121,8 @@ services:
     <<: *kubernetes-client
     image: joiner-ec2sim:${IMAGE_TAG:-local}
     healthcheck: {<<: *healthcheck, test: [CMD, /probe, "http://127.0.0.1:4566/sim/healthz"]}
-    command: ["--listen=0.0.0.0:4566", "--kubeconfig=/data/kubeconfig"]
+    command: ["--listen=0.0.0.0:4566", "--kubeconfig=/credentials/kubeconfig", "--state=/data/account.json"]
+    volumes: ["credentials:/credentials:ro", "ec2sim:/data"]
     ports: ["127.0.0.1:${EC2SIM_PORT:-14566}:4566"]
 
   etcd:
@@ -249,6 +250,7 @@ services:
 
 volumes:
   credentials:
+  ec2sim:
   etcd:
   nats:
   nats-config:

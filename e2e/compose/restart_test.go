@@ -20,6 +20,9 @@ func restart(ctx context.Context, t *testing.T, compose *stack.Compose, s scenar
 	entries := s.Log.Entries()
 	last := entries[len(entries)-1]
 
+	launched, err := s.EC2.Instances(ctx)
+	must(t, err)
+
 	must(t, compose.Stop(ctx, t.Output()))
 	s.Client, err = compose.Start(ctx, t.Output())
 	must(t, err)
@@ -37,4 +40,12 @@ func restart(ctx context.Context, t *testing.T, compose *stack.Compose, s scenar
 		t.Errorf("pod %s became %s", before[0].Name, after[0].Name)
 	}
 	must(t, scenario.Replay(ctx, s.Addresses, filepath.Join(t.TempDir(), "compose.jlog")))
+	_, err = s.InstanceOf(ctx, after[0])
+	must(t, err)
+	must(t, s.CheckLaunched(ctx, len(launched)))
+
+	// The kubelet is back too, or the pod would never end.
+	must(t, s.Delete(ctx, scenario.Manifest("prefers-spot.yaml")))
+	_, err = s.AwaitPods(ctx, 0, corev1.PodRunning, scenario.FallbackApp)
+	must(t, err)
 }

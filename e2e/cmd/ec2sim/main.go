@@ -28,6 +28,7 @@ import (
 
 type options struct {
 	listen, kubeconfig, catalog string
+	state                       string
 	config                      ec2sim.Config
 }
 
@@ -57,6 +58,7 @@ func parseFlags(args []string, output io.Writer) (options, error) {
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:4566", "`address` for AWS calls, and for the control API under /sim/")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "`file` that names the cluster to join, awaited if absent; without it no instance joins")
 	flags.StringVar(&o.catalog, "catalog", "", "CSV `file` of instance types to use in place of the bundled ones")
+	flags.StringVar(&o.state, "state", "", "`file` that keeps instances, templates, profiles and outages through a restart")
 	duration := func(value *time.Duration, name, usage string) {
 		flags.Func(name, fmt.Sprintf("`duration` %s (default %s)", usage, value), func(text string) (err error) {
 			if *value, err = time.ParseDuration(text); err == nil && *value < 0 {
@@ -89,6 +91,12 @@ func run(ctx context.Context, o options, log *slog.Logger) (err error) {
 	sim := ec2sim.New(o.config)
 	server := &http.Server{Handler: sim, ReadHeaderTimeout: time.Minute}
 	group, ctx := errgroup.WithContext(ctx)
+	if o.state != "" {
+		if err := sim.Restore(o.state); err != nil {
+			return errors.Join(err, listener.Close())
+		}
+		group.Go(func() error { return sim.Keep(ctx, o.state, time.Second) })
+	}
 	group.Go(func() error {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
@@ -97,7 +105,7 @@ func run(ctx context.Context, o options, log *slog.Logger) (err error) {
 	})
 	group.Go(func() error {
 		<-ctx.Done()
-		return server.Close() // The account ends with the process, so no answer is worth waiting for.
+		return server.Close() // A held answer would never end.
 	})
 	if o.kubeconfig != "" {
 		group.Go(func() error {
