@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -93,6 +94,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	remark(cmd, "note", notes)
 	remark(cmd, "warning", warnings)
 
+	runtime.GC() // what reading the files left behind is no part of the solve
 	started := time.Now()
 	plan := decide.Decide(w, o.settings, w.Time)
 	took := time.Since(started)
