@@ -25,7 +25,8 @@ type market struct {
 
 	meetings  map[string]set
 	cheapest  map[*pb.Template][]offer
-	daemons   []set // where each of the snapshot's DaemonSets runs
+	ascending []offer // all of them by price, filled as needed
+	daemons   []set   // where each of the snapshot's DaemonSets runs
 	resources resources
 	nodes     map[offer]*fit.Node
 }

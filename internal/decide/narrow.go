@@ -1,7 +1,7 @@
 package decide
 
 import (
-	"math"
+	"cmp"
 	"slices"
 
 	"joiner.sh/joiner/internal/fit"
@@ -193,10 +193,10 @@ func (n *narrowing) best(c *class, tally *fit.Tally) *choice {
 	return best
 }
 
+// lowestPrice looks from the cheapest offer up, which seldom takes long.
 func (m *market) lowestPrice(s set) int64 {
-	lowest := int64(math.MaxInt64)
-	for o := range s.all() {
-		lowest = min(lowest, m.price(o))
+	if m.ascending == nil {
+		m.ascending = slices.SortedFunc(m.offers.all(), func(a, b offer) int { return cmp.Compare(m.price(a), m.price(b)) })
 	}
-	return lowest
+	return m.price(m.ascending[slices.IndexFunc(m.ascending, s.has)])
 }
