@@ -94,7 +94,7 @@ func (b *Binder) addComingDomains() {
 		if instance.GetRegistered() || !s.booting(instance, nil) {
 			continue
 		}
-		n := s.predict(id, s.template(instance), instance.GetInstance().GetOffering())
+		n := s.predict(id, s.Template(instance), instance.GetInstance().GetOffering())
 		for _, scope := range b.topology.Scopes {
 			b.tally.AddDomain(scope, n)
 		}
@@ -177,7 +177,7 @@ func (b *Binder) reserved(node *pb.Node) *fit.Node {
 	}
 	settled := *n
 	if instance := b.snapshot.World.Instances[node.GetInstanceId()]; instance != nil {
-		settled.Taints = b.snapshot.template(instance).GetTaints()
+		settled.Taints = b.snapshot.Template(instance).GetTaints()
 	}
 	b.snapshot.addDaemons(n, &settled)
 	return n

@@ -42,7 +42,7 @@ func (s *Snapshot) Hosts() []Host {
 	for _, instance := range world.Sorted(w.Instances) {
 		id := instance.GetInstance().GetId()
 		if !instance.GetRegistered() && s.booting(instance, nil) && !s.countedByLaunch(instance) {
-			node := s.predict(id, s.template(instance), instance.GetInstance().GetOffering())
+			node := s.predict(id, s.Template(instance), instance.GetInstance().GetOffering())
 			s.addDaemons(node, node)
 			s.addAll(node, w.Promised(instance.GetPlannedId()))
 			hosts = append(hosts, Host{Node: node, InstanceID: id, PlannedID: instance.GetPlannedId()})
@@ -102,7 +102,8 @@ func (s *Snapshot) countedByLaunch(instance *pb.InstanceState) bool {
 	return instance.GetPlannedId() == "" && !instance.GetOpened() && s.World.Launches[instance.GetInstance().GetLaunchId()] != nil
 }
 
-func (s *Snapshot) template(instance *pb.InstanceState) *pb.Template {
+// Template falls back on the pool as it is now, once the boot has ended or its history is lost.
+func (s *Snapshot) Template(instance *pb.InstanceState) *pb.Template {
 	if boot := s.World.Boots[instance.GetPlannedId()]; boot != nil {
 		return boot.GetTemplate()
 	}
@@ -142,7 +143,7 @@ func (s *Snapshot) registered(node *pb.Node) Host {
 	}
 	if s.booting(instance, node) {
 		// Its passing taints and missing devices must not buy a second node.
-		will := s.predict(node.GetInstanceId(), s.template(instance), instance.GetInstance().GetOffering())
+		will := s.predict(node.GetInstanceId(), s.Template(instance), instance.GetInstance().GetOffering())
 		host.Labels = append(host.Labels, will.Labels...)
 		host.Taints, host.Cordoned, host.PlannedID = will.Taints, false, instance.GetPlannedId()
 		host.Allocatable = &pb.Resources{}

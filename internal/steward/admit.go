@@ -49,7 +49,7 @@ func (p *pass) admit(instance *pb.InstanceState, node *pb.Node) {
 	if !planned && p.w.Launches[instance.GetInstance().GetLaunchId()] != nil {
 		return // the launch's outcome will say which planned node it is
 	}
-	template := templateOf(p.w, instance)
+	template := snapshot.New(p.w).Template(instance)
 	offering := instance.GetInstance().GetOffering()
 	labels := map[string]string{}
 	maps.Copy(labels, template.GetLabels())
@@ -75,25 +75,6 @@ func registeredAt(instance *pb.InstanceState, node *pb.Node) time.Time {
 	return node.GetCreatedAt().AsTime()
 }
 
-// templateOf falls back on the pool as it is now, once the boot has ended or its history is lost.
-func templateOf(w *world.World, instance *pb.InstanceState) *pb.Template {
-	if boot := w.Boots[instance.GetPlannedId()]; boot != nil {
-		return boot.GetTemplate()
-	}
-	name := instance.GetInstance().GetPool()
-	pool := w.PoolNamed(name)
-	labels := map[string]string{}
-	maps.Copy(labels, pool.GetLabels())
-	labels[model.LabelPool], labels[model.LabelProvisioner] = name, name
-	if capacity := model.CapacityTypeName(instance.GetInstance().GetOffering().GetCapacityType()); capacity != "" {
-		labels[model.LabelCapacityType], labels[model.LabelAWSCapacityType] = capacity, capacity
-	}
-	return &pb.Template{
-		Pool: name, PoolUid: pool.GetUid(), NodeClassUid: w.NodeClassNamed(pool.GetNodeClass()).GetUid(),
-		Labels: labels, Annotations: pool.GetAnnotations(), Taints: pool.GetTaints(), StartupTaints: pool.GetStartupTaints(),
-	}
-}
-
 func zoneID(resolution *pb.Resolution, zone string) string {
 	for _, subnet := range resolution.GetSubnets() {
 		if subnet.GetZone() == zone {
@@ -109,7 +90,7 @@ func labelledInitialised(node *pb.Node) bool {
 
 // initialiseLate labels a node that came right after the steward had stopped waiting for it.
 func (p *pass) initialiseLate(instance *pb.InstanceState, node *pb.Node) {
-	if !labelledInitialised(node) && snapshot.Uninitialised(node, templateOf(p.w, instance)) == "" {
+	if !labelledInitialised(node) && snapshot.Uninitialised(node, snapshot.New(p.w).Template(instance)) == "" {
 		p.want(Release{Node: node, Initialised: true})
 	}
 }

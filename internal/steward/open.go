@@ -71,7 +71,7 @@ func (p *pass) open(b *boot) {
 	if !p.nominate(b) {
 		return
 	}
-	lacks := snapshot.Uninitialised(b.node, templateOf(p.w, b.instance))
+	lacks := snapshot.Uninitialised(b.node, snapshot.New(p.w).Template(b.instance))
 	finished := !b.binding && (timedOut || lacks == "" && len(b.waiting) == 0)
 	release := Release{Node: b.node, Initialised: finished && lacks == "" && !labelledInitialised(b.node)}
 	if held {
