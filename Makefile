@@ -83,9 +83,9 @@ test-e2e: bin/e2e/stack bin/tools/helm ## Run the end-to-end tests (RUN=regexp p
 	@bin/e2e/stack build
 	go test -count=1 -p 1 -timeout 20m -v -run '$(RUN)' ./e2e ./e2e/stack ./e2e/chart
 
-# The churn and the soak measure memory, which the race detector only slows down.
+# These three measure memory or run single-threaded code at length, which the race detector only slows down.
 test-race: ## Run the unit tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race $(filter-out %/e2e/churn %/e2e/soak,$(UNIT))
+	CGO_ENABLED=1 go test -race $(filter-out %/e2e/churn %/e2e/soak %/e2e/differential,$(UNIT))
 
 test-browser: ## Test the console in Chromium, leaving screenshots in bin/screenshots
 	go test -count=1 -timeout 20m -v -tags browser ./e2e/browser
