@@ -60,8 +60,9 @@ func (r *round) expect(p *placement) {
 	}
 	since := r.world.Pods[uid].GetPendingSince().AsTime()
 	if r.world.NodeNamed(name) != nil && !r.until(since.Add(r.settings.GetExpectedWait().AsDuration())) {
-		r.refuse(&pb.Refusal{Reason: fmt.Sprintf(
-			"node %s has room for it, so no node is bought: see the pod's FailedScheduling Event for what its scheduler objects to", name,
-		)}, []string{uid})
+		// Which node can change with each round, and the reason must not.
+		r.refuse(&pb.Refusal{
+			Reason: "an open node has room for it, so none is bought: see the pod's FailedScheduling Event for what its scheduler objects to",
+		}, []string{uid})
 	}
 }

@@ -24,7 +24,9 @@ func (w *World) judge(boot *pb.BootState, instance *pb.InstanceState) {
 		name := state.GetPod().GetNominatedNodeName()
 		return name == "" || name != w.NodeOf(boot.GetInstanceId()).GetName()
 	}
-	if instance.GetRegistered() && (!instance.GetOpened() || !slices.ContainsFunc(w.Assigned(boot.GetPlannedId()), stranded)) {
+	// Nor is it the pool's fault if the node lacked nothing, and other pods got its room.
+	taken := boot.GetLacked() == "" && instance.GetEmptySince() == nil
+	if instance.GetRegistered() && (!instance.GetOpened() || taken || !slices.ContainsFunc(w.Assigned(boot.GetPlannedId()), stranded)) {
 		return
 	}
 	w.closeRound(boot)

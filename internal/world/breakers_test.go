@@ -40,8 +40,14 @@ func TestWhatCountsAgainstAPool(t *testing.T) {
 	s.buy("r3", "d", "p")
 	s.register("d")
 	s.pod("stranger", "d")
-	s.open("d")
-	s.expectRounds("a node opened, and took only a stranger, while its pod still waits", 2)
+	s.fold(pb.Steward, &pb.Event{Body: &pb.Event_NodeOpened{NodeOpened: &pb.Opening{InstanceId: "d", Message: "no GPU"}}})
+	s.expectRounds("a node that lacked what its pod needs took only a stranger", 2)
+
+	s.buy("r3b", "full", "p")
+	s.register("full")
+	s.pod("rival", "full")
+	s.open("full")
+	s.expectRounds("a sound node's room went to another pod", 2)
 
 	s.buy("r4", "e", "p")
 	s.register("e")
