@@ -156,7 +156,7 @@ func (c *cluster) createPool(w *wave) {
 		w.pool = &pb.Pool{
 			Uid: w.id + "-pool", Name: c.name("pool", 0), Kind: pb.PoolKind_POOL_KIND_NODE_POOL, Generation: generation + 1,
 			Requirements: []*pb.Requirement{{Key: model.LabelCapacityType, Operator: pb.Operator_OPERATOR_IN, Values: []string{"spot"}}},
-			NodeClass:    w.class.GetName(), Disruption: &pb.Disruption{EmptyAfter: durationpb.New(time.Second)},
+			NodeClass:    w.class.GetName(), Disruption: &pb.Disruption{ConsolidateAfter: durationpb.New(time.Second)},
 			Limits: map[string]int64{model.CPU: 1_000_000, fmt.Sprintf("example.com/%s-%d", w.id, generation): 1},
 		}
 		c.put(w.pool.GetUid(), &pb.Event{Body: &pb.Event_PoolUpdated{PoolUpdated: w.pool}})
@@ -312,7 +312,7 @@ func (c *cluster) leave(w *wave) {
 	for _, pod := range w.pods {
 		c.remove(pod.GetUid(), &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: gone(pod.GetUid())}})
 	}
-	c.now = c.now.Add(w.pool.GetDisruption().GetEmptyAfter().AsDuration())
+	c.now = c.now.Add(w.pool.GetDisruption().GetConsolidateAfter().AsDuration())
 	c.pause()
 	for i := range len(w.nodes) + 1 {
 		if i%5 != 4 { // EC2 takes the others back unasked

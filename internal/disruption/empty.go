@@ -19,7 +19,7 @@ func Eligible(w *world.World, now time.Time) []*pb.InstanceState {
 			continue
 		}
 		pool := w.PoolNamed(instance.GetInstance().GetPool())
-		after := pool.GetDisruption().GetEmptyAfter()
+		after := pool.GetDisruption().GetConsolidateAfter()
 		// An invalid pool's settings cannot be trusted, so its nodes stay.
 		if pool == nil || after != nil && len(pool.GetProblems()) == 0 &&
 			now.Sub(instance.GetEmptySince().AsTime()) >= after.AsDuration() {

@@ -176,7 +176,7 @@ func nodeDeleted(name string) *pb.Event {
 func testPool(uid string, edits ...func(*pb.Pool)) *pb.Event {
 	pool := &pb.Pool{
 		Uid: uid, Name: "general", Kind: pb.PoolKind_POOL_KIND_NODE_POOL, Limits: map[string]int64{model.CPU: 100_000},
-		Disruption: &pb.Disruption{EmptyAfter: durationpb.New(time.Minute), Budgets: []*pb.Budget{{Nodes: 3}}},
+		Disruption: &pb.Disruption{ConsolidateAfter: durationpb.New(time.Minute), Budgets: []*pb.Budget{{Nodes: 3}}},
 	}
 	for _, edit := range edits {
 		edit(pool)

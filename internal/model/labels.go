@@ -47,6 +47,11 @@ const (
 	AnnotationHoldOwner    = "joiner.sh/hold-owner"
 	AnnotationHoldDeadline = "joiner.sh/hold-deadline"
 
+	// AnnotationDigests holds NAME=DIGEST pairs, with commas between, of the fields that a node was launched from.
+	AnnotationDigests = "joiner.sh/digests"
+	// AnnotationFallback is "true" on a node that was bought because what its pods prefer could not be had.
+	AnnotationFallback = "joiner.sh/fallback"
+
 	// AnnotationPaused on PauseNamespace stops all launches and retirements. Its value is the reason.
 	AnnotationPaused = "joiner.sh/paused"
 	PauseNamespace   = "kube-system"

@@ -109,9 +109,12 @@ func (p *Pool) Template(capacityType pb.CapacityType, chosen map[string]string) 
 	if p.GetKind() == pb.PoolKind_POOL_KIND_NODE_POOL && p.GetNodeClass() != "" {
 		labels[model.LabelNodeClass] = p.GetNodeClass()
 	}
+	digests := map[string]string{}
+	maps.Copy(digests, p.GetDigests())
+	maps.Copy(digests, p.Class.GetDigests())
 	return &pb.Template{
 		Pool: p.GetName(), PoolUid: p.GetUid(), NodeClassUid: p.Class.GetUid(), NodeClassGeneration: p.Class.GetGeneration(),
-		Labels: labels, Annotations: p.GetAnnotations(), Taints: p.GetTaints(), StartupTaints: p.GetStartupTaints(),
+		Labels: labels, Annotations: p.GetAnnotations(), Taints: p.GetTaints(), StartupTaints: p.GetStartupTaints(), Digests: digests,
 	}
 }
 

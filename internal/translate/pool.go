@@ -146,7 +146,7 @@ func (p *pool) setLifetime(node *nodepool.NodeSpec) {
 func (p *pool) setDisruption(d *nodepool.Disruption) {
 	const field = "spec.disruption"
 	if after := cmp.Or(d.ConsolidateAfter, "0s"); after != never {
-		p.Disruption.EmptyAfter = p.duration(field+".consolidateAfter", after)
+		p.Disruption.ConsolidateAfter = p.duration(field+".consolidateAfter", after)
 	}
 	switch d.ConsolidationPolicy {
 	case "", "WhenEmpty":

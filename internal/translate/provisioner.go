@@ -36,7 +36,7 @@ func Provisioner(object *apis.Provisioner) (*pb.Pool, *pb.NodeClass) {
 	p.allow("spec.architectures", model.LabelArch, spec.Architectures, "amd64")
 	p.allow("spec.operatingSystems", model.LabelOS, spec.OperatingSystems)
 	p.allow("spec.provider.capacityTypes", model.LabelCapacityType, provider.CapacityTypes, "on-demand")
-	p.Disruption.EmptyAfter = p.seconds("spec.ttlSecondsAfterEmpty", spec.TTLSecondsAfterEmpty)
+	p.Disruption.ConsolidateAfter = p.seconds("spec.ttlSecondsAfterEmpty", spec.TTLSecondsAfterEmpty)
 	if p.Disruption.ExpireAfter = p.seconds("spec.ttlSecondsUntilExpired", spec.TTLSecondsUntilExpired); spec.TTLSecondsUntilExpired != nil {
 		p.warnings.add("spec.ttlSecondsUntilExpired", noExpiry)
 	}

@@ -78,6 +78,14 @@ func (w *World) applyWatcher(s *Source, event *pb.Event) {
 		put(w, s, KindNamespace, w.Namespaces, body.NamespaceUpdated.GetUid(), body.NamespaceUpdated)
 	case *pb.Event_NamespaceDeleted:
 		drop(w, KindNamespace, w.Namespaces, body.NamespaceDeleted.GetUid())
+	case *pb.Event_PodbudgetUpdated:
+		put(w, s, KindPodBudget, w.PodBudgets, body.PodbudgetUpdated.GetUid(), body.PodbudgetUpdated)
+	case *pb.Event_PodbudgetDeleted:
+		drop(w, KindPodBudget, w.PodBudgets, body.PodbudgetDeleted.GetUid())
+	case *pb.Event_NodeclaimUpdated:
+		put(w, s, KindNodeClaim, w.NodeClaims, body.NodeclaimUpdated.GetUid(), body.NodeclaimUpdated)
+	case *pb.Event_NodeclaimDeleted:
+		drop(w, KindNodeClaim, w.NodeClaims, body.NodeclaimDeleted.GetUid())
 	default:
 		w.applyStorage(s, event)
 	}
@@ -120,6 +128,16 @@ func (w *World) applyScheduler(event *pb.Event) {
 		w.retire(body.NodeRetired)
 	case *pb.Event_PoolPaused:
 		w.pausePool(body.PoolPaused)
+	case *pb.Event_MovePlanned:
+		w.planMove(body.MovePlanned)
+		w.noteReplacements(body.MovePlanned.GetId())
+	case *pb.Event_MoveEnded:
+		w.endMove(body.MoveEnded)
+	case *pb.Event_NodeStayed:
+		w.stay(body.NodeStayed)
+	case *pb.Event_ShadowReported:
+		w.Shadow = body.ShadowReported
+		w.changed(KindShadow, "")
 	}
 }
 
@@ -153,7 +171,7 @@ func (w *World) applySteward(event *pb.Event) {
 	case *pb.Event_NodeDrained:
 		w.drained(body.NodeDrained.GetInstanceId())
 	case *pb.Event_NodeKept:
-		w.keep(body.NodeKept.GetInstanceId())
+		w.keep(body.NodeKept)
 	}
 }
 

@@ -15,6 +15,8 @@ const (
 	KindVolume       Kind = "volume"
 	KindStorageClass Kind = "storageclass"
 	KindAttachLimits Kind = "attachlimits"
+	KindPodBudget    Kind = "podbudget"
+	KindNodeClaim    Kind = "nodeclaim"
 	KindType         Kind = "type"
 	KindResolution   Kind = "resolution"
 	KindInstance     Kind = "instance"
@@ -23,6 +25,8 @@ const (
 	KindMark         Kind = "mark" // with no key
 	KindClass        Kind = "class"
 	KindBreaker      Kind = "breaker"
+	KindMove         Kind = "move"
+	KindShadow       Kind = "shadow" // with no key
 	KindSource       Kind = "source" // a sync finished, or was lost
 )
 

@@ -26,6 +26,7 @@ func (w *World) Checkpoint() *pb.Checkpoint {
 		Types: Sorted(w.Types), Resolutions: Sorted(w.Resolutions), Launches: Sorted(w.Launches),
 		Boots: Sorted(w.Boots), Instances: Sorted(w.Instances), EndedInstances: Sorted(w.Ended),
 		Classes: Sorted(w.Classes), Marks: w.SortedMarks(), Breakers: Sorted(w.Breakers),
+		PodBudgets: Sorted(w.PodBudgets), NodeClaims: Sorted(w.NodeClaims), Moves: Sorted(w.Moves), Regrets: Sorted(w.Regrets), Shadow: w.Shadow,
 	}
 	c.Measurements = slices.SortedFunc(maps.Values(w.Measurements), func(a, b *pb.Measurement) int {
 		return cmp.Or(cmp.Compare(a.GetNodeClassUid(), b.GetNodeClassUid()), cmp.Compare(a.GetInstanceType(), b.GetInstanceType()))
@@ -67,7 +68,7 @@ func Restore(c *pb.Checkpoint) (*World, error) {
 			c.GetVersion(), CheckpointVersion)
 	}
 	w := New()
-	w.Epoch, w.Sequence, w.Time = c.GetEpoch(), c.GetSequence(), c.GetTime().AsTime()
+	w.Epoch, w.Sequence, w.Time, w.Shadow = c.GetEpoch(), c.GetSequence(), c.GetTime().AsTime(), c.GetShadow()
 	for _, state := range c.GetSources() {
 		w.restoreSource(state)
 	}
@@ -89,6 +90,10 @@ func Restore(c *pb.Checkpoint) (*World, error) {
 	load(w.Ended, c.GetEndedInstances(), (*pb.EndedInstance).GetId)
 	load(w.Classes, c.GetClasses(), (*pb.ClassState).GetClass)
 	load(w.Breakers, c.GetBreakers(), (*pb.BreakerState).GetPoolUid)
+	load(w.PodBudgets, c.GetPodBudgets(), (*pb.PodBudget).GetUid)
+	load(w.NodeClaims, c.GetNodeClaims(), (*pb.NodeClaim).GetUid)
+	load(w.Moves, c.GetMoves(), func(m *pb.MoveState) string { return m.GetMove().GetId() })
+	load(w.Regrets, c.GetRegrets(), (*pb.RegretState).GetPoolUid)
 	load(w.Marks, c.GetMarks(), markKey)
 	load(w.Measurements, c.GetMeasurements(), func(m *pb.Measurement) MeasurementKey {
 		return MeasurementKey{m.GetNodeClassUid(), m.GetInstanceType()}

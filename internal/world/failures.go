@@ -68,6 +68,11 @@ func (w *World) ban(ban *pb.Ban) {
 func (w *World) forgive(poolUID string) {
 	w.excuseBoots(poolUID)
 	drop(w, KindBreaker, w.Breakers, poolUID)
+	for _, instance := range w.Instances {
+		if instance.GetInstance().GetPool() == w.Pools[poolUID].GetName() {
+			instance.Setbacks, instance.SetbackAt, instance.Setback = 0, nil, ""
+		}
+	}
 	for key := range w.Marks {
 		if key.PoolUID == poolUID {
 			delete(w.Marks, key)

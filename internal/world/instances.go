@@ -49,7 +49,11 @@ func (w *World) open(opening *pb.Opening) {
 
 func (w *World) retire(retirement *pb.Retirement) {
 	if instance := w.Instances[retirement.GetInstanceId()]; instance != nil {
-		instance.Retirement, instance.RetirementSequence = retirement, w.Sequence
+		instance.Retirement, instance.RetirementSequence, instance.Stay = retirement, w.Sequence, nil
+		w.startMove(retirement)
+		if boot := w.Boots[instance.GetPlannedId()]; boot != nil && retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_EMPTY {
+			boot.RoundId = "" // a replacement that is no longer needed says nothing of its pool
+		}
 		w.endBoot(instance.GetPlannedId())
 		w.changed(KindInstance, retirement.GetInstanceId())
 	}
@@ -58,17 +62,22 @@ func (w *World) retire(retirement *pb.Retirement) {
 func (w *World) drained(id string) {
 	if instance := w.Instances[id]; instance.GetRetirement() != nil {
 		instance.Drained = true
+		w.progress(w.Moves[instance.GetMoveId()])
 		w.changed(KindInstance, id)
 	}
 }
 
 // keep calls a retirement off. The node's wait starts again, so that the watcher can catch up.
-func (w *World) keep(id string) {
+func (w *World) keep(step *pb.Step) {
+	id := step.GetInstanceId()
 	instance := w.Instances[id]
 	if instance == nil || instance.GetDrained() {
 		return
 	}
-	instance.Retirement, instance.RetirementSequence, instance.EmptySince = nil, 0, nil
+	if instance.GetRetirement().GetMoveId() != "" {
+		w.setBack(instance, step.GetMessage())
+	}
+	instance.Retirement, instance.RetirementSequence, instance.EmptySince, instance.MoveId, instance.BoughtFor = nil, 0, nil, "", ""
 	w.checkEmpty(w.NodeOf(id))
 	w.changed(KindInstance, id)
 }

@@ -11,9 +11,11 @@ func (w *World) requestLaunch(launch *pb.Launch) {
 		return
 	}
 	put(w, nil, KindLaunch, w.Launches, launch.GetId(), &pb.LaunchState{Launch: launch, Sequence: w.Sequence})
+	w.spend(launch)
 	for _, planned := range launch.GetNodes() {
 		put(w, nil, KindBoot, w.Boots, planned.GetId(), &pb.BootState{
 			PlannedId: planned.GetId(), LaunchId: launch.GetId(), Template: launch.GetTemplate(), RoundId: launch.GetRoundId(),
+			MoveId: launch.GetMoveId(),
 		})
 		w.assign(planned)
 	}
@@ -44,10 +46,11 @@ func (w *World) succeedLaunch(success *pb.LaunchSuccess) {
 			w.endBoot(boot.GetPlannedId())
 			continue
 		}
-		boot.InstanceId, state.PlannedId = instance.GetId(), boot.GetPlannedId()
+		boot.InstanceId, state.PlannedId, state.BoughtFor = instance.GetId(), boot.GetPlannedId(), boot.GetMoveId()
 		w.changed(KindBoot, boot.GetPlannedId())
 		w.joinNode(w.NodeOf(instance.GetId()))
 	}
+	w.noteReplacements(launch.GetMoveId())
 	if launch != nil && len(waiting) == 0 {
 		w.recordSuccess(launch)
 		w.closeLaunch(launch)
@@ -66,6 +69,9 @@ func (w *World) failLaunch(failure *pb.LaunchFailure) {
 		bare := &pb.LaunchFailure{
 			LaunchId: launch.GetId(), Class: failure.GetClass(),
 			Code: cmp.Or(failure.GetCode(), "Unknown"), Message: failure.GetMessage(),
+		}
+		if move := w.Moves[launch.GetMoveId()]; move != nil {
+			move.Failure = bare.GetCode()
 		}
 		waiting := w.waitingBoots(launch)
 		for _, boot := range waiting {

@@ -57,7 +57,7 @@ func (w *World) joinNode(node *pb.Node) {
 		return
 	}
 	if !instance.GetRegistered() {
-		instance.Registered = true
+		instance.Registered, instance.PodsChangedAt, instance.RoomFreedAt = true, w.now(), w.now()
 		w.changed(KindInstance, node.GetInstanceId())
 	}
 	w.checkEmpty(node)
@@ -75,6 +75,9 @@ func (w *World) checkEmpty(node *pb.Node) {
 			empty = false
 			break
 		}
+	}
+	if !empty && w.Moves[instance.GetBoughtFor()] == nil {
+		instance.BoughtFor = ""
 	}
 	if empty == (instance.GetEmptySince() != nil) {
 		return

@@ -47,6 +47,10 @@ func (w *World) putPod(s *Source, pod *pb.Pod) {
 		pod.GetNodeName() == w.NodeOf(boot.GetInstanceId()).GetName() {
 		w.used(boot)
 	}
+	if was == "" && pod.GetNodeName() != "" && state.GetPlannedId() == "" {
+		w.takeSeat(pod, "")
+	}
+	w.track(state.GetPod(), pod)
 	state.Pod = pod
 	state.Displaced = state.GetDisplaced() && !model.Finished(pod) || was == "" && w.displaces(pod)
 	switch {
@@ -74,6 +78,7 @@ func (w *World) putPod(s *Source, pod *pb.Pod) {
 func (w *World) deletePod(uid string) {
 	if state := w.Pods[uid]; state != nil {
 		w.unindexPod(state)
+		w.track(state.GetPod(), nil)
 		drop(w, KindPod, w.Pods, uid)
 		w.checkEmpty(w.nodeByName[state.GetPod().GetNodeName()])
 	}
@@ -137,6 +142,7 @@ func (w *World) assign(planned *pb.PlannedNode) {
 	}
 	for _, uid := range planned.GetPodUids() {
 		if state := w.waiting(uid); state != nil {
+			w.takeSeat(state.GetPod(), planned.GetId())
 			w.assigned.remove(state.GetPlannedId(), state)
 			state.PlannedId, state.Refusal = planned.GetId(), ""
 			w.assigned.add(planned.GetId(), state)

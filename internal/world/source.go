@@ -103,6 +103,8 @@ func (w *World) finishSync(s *Source, finish *pb.Sync) {
 		sweep(w, sync, KindVolume, w.Volumes, nil)
 		sweep(w, sync, KindStorageClass, w.StorageClasses, nil)
 		sweep(w, sync, KindAttachLimits, w.AttachLimits, nil)
+		sweep(w, sync, KindPodBudget, w.PodBudgets, nil)
+		sweep(w, sync, KindNodeClaim, w.NodeClaims, nil)
 		for uid := range w.Resolutions {
 			if w.NodeClasses[uid] == nil {
 				drop(w, KindResolution, w.Resolutions, uid)

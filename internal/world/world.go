@@ -34,6 +34,8 @@ type World struct {
 	Volumes        map[string]*pb.Volume
 	StorageClasses map[string]*pb.StorageClass
 	AttachLimits   map[string]*pb.AttachLimits
+	PodBudgets     map[string]*pb.PodBudget
+	NodeClaims     map[string]*pb.NodeClaim
 
 	Types       map[string]*pb.InstanceType  // by name
 	Resolutions map[string]*pb.Resolution    // by node class UID
@@ -46,6 +48,10 @@ type World struct {
 	Classes      map[string]*pb.ClassState // by model.Class
 	Measurements map[MeasurementKey]*pb.Measurement
 	Breakers     map[string]*pb.BreakerState // by pool UID
+	Moves        map[string]*pb.MoveState    // by move ID
+	Regrets      map[string]*pb.RegretState  // by pool UID
+	// Shadow is the latest report, while the scheduler is in shadow mode.
+	Shadow *pb.Shadow
 
 	nodeByName     map[string]*pb.Node
 	nodeByInstance map[string]*pb.Node
@@ -83,6 +89,10 @@ func New() *World {
 		Classes:        map[string]*pb.ClassState{},
 		Measurements:   map[MeasurementKey]*pb.Measurement{},
 		Breakers:       map[string]*pb.BreakerState{},
+		PodBudgets:     map[string]*pb.PodBudget{},
+		NodeClaims:     map[string]*pb.NodeClaim{},
+		Moves:          map[string]*pb.MoveState{},
+		Regrets:        map[string]*pb.RegretState{},
 		displaced:      podIndex{},
 		nodeByName:     map[string]*pb.Node{},
 		nodeByInstance: map[string]*pb.Node{},

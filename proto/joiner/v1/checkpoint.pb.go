@@ -52,6 +52,11 @@ type Checkpoint struct {
 	Measurements   []*Measurement         `protobuf:"bytes,23,rep,name=measurements,proto3" json:"measurements,omitempty"`
 	EndedInstances []*EndedInstance       `protobuf:"bytes,24,rep,name=ended_instances,json=endedInstances,proto3" json:"ended_instances,omitempty"`
 	Breakers       []*BreakerState        `protobuf:"bytes,25,rep,name=breakers,proto3" json:"breakers,omitempty"`
+	PodBudgets     []*PodBudget           `protobuf:"bytes,26,rep,name=pod_budgets,json=podBudgets,proto3" json:"pod_budgets,omitempty"`
+	NodeClaims     []*NodeClaim           `protobuf:"bytes,27,rep,name=node_claims,json=nodeClaims,proto3" json:"node_claims,omitempty"`
+	Moves          []*MoveState           `protobuf:"bytes,28,rep,name=moves,proto3" json:"moves,omitempty"`
+	Regrets        []*RegretState         `protobuf:"bytes,29,rep,name=regrets,proto3" json:"regrets,omitempty"`
+	Shadow         *Shadow                `protobuf:"bytes,30,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -257,6 +262,41 @@ func (x *Checkpoint) GetEndedInstances() []*EndedInstance {
 func (x *Checkpoint) GetBreakers() []*BreakerState {
 	if x != nil {
 		return x.Breakers
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetPodBudgets() []*PodBudget {
+	if x != nil {
+		return x.PodBudgets
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetNodeClaims() []*NodeClaim {
+	if x != nil {
+		return x.NodeClaims
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetMoves() []*MoveState {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetRegrets() []*RegretState {
+	if x != nil {
+		return x.Regrets
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetShadow() *Shadow {
+	if x != nil {
+		return x.Shadow
 	}
 	return nil
 }
@@ -545,7 +585,9 @@ type BootState struct {
 	// The round that bought it, until its pool's breaker has a verdict on that round.
 	RoundId string `protobuf:"bytes,6,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
 	// What it was still waiting for when it was opened.
-	Lacked        string `protobuf:"bytes,7,opt,name=lacked,proto3" json:"lacked,omitempty"`
+	Lacked string `protobuf:"bytes,7,opt,name=lacked,proto3" json:"lacked,omitempty"`
+	// The move that it is a replacement in, if any.
+	MoveId        string `protobuf:"bytes,8,opt,name=move_id,json=moveId,proto3" json:"move_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -629,6 +671,13 @@ func (x *BootState) GetLacked() string {
 	return ""
 }
 
+func (x *BootState) GetMoveId() string {
+	if x != nil {
+		return x.MoveId
+	}
+	return ""
+}
+
 type InstanceState struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance *Instance              `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -648,7 +697,20 @@ type InstanceState struct {
 	RetirementSequence uint64                 `protobuf:"varint,9,opt,name=retirement_sequence,json=retirementSequence,proto3" json:"retirement_sequence,omitempty"`
 	Drained            bool                   `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
 	// The most urgent so far, without its mark.
-	Interruption  *Interruption `protobuf:"bytes,11,opt,name=interruption,proto3" json:"interruption,omitempty"`
+	Interruption *Interruption `protobuf:"bytes,11,opt,name=interruption,proto3" json:"interruption,omitempty"`
+	// The move that retires it.
+	MoveId string `protobuf:"bytes,12,opt,name=move_id,json=moveId,proto3" json:"move_id,omitempty"`
+	// The move that bought it, until that has ended and the node has had a pod.
+	BoughtFor string `protobuf:"bytes,13,opt,name=bought_for,json=boughtFor,proto3" json:"bought_for,omitempty"`
+	// When a pod last came or went, and when one last went. Registering counts as both.
+	PodsChangedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=pods_changed_at,json=podsChangedAt,proto3" json:"pods_changed_at,omitempty"`
+	RoomFreedAt   *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=room_freed_at,json=roomFreedAt,proto3" json:"room_freed_at,omitempty"`
+	// How many moves of it have failed, when the latest did, and why.
+	Setbacks  int32                  `protobuf:"varint,16,opt,name=setbacks,proto3" json:"setbacks,omitempty"`
+	SetbackAt *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=setback_at,json=setbackAt,proto3" json:"setback_at,omitempty"`
+	Setback   string                 `protobuf:"bytes,18,opt,name=setback,proto3" json:"setback,omitempty"`
+	// The latest, until it is retired or in a move. It lists no instances.
+	Stay          *Stay `protobuf:"bytes,19,opt,name=stay,proto3" json:"stay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -760,6 +822,316 @@ func (x *InstanceState) GetInterruption() *Interruption {
 	return nil
 }
 
+func (x *InstanceState) GetMoveId() string {
+	if x != nil {
+		return x.MoveId
+	}
+	return ""
+}
+
+func (x *InstanceState) GetBoughtFor() string {
+	if x != nil {
+		return x.BoughtFor
+	}
+	return ""
+}
+
+func (x *InstanceState) GetPodsChangedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PodsChangedAt
+	}
+	return nil
+}
+
+func (x *InstanceState) GetRoomFreedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RoomFreedAt
+	}
+	return nil
+}
+
+func (x *InstanceState) GetSetbacks() int32 {
+	if x != nil {
+		return x.Setbacks
+	}
+	return 0
+}
+
+func (x *InstanceState) GetSetbackAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SetbackAt
+	}
+	return nil
+}
+
+func (x *InstanceState) GetSetback() string {
+	if x != nil {
+		return x.Setback
+	}
+	return ""
+}
+
+func (x *InstanceState) GetStay() *Stay {
+	if x != nil {
+		return x.Stay
+	}
+	return nil
+}
+
+// MoveState is a move that has not ended.
+type MoveState struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Move     *Move                  `protobuf:"bytes,1,opt,name=move,proto3" json:"move,omitempty"`
+	Sequence uint64                 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// Its nodes are being retired.
+	Started bool `protobuf:"varint,3,opt,name=started,proto3" json:"started,omitempty"`
+	// The successors that are still to come.
+	Seats []*Seat `protobuf:"bytes,4,rep,name=seats,proto3" json:"seats,omitempty"`
+	// When it started, or one of its nodes was last drained, or a seat taken.
+	ProgressAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=progress_at,json=progressAt,proto3" json:"progress_at,omitempty"`
+	// Instance IDs, by planned node.
+	Replacements map[string]string `protobuf:"bytes,6,rep,name=replacements,proto3" json:"replacements,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The code of the latest failure of its launches.
+	Failure       string `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveState) Reset() {
+	*x = MoveState{}
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveState) ProtoMessage() {}
+
+func (x *MoveState) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveState.ProtoReflect.Descriptor instead.
+func (*MoveState) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *MoveState) GetMove() *Move {
+	if x != nil {
+		return x.Move
+	}
+	return nil
+}
+
+func (x *MoveState) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *MoveState) GetStarted() bool {
+	if x != nil {
+		return x.Started
+	}
+	return false
+}
+
+func (x *MoveState) GetSeats() []*Seat {
+	if x != nil {
+		return x.Seats
+	}
+	return nil
+}
+
+func (x *MoveState) GetProgressAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ProgressAt
+	}
+	return nil
+}
+
+func (x *MoveState) GetReplacements() map[string]string {
+	if x != nil {
+		return x.Replacements
+	}
+	return nil
+}
+
+func (x *MoveState) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+// Seat is room for some successors of one controller's pods. It outlives the evicted pods.
+type Seat struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	PlannedId string                 `protobuf:"bytes,1,opt,name=planned_id,json=plannedId,proto3" json:"planned_id,omitempty"`
+	NodeName  string                 `protobuf:"bytes,2,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
+	OwnerUid  string                 `protobuf:"bytes,3,opt,name=owner_uid,json=ownerUid,proto3" json:"owner_uid,omitempty"`
+	// Of each pod.
+	Requests      *Resources `protobuf:"bytes,4,opt,name=requests,proto3" json:"requests,omitempty"`
+	Count         int32      `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Seat) Reset() {
+	*x = Seat{}
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Seat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Seat) ProtoMessage() {}
+
+func (x *Seat) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Seat.ProtoReflect.Descriptor instead.
+func (*Seat) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Seat) GetPlannedId() string {
+	if x != nil {
+		return x.PlannedId
+	}
+	return ""
+}
+
+func (x *Seat) GetNodeName() string {
+	if x != nil {
+		return x.NodeName
+	}
+	return ""
+}
+
+func (x *Seat) GetOwnerUid() string {
+	if x != nil {
+		return x.OwnerUid
+	}
+	return ""
+}
+
+func (x *Seat) GetRequests() *Resources {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *Seat) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// RegretState notices when a pool buys back what a consolidation has just saved.
+type RegretState struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	PoolUid string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
+	// The latest consolidation, and how much the pool may still buy before it is regretted.
+	ConsolidatedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=consolidated_at,json=consolidatedAt,proto3" json:"consolidated_at,omitempty"`
+	MarginMicros   int64                  `protobuf:"varint,3,opt,name=margin_micros,json=marginMicros,proto3" json:"margin_micros,omitempty"`
+	Regrets        int32                  `protobuf:"varint,4,opt,name=regrets,proto3" json:"regrets,omitempty"`
+	RegrettedAt    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=regretted_at,json=regrettedAt,proto3" json:"regretted_at,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *RegretState) Reset() {
+	*x = RegretState{}
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RegretState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RegretState) ProtoMessage() {}
+
+func (x *RegretState) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RegretState.ProtoReflect.Descriptor instead.
+func (*RegretState) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RegretState) GetPoolUid() string {
+	if x != nil {
+		return x.PoolUid
+	}
+	return ""
+}
+
+func (x *RegretState) GetConsolidatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ConsolidatedAt
+	}
+	return nil
+}
+
+func (x *RegretState) GetMarginMicros() int64 {
+	if x != nil {
+		return x.MarginMicros
+	}
+	return 0
+}
+
+func (x *RegretState) GetRegrets() int32 {
+	if x != nil {
+		return x.Regrets
+	}
+	return 0
+}
+
+func (x *RegretState) GetRegrettedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RegrettedAt
+	}
+	return nil
+}
+
 // EndedInstance keeps a late listing from bringing an instance back.
 type EndedInstance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -771,7 +1143,7 @@ type EndedInstance struct {
 
 func (x *EndedInstance) Reset() {
 	*x = EndedInstance{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[6]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +1155,7 @@ func (x *EndedInstance) String() string {
 func (*EndedInstance) ProtoMessage() {}
 
 func (x *EndedInstance) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[6]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +1168,7 @@ func (x *EndedInstance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedInstance.ProtoReflect.Descriptor instead.
 func (*EndedInstance) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{6}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EndedInstance) GetId() string {
@@ -833,7 +1205,7 @@ type ClassState struct {
 
 func (x *ClassState) Reset() {
 	*x = ClassState{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[7]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +1217,7 @@ func (x *ClassState) String() string {
 func (*ClassState) ProtoMessage() {}
 
 func (x *ClassState) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[7]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1230,7 @@ func (x *ClassState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassState.ProtoReflect.Descriptor instead.
 func (*ClassState) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{7}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ClassState) GetClass() string {
@@ -938,7 +1310,7 @@ type BreakerState struct {
 
 func (x *BreakerState) Reset() {
 	*x = BreakerState{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1322,7 @@ func (x *BreakerState) String() string {
 func (*BreakerState) ProtoMessage() {}
 
 func (x *BreakerState) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1335,7 @@ func (x *BreakerState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BreakerState.ProtoReflect.Descriptor instead.
 func (*BreakerState) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{8}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *BreakerState) GetPoolUid() string {
@@ -1035,7 +1407,7 @@ type Measurement struct {
 
 func (x *Measurement) Reset() {
 	*x = Measurement{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1419,7 @@ func (x *Measurement) String() string {
 func (*Measurement) ProtoMessage() {}
 
 func (x *Measurement) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1432,7 @@ func (x *Measurement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measurement.ProtoReflect.Descriptor instead.
 func (*Measurement) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{9}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Measurement) GetNodeClassUid() string {
@@ -1095,7 +1467,7 @@ var File_joiner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x17joiner/v1/storage.proto\"\xba\t\n" +
+	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\xb1\v\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x14\n" +
@@ -1126,7 +1498,14 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\aclasses\x18\x16 \x03(\v2\x15.joiner.v1.ClassStateR\aclasses\x12:\n" +
 	"\fmeasurements\x18\x17 \x03(\v2\x16.joiner.v1.MeasurementR\fmeasurements\x12A\n" +
 	"\x0fended_instances\x18\x18 \x03(\v2\x18.joiner.v1.EndedInstanceR\x0eendedInstances\x123\n" +
-	"\bbreakers\x18\x19 \x03(\v2\x17.joiner.v1.BreakerStateR\bbreakers\"\xe6\x01\n" +
+	"\bbreakers\x18\x19 \x03(\v2\x17.joiner.v1.BreakerStateR\bbreakers\x125\n" +
+	"\vpod_budgets\x18\x1a \x03(\v2\x14.joiner.v1.PodBudgetR\n" +
+	"podBudgets\x125\n" +
+	"\vnode_claims\x18\x1b \x03(\v2\x14.joiner.v1.NodeClaimR\n" +
+	"nodeClaims\x12*\n" +
+	"\x05moves\x18\x1c \x03(\v2\x14.joiner.v1.MoveStateR\x05moves\x120\n" +
+	"\aregrets\x18\x1d \x03(\v2\x16.joiner.v1.RegretStateR\aregrets\x12)\n" +
+	"\x06shadow\x18\x1e \x01(\v2\x11.joiner.v1.ShadowR\x06shadow\"\xe6\x01\n" +
 	"\vSourceState\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\tR\tpublisher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x125\n" +
@@ -1150,7 +1529,7 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\vLaunchState\x12)\n" +
 	"\x06launch\x18\x01 \x01(\v2\x11.joiner.v1.LaunchR\x06launch\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12#\n" +
-	"\x04call\x18\x03 \x01(\v2\x0f.joiner.v1.CallR\x04call\"\xfe\x01\n" +
+	"\x04call\x18\x03 \x01(\v2\x0f.joiner.v1.CallR\x04call\"\x97\x02\n" +
 	"\tBootState\x12\x1d\n" +
 	"\n" +
 	"planned_id\x18\x01 \x01(\tR\tplannedId\x12\x1b\n" +
@@ -1160,7 +1539,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"instanceId\x120\n" +
 	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x19\n" +
 	"\bround_id\x18\x06 \x01(\tR\aroundId\x12\x16\n" +
-	"\x06lacked\x18\a \x01(\tR\x06lacked\"\xe3\x03\n" +
+	"\x06lacked\x18\a \x01(\tR\x06lacked\x12\x17\n" +
+	"\amove_id\x18\b \x01(\tR\x06moveId\"\xb5\x06\n" +
 	"\rInstanceState\x12/\n" +
 	"\binstance\x18\x01 \x01(\v2\x13.joiner.v1.InstanceR\binstance\x12\x1d\n" +
 	"\n" +
@@ -1179,7 +1559,42 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x13retirement_sequence\x18\t \x01(\x04R\x12retirementSequence\x12\x18\n" +
 	"\adrained\x18\n" +
 	" \x01(\bR\adrained\x12;\n" +
-	"\finterruption\x18\v \x01(\v2\x17.joiner.v1.InterruptionR\finterruption\"V\n" +
+	"\finterruption\x18\v \x01(\v2\x17.joiner.v1.InterruptionR\finterruption\x12\x17\n" +
+	"\amove_id\x18\f \x01(\tR\x06moveId\x12\x1d\n" +
+	"\n" +
+	"bought_for\x18\r \x01(\tR\tboughtFor\x12B\n" +
+	"\x0fpods_changed_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\rpodsChangedAt\x12>\n" +
+	"\rroom_freed_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\vroomFreedAt\x12\x1a\n" +
+	"\bsetbacks\x18\x10 \x01(\x05R\bsetbacks\x129\n" +
+	"\n" +
+	"setback_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tsetbackAt\x12\x18\n" +
+	"\asetback\x18\x12 \x01(\tR\asetback\x12#\n" +
+	"\x04stay\x18\x13 \x01(\v2\x0f.joiner.v1.StayR\x04stay\"\xf1\x02\n" +
+	"\tMoveState\x12#\n" +
+	"\x04move\x18\x01 \x01(\v2\x0f.joiner.v1.MoveR\x04move\x12\x1a\n" +
+	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
+	"\astarted\x18\x03 \x01(\bR\astarted\x12%\n" +
+	"\x05seats\x18\x04 \x03(\v2\x0f.joiner.v1.SeatR\x05seats\x12;\n" +
+	"\vprogress_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"progressAt\x12J\n" +
+	"\freplacements\x18\x06 \x03(\v2&.joiner.v1.MoveState.ReplacementsEntryR\freplacements\x12\x18\n" +
+	"\afailure\x18\a \x01(\tR\afailure\x1a?\n" +
+	"\x11ReplacementsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa7\x01\n" +
+	"\x04Seat\x12\x1d\n" +
+	"\n" +
+	"planned_id\x18\x01 \x01(\tR\tplannedId\x12\x1b\n" +
+	"\tnode_name\x18\x02 \x01(\tR\bnodeName\x12\x1b\n" +
+	"\towner_uid\x18\x03 \x01(\tR\bownerUid\x120\n" +
+	"\brequests\x18\x04 \x01(\v2\x14.joiner.v1.ResourcesR\brequests\x12\x14\n" +
+	"\x05count\x18\x05 \x01(\x05R\x05count\"\xeb\x01\n" +
+	"\vRegretState\x12\x19\n" +
+	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12C\n" +
+	"\x0fconsolidated_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0econsolidatedAt\x12#\n" +
+	"\rmargin_micros\x18\x03 \x01(\x03R\fmarginMicros\x12\x18\n" +
+	"\aregrets\x18\x04 \x01(\x05R\aregrets\x12=\n" +
+	"\fregretted_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vregrettedAt\"V\n" +
 	"\rEndedInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
 	"\bended_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\"\xa8\x02\n" +
@@ -1225,7 +1640,7 @@ func file_joiner_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_checkpoint_proto_rawDescData
 }
 
-var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),            // 0: joiner.v1.Checkpoint
 	(*SourceState)(nil),           // 1: joiner.v1.SourceState
@@ -1233,89 +1648,114 @@ var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*LaunchState)(nil),           // 3: joiner.v1.LaunchState
 	(*BootState)(nil),             // 4: joiner.v1.BootState
 	(*InstanceState)(nil),         // 5: joiner.v1.InstanceState
-	(*EndedInstance)(nil),         // 6: joiner.v1.EndedInstance
-	(*ClassState)(nil),            // 7: joiner.v1.ClassState
-	(*BreakerState)(nil),          // 8: joiner.v1.BreakerState
-	(*Measurement)(nil),           // 9: joiner.v1.Measurement
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Node)(nil),                  // 11: joiner.v1.Node
-	(*Pool)(nil),                  // 12: joiner.v1.Pool
-	(*NodeClass)(nil),             // 13: joiner.v1.NodeClass
-	(*DaemonSet)(nil),             // 14: joiner.v1.DaemonSet
-	(*Namespace)(nil),             // 15: joiner.v1.Namespace
-	(*Claim)(nil),                 // 16: joiner.v1.Claim
-	(*Volume)(nil),                // 17: joiner.v1.Volume
-	(*StorageClass)(nil),          // 18: joiner.v1.StorageClass
-	(*AttachLimits)(nil),          // 19: joiner.v1.AttachLimits
-	(*InstanceType)(nil),          // 20: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 21: joiner.v1.Resolution
-	(*Mark)(nil),                  // 22: joiner.v1.Mark
-	(*Pod)(nil),                   // 23: joiner.v1.Pod
-	(*Relaxation)(nil),            // 24: joiner.v1.Relaxation
-	(*LaunchFailure)(nil),         // 25: joiner.v1.LaunchFailure
-	(*Launch)(nil),                // 26: joiner.v1.Launch
-	(*Call)(nil),                  // 27: joiner.v1.Call
-	(*Template)(nil),              // 28: joiner.v1.Template
-	(*Instance)(nil),              // 29: joiner.v1.Instance
-	(*Retirement)(nil),            // 30: joiner.v1.Retirement
-	(*Interruption)(nil),          // 31: joiner.v1.Interruption
-	(*OfferingSet)(nil),           // 32: joiner.v1.OfferingSet
-	(*Ban)(nil),                   // 33: joiner.v1.Ban
-	(*PoolPause)(nil),             // 34: joiner.v1.PoolPause
-	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
-	(*Resources)(nil),             // 36: joiner.v1.Resources
+	(*MoveState)(nil),             // 6: joiner.v1.MoveState
+	(*Seat)(nil),                  // 7: joiner.v1.Seat
+	(*RegretState)(nil),           // 8: joiner.v1.RegretState
+	(*EndedInstance)(nil),         // 9: joiner.v1.EndedInstance
+	(*ClassState)(nil),            // 10: joiner.v1.ClassState
+	(*BreakerState)(nil),          // 11: joiner.v1.BreakerState
+	(*Measurement)(nil),           // 12: joiner.v1.Measurement
+	nil,                           // 13: joiner.v1.MoveState.ReplacementsEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Node)(nil),                  // 15: joiner.v1.Node
+	(*Pool)(nil),                  // 16: joiner.v1.Pool
+	(*NodeClass)(nil),             // 17: joiner.v1.NodeClass
+	(*DaemonSet)(nil),             // 18: joiner.v1.DaemonSet
+	(*Namespace)(nil),             // 19: joiner.v1.Namespace
+	(*Claim)(nil),                 // 20: joiner.v1.Claim
+	(*Volume)(nil),                // 21: joiner.v1.Volume
+	(*StorageClass)(nil),          // 22: joiner.v1.StorageClass
+	(*AttachLimits)(nil),          // 23: joiner.v1.AttachLimits
+	(*InstanceType)(nil),          // 24: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 25: joiner.v1.Resolution
+	(*Mark)(nil),                  // 26: joiner.v1.Mark
+	(*PodBudget)(nil),             // 27: joiner.v1.PodBudget
+	(*NodeClaim)(nil),             // 28: joiner.v1.NodeClaim
+	(*Shadow)(nil),                // 29: joiner.v1.Shadow
+	(*Pod)(nil),                   // 30: joiner.v1.Pod
+	(*Relaxation)(nil),            // 31: joiner.v1.Relaxation
+	(*LaunchFailure)(nil),         // 32: joiner.v1.LaunchFailure
+	(*Launch)(nil),                // 33: joiner.v1.Launch
+	(*Call)(nil),                  // 34: joiner.v1.Call
+	(*Template)(nil),              // 35: joiner.v1.Template
+	(*Instance)(nil),              // 36: joiner.v1.Instance
+	(*Retirement)(nil),            // 37: joiner.v1.Retirement
+	(*Interruption)(nil),          // 38: joiner.v1.Interruption
+	(*Stay)(nil),                  // 39: joiner.v1.Stay
+	(*Move)(nil),                  // 40: joiner.v1.Move
+	(*Resources)(nil),             // 41: joiner.v1.Resources
+	(*OfferingSet)(nil),           // 42: joiner.v1.OfferingSet
+	(*Ban)(nil),                   // 43: joiner.v1.Ban
+	(*PoolPause)(nil),             // 44: joiner.v1.PoolPause
+	(*durationpb.Duration)(nil),   // 45: google.protobuf.Duration
 }
 var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
-	10, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
+	14, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: joiner.v1.Checkpoint.sources:type_name -> joiner.v1.SourceState
 	2,  // 2: joiner.v1.Checkpoint.pods:type_name -> joiner.v1.PodState
-	11, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
-	12, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
-	13, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
-	14, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
-	15, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
-	16, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
-	17, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
-	18, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
-	19, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
-	20, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
-	21, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
+	15, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
+	16, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
+	17, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
+	18, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
+	19, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
+	20, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
+	21, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
+	22, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
+	23, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
+	24, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
+	25, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
 	3,  // 14: joiner.v1.Checkpoint.launches:type_name -> joiner.v1.LaunchState
 	4,  // 15: joiner.v1.Checkpoint.boots:type_name -> joiner.v1.BootState
 	5,  // 16: joiner.v1.Checkpoint.instances:type_name -> joiner.v1.InstanceState
-	22, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
-	7,  // 18: joiner.v1.Checkpoint.classes:type_name -> joiner.v1.ClassState
-	9,  // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
-	6,  // 20: joiner.v1.Checkpoint.ended_instances:type_name -> joiner.v1.EndedInstance
-	8,  // 21: joiner.v1.Checkpoint.breakers:type_name -> joiner.v1.BreakerState
-	10, // 22: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
-	23, // 23: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
-	10, // 24: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
-	24, // 25: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
-	25, // 26: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
-	26, // 27: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
-	27, // 28: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
-	28, // 29: joiner.v1.BootState.template:type_name -> joiner.v1.Template
-	10, // 30: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
-	29, // 31: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
-	10, // 32: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
-	10, // 33: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
-	30, // 34: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
-	31, // 35: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
-	10, // 36: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
-	10, // 37: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
-	32, // 38: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
-	32, // 39: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
-	33, // 40: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
-	10, // 41: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
-	34, // 42: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
-	35, // 43: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
-	36, // 44: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	26, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
+	10, // 18: joiner.v1.Checkpoint.classes:type_name -> joiner.v1.ClassState
+	12, // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
+	9,  // 20: joiner.v1.Checkpoint.ended_instances:type_name -> joiner.v1.EndedInstance
+	11, // 21: joiner.v1.Checkpoint.breakers:type_name -> joiner.v1.BreakerState
+	27, // 22: joiner.v1.Checkpoint.pod_budgets:type_name -> joiner.v1.PodBudget
+	28, // 23: joiner.v1.Checkpoint.node_claims:type_name -> joiner.v1.NodeClaim
+	6,  // 24: joiner.v1.Checkpoint.moves:type_name -> joiner.v1.MoveState
+	8,  // 25: joiner.v1.Checkpoint.regrets:type_name -> joiner.v1.RegretState
+	29, // 26: joiner.v1.Checkpoint.shadow:type_name -> joiner.v1.Shadow
+	14, // 27: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
+	30, // 28: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
+	14, // 29: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
+	31, // 30: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
+	32, // 31: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
+	33, // 32: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
+	34, // 33: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
+	35, // 34: joiner.v1.BootState.template:type_name -> joiner.v1.Template
+	14, // 35: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
+	36, // 36: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
+	14, // 37: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
+	14, // 38: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
+	37, // 39: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
+	38, // 40: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
+	14, // 41: joiner.v1.InstanceState.pods_changed_at:type_name -> google.protobuf.Timestamp
+	14, // 42: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
+	14, // 43: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
+	39, // 44: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
+	40, // 45: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
+	7,  // 46: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
+	14, // 47: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
+	13, // 48: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
+	41, // 49: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
+	14, // 50: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
+	14, // 51: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
+	14, // 52: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
+	14, // 53: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
+	42, // 54: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
+	42, // 55: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
+	43, // 56: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
+	14, // 57: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
+	44, // 58: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
+	45, // 59: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
+	41, // 60: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_checkpoint_proto_init() }
@@ -1325,12 +1765,15 @@ func file_joiner_v1_checkpoint_proto_init() {
 	}
 	file_joiner_v1_ec2_proto_init()
 	file_joiner_v1_launch_proto_init()
+	file_joiner_v1_move_proto_init()
 	file_joiner_v1_node_proto_init()
+	file_joiner_v1_nodeclaim_proto_init()
 	file_joiner_v1_nodeclass_proto_init()
 	file_joiner_v1_pod_proto_init()
 	file_joiner_v1_pool_proto_init()
 	file_joiner_v1_round_proto_init()
 	file_joiner_v1_rules_proto_init()
+	file_joiner_v1_shadow_proto_init()
 	file_joiner_v1_storage_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1338,7 +1781,7 @@ func file_joiner_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_checkpoint_proto_rawDesc), len(file_joiner_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

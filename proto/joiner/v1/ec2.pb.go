@@ -333,9 +333,13 @@ type Instance struct {
 	LaunchId   string                 `protobuf:"bytes,4,opt,name=launch_id,json=launchId,proto3" json:"launch_id,omitempty"`
 	LaunchedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=launched_at,json=launchedAt,proto3" json:"launched_at,omitempty"`
 	// EC2 is shutting it down or has stopped it.
-	Stopping      bool `protobuf:"varint,6,opt,name=stopping,proto3" json:"stopping,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Stopping bool `protobuf:"varint,6,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// Empty until EC2 has listed it.
+	ImageId          string   `protobuf:"bytes,7,opt,name=image_id,json=imageId,proto3" json:"image_id,omitempty"`
+	SubnetId         string   `protobuf:"bytes,8,opt,name=subnet_id,json=subnetId,proto3" json:"subnet_id,omitempty"`
+	SecurityGroupIds []string `protobuf:"bytes,9,rep,name=security_group_ids,json=securityGroupIds,proto3" json:"security_group_ids,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Instance) Reset() {
@@ -410,6 +414,27 @@ func (x *Instance) GetStopping() bool {
 	return false
 }
 
+func (x *Instance) GetImageId() string {
+	if x != nil {
+		return x.ImageId
+	}
+	return ""
+}
+
+func (x *Instance) GetSubnetId() string {
+	if x != nil {
+		return x.SubnetId
+	}
+	return ""
+}
+
+func (x *Instance) GetSecurityGroupIds() []string {
+	if x != nil {
+		return x.SecurityGroupIds
+	}
+	return nil
+}
+
 var File_joiner_v1_ec2_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_ec2_proto_rawDesc = "" +
@@ -444,7 +469,7 @@ const file_joiner_v1_ec2_proto_rawDesc = "" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12<\n" +
 	"\rcapacity_type\x18\x03 \x01(\x0e2\x17.joiner.v1.CapacityTypeR\fcapacityType\x12!\n" +
-	"\fprice_micros\x18\x04 \x01(\x03R\vpriceMicros\"\xd5\x01\n" +
+	"\fprice_micros\x18\x04 \x01(\x03R\vpriceMicros\"\xbb\x02\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
 	"\boffering\x18\x02 \x01(\v2\x13.joiner.v1.OfferingR\boffering\x12\x12\n" +
@@ -452,7 +477,10 @@ const file_joiner_v1_ec2_proto_rawDesc = "" +
 	"\tlaunch_id\x18\x04 \x01(\tR\blaunchId\x12;\n" +
 	"\vlaunched_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"launchedAt\x12\x1a\n" +
-	"\bstopping\x18\x06 \x01(\bR\bstopping*b\n" +
+	"\bstopping\x18\x06 \x01(\bR\bstopping\x12\x19\n" +
+	"\bimage_id\x18\a \x01(\tR\aimageId\x12\x1b\n" +
+	"\tsubnet_id\x18\b \x01(\tR\bsubnetId\x12,\n" +
+	"\x12security_group_ids\x18\t \x03(\tR\x10securityGroupIds*b\n" +
 	"\fCapacityType\x12\x1d\n" +
 	"\x19CAPACITY_TYPE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17CAPACITY_TYPE_ON_DEMAND\x10\x01\x12\x16\n" +

@@ -110,6 +110,10 @@ type Event struct {
 	//	*Event_StorageclassDeleted
 	//	*Event_AttachlimitsUpdated
 	//	*Event_AttachlimitsDeleted
+	//	*Event_PodbudgetUpdated
+	//	*Event_PodbudgetDeleted
+	//	*Event_NodeclaimUpdated
+	//	*Event_NodeclaimDeleted
 	//	*Event_RoundDecided
 	//	*Event_LaunchRequested
 	//	*Event_PodAssigned
@@ -118,6 +122,10 @@ type Event struct {
 	//	*Event_ClassBanned
 	//	*Event_NodeRetired
 	//	*Event_PoolPaused
+	//	*Event_MovePlanned
+	//	*Event_MoveEnded
+	//	*Event_NodeStayed
+	//	*Event_ShadowReported
 	//	*Event_TypeUpdated
 	//	*Event_TypeDeleted
 	//	*Event_NodeclassResolved
@@ -398,6 +406,42 @@ func (x *Event) GetAttachlimitsDeleted() *Deletion {
 	return nil
 }
 
+func (x *Event) GetPodbudgetUpdated() *PodBudget {
+	if x != nil {
+		if x, ok := x.Body.(*Event_PodbudgetUpdated); ok {
+			return x.PodbudgetUpdated
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetPodbudgetDeleted() *Deletion {
+	if x != nil {
+		if x, ok := x.Body.(*Event_PodbudgetDeleted); ok {
+			return x.PodbudgetDeleted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNodeclaimUpdated() *NodeClaim {
+	if x != nil {
+		if x, ok := x.Body.(*Event_NodeclaimUpdated); ok {
+			return x.NodeclaimUpdated
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNodeclaimDeleted() *Deletion {
+	if x != nil {
+		if x, ok := x.Body.(*Event_NodeclaimDeleted); ok {
+			return x.NodeclaimDeleted
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetRoundDecided() *Round {
 	if x != nil {
 		if x, ok := x.Body.(*Event_RoundDecided); ok {
@@ -465,6 +509,42 @@ func (x *Event) GetPoolPaused() *PoolPause {
 	if x != nil {
 		if x, ok := x.Body.(*Event_PoolPaused); ok {
 			return x.PoolPaused
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetMovePlanned() *Move {
+	if x != nil {
+		if x, ok := x.Body.(*Event_MovePlanned); ok {
+			return x.MovePlanned
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetMoveEnded() *MoveEnd {
+	if x != nil {
+		if x, ok := x.Body.(*Event_MoveEnded); ok {
+			return x.MoveEnded
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNodeStayed() *Stay {
+	if x != nil {
+		if x, ok := x.Body.(*Event_NodeStayed); ok {
+			return x.NodeStayed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetShadowReported() *Shadow {
+	if x != nil {
+		if x, ok := x.Body.(*Event_ShadowReported); ok {
+			return x.ShadowReported
 		}
 	}
 	return nil
@@ -709,6 +789,22 @@ type Event_AttachlimitsDeleted struct {
 	AttachlimitsDeleted *Deletion `protobuf:"bytes,120,opt,name=attachlimits_deleted,json=attachlimitsDeleted,proto3,oneof"`
 }
 
+type Event_PodbudgetUpdated struct {
+	PodbudgetUpdated *PodBudget `protobuf:"bytes,121,opt,name=podbudget_updated,json=podbudgetUpdated,proto3,oneof"`
+}
+
+type Event_PodbudgetDeleted struct {
+	PodbudgetDeleted *Deletion `protobuf:"bytes,122,opt,name=podbudget_deleted,json=podbudgetDeleted,proto3,oneof"`
+}
+
+type Event_NodeclaimUpdated struct {
+	NodeclaimUpdated *NodeClaim `protobuf:"bytes,123,opt,name=nodeclaim_updated,json=nodeclaimUpdated,proto3,oneof"`
+}
+
+type Event_NodeclaimDeleted struct {
+	NodeclaimDeleted *Deletion `protobuf:"bytes,124,opt,name=nodeclaim_deleted,json=nodeclaimDeleted,proto3,oneof"`
+}
+
 type Event_RoundDecided struct {
 	RoundDecided *Round `protobuf:"bytes,200,opt,name=round_decided,json=roundDecided,proto3,oneof"`
 }
@@ -740,6 +836,22 @@ type Event_NodeRetired struct {
 
 type Event_PoolPaused struct {
 	PoolPaused *PoolPause `protobuf:"bytes,207,opt,name=pool_paused,json=poolPaused,proto3,oneof"`
+}
+
+type Event_MovePlanned struct {
+	MovePlanned *Move `protobuf:"bytes,208,opt,name=move_planned,json=movePlanned,proto3,oneof"`
+}
+
+type Event_MoveEnded struct {
+	MoveEnded *MoveEnd `protobuf:"bytes,209,opt,name=move_ended,json=moveEnded,proto3,oneof"`
+}
+
+type Event_NodeStayed struct {
+	NodeStayed *Stay `protobuf:"bytes,210,opt,name=node_stayed,json=nodeStayed,proto3,oneof"`
+}
+
+type Event_ShadowReported struct {
+	ShadowReported *Shadow `protobuf:"bytes,211,opt,name=shadow_reported,json=shadowReported,proto3,oneof"`
 }
 
 type Event_TypeUpdated struct {
@@ -854,6 +966,14 @@ func (*Event_AttachlimitsUpdated) isEvent_Body() {}
 
 func (*Event_AttachlimitsDeleted) isEvent_Body() {}
 
+func (*Event_PodbudgetUpdated) isEvent_Body() {}
+
+func (*Event_PodbudgetDeleted) isEvent_Body() {}
+
+func (*Event_NodeclaimUpdated) isEvent_Body() {}
+
+func (*Event_NodeclaimDeleted) isEvent_Body() {}
+
 func (*Event_RoundDecided) isEvent_Body() {}
 
 func (*Event_LaunchRequested) isEvent_Body() {}
@@ -869,6 +989,14 @@ func (*Event_ClassBanned) isEvent_Body() {}
 func (*Event_NodeRetired) isEvent_Body() {}
 
 func (*Event_PoolPaused) isEvent_Body() {}
+
+func (*Event_MovePlanned) isEvent_Body() {}
+
+func (*Event_MoveEnded) isEvent_Body() {}
+
+func (*Event_NodeStayed) isEvent_Body() {}
+
+func (*Event_ShadowReported) isEvent_Body() {}
 
 func (*Event_TypeUpdated) isEvent_Body() {}
 
@@ -1306,10 +1434,10 @@ var File_joiner_v1_event_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15joiner/v1/event.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x17joiner/v1/storage.proto\"G\n" +
+	"\x15joiner/v1/event.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"G\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12(\n" +
-	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\xa0\x17\n" +
+	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\x93\x1b\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06causes\x18\x01 \x03(\x04R\x06causes\x124\n" +
 	"\fsync_started\x18\n" +
@@ -1338,7 +1466,11 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\x14storageclass_updated\x18u \x01(\v2\x17.joiner.v1.StorageClassH\x00R\x13storageclassUpdated\x12H\n" +
 	"\x14storageclass_deleted\x18v \x01(\v2\x13.joiner.v1.DeletionH\x00R\x13storageclassDeleted\x12L\n" +
 	"\x14attachlimits_updated\x18w \x01(\v2\x17.joiner.v1.AttachLimitsH\x00R\x13attachlimitsUpdated\x12H\n" +
-	"\x14attachlimits_deleted\x18x \x01(\v2\x13.joiner.v1.DeletionH\x00R\x13attachlimitsDeleted\x128\n" +
+	"\x14attachlimits_deleted\x18x \x01(\v2\x13.joiner.v1.DeletionH\x00R\x13attachlimitsDeleted\x12C\n" +
+	"\x11podbudget_updated\x18y \x01(\v2\x14.joiner.v1.PodBudgetH\x00R\x10podbudgetUpdated\x12B\n" +
+	"\x11podbudget_deleted\x18z \x01(\v2\x13.joiner.v1.DeletionH\x00R\x10podbudgetDeleted\x12C\n" +
+	"\x11nodeclaim_updated\x18{ \x01(\v2\x14.joiner.v1.NodeClaimH\x00R\x10nodeclaimUpdated\x12B\n" +
+	"\x11nodeclaim_deleted\x18| \x01(\v2\x13.joiner.v1.DeletionH\x00R\x10nodeclaimDeleted\x128\n" +
 	"\rround_decided\x18\xc8\x01 \x01(\v2\x10.joiner.v1.RoundH\x00R\froundDecided\x12?\n" +
 	"\x10launch_requested\x18\xc9\x01 \x01(\v2\x11.joiner.v1.LaunchH\x00R\x0flaunchRequested\x12<\n" +
 	"\fpod_assigned\x18\xca\x01 \x01(\v2\x16.joiner.v1.PlannedNodeH\x00R\vpodAssigned\x129\n" +
@@ -1349,7 +1481,13 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\fclass_banned\x18\xcd\x01 \x01(\v2\x0e.joiner.v1.BanH\x00R\vclassBanned\x12;\n" +
 	"\fnode_retired\x18\xce\x01 \x01(\v2\x15.joiner.v1.RetirementH\x00R\vnodeRetired\x128\n" +
 	"\vpool_paused\x18\xcf\x01 \x01(\v2\x14.joiner.v1.PoolPauseH\x00R\n" +
-	"poolPaused\x12=\n" +
+	"poolPaused\x125\n" +
+	"\fmove_planned\x18\xd0\x01 \x01(\v2\x0f.joiner.v1.MoveH\x00R\vmovePlanned\x124\n" +
+	"\n" +
+	"move_ended\x18\xd1\x01 \x01(\v2\x12.joiner.v1.MoveEndH\x00R\tmoveEnded\x123\n" +
+	"\vnode_stayed\x18\xd2\x01 \x01(\v2\x0f.joiner.v1.StayH\x00R\n" +
+	"nodeStayed\x12=\n" +
+	"\x0fshadow_reported\x18\xd3\x01 \x01(\v2\x11.joiner.v1.ShadowH\x00R\x0eshadowReported\x12=\n" +
 	"\ftype_updated\x18\xac\x02 \x01(\v2\x17.joiner.v1.InstanceTypeH\x00R\vtypeUpdated\x129\n" +
 	"\ftype_deleted\x18\xad\x02 \x01(\v2\x13.joiner.v1.DeletionH\x00R\vtypeDeleted\x12G\n" +
 	"\x12nodeclass_resolved\x18\xae\x02 \x01(\v2\x15.joiner.v1.ResolutionH\x00R\x11nodeclassResolved\x129\n" +
@@ -1430,22 +1568,28 @@ var file_joiner_v1_event_proto_goTypes = []any{
 	(*Volume)(nil),                // 16: joiner.v1.Volume
 	(*StorageClass)(nil),          // 17: joiner.v1.StorageClass
 	(*AttachLimits)(nil),          // 18: joiner.v1.AttachLimits
-	(*Round)(nil),                 // 19: joiner.v1.Round
-	(*Launch)(nil),                // 20: joiner.v1.Launch
-	(*PlannedNode)(nil),           // 21: joiner.v1.PlannedNode
-	(*Relaxation)(nil),            // 22: joiner.v1.Relaxation
-	(*Refusal)(nil),               // 23: joiner.v1.Refusal
-	(*Ban)(nil),                   // 24: joiner.v1.Ban
-	(*Retirement)(nil),            // 25: joiner.v1.Retirement
-	(*PoolPause)(nil),             // 26: joiner.v1.PoolPause
-	(*InstanceType)(nil),          // 27: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 28: joiner.v1.Resolution
-	(*Call)(nil),                  // 29: joiner.v1.Call
-	(*LaunchSuccess)(nil),         // 30: joiner.v1.LaunchSuccess
-	(*LaunchFailure)(nil),         // 31: joiner.v1.LaunchFailure
-	(*Instance)(nil),              // 32: joiner.v1.Instance
-	(*Interruption)(nil),          // 33: joiner.v1.Interruption
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*PodBudget)(nil),             // 19: joiner.v1.PodBudget
+	(*NodeClaim)(nil),             // 20: joiner.v1.NodeClaim
+	(*Round)(nil),                 // 21: joiner.v1.Round
+	(*Launch)(nil),                // 22: joiner.v1.Launch
+	(*PlannedNode)(nil),           // 23: joiner.v1.PlannedNode
+	(*Relaxation)(nil),            // 24: joiner.v1.Relaxation
+	(*Refusal)(nil),               // 25: joiner.v1.Refusal
+	(*Ban)(nil),                   // 26: joiner.v1.Ban
+	(*Retirement)(nil),            // 27: joiner.v1.Retirement
+	(*PoolPause)(nil),             // 28: joiner.v1.PoolPause
+	(*Move)(nil),                  // 29: joiner.v1.Move
+	(*MoveEnd)(nil),               // 30: joiner.v1.MoveEnd
+	(*Stay)(nil),                  // 31: joiner.v1.Stay
+	(*Shadow)(nil),                // 32: joiner.v1.Shadow
+	(*InstanceType)(nil),          // 33: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 34: joiner.v1.Resolution
+	(*Call)(nil),                  // 35: joiner.v1.Call
+	(*LaunchSuccess)(nil),         // 36: joiner.v1.LaunchSuccess
+	(*LaunchFailure)(nil),         // 37: joiner.v1.LaunchFailure
+	(*Instance)(nil),              // 38: joiner.v1.Instance
+	(*Interruption)(nil),          // 39: joiner.v1.Interruption
+	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
 }
 var file_joiner_v1_event_proto_depIdxs = []int32{
 	1,  // 0: joiner.v1.Batch.events:type_name -> joiner.v1.Event
@@ -1473,35 +1617,43 @@ var file_joiner_v1_event_proto_depIdxs = []int32{
 	4,  // 22: joiner.v1.Event.storageclass_deleted:type_name -> joiner.v1.Deletion
 	18, // 23: joiner.v1.Event.attachlimits_updated:type_name -> joiner.v1.AttachLimits
 	4,  // 24: joiner.v1.Event.attachlimits_deleted:type_name -> joiner.v1.Deletion
-	19, // 25: joiner.v1.Event.round_decided:type_name -> joiner.v1.Round
-	20, // 26: joiner.v1.Event.launch_requested:type_name -> joiner.v1.Launch
-	21, // 27: joiner.v1.Event.pod_assigned:type_name -> joiner.v1.PlannedNode
-	22, // 28: joiner.v1.Event.pod_relaxed:type_name -> joiner.v1.Relaxation
-	23, // 29: joiner.v1.Event.pod_refused:type_name -> joiner.v1.Refusal
-	24, // 30: joiner.v1.Event.class_banned:type_name -> joiner.v1.Ban
-	25, // 31: joiner.v1.Event.node_retired:type_name -> joiner.v1.Retirement
-	26, // 32: joiner.v1.Event.pool_paused:type_name -> joiner.v1.PoolPause
-	27, // 33: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
-	4,  // 34: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
-	28, // 35: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
-	29, // 36: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
-	30, // 37: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
-	31, // 38: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
-	32, // 39: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
-	5,  // 40: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
-	33, // 41: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
-	6,  // 42: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
-	7,  // 43: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
-	7,  // 44: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
-	8,  // 45: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
-	6,  // 46: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
-	6,  // 47: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
-	34, // 48: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	19, // 25: joiner.v1.Event.podbudget_updated:type_name -> joiner.v1.PodBudget
+	4,  // 26: joiner.v1.Event.podbudget_deleted:type_name -> joiner.v1.Deletion
+	20, // 27: joiner.v1.Event.nodeclaim_updated:type_name -> joiner.v1.NodeClaim
+	4,  // 28: joiner.v1.Event.nodeclaim_deleted:type_name -> joiner.v1.Deletion
+	21, // 29: joiner.v1.Event.round_decided:type_name -> joiner.v1.Round
+	22, // 30: joiner.v1.Event.launch_requested:type_name -> joiner.v1.Launch
+	23, // 31: joiner.v1.Event.pod_assigned:type_name -> joiner.v1.PlannedNode
+	24, // 32: joiner.v1.Event.pod_relaxed:type_name -> joiner.v1.Relaxation
+	25, // 33: joiner.v1.Event.pod_refused:type_name -> joiner.v1.Refusal
+	26, // 34: joiner.v1.Event.class_banned:type_name -> joiner.v1.Ban
+	27, // 35: joiner.v1.Event.node_retired:type_name -> joiner.v1.Retirement
+	28, // 36: joiner.v1.Event.pool_paused:type_name -> joiner.v1.PoolPause
+	29, // 37: joiner.v1.Event.move_planned:type_name -> joiner.v1.Move
+	30, // 38: joiner.v1.Event.move_ended:type_name -> joiner.v1.MoveEnd
+	31, // 39: joiner.v1.Event.node_stayed:type_name -> joiner.v1.Stay
+	32, // 40: joiner.v1.Event.shadow_reported:type_name -> joiner.v1.Shadow
+	33, // 41: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
+	4,  // 42: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
+	34, // 43: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
+	35, // 44: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
+	36, // 45: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
+	37, // 46: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
+	38, // 47: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
+	5,  // 48: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
+	39, // 49: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
+	6,  // 50: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
+	7,  // 51: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
+	7,  // 52: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
+	8,  // 53: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
+	6,  // 54: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
+	6,  // 55: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
+	40, // 56: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_event_proto_init() }
@@ -1511,11 +1663,14 @@ func file_joiner_v1_event_proto_init() {
 	}
 	file_joiner_v1_ec2_proto_init()
 	file_joiner_v1_launch_proto_init()
+	file_joiner_v1_move_proto_init()
 	file_joiner_v1_node_proto_init()
+	file_joiner_v1_nodeclaim_proto_init()
 	file_joiner_v1_nodeclass_proto_init()
 	file_joiner_v1_pod_proto_init()
 	file_joiner_v1_pool_proto_init()
 	file_joiner_v1_round_proto_init()
+	file_joiner_v1_shadow_proto_init()
 	file_joiner_v1_storage_proto_init()
 	file_joiner_v1_event_proto_msgTypes[1].OneofWrappers = []any{
 		(*Event_SyncStarted)(nil),
@@ -1542,6 +1697,10 @@ func file_joiner_v1_event_proto_init() {
 		(*Event_StorageclassDeleted)(nil),
 		(*Event_AttachlimitsUpdated)(nil),
 		(*Event_AttachlimitsDeleted)(nil),
+		(*Event_PodbudgetUpdated)(nil),
+		(*Event_PodbudgetDeleted)(nil),
+		(*Event_NodeclaimUpdated)(nil),
+		(*Event_NodeclaimDeleted)(nil),
 		(*Event_RoundDecided)(nil),
 		(*Event_LaunchRequested)(nil),
 		(*Event_PodAssigned)(nil),
@@ -1550,6 +1709,10 @@ func file_joiner_v1_event_proto_init() {
 		(*Event_ClassBanned)(nil),
 		(*Event_NodeRetired)(nil),
 		(*Event_PoolPaused)(nil),
+		(*Event_MovePlanned)(nil),
+		(*Event_MoveEnded)(nil),
+		(*Event_NodeStayed)(nil),
+		(*Event_ShadowReported)(nil),
 		(*Event_TypeUpdated)(nil),
 		(*Event_TypeDeleted)(nil),
 		(*Event_NodeclassResolved)(nil),

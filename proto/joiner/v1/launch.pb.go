@@ -160,7 +160,9 @@ type Launch struct {
 	// It lapses unless a call is logged by then.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The classes of its pods.
-	Classes       []string `protobuf:"bytes,7,rep,name=classes,proto3" json:"classes,omitempty"`
+	Classes []string `protobuf:"bytes,7,rep,name=classes,proto3" json:"classes,omitempty"`
+	// Set if its nodes are the replacements of a move, which lists their pods.
+	MoveId        string `protobuf:"bytes,8,opt,name=move_id,json=moveId,proto3" json:"move_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -244,6 +246,13 @@ func (x *Launch) GetClasses() []string {
 	return nil
 }
 
+func (x *Launch) GetMoveId() string {
+	if x != nil {
+		return x.MoveId
+	}
+	return ""
+}
+
 // Template is what every node of a launch has in common.
 type Template struct {
 	state               protoimpl.MessageState `protogen:"open.v1"`
@@ -257,7 +266,11 @@ type Template struct {
 	Taints        []*Taint          `protobuf:"bytes,7,rep,name=taints,proto3" json:"taints,omitempty"`
 	StartupTaints []*Taint          `protobuf:"bytes,8,rep,name=startup_taints,json=startupTaints,proto3" json:"startup_taints,omitempty"`
 	// Some of its pods ask for EFA, which a node has only if it is launched with those interfaces.
-	Efa           bool `protobuf:"varint,9,opt,name=efa,proto3" json:"efa,omitempty"`
+	Efa bool `protobuf:"varint,9,opt,name=efa,proto3" json:"efa,omitempty"`
+	// Its pool's and its node class's digests together.
+	Digests map[string]string `protobuf:"bytes,10,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Some of its pods would have had a node that they prefer, but for a shortage.
+	Fallback      bool `protobuf:"varint,11,opt,name=fallback,proto3" json:"fallback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -351,6 +364,20 @@ func (x *Template) GetStartupTaints() []*Taint {
 func (x *Template) GetEfa() bool {
 	if x != nil {
 		return x.Efa
+	}
+	return false
+}
+
+func (x *Template) GetDigests() map[string]string {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+func (x *Template) GetFallback() bool {
+	if x != nil {
+		return x.Fallback
 	}
 	return false
 }
@@ -949,7 +976,7 @@ var File_joiner_v1_launch_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x16joiner/v1/launch.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x15joiner/v1/rules.proto\"\x97\x02\n" +
+	"\x16joiner/v1/launch.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x15joiner/v1/rules.proto\"\xb0\x02\n" +
 	"\x06Launch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bround_id\x18\x02 \x01(\tR\aroundId\x12/\n" +
@@ -957,7 +984,8 @@ const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\tofferings\x18\x04 \x03(\v2\x13.joiner.v1.OfferingR\tofferings\x12,\n" +
 	"\x05nodes\x18\x05 \x03(\v2\x16.joiner.v1.PlannedNodeR\x05nodes\x126\n" +
 	"\bdeadline\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x18\n" +
-	"\aclasses\x18\a \x03(\tR\aclasses\"\x84\x04\n" +
+	"\aclasses\x18\a \x03(\tR\aclasses\x12\x17\n" +
+	"\amove_id\x18\b \x01(\tR\x06moveId\"\x98\x05\n" +
 	"\bTemplate\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x19\n" +
 	"\bpool_uid\x18\x02 \x01(\tR\apoolUid\x12$\n" +
@@ -967,11 +995,17 @@ const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\vannotations\x18\x06 \x03(\v2$.joiner.v1.Template.AnnotationsEntryR\vannotations\x12(\n" +
 	"\x06taints\x18\a \x03(\v2\x10.joiner.v1.TaintR\x06taints\x127\n" +
 	"\x0estartup_taints\x18\b \x03(\v2\x10.joiner.v1.TaintR\rstartupTaints\x12\x10\n" +
-	"\x03efa\x18\t \x01(\bR\x03efa\x1a9\n" +
+	"\x03efa\x18\t \x01(\bR\x03efa\x12:\n" +
+	"\adigests\x18\n" +
+	" \x03(\v2 .joiner.v1.Template.DigestsEntryR\adigests\x12\x1a\n" +
+	"\bfallback\x18\v \x01(\bR\bfallback\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"8\n" +
 	"\vPlannedNode\x12\x0e\n" +
@@ -1052,7 +1086,7 @@ func file_joiner_v1_launch_proto_rawDescGZIP() []byte {
 }
 
 var file_joiner_v1_launch_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_joiner_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_joiner_v1_launch_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_joiner_v1_launch_proto_goTypes = []any{
 	(FailureClass)(0),             // 0: joiner.v1.FailureClass
 	(InterruptionKind)(0),         // 1: joiner.v1.InterruptionKind
@@ -1068,42 +1102,44 @@ var file_joiner_v1_launch_proto_goTypes = []any{
 	(*Interruption)(nil),          // 11: joiner.v1.Interruption
 	nil,                           // 12: joiner.v1.Template.LabelsEntry
 	nil,                           // 13: joiner.v1.Template.AnnotationsEntry
-	nil,                           // 14: joiner.v1.Call.TagsEntry
-	(*Offering)(nil),              // 15: joiner.v1.Offering
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*Taint)(nil),                 // 17: joiner.v1.Taint
-	(CapacityType)(0),             // 18: joiner.v1.CapacityType
-	(*Instance)(nil),              // 19: joiner.v1.Instance
+	nil,                           // 14: joiner.v1.Template.DigestsEntry
+	nil,                           // 15: joiner.v1.Call.TagsEntry
+	(*Offering)(nil),              // 16: joiner.v1.Offering
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*Taint)(nil),                 // 18: joiner.v1.Taint
+	(CapacityType)(0),             // 19: joiner.v1.CapacityType
+	(*Instance)(nil),              // 20: joiner.v1.Instance
 }
 var file_joiner_v1_launch_proto_depIdxs = []int32{
 	3,  // 0: joiner.v1.Launch.template:type_name -> joiner.v1.Template
-	15, // 1: joiner.v1.Launch.offerings:type_name -> joiner.v1.Offering
+	16, // 1: joiner.v1.Launch.offerings:type_name -> joiner.v1.Offering
 	4,  // 2: joiner.v1.Launch.nodes:type_name -> joiner.v1.PlannedNode
-	16, // 3: joiner.v1.Launch.deadline:type_name -> google.protobuf.Timestamp
+	17, // 3: joiner.v1.Launch.deadline:type_name -> google.protobuf.Timestamp
 	12, // 4: joiner.v1.Template.labels:type_name -> joiner.v1.Template.LabelsEntry
 	13, // 5: joiner.v1.Template.annotations:type_name -> joiner.v1.Template.AnnotationsEntry
-	17, // 6: joiner.v1.Template.taints:type_name -> joiner.v1.Taint
-	17, // 7: joiner.v1.Template.startup_taints:type_name -> joiner.v1.Taint
-	18, // 8: joiner.v1.Call.capacity_type:type_name -> joiner.v1.CapacityType
-	6,  // 9: joiner.v1.Call.templates:type_name -> joiner.v1.CallTemplate
-	14, // 10: joiner.v1.Call.tags:type_name -> joiner.v1.Call.TagsEntry
-	7,  // 11: joiner.v1.CallTemplate.overrides:type_name -> joiner.v1.Override
-	19, // 12: joiner.v1.LaunchSuccess.instances:type_name -> joiner.v1.Instance
-	10, // 13: joiner.v1.LaunchSuccess.marks:type_name -> joiner.v1.Mark
-	0,  // 14: joiner.v1.LaunchFailure.class:type_name -> joiner.v1.FailureClass
-	10, // 15: joiner.v1.LaunchFailure.marks:type_name -> joiner.v1.Mark
-	18, // 16: joiner.v1.Mark.capacity_type:type_name -> joiner.v1.CapacityType
-	0,  // 17: joiner.v1.Mark.class:type_name -> joiner.v1.FailureClass
-	16, // 18: joiner.v1.Mark.until:type_name -> google.protobuf.Timestamp
-	1,  // 19: joiner.v1.Interruption.kind:type_name -> joiner.v1.InterruptionKind
-	16, // 20: joiner.v1.Interruption.deadline:type_name -> google.protobuf.Timestamp
-	16, // 21: joiner.v1.Interruption.sent_at:type_name -> google.protobuf.Timestamp
-	10, // 22: joiner.v1.Interruption.mark:type_name -> joiner.v1.Mark
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	18, // 6: joiner.v1.Template.taints:type_name -> joiner.v1.Taint
+	18, // 7: joiner.v1.Template.startup_taints:type_name -> joiner.v1.Taint
+	14, // 8: joiner.v1.Template.digests:type_name -> joiner.v1.Template.DigestsEntry
+	19, // 9: joiner.v1.Call.capacity_type:type_name -> joiner.v1.CapacityType
+	6,  // 10: joiner.v1.Call.templates:type_name -> joiner.v1.CallTemplate
+	15, // 11: joiner.v1.Call.tags:type_name -> joiner.v1.Call.TagsEntry
+	7,  // 12: joiner.v1.CallTemplate.overrides:type_name -> joiner.v1.Override
+	20, // 13: joiner.v1.LaunchSuccess.instances:type_name -> joiner.v1.Instance
+	10, // 14: joiner.v1.LaunchSuccess.marks:type_name -> joiner.v1.Mark
+	0,  // 15: joiner.v1.LaunchFailure.class:type_name -> joiner.v1.FailureClass
+	10, // 16: joiner.v1.LaunchFailure.marks:type_name -> joiner.v1.Mark
+	19, // 17: joiner.v1.Mark.capacity_type:type_name -> joiner.v1.CapacityType
+	0,  // 18: joiner.v1.Mark.class:type_name -> joiner.v1.FailureClass
+	17, // 19: joiner.v1.Mark.until:type_name -> google.protobuf.Timestamp
+	1,  // 20: joiner.v1.Interruption.kind:type_name -> joiner.v1.InterruptionKind
+	17, // 21: joiner.v1.Interruption.deadline:type_name -> google.protobuf.Timestamp
+	17, // 22: joiner.v1.Interruption.sent_at:type_name -> google.protobuf.Timestamp
+	10, // 23: joiner.v1.Interruption.mark:type_name -> joiner.v1.Mark
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_launch_proto_init() }
@@ -1119,7 +1155,7 @@ func file_joiner_v1_launch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_launch_proto_rawDesc), len(file_joiner_v1_launch_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

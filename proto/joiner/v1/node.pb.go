@@ -39,9 +39,14 @@ type Node struct {
 	// It carries Joiner's finalizer.
 	Finalizer bool `protobuf:"varint,12,opt,name=finalizer,proto3" json:"finalizer,omitempty"`
 	// Set while a cordon or taint on it is Joiner's.
-	Hold          *Hold                  `protobuf:"bytes,13,opt,name=hold,proto3" json:"hold,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	DeletedAt     *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=deleted_at,json=deletedAt,proto3" json:"deleted_at,omitempty"`
+	Hold      *Hold                  `protobuf:"bytes,13,opt,name=hold,proto3" json:"hold,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	DeletedAt *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=deleted_at,json=deletedAt,proto3" json:"deleted_at,omitempty"`
+	// What its template had. The steward writes both as annotations, so that they outlive the log.
+	Digests  map[string]string `protobuf:"bytes,16,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Fallback bool              `protobuf:"varint,17,opt,name=fallback,proto3" json:"fallback,omitempty"`
+	// The condition that has been bad for longest, if any is.
+	Ailment       *Ailment `protobuf:"bytes,18,opt,name=ailment,proto3" json:"ailment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -181,6 +186,81 @@ func (x *Node) GetDeletedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Node) GetDigests() map[string]string {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+func (x *Node) GetFallback() bool {
+	if x != nil {
+		return x.Fallback
+	}
+	return false
+}
+
+func (x *Node) GetAilment() *Ailment {
+	if x != nil {
+		return x.Ailment
+	}
+	return nil
+}
+
+// Ailment is a node condition that says that the node is unhealthy.
+type Ailment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "Ready=Unknown".
+	Condition     string                 `protobuf:"bytes,1,opt,name=condition,proto3" json:"condition,omitempty"`
+	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ailment) Reset() {
+	*x = Ailment{}
+	mi := &file_joiner_v1_node_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ailment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ailment) ProtoMessage() {}
+
+func (x *Ailment) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_node_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ailment.ProtoReflect.Descriptor instead.
+func (*Ailment) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_node_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Ailment) GetCondition() string {
+	if x != nil {
+		return x.Condition
+	}
+	return ""
+}
+
+func (x *Ailment) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
 // Hold is the annotation written with each cordon or taint, so that it can be undone without the log.
 type Hold struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -193,7 +273,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_joiner_v1_node_proto_msgTypes[1]
+	mi := &file_joiner_v1_node_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -205,7 +285,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_node_proto_msgTypes[1]
+	mi := &file_joiner_v1_node_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -218,7 +298,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_node_proto_rawDescGZIP(), []int{1}
+	return file_joiner_v1_node_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Hold) GetOwner() string {
@@ -239,7 +319,7 @@ var File_joiner_v1_node_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x14joiner/v1/node.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xfe\x04\n" +
+	"\x14joiner/v1/node.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xbc\x06\n" +
 	"\x04Node\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -259,10 +339,19 @@ const file_joiner_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"deleted_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tdeletedAt\x1a9\n" +
+	"deleted_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tdeletedAt\x126\n" +
+	"\adigests\x18\x10 \x03(\v2\x1c.joiner.v1.Node.DigestsEntryR\adigests\x12\x1a\n" +
+	"\bfallback\x18\x11 \x01(\bR\bfallback\x12,\n" +
+	"\aailment\x18\x12 \x01(\v2\x12.joiner.v1.AilmentR\aailment\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"T\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fDigestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Y\n" +
+	"\aAilment\x12\x1c\n" +
+	"\tcondition\x18\x01 \x01(\tR\tcondition\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"T\n" +
 	"\x04Hold\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x126\n" +
 	"\bdeadline\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadlineB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
@@ -279,29 +368,34 @@ func file_joiner_v1_node_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_node_proto_rawDescData
 }
 
-var file_joiner_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_joiner_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_joiner_v1_node_proto_goTypes = []any{
 	(*Node)(nil),                  // 0: joiner.v1.Node
-	(*Hold)(nil),                  // 1: joiner.v1.Hold
-	nil,                           // 2: joiner.v1.Node.LabelsEntry
-	(*Taint)(nil),                 // 3: joiner.v1.Taint
-	(*Resources)(nil),             // 4: joiner.v1.Resources
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*Ailment)(nil),               // 1: joiner.v1.Ailment
+	(*Hold)(nil),                  // 2: joiner.v1.Hold
+	nil,                           // 3: joiner.v1.Node.LabelsEntry
+	nil,                           // 4: joiner.v1.Node.DigestsEntry
+	(*Taint)(nil),                 // 5: joiner.v1.Taint
+	(*Resources)(nil),             // 6: joiner.v1.Resources
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
 }
 var file_joiner_v1_node_proto_depIdxs = []int32{
-	2, // 0: joiner.v1.Node.labels:type_name -> joiner.v1.Node.LabelsEntry
-	3, // 1: joiner.v1.Node.taints:type_name -> joiner.v1.Taint
-	4, // 2: joiner.v1.Node.capacity:type_name -> joiner.v1.Resources
-	4, // 3: joiner.v1.Node.allocatable:type_name -> joiner.v1.Resources
-	1, // 4: joiner.v1.Node.hold:type_name -> joiner.v1.Hold
-	5, // 5: joiner.v1.Node.created_at:type_name -> google.protobuf.Timestamp
-	5, // 6: joiner.v1.Node.deleted_at:type_name -> google.protobuf.Timestamp
-	5, // 7: joiner.v1.Hold.deadline:type_name -> google.protobuf.Timestamp
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	3,  // 0: joiner.v1.Node.labels:type_name -> joiner.v1.Node.LabelsEntry
+	5,  // 1: joiner.v1.Node.taints:type_name -> joiner.v1.Taint
+	6,  // 2: joiner.v1.Node.capacity:type_name -> joiner.v1.Resources
+	6,  // 3: joiner.v1.Node.allocatable:type_name -> joiner.v1.Resources
+	2,  // 4: joiner.v1.Node.hold:type_name -> joiner.v1.Hold
+	7,  // 5: joiner.v1.Node.created_at:type_name -> google.protobuf.Timestamp
+	7,  // 6: joiner.v1.Node.deleted_at:type_name -> google.protobuf.Timestamp
+	4,  // 7: joiner.v1.Node.digests:type_name -> joiner.v1.Node.DigestsEntry
+	1,  // 8: joiner.v1.Node.ailment:type_name -> joiner.v1.Ailment
+	7,  // 9: joiner.v1.Ailment.since:type_name -> google.protobuf.Timestamp
+	7,  // 10: joiner.v1.Hold.deadline:type_name -> google.protobuf.Timestamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_node_proto_init() }
@@ -316,7 +410,7 @@ func file_joiner_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_node_proto_rawDesc), len(file_joiner_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -107,7 +107,9 @@ type NodeClass struct {
 	Problems []*Problem `protobuf:"bytes,21,rep,name=problems,proto3" json:"problems,omitempty"`
 	Deleting bool       `protobuf:"varint,22,opt,name=deleting,proto3" json:"deleting,omitempty"`
 	// A Provisioner's base64 CA bundle, if it names one.
-	ClusterCa     string `protobuf:"bytes,23,opt,name=cluster_ca,json=clusterCa,proto3" json:"cluster_ca,omitempty"`
+	ClusterCa string `protobuf:"bytes,23,opt,name=cluster_ca,json=clusterCa,proto3" json:"cluster_ca,omitempty"`
+	// As a pool's, under other names.
+	Digests       map[string]string `protobuf:"bytes,24,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +303,13 @@ func (x *NodeClass) GetClusterCa() string {
 		return x.ClusterCa
 	}
 	return ""
+}
+
+func (x *NodeClass) GetDigests() map[string]string {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
 }
 
 type ImageTerm struct {
@@ -1126,7 +1135,7 @@ var File_joiner_v1_nodeclass_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_nodeclass_proto_rawDesc = "" +
 	"\n" +
-	"\x19joiner/v1/nodeclass.proto\x12\tjoiner.v1\x1a\x15joiner/v1/rules.proto\"\xb4\b\n" +
+	"\x19joiner/v1/nodeclass.proto\x12\tjoiner.v1\x1a\x15joiner/v1/rules.proto\"\xad\t\n" +
 	"\tNodeClass\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1e\n" +
@@ -1155,8 +1164,12 @@ const file_joiner_v1_nodeclass_proto_rawDesc = "" +
 	"\bproblems\x18\x15 \x03(\v2\x12.joiner.v1.ProblemR\bproblems\x12\x1a\n" +
 	"\bdeleting\x18\x16 \x01(\bR\bdeleting\x12\x1d\n" +
 	"\n" +
-	"cluster_ca\x18\x17 \x01(\tR\tclusterCa\x1a7\n" +
+	"cluster_ca\x18\x17 \x01(\tR\tclusterCa\x12;\n" +
+	"\adigests\x18\x18 \x03(\v2!.joiner.v1.NodeClass.DigestsEntryR\adigests\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x16\n" +
 	"\x14_associate_public_ip\"\xb7\x02\n" +
@@ -1289,7 +1302,7 @@ func file_joiner_v1_nodeclass_proto_rawDescGZIP() []byte {
 }
 
 var file_joiner_v1_nodeclass_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_joiner_v1_nodeclass_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_joiner_v1_nodeclass_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_joiner_v1_nodeclass_proto_goTypes = []any{
 	(ImageFamily)(0),        // 0: joiner.v1.ImageFamily
 	(*NodeClass)(nil),       // 1: joiner.v1.NodeClass
@@ -1304,15 +1317,16 @@ var file_joiner_v1_nodeclass_proto_goTypes = []any{
 	(*SecurityGroup)(nil),   // 10: joiner.v1.SecurityGroup
 	(*Image)(nil),           // 11: joiner.v1.Image
 	nil,                     // 12: joiner.v1.NodeClass.TagsEntry
-	nil,                     // 13: joiner.v1.ImageTerm.TagsEntry
-	nil,                     // 14: joiner.v1.ResourceTerm.TagsEntry
-	nil,                     // 15: joiner.v1.Kubelet.KubeReservedEntry
-	nil,                     // 16: joiner.v1.Kubelet.SystemReservedEntry
-	nil,                     // 17: joiner.v1.Kubelet.EvictionHardEntry
-	nil,                     // 18: joiner.v1.Kubelet.EvictionSoftEntry
-	nil,                     // 19: joiner.v1.Kubelet.EvictionSoftGracePeriodEntry
-	(*Problem)(nil),         // 20: joiner.v1.Problem
-	(*Requirement)(nil),     // 21: joiner.v1.Requirement
+	nil,                     // 13: joiner.v1.NodeClass.DigestsEntry
+	nil,                     // 14: joiner.v1.ImageTerm.TagsEntry
+	nil,                     // 15: joiner.v1.ResourceTerm.TagsEntry
+	nil,                     // 16: joiner.v1.Kubelet.KubeReservedEntry
+	nil,                     // 17: joiner.v1.Kubelet.SystemReservedEntry
+	nil,                     // 18: joiner.v1.Kubelet.EvictionHardEntry
+	nil,                     // 19: joiner.v1.Kubelet.EvictionSoftEntry
+	nil,                     // 20: joiner.v1.Kubelet.EvictionSoftGracePeriodEntry
+	(*Problem)(nil),         // 21: joiner.v1.Problem
+	(*Requirement)(nil),     // 22: joiner.v1.Requirement
 }
 var file_joiner_v1_nodeclass_proto_depIdxs = []int32{
 	0,  // 0: joiner.v1.NodeClass.family:type_name -> joiner.v1.ImageFamily
@@ -1323,26 +1337,27 @@ var file_joiner_v1_nodeclass_proto_depIdxs = []int32{
 	5,  // 5: joiner.v1.NodeClass.disks:type_name -> joiner.v1.Disk
 	6,  // 6: joiner.v1.NodeClass.metadata_options:type_name -> joiner.v1.MetadataOptions
 	12, // 7: joiner.v1.NodeClass.tags:type_name -> joiner.v1.NodeClass.TagsEntry
-	20, // 8: joiner.v1.NodeClass.problems:type_name -> joiner.v1.Problem
-	13, // 9: joiner.v1.ImageTerm.tags:type_name -> joiner.v1.ImageTerm.TagsEntry
-	0,  // 10: joiner.v1.ImageTerm.alias_family:type_name -> joiner.v1.ImageFamily
-	14, // 11: joiner.v1.ResourceTerm.tags:type_name -> joiner.v1.ResourceTerm.TagsEntry
-	15, // 12: joiner.v1.Kubelet.kube_reserved:type_name -> joiner.v1.Kubelet.KubeReservedEntry
-	16, // 13: joiner.v1.Kubelet.system_reserved:type_name -> joiner.v1.Kubelet.SystemReservedEntry
-	17, // 14: joiner.v1.Kubelet.eviction_hard:type_name -> joiner.v1.Kubelet.EvictionHardEntry
-	18, // 15: joiner.v1.Kubelet.eviction_soft:type_name -> joiner.v1.Kubelet.EvictionSoftEntry
-	19, // 16: joiner.v1.Kubelet.eviction_soft_grace_period:type_name -> joiner.v1.Kubelet.EvictionSoftGracePeriodEntry
-	9,  // 17: joiner.v1.Resolution.subnets:type_name -> joiner.v1.Subnet
-	10, // 18: joiner.v1.Resolution.security_groups:type_name -> joiner.v1.SecurityGroup
-	11, // 19: joiner.v1.Resolution.images:type_name -> joiner.v1.Image
-	20, // 20: joiner.v1.Resolution.problems:type_name -> joiner.v1.Problem
-	8,  // 21: joiner.v1.Resolution.network:type_name -> joiner.v1.Network
-	21, // 22: joiner.v1.Image.requirements:type_name -> joiner.v1.Requirement
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	21, // 8: joiner.v1.NodeClass.problems:type_name -> joiner.v1.Problem
+	13, // 9: joiner.v1.NodeClass.digests:type_name -> joiner.v1.NodeClass.DigestsEntry
+	14, // 10: joiner.v1.ImageTerm.tags:type_name -> joiner.v1.ImageTerm.TagsEntry
+	0,  // 11: joiner.v1.ImageTerm.alias_family:type_name -> joiner.v1.ImageFamily
+	15, // 12: joiner.v1.ResourceTerm.tags:type_name -> joiner.v1.ResourceTerm.TagsEntry
+	16, // 13: joiner.v1.Kubelet.kube_reserved:type_name -> joiner.v1.Kubelet.KubeReservedEntry
+	17, // 14: joiner.v1.Kubelet.system_reserved:type_name -> joiner.v1.Kubelet.SystemReservedEntry
+	18, // 15: joiner.v1.Kubelet.eviction_hard:type_name -> joiner.v1.Kubelet.EvictionHardEntry
+	19, // 16: joiner.v1.Kubelet.eviction_soft:type_name -> joiner.v1.Kubelet.EvictionSoftEntry
+	20, // 17: joiner.v1.Kubelet.eviction_soft_grace_period:type_name -> joiner.v1.Kubelet.EvictionSoftGracePeriodEntry
+	9,  // 18: joiner.v1.Resolution.subnets:type_name -> joiner.v1.Subnet
+	10, // 19: joiner.v1.Resolution.security_groups:type_name -> joiner.v1.SecurityGroup
+	11, // 20: joiner.v1.Resolution.images:type_name -> joiner.v1.Image
+	21, // 21: joiner.v1.Resolution.problems:type_name -> joiner.v1.Problem
+	8,  // 22: joiner.v1.Resolution.network:type_name -> joiner.v1.Network
+	22, // 23: joiner.v1.Image.requirements:type_name -> joiner.v1.Requirement
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_nodeclass_proto_init() }
@@ -1360,7 +1375,7 @@ func file_joiner_v1_nodeclass_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_nodeclass_proto_rawDesc), len(file_joiner_v1_nodeclass_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -789,6 +789,93 @@ func (x *PodTerm) GetWeight() int32 {
 	return 0
 }
 
+// PodBudget is a PodDisruptionBudget.
+type PodBudget struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Uid       string                 `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name      string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Selector  *Selector              `protobuf:"bytes,4,opt,name=selector,proto3" json:"selector,omitempty"`
+	// It allows no eviction now, or its status is behind its spec.
+	Exhausted bool `protobuf:"varint,5,opt,name=exhausted,proto3" json:"exhausted,omitempty"`
+	// It lets pods that are not ready be evicted even then.
+	FreesUnready  bool `protobuf:"varint,6,opt,name=frees_unready,json=freesUnready,proto3" json:"frees_unready,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodBudget) Reset() {
+	*x = PodBudget{}
+	mi := &file_joiner_v1_pod_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodBudget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodBudget) ProtoMessage() {}
+
+func (x *PodBudget) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_pod_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodBudget.ProtoReflect.Descriptor instead.
+func (*PodBudget) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PodBudget) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *PodBudget) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *PodBudget) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PodBudget) GetSelector() *Selector {
+	if x != nil {
+		return x.Selector
+	}
+	return nil
+}
+
+func (x *PodBudget) GetExhausted() bool {
+	if x != nil {
+		return x.Exhausted
+	}
+	return false
+}
+
+func (x *PodBudget) GetFreesUnready() bool {
+	if x != nil {
+		return x.FreesUnready
+	}
+	return false
+}
+
 type DaemonSet struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Uid       string                 `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
@@ -804,7 +891,7 @@ type DaemonSet struct {
 
 func (x *DaemonSet) Reset() {
 	*x = DaemonSet{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[7]
+	mi := &file_joiner_v1_pod_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +903,7 @@ func (x *DaemonSet) String() string {
 func (*DaemonSet) ProtoMessage() {}
 
 func (x *DaemonSet) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[7]
+	mi := &file_joiner_v1_pod_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +916,7 @@ func (x *DaemonSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DaemonSet.ProtoReflect.Descriptor instead.
 func (*DaemonSet) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{7}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DaemonSet) GetUid() string {
@@ -880,7 +967,7 @@ type Namespace struct {
 
 func (x *Namespace) Reset() {
 	*x = Namespace{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[8]
+	mi := &file_joiner_v1_pod_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +979,7 @@ func (x *Namespace) String() string {
 func (*Namespace) ProtoMessage() {}
 
 func (x *Namespace) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[8]
+	mi := &file_joiner_v1_pod_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +992,7 @@ func (x *Namespace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Namespace.ProtoReflect.Descriptor instead.
 func (*Namespace) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{8}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Namespace) GetUid() string {
@@ -1015,7 +1102,14 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"namespaces\x18\x03 \x03(\tR\n" +
 	"namespaces\x12B\n" +
 	"\x12namespace_selector\x18\x04 \x01(\v2\x13.joiner.v1.SelectorR\x11namespaceSelector\x12\x16\n" +
-	"\x06weight\x18\x05 \x01(\x05R\x06weight\"\xec\x01\n" +
+	"\x06weight\x18\x05 \x01(\x05R\x06weight\"\xc3\x01\n" +
+	"\tPodBudget\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12/\n" +
+	"\bselector\x18\x04 \x01(\v2\x13.joiner.v1.SelectorR\bselector\x12\x1c\n" +
+	"\texhausted\x18\x05 \x01(\bR\texhausted\x12#\n" +
+	"\rfrees_unready\x18\x06 \x01(\bR\ffreesUnready\"\xec\x01\n" +
 	"\tDaemonSet\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1053,7 +1147,7 @@ func file_joiner_v1_pod_proto_rawDescGZIP() []byte {
 }
 
 var file_joiner_v1_pod_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_joiner_v1_pod_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_joiner_v1_pod_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_joiner_v1_pod_proto_goTypes = []any{
 	(Phase)(0),                    // 0: joiner.v1.Phase
 	(*Pod)(nil),                   // 1: joiner.v1.Pod
@@ -1063,54 +1157,56 @@ var file_joiner_v1_pod_proto_goTypes = []any{
 	(*HostPort)(nil),              // 5: joiner.v1.HostPort
 	(*Spread)(nil),                // 6: joiner.v1.Spread
 	(*PodTerm)(nil),               // 7: joiner.v1.PodTerm
-	(*DaemonSet)(nil),             // 8: joiner.v1.DaemonSet
-	(*Namespace)(nil),             // 9: joiner.v1.Namespace
-	nil,                           // 10: joiner.v1.Pod.LabelsEntry
-	nil,                           // 11: joiner.v1.DaemonSet.LabelsEntry
-	nil,                           // 12: joiner.v1.Namespace.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*Resources)(nil),             // 14: joiner.v1.Resources
-	(*Requirement)(nil),           // 15: joiner.v1.Requirement
-	(*NodeAffinity)(nil),          // 16: joiner.v1.NodeAffinity
-	(*Toleration)(nil),            // 17: joiner.v1.Toleration
-	(*Problem)(nil),               // 18: joiner.v1.Problem
-	(*NodeTerm)(nil),              // 19: joiner.v1.NodeTerm
-	(*Selector)(nil),              // 20: joiner.v1.Selector
+	(*PodBudget)(nil),             // 8: joiner.v1.PodBudget
+	(*DaemonSet)(nil),             // 9: joiner.v1.DaemonSet
+	(*Namespace)(nil),             // 10: joiner.v1.Namespace
+	nil,                           // 11: joiner.v1.Pod.LabelsEntry
+	nil,                           // 12: joiner.v1.DaemonSet.LabelsEntry
+	nil,                           // 13: joiner.v1.Namespace.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Resources)(nil),             // 15: joiner.v1.Resources
+	(*Requirement)(nil),           // 16: joiner.v1.Requirement
+	(*NodeAffinity)(nil),          // 17: joiner.v1.NodeAffinity
+	(*Toleration)(nil),            // 18: joiner.v1.Toleration
+	(*Problem)(nil),               // 19: joiner.v1.Problem
+	(*NodeTerm)(nil),              // 20: joiner.v1.NodeTerm
+	(*Selector)(nil),              // 21: joiner.v1.Selector
 }
 var file_joiner_v1_pod_proto_depIdxs = []int32{
-	10, // 0: joiner.v1.Pod.labels:type_name -> joiner.v1.Pod.LabelsEntry
+	11, // 0: joiner.v1.Pod.labels:type_name -> joiner.v1.Pod.LabelsEntry
 	2,  // 1: joiner.v1.Pod.owner:type_name -> joiner.v1.Owner
 	3,  // 2: joiner.v1.Pod.spec:type_name -> joiner.v1.PodSpec
 	0,  // 3: joiner.v1.Pod.phase:type_name -> joiner.v1.Phase
-	13, // 4: joiner.v1.Pod.created_at:type_name -> google.protobuf.Timestamp
-	13, // 5: joiner.v1.Pod.bound_at:type_name -> google.protobuf.Timestamp
-	13, // 6: joiner.v1.Pod.started_at:type_name -> google.protobuf.Timestamp
-	13, // 7: joiner.v1.Pod.ready_at:type_name -> google.protobuf.Timestamp
-	14, // 8: joiner.v1.PodSpec.requests:type_name -> joiner.v1.Resources
-	14, // 9: joiner.v1.PodSpec.limits:type_name -> joiner.v1.Resources
-	15, // 10: joiner.v1.PodSpec.node_selector:type_name -> joiner.v1.Requirement
-	16, // 11: joiner.v1.PodSpec.node_affinity:type_name -> joiner.v1.NodeAffinity
+	14, // 4: joiner.v1.Pod.created_at:type_name -> google.protobuf.Timestamp
+	14, // 5: joiner.v1.Pod.bound_at:type_name -> google.protobuf.Timestamp
+	14, // 6: joiner.v1.Pod.started_at:type_name -> google.protobuf.Timestamp
+	14, // 7: joiner.v1.Pod.ready_at:type_name -> google.protobuf.Timestamp
+	15, // 8: joiner.v1.PodSpec.requests:type_name -> joiner.v1.Resources
+	15, // 9: joiner.v1.PodSpec.limits:type_name -> joiner.v1.Resources
+	16, // 10: joiner.v1.PodSpec.node_selector:type_name -> joiner.v1.Requirement
+	17, // 11: joiner.v1.PodSpec.node_affinity:type_name -> joiner.v1.NodeAffinity
 	4,  // 12: joiner.v1.PodSpec.preferred_node_terms:type_name -> joiner.v1.PreferredNodeTerm
-	17, // 13: joiner.v1.PodSpec.tolerations:type_name -> joiner.v1.Toleration
+	18, // 13: joiner.v1.PodSpec.tolerations:type_name -> joiner.v1.Toleration
 	5,  // 14: joiner.v1.PodSpec.host_ports:type_name -> joiner.v1.HostPort
 	6,  // 15: joiner.v1.PodSpec.spreads:type_name -> joiner.v1.Spread
 	7,  // 16: joiner.v1.PodSpec.affinity:type_name -> joiner.v1.PodTerm
 	7,  // 17: joiner.v1.PodSpec.anti_affinity:type_name -> joiner.v1.PodTerm
 	7,  // 18: joiner.v1.PodSpec.preferred_affinity:type_name -> joiner.v1.PodTerm
 	7,  // 19: joiner.v1.PodSpec.preferred_anti_affinity:type_name -> joiner.v1.PodTerm
-	18, // 20: joiner.v1.PodSpec.unmodelled:type_name -> joiner.v1.Problem
-	19, // 21: joiner.v1.PreferredNodeTerm.term:type_name -> joiner.v1.NodeTerm
-	20, // 22: joiner.v1.Spread.selector:type_name -> joiner.v1.Selector
-	20, // 23: joiner.v1.PodTerm.selector:type_name -> joiner.v1.Selector
-	20, // 24: joiner.v1.PodTerm.namespace_selector:type_name -> joiner.v1.Selector
-	11, // 25: joiner.v1.DaemonSet.labels:type_name -> joiner.v1.DaemonSet.LabelsEntry
-	3,  // 26: joiner.v1.DaemonSet.spec:type_name -> joiner.v1.PodSpec
-	12, // 27: joiner.v1.Namespace.labels:type_name -> joiner.v1.Namespace.LabelsEntry
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	19, // 20: joiner.v1.PodSpec.unmodelled:type_name -> joiner.v1.Problem
+	20, // 21: joiner.v1.PreferredNodeTerm.term:type_name -> joiner.v1.NodeTerm
+	21, // 22: joiner.v1.Spread.selector:type_name -> joiner.v1.Selector
+	21, // 23: joiner.v1.PodTerm.selector:type_name -> joiner.v1.Selector
+	21, // 24: joiner.v1.PodTerm.namespace_selector:type_name -> joiner.v1.Selector
+	21, // 25: joiner.v1.PodBudget.selector:type_name -> joiner.v1.Selector
+	12, // 26: joiner.v1.DaemonSet.labels:type_name -> joiner.v1.DaemonSet.LabelsEntry
+	3,  // 27: joiner.v1.DaemonSet.spec:type_name -> joiner.v1.PodSpec
+	13, // 28: joiner.v1.Namespace.labels:type_name -> joiner.v1.Namespace.LabelsEntry
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_pod_proto_init() }
@@ -1125,7 +1221,7 @@ func file_joiner_v1_pod_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_pod_proto_rawDesc), len(file_joiner_v1_pod_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -72,6 +72,57 @@ func (PoolKind) EnumDescriptor() ([]byte, []int) {
 	return file_joiner_v1_pool_proto_rawDescGZIP(), []int{0}
 }
 
+type ConsolidationPolicy int32
+
+const (
+	// Only empty nodes.
+	ConsolidationPolicy_CONSOLIDATION_POLICY_UNSPECIFIED ConsolidationPolicy = 0
+	ConsolidationPolicy_CONSOLIDATION_POLICY_UNDERUSED   ConsolidationPolicy = 1
+	// Busy nodes too, if the share of the pool's cost that is saved is at least half the share of its pods that is evicted.
+	ConsolidationPolicy_CONSOLIDATION_POLICY_BALANCED ConsolidationPolicy = 2
+)
+
+// Enum value maps for ConsolidationPolicy.
+var (
+	ConsolidationPolicy_name = map[int32]string{
+		0: "CONSOLIDATION_POLICY_UNSPECIFIED",
+		1: "CONSOLIDATION_POLICY_UNDERUSED",
+		2: "CONSOLIDATION_POLICY_BALANCED",
+	}
+	ConsolidationPolicy_value = map[string]int32{
+		"CONSOLIDATION_POLICY_UNSPECIFIED": 0,
+		"CONSOLIDATION_POLICY_UNDERUSED":   1,
+		"CONSOLIDATION_POLICY_BALANCED":    2,
+	}
+)
+
+func (x ConsolidationPolicy) Enum() *ConsolidationPolicy {
+	p := new(ConsolidationPolicy)
+	*p = x
+	return p
+}
+
+func (x ConsolidationPolicy) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ConsolidationPolicy) Descriptor() protoreflect.EnumDescriptor {
+	return file_joiner_v1_pool_proto_enumTypes[1].Descriptor()
+}
+
+func (ConsolidationPolicy) Type() protoreflect.EnumType {
+	return &file_joiner_v1_pool_proto_enumTypes[1]
+}
+
+func (x ConsolidationPolicy) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ConsolidationPolicy.Descriptor instead.
+func (ConsolidationPolicy) EnumDescriptor() ([]byte, []int) {
+	return file_joiner_v1_pool_proto_rawDescGZIP(), []int{1}
+}
+
 // Pool is a NodePool or a Provisioner, with its defaults applied.
 type Pool struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -93,9 +144,12 @@ type Pool struct {
 	// Any problem makes the pool not Ready.
 	Problems []*Problem `protobuf:"bytes,14,rep,name=problems,proto3" json:"problems,omitempty"`
 	// What is accepted but not acted on.
-	Warnings      []*Problem             `protobuf:"bytes,15,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	Deleting      bool                   `protobuf:"varint,16,opt,name=deleting,proto3" json:"deleting,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	Warnings  []*Problem             `protobuf:"bytes,15,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Deleting  bool                   `protobuf:"varint,16,opt,name=deleting,proto3" json:"deleting,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// A digest of each field that is fixed at launch, by the field's name. A node has drifted if it has
+	// another digest under the same name, so a release that digests a field differently must rename it.
+	Digests       map[string]string `protobuf:"bytes,18,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,13 +303,23 @@ func (x *Pool) GetCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Pool) GetDigests() map[string]string {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
 type Disruption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How long a node stays empty before it is retired. Absent: never.
-	EmptyAfter *durationpb.Duration `protobuf:"bytes,1,opt,name=empty_after,json=emptyAfter,proto3" json:"empty_after,omitempty"`
+	// consolidateAfter: how long a node's pods stay the same before it is retired as empty or underused. Absent: never.
+	ConsolidateAfter *durationpb.Duration `protobuf:"bytes,1,opt,name=consolidate_after,json=consolidateAfter,proto3" json:"consolidate_after,omitempty"`
 	// Absent: never.
-	ExpireAfter   *durationpb.Duration `protobuf:"bytes,2,opt,name=expire_after,json=expireAfter,proto3" json:"expire_after,omitempty"`
-	Budgets       []*Budget            `protobuf:"bytes,3,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	ExpireAfter *durationpb.Duration `protobuf:"bytes,2,opt,name=expire_after,json=expireAfter,proto3" json:"expire_after,omitempty"`
+	Budgets     []*Budget            `protobuf:"bytes,3,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	Policy      ConsolidationPolicy  `protobuf:"varint,4,opt,name=policy,proto3,enum=joiner.v1.ConsolidationPolicy" json:"policy,omitempty"`
+	// terminationGracePeriod: the longest that a drain takes. Absent: no limit.
+	GracePeriod   *durationpb.Duration `protobuf:"bytes,5,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,9 +354,9 @@ func (*Disruption) Descriptor() ([]byte, []int) {
 	return file_joiner_v1_pool_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Disruption) GetEmptyAfter() *durationpb.Duration {
+func (x *Disruption) GetConsolidateAfter() *durationpb.Duration {
 	if x != nil {
-		return x.EmptyAfter
+		return x.ConsolidateAfter
 	}
 	return nil
 }
@@ -307,6 +371,20 @@ func (x *Disruption) GetExpireAfter() *durationpb.Duration {
 func (x *Disruption) GetBudgets() []*Budget {
 	if x != nil {
 		return x.Budgets
+	}
+	return nil
+}
+
+func (x *Disruption) GetPolicy() ConsolidationPolicy {
+	if x != nil {
+		return x.Policy
+	}
+	return ConsolidationPolicy_CONSOLIDATION_POLICY_UNSPECIFIED
+}
+
+func (x *Disruption) GetGracePeriod() *durationpb.Duration {
+	if x != nil {
+		return x.GracePeriod
 	}
 	return nil
 }
@@ -395,7 +473,7 @@ var File_joiner_v1_pool_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_pool_proto_rawDesc = "" +
 	"\n" +
-	"\x14joiner/v1/pool.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\x9d\a\n" +
+	"\x14joiner/v1/pool.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\x91\b\n" +
 	"\x04Pool\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12'\n" +
@@ -420,7 +498,8 @@ const file_joiner_v1_pool_proto_rawDesc = "" +
 	"\bwarnings\x18\x0f \x03(\v2\x12.joiner.v1.ProblemR\bwarnings\x12\x1a\n" +
 	"\bdeleting\x18\x10 \x01(\bR\bdeleting\x129\n" +
 	"\n" +
-	"created_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x1a9\n" +
+	"created_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x126\n" +
+	"\adigests\x18\x12 \x03(\v2\x1c.joiner.v1.Pool.DigestsEntryR\adigests\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -429,13 +508,17 @@ const file_joiner_v1_pool_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLimitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xb3\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a:\n" +
+	"\fDigestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x02\n" +
 	"\n" +
-	"Disruption\x12:\n" +
-	"\vempty_after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"emptyAfter\x12<\n" +
+	"Disruption\x12F\n" +
+	"\x11consolidate_after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x10consolidateAfter\x12<\n" +
 	"\fexpire_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\vexpireAfter\x12+\n" +
-	"\abudgets\x18\x03 \x03(\v2\x11.joiner.v1.BudgetR\abudgets\"\xa5\x01\n" +
+	"\abudgets\x18\x03 \x03(\v2\x11.joiner.v1.BudgetR\abudgets\x126\n" +
+	"\x06policy\x18\x04 \x01(\x0e2\x1e.joiner.v1.ConsolidationPolicyR\x06policy\x12<\n" +
+	"\fgrace_period\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\"\xa5\x01\n" +
 	"\x06Budget\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x18\n" +
 	"\apercent\x18\x02 \x01(\bR\apercent\x12\x18\n" +
@@ -445,7 +528,11 @@ const file_joiner_v1_pool_proto_rawDesc = "" +
 	"\bPoolKind\x12\x19\n" +
 	"\x15POOL_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13POOL_KIND_NODE_POOL\x10\x01\x12\x19\n" +
-	"\x15POOL_KIND_PROVISIONER\x10\x02B+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
+	"\x15POOL_KIND_PROVISIONER\x10\x02*\x82\x01\n" +
+	"\x13ConsolidationPolicy\x12$\n" +
+	" CONSOLIDATION_POLICY_UNSPECIFIED\x10\x00\x12\"\n" +
+	"\x1eCONSOLIDATION_POLICY_UNDERUSED\x10\x01\x12!\n" +
+	"\x1dCONSOLIDATION_POLICY_BALANCED\x10\x02B+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
 
 var (
 	file_joiner_v1_pool_proto_rawDescOnce sync.Once
@@ -459,43 +546,48 @@ func file_joiner_v1_pool_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_pool_proto_rawDescData
 }
 
-var file_joiner_v1_pool_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_joiner_v1_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_joiner_v1_pool_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_joiner_v1_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_joiner_v1_pool_proto_goTypes = []any{
 	(PoolKind)(0),                 // 0: joiner.v1.PoolKind
-	(*Pool)(nil),                  // 1: joiner.v1.Pool
-	(*Disruption)(nil),            // 2: joiner.v1.Disruption
-	(*Budget)(nil),                // 3: joiner.v1.Budget
-	nil,                           // 4: joiner.v1.Pool.LabelsEntry
-	nil,                           // 5: joiner.v1.Pool.AnnotationsEntry
-	nil,                           // 6: joiner.v1.Pool.LimitsEntry
-	(*Taint)(nil),                 // 7: joiner.v1.Taint
-	(*Requirement)(nil),           // 8: joiner.v1.Requirement
-	(*Problem)(nil),               // 9: joiner.v1.Problem
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(ConsolidationPolicy)(0),      // 1: joiner.v1.ConsolidationPolicy
+	(*Pool)(nil),                  // 2: joiner.v1.Pool
+	(*Disruption)(nil),            // 3: joiner.v1.Disruption
+	(*Budget)(nil),                // 4: joiner.v1.Budget
+	nil,                           // 5: joiner.v1.Pool.LabelsEntry
+	nil,                           // 6: joiner.v1.Pool.AnnotationsEntry
+	nil,                           // 7: joiner.v1.Pool.LimitsEntry
+	nil,                           // 8: joiner.v1.Pool.DigestsEntry
+	(*Taint)(nil),                 // 9: joiner.v1.Taint
+	(*Requirement)(nil),           // 10: joiner.v1.Requirement
+	(*Problem)(nil),               // 11: joiner.v1.Problem
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
 }
 var file_joiner_v1_pool_proto_depIdxs = []int32{
 	0,  // 0: joiner.v1.Pool.kind:type_name -> joiner.v1.PoolKind
-	4,  // 1: joiner.v1.Pool.labels:type_name -> joiner.v1.Pool.LabelsEntry
-	5,  // 2: joiner.v1.Pool.annotations:type_name -> joiner.v1.Pool.AnnotationsEntry
-	7,  // 3: joiner.v1.Pool.taints:type_name -> joiner.v1.Taint
-	7,  // 4: joiner.v1.Pool.startup_taints:type_name -> joiner.v1.Taint
-	8,  // 5: joiner.v1.Pool.requirements:type_name -> joiner.v1.Requirement
-	6,  // 6: joiner.v1.Pool.limits:type_name -> joiner.v1.Pool.LimitsEntry
-	2,  // 7: joiner.v1.Pool.disruption:type_name -> joiner.v1.Disruption
-	9,  // 8: joiner.v1.Pool.problems:type_name -> joiner.v1.Problem
-	9,  // 9: joiner.v1.Pool.warnings:type_name -> joiner.v1.Problem
-	10, // 10: joiner.v1.Pool.created_at:type_name -> google.protobuf.Timestamp
-	11, // 11: joiner.v1.Disruption.empty_after:type_name -> google.protobuf.Duration
-	11, // 12: joiner.v1.Disruption.expire_after:type_name -> google.protobuf.Duration
-	3,  // 13: joiner.v1.Disruption.budgets:type_name -> joiner.v1.Budget
-	11, // 14: joiner.v1.Budget.duration:type_name -> google.protobuf.Duration
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	5,  // 1: joiner.v1.Pool.labels:type_name -> joiner.v1.Pool.LabelsEntry
+	6,  // 2: joiner.v1.Pool.annotations:type_name -> joiner.v1.Pool.AnnotationsEntry
+	9,  // 3: joiner.v1.Pool.taints:type_name -> joiner.v1.Taint
+	9,  // 4: joiner.v1.Pool.startup_taints:type_name -> joiner.v1.Taint
+	10, // 5: joiner.v1.Pool.requirements:type_name -> joiner.v1.Requirement
+	7,  // 6: joiner.v1.Pool.limits:type_name -> joiner.v1.Pool.LimitsEntry
+	3,  // 7: joiner.v1.Pool.disruption:type_name -> joiner.v1.Disruption
+	11, // 8: joiner.v1.Pool.problems:type_name -> joiner.v1.Problem
+	11, // 9: joiner.v1.Pool.warnings:type_name -> joiner.v1.Problem
+	12, // 10: joiner.v1.Pool.created_at:type_name -> google.protobuf.Timestamp
+	8,  // 11: joiner.v1.Pool.digests:type_name -> joiner.v1.Pool.DigestsEntry
+	13, // 12: joiner.v1.Disruption.consolidate_after:type_name -> google.protobuf.Duration
+	13, // 13: joiner.v1.Disruption.expire_after:type_name -> google.protobuf.Duration
+	4,  // 14: joiner.v1.Disruption.budgets:type_name -> joiner.v1.Budget
+	1,  // 15: joiner.v1.Disruption.policy:type_name -> joiner.v1.ConsolidationPolicy
+	13, // 16: joiner.v1.Disruption.grace_period:type_name -> google.protobuf.Duration
+	13, // 17: joiner.v1.Budget.duration:type_name -> google.protobuf.Duration
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_pool_proto_init() }
@@ -509,8 +601,8 @@ func file_joiner_v1_pool_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_pool_proto_rawDesc), len(file_joiner_v1_pool_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   6,
+			NumEnums:      2,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

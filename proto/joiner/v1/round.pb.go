@@ -29,6 +29,8 @@ const (
 	RoundKind_ROUND_KIND_UNSPECIFIED RoundKind = 0
 	RoundKind_ROUND_KIND_LAUNCH      RoundKind = 1
 	RoundKind_ROUND_KIND_RETIREMENT  RoundKind = 2
+	RoundKind_ROUND_KIND_MOVE        RoundKind = 3
+	RoundKind_ROUND_KIND_SHADOW      RoundKind = 4
 )
 
 // Enum value maps for RoundKind.
@@ -37,11 +39,15 @@ var (
 		0: "ROUND_KIND_UNSPECIFIED",
 		1: "ROUND_KIND_LAUNCH",
 		2: "ROUND_KIND_RETIREMENT",
+		3: "ROUND_KIND_MOVE",
+		4: "ROUND_KIND_SHADOW",
 	}
 	RoundKind_value = map[string]int32{
 		"ROUND_KIND_UNSPECIFIED": 0,
 		"ROUND_KIND_LAUNCH":      1,
 		"ROUND_KIND_RETIREMENT":  2,
+		"ROUND_KIND_MOVE":        3,
+		"ROUND_KIND_SHADOW":      4,
 	}
 )
 
@@ -139,22 +145,34 @@ const (
 	RetirementReason_RETIREMENT_REASON_UNSPECIFIED      RetirementReason = 0
 	RetirementReason_RETIREMENT_REASON_EMPTY            RetirementReason = 1
 	RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED RetirementReason = 2
-	// Someone deleted its Node.
+	// Someone deleted its Node or its NodeClaim.
 	RetirementReason_RETIREMENT_REASON_NODE_DELETED RetirementReason = 3
 	RetirementReason_RETIREMENT_REASON_POOL_DELETED RetirementReason = 4
 	// AWS is taking the instance away.
 	RetirementReason_RETIREMENT_REASON_INTERRUPTED RetirementReason = 5
+	// Its pods can run for less elsewhere.
+	RetirementReason_RETIREMENT_REASON_UNDERUSED RetirementReason = 6
+	// It was a fallback, and what its pods prefer can be had again.
+	RetirementReason_RETIREMENT_REASON_PREFERENCE RetirementReason = 7
+	RetirementReason_RETIREMENT_REASON_DRIFTED    RetirementReason = 8
+	RetirementReason_RETIREMENT_REASON_EXPIRED    RetirementReason = 9
+	RetirementReason_RETIREMENT_REASON_UNHEALTHY  RetirementReason = 10
 )
 
 // Enum value maps for RetirementReason.
 var (
 	RetirementReason_name = map[int32]string{
-		0: "RETIREMENT_REASON_UNSPECIFIED",
-		1: "RETIREMENT_REASON_EMPTY",
-		2: "RETIREMENT_REASON_NEVER_REGISTERED",
-		3: "RETIREMENT_REASON_NODE_DELETED",
-		4: "RETIREMENT_REASON_POOL_DELETED",
-		5: "RETIREMENT_REASON_INTERRUPTED",
+		0:  "RETIREMENT_REASON_UNSPECIFIED",
+		1:  "RETIREMENT_REASON_EMPTY",
+		2:  "RETIREMENT_REASON_NEVER_REGISTERED",
+		3:  "RETIREMENT_REASON_NODE_DELETED",
+		4:  "RETIREMENT_REASON_POOL_DELETED",
+		5:  "RETIREMENT_REASON_INTERRUPTED",
+		6:  "RETIREMENT_REASON_UNDERUSED",
+		7:  "RETIREMENT_REASON_PREFERENCE",
+		8:  "RETIREMENT_REASON_DRIFTED",
+		9:  "RETIREMENT_REASON_EXPIRED",
+		10: "RETIREMENT_REASON_UNHEALTHY",
 	}
 	RetirementReason_value = map[string]int32{
 		"RETIREMENT_REASON_UNSPECIFIED":      0,
@@ -163,6 +181,11 @@ var (
 		"RETIREMENT_REASON_NODE_DELETED":     3,
 		"RETIREMENT_REASON_POOL_DELETED":     4,
 		"RETIREMENT_REASON_INTERRUPTED":      5,
+		"RETIREMENT_REASON_UNDERUSED":        6,
+		"RETIREMENT_REASON_PREFERENCE":       7,
+		"RETIREMENT_REASON_DRIFTED":          8,
+		"RETIREMENT_REASON_EXPIRED":          9,
+		"RETIREMENT_REASON_UNHEALTHY":        10,
 	}
 )
 
@@ -328,8 +351,21 @@ type Settings struct {
 	// A spot launch with fewer instance types takes alternatives up to this much dearer, until it has that many.
 	SpotInstanceTypes      int32 `protobuf:"varint,30,opt,name=spot_instance_types,json=spotInstanceTypes,proto3" json:"spot_instance_types,omitempty"`
 	SpotAlternativePercent int32 `protobuf:"varint,31,opt,name=spot_alternative_percent,json=spotAlternativePercent,proto3" json:"spot_alternative_percent,omitempty"`
-	unknownFields          protoimpl.UnknownFields
-	sizeCache              protoimpl.SizeCache
+	// A consolidation must save this much an hour for each pod that it evicts, and this share of what its nodes cost.
+	EvictionCostMicros int64 `protobuf:"varint,40,opt,name=eviction_cost_micros,json=evictionCostMicros,proto3" json:"eviction_cost_micros,omitempty"`
+	MinSavingPercent   int32 `protobuf:"varint,41,opt,name=min_saving_percent,json=minSavingPercent,proto3" json:"min_saving_percent,omitempty"`
+	// How long a move waits for its replacements. Its evictions have as long again.
+	MoveTimeout *durationpb.Duration `protobuf:"bytes,42,opt,name=move_timeout,json=moveTimeout,proto3" json:"move_timeout,omitempty"`
+	// A node's wait after a move of it failed. Each that follows is twice as long, up to the longest.
+	MoveBackoff        *durationpb.Duration `protobuf:"bytes,43,opt,name=move_backoff,json=moveBackoff,proto3" json:"move_backoff,omitempty"`
+	LongestMoveBackoff *durationpb.Duration `protobuf:"bytes,44,opt,name=longest_move_backoff,json=longestMoveBackoff,proto3" json:"longest_move_backoff,omitempty"`
+	// In a pool that had to buy a saving back, how long freed room must stay free to count as spare.
+	RegretWait *durationpb.Duration `protobuf:"bytes,45,opt,name=regret_wait,json=regretWait,proto3" json:"regret_wait,omitempty"`
+	// A node that is unhealthy for this long is replaced, unless more than that share of nodes is unhealthy. Zero: never.
+	RepairAfter         *durationpb.Duration `protobuf:"bytes,46,opt,name=repair_after,json=repairAfter,proto3" json:"repair_after,omitempty"`
+	MaxUnhealthyPercent int32                `protobuf:"varint,47,opt,name=max_unhealthy_percent,json=maxUnhealthyPercent,proto3" json:"max_unhealthy_percent,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -484,6 +520,62 @@ func (x *Settings) GetSpotInstanceTypes() int32 {
 func (x *Settings) GetSpotAlternativePercent() int32 {
 	if x != nil {
 		return x.SpotAlternativePercent
+	}
+	return 0
+}
+
+func (x *Settings) GetEvictionCostMicros() int64 {
+	if x != nil {
+		return x.EvictionCostMicros
+	}
+	return 0
+}
+
+func (x *Settings) GetMinSavingPercent() int32 {
+	if x != nil {
+		return x.MinSavingPercent
+	}
+	return 0
+}
+
+func (x *Settings) GetMoveTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.MoveTimeout
+	}
+	return nil
+}
+
+func (x *Settings) GetMoveBackoff() *durationpb.Duration {
+	if x != nil {
+		return x.MoveBackoff
+	}
+	return nil
+}
+
+func (x *Settings) GetLongestMoveBackoff() *durationpb.Duration {
+	if x != nil {
+		return x.LongestMoveBackoff
+	}
+	return nil
+}
+
+func (x *Settings) GetRegretWait() *durationpb.Duration {
+	if x != nil {
+		return x.RegretWait
+	}
+	return nil
+}
+
+func (x *Settings) GetRepairAfter() *durationpb.Duration {
+	if x != nil {
+		return x.RepairAfter
+	}
+	return nil
+}
+
+func (x *Settings) GetMaxUnhealthyPercent() int32 {
+	if x != nil {
+		return x.MaxUnhealthyPercent
 	}
 	return 0
 }
@@ -977,12 +1069,18 @@ func (x *OfferingSet) GetInstanceTypes() []string {
 // Retirement gives up an instance. The steward drains its node, if it has one,
 // and the launcher then terminates it.
 type Retirement struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	InstanceId    string                 `protobuf:"bytes,1,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
-	Reason        RetirementReason       `protobuf:"varint,2,opt,name=reason,proto3,enum=joiner.v1.RetirementReason" json:"reason,omitempty"`
-	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	Pool          string                 `protobuf:"bytes,4,opt,name=pool,proto3" json:"pool,omitempty"`
-	NodeName      string                 `protobuf:"bytes,5,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	InstanceId string                 `protobuf:"bytes,1,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	Reason     RetirementReason       `protobuf:"varint,2,opt,name=reason,proto3,enum=joiner.v1.RetirementReason" json:"reason,omitempty"`
+	Message    string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Pool       string                 `protobuf:"bytes,4,opt,name=pool,proto3" json:"pool,omitempty"`
+	NodeName   string                 `protobuf:"bytes,5,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
+	// Set if it is part of a move.
+	MoveId string `protobuf:"bytes,6,opt,name=move_id,json=moveId,proto3" json:"move_id,omitempty"`
+	// If pods are left then, the steward calls it off. Absent: never.
+	GiveUpAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=give_up_at,json=giveUpAt,proto3" json:"give_up_at,omitempty"`
+	// The node goes then, whatever protects its pods. Absent: never.
+	ForceAt       *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=force_at,json=forceAt,proto3" json:"force_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1052,6 +1150,27 @@ func (x *Retirement) GetNodeName() string {
 	return ""
 }
 
+func (x *Retirement) GetMoveId() string {
+	if x != nil {
+		return x.MoveId
+	}
+	return ""
+}
+
+func (x *Retirement) GetGiveUpAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.GiveUpAt
+	}
+	return nil
+}
+
+func (x *Retirement) GetForceAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ForceAt
+	}
+	return nil
+}
+
 var File_joiner_v1_round_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_round_proto_rawDesc = "" +
@@ -1065,7 +1184,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x05build\x18\x05 \x01(\tR\x05build\x12(\n" +
 	"\x04kind\x18\x06 \x01(\x0e2\x14.joiner.v1.RoundKindR\x04kind\x12\x16\n" +
 	"\x06events\x18\a \x01(\x05R\x06events\x12-\n" +
-	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xc1\a\n" +
+	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\x98\v\n" +
 	"\bSettings\x12\x1b\n" +
 	"\tmax_nodes\x18\x01 \x01(\x05R\bmaxNodes\x12&\n" +
 	"\x0fmax_cost_micros\x18\x02 \x01(\x03R\rmaxCostMicros\x12(\n" +
@@ -1088,7 +1207,16 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x0epause_pool_for\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\fpausePoolFor\x12G\n" +
 	"\x12longest_pool_pause\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\x10longestPoolPause\x12.\n" +
 	"\x13spot_instance_types\x18\x1e \x01(\x05R\x11spotInstanceTypes\x128\n" +
-	"\x18spot_alternative_percent\x18\x1f \x01(\x05R\x16spotAlternativePercent\"\x8e\x01\n" +
+	"\x18spot_alternative_percent\x18\x1f \x01(\x05R\x16spotAlternativePercent\x120\n" +
+	"\x14eviction_cost_micros\x18( \x01(\x03R\x12evictionCostMicros\x12,\n" +
+	"\x12min_saving_percent\x18) \x01(\x05R\x10minSavingPercent\x12<\n" +
+	"\fmove_timeout\x18* \x01(\v2\x19.google.protobuf.DurationR\vmoveTimeout\x12<\n" +
+	"\fmove_backoff\x18+ \x01(\v2\x19.google.protobuf.DurationR\vmoveBackoff\x12K\n" +
+	"\x14longest_move_backoff\x18, \x01(\v2\x19.google.protobuf.DurationR\x12longestMoveBackoff\x12:\n" +
+	"\vregret_wait\x18- \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"regretWait\x12<\n" +
+	"\frepair_after\x18. \x01(\v2\x19.google.protobuf.DurationR\vrepairAfter\x122\n" +
+	"\x15max_unhealthy_percent\x18/ \x01(\x05R\x13maxUnhealthyPercent\"\x8e\x01\n" +
 	"\n" +
 	"Relaxation\x12\x19\n" +
 	"\bpod_uids\x18\x01 \x03(\tR\apodUids\x12\x1e\n" +
@@ -1126,7 +1254,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12<\n" +
 	"\rcapacity_type\x18\x03 \x01(\x0e2\x17.joiner.v1.CapacityTypeR\fcapacityType\x12%\n" +
-	"\x0einstance_types\x18\x04 \x03(\tR\rinstanceTypes\"\xad\x01\n" +
+	"\x0einstance_types\x18\x04 \x03(\tR\rinstanceTypes\"\xb7\x02\n" +
 	"\n" +
 	"Retirement\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
@@ -1134,11 +1262,17 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\x0e2\x1b.joiner.v1.RetirementReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
 	"\x04pool\x18\x04 \x01(\tR\x04pool\x12\x1b\n" +
-	"\tnode_name\x18\x05 \x01(\tR\bnodeName*Y\n" +
+	"\tnode_name\x18\x05 \x01(\tR\bnodeName\x12\x17\n" +
+	"\amove_id\x18\x06 \x01(\tR\x06moveId\x128\n" +
+	"\n" +
+	"give_up_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bgiveUpAt\x125\n" +
+	"\bforce_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aforceAt*\x85\x01\n" +
 	"\tRoundKind\x12\x1a\n" +
 	"\x16ROUND_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11ROUND_KIND_LAUNCH\x10\x01\x12\x19\n" +
-	"\x15ROUND_KIND_RETIREMENT\x10\x02*\xf7\x01\n" +
+	"\x15ROUND_KIND_RETIREMENT\x10\x02\x12\x13\n" +
+	"\x0fROUND_KIND_MOVE\x10\x03\x12\x15\n" +
+	"\x11ROUND_KIND_SHADOW\x10\x04*\xf7\x01\n" +
 	"\x0eRelaxationKind\x12\x1f\n" +
 	"\x1bRELAXATION_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15RELAXATION_KIND_TAINT\x10\x01\x12\x1a\n" +
@@ -1146,14 +1280,20 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x1dRELAXATION_KIND_NODE_AFFINITY\x10\x03\x12 \n" +
 	"\x1cRELAXATION_KIND_POD_AFFINITY\x10\x04\x12%\n" +
 	"!RELAXATION_KIND_POD_ANTI_AFFINITY\x10\x05\x12!\n" +
-	"\x1dRELAXATION_KIND_REQUIRED_TERM\x10\x06*\xe5\x01\n" +
+	"\x1dRELAXATION_KIND_REQUIRED_TERM\x10\x06*\x87\x03\n" +
 	"\x10RetirementReason\x12!\n" +
 	"\x1dRETIREMENT_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17RETIREMENT_REASON_EMPTY\x10\x01\x12&\n" +
 	"\"RETIREMENT_REASON_NEVER_REGISTERED\x10\x02\x12\"\n" +
 	"\x1eRETIREMENT_REASON_NODE_DELETED\x10\x03\x12\"\n" +
 	"\x1eRETIREMENT_REASON_POOL_DELETED\x10\x04\x12!\n" +
-	"\x1dRETIREMENT_REASON_INTERRUPTED\x10\x05B+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
+	"\x1dRETIREMENT_REASON_INTERRUPTED\x10\x05\x12\x1f\n" +
+	"\x1bRETIREMENT_REASON_UNDERUSED\x10\x06\x12 \n" +
+	"\x1cRETIREMENT_REASON_PREFERENCE\x10\a\x12\x1d\n" +
+	"\x19RETIREMENT_REASON_DRIFTED\x10\b\x12\x1d\n" +
+	"\x19RETIREMENT_REASON_EXPIRED\x10\t\x12\x1f\n" +
+	"\x1bRETIREMENT_REASON_UNHEALTHY\x10\n" +
+	"B+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
 
 var (
 	file_joiner_v1_round_proto_rawDescOnce sync.Once
@@ -1200,22 +1340,29 @@ var file_joiner_v1_round_proto_depIdxs = []int32{
 	14, // 9: joiner.v1.Settings.expected_wait:type_name -> google.protobuf.Duration
 	14, // 10: joiner.v1.Settings.pause_pool_for:type_name -> google.protobuf.Duration
 	14, // 11: joiner.v1.Settings.longest_pool_pause:type_name -> google.protobuf.Duration
-	1,  // 12: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
-	7,  // 13: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
-	8,  // 14: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
-	11, // 15: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
-	13, // 16: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
-	13, // 17: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
-	14, // 18: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
-	13, // 19: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
-	14, // 20: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
-	15, // 21: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
-	2,  // 22: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 12: joiner.v1.Settings.move_timeout:type_name -> google.protobuf.Duration
+	14, // 13: joiner.v1.Settings.move_backoff:type_name -> google.protobuf.Duration
+	14, // 14: joiner.v1.Settings.longest_move_backoff:type_name -> google.protobuf.Duration
+	14, // 15: joiner.v1.Settings.regret_wait:type_name -> google.protobuf.Duration
+	14, // 16: joiner.v1.Settings.repair_after:type_name -> google.protobuf.Duration
+	1,  // 17: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
+	7,  // 18: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
+	8,  // 19: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
+	11, // 20: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
+	13, // 21: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
+	13, // 22: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
+	14, // 23: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
+	13, // 24: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
+	14, // 25: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
+	15, // 26: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
+	2,  // 27: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
+	13, // 28: joiner.v1.Retirement.give_up_at:type_name -> google.protobuf.Timestamp
+	13, // 29: joiner.v1.Retirement.force_at:type_name -> google.protobuf.Timestamp
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_round_proto_init() }
