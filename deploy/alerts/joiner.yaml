@@ -55,6 +55,27 @@ groups:
           summary: Launches keep failing, with class {{ $labels.class }}.
           runbook: docs/runbooks.md#joinerlaunchesfailing
 
+      - alert: JoinerDrainStuck
+        expr: max by (cluster, nodepool, node_name) (joiner_nodes_draining) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Joiner has been draining {{ or $labels.node_name "nodes" }} for an hour.
+          runbook: docs/runbooks.md#joinerdrainstuck
+
+      - alert: JoinerMovesFailing
+        # A return to preferences is an attempt, which fails for as long as the shortage lasts.
+        expr: |
+          sum by (cluster, reason) (
+            max by (cluster, reason, outcome) (increase(joiner_moves_total{reason!="preference", outcome!="finished"}[2h]))
+          ) >= 3
+          unless max by (cluster, reason) (increase(joiner_moves_total{outcome="finished"}[2h])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Moves of {{ $labels.reason }} nodes keep failing, and none has finished for two hours.
+          runbook: docs/runbooks.md#joinermovesfailing
+
       - alert: JoinerPaused
         expr: max by (cluster) (joiner_paused) == 1
         for: 30m

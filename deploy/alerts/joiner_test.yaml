@@ -111,3 +111,31 @@ tests:
             exp_annotations:
               summary: Joiner has been paused for half an hour, and launches and retires nothing.
               runbook: docs/runbooks.md#joinerpaused
+
+  - name: one drain is stuck, while others follow one another
+    interval: 1m
+    input_series:
+      - {series: 'joiner_nodes_draining{node_name="stuck"}', values: 1x70}
+      - {series: 'joiner_nodes_draining{node_name="first"}', values: 1x35 stale}
+      - {series: 'joiner_nodes_draining{node_name="second"}', values: _x35 1x35}
+    alert_rule_test:
+      - alertname: JoinerDrainStuck
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, node_name: stuck}
+            exp_annotations:
+              summary: Joiner has been draining stuck for an hour.
+              runbook: docs/runbooks.md#joinerdrainstuck
+
+  - name: drifted nodes cannot be replaced, some consolidations fail, and spot stays out
+    interval: 10m
+    input_series:
+      - {series: 'joiner_moves_total{reason="drifted", outcome="called_off"}', values: 0+1x6}
+      - {series: 'joiner_moves_total{reason="drifted", outcome="finished"}', values: 4x6}
+      - {series: 'joiner_moves_total{reason="underutilized", outcome="given_up"}', values: 0+1x6}
+      - {series: 'joiner_moves_total{reason="underutilized", outcome="finished"}', values: 0 1x5}
+      - {series: 'joiner_moves_total{reason="preference", outcome="called_off"}', values: 0+1x6}
+    promql_expr_test:
+      - expr: count by (reason) (ALERTS{alertname="JoinerMovesFailing", alertstate="firing"})
+        eval_time: 60m
+        exp_samples: [{labels: '{reason="drifted"}', value: 1}]

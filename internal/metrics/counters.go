@@ -32,7 +32,7 @@ type counters struct {
 	startup     prometheus.Summary
 	bound       prometheus.Histogram
 	scheduling  *prometheus.HistogramVec
-	emptied     prometheus.Counter
+	moves       *moveCounters
 	relaxations *prometheus.CounterVec
 	failures    *prometheus.CounterVec
 
@@ -55,10 +55,7 @@ func newCounters() *counters {
 			Name: "karpenter_scheduler_scheduling_duration_seconds", Buckets: buckets,
 			Help: "How long the scheduler's published rounds took to decide.",
 		}, []string{"controller"}),
-		emptied: prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "karpenter_voluntary_disruption_decisions_total", Help: "Nodes that the scheduler chose to retire.",
-			ConstLabels: prometheus.Labels{"decision": "delete", "reason": "empty", "consolidation_type": "empty"},
-		}),
+		moves:       newMoveCounters(),
 		relaxations: counterVec("joiner_relaxations_total", "Preferences given up, once for each pod.", nil, "kind"),
 		failures:    counterVec("joiner_launch_failures_total", "Launches that got fewer instances than they asked for.", nil, "class"),
 
@@ -86,7 +83,8 @@ func newCounters() *counters {
 }
 
 func (c *counters) collect(out chan<- prometheus.Metric) {
-	relay(out, c.startup, c.bound, c.scheduling, c.emptied, c.relaxations, c.failures, c.notices, c.noticesDeleted, c.noticeDelay)
+	relay(out, c.startup, c.bound, c.scheduling, c.relaxations, c.failures, c.notices, c.noticesDeleted, c.noticeDelay)
+	c.moves.collect(out)
 }
 
 // relay takes all that the collectors have before it passes any on. A vector is
@@ -112,11 +110,13 @@ func relay(out chan<- prometheus.Metric, collectors ...prometheus.Collector) {
 func (s *Store) count(event *pb.Event, at time.Time) {
 	switch body := event.GetBody().(type) {
 	case *pb.Event_RoundDecided:
-		controller := provisioner
-		if body.RoundDecided.GetKind() == pb.RoundKind_ROUND_KIND_RETIREMENT {
-			controller = disrupter
+		switch kind, took := body.RoundDecided.GetKind(), body.RoundDecided.GetTook().AsDuration().Seconds(); kind {
+		case pb.RoundKind_ROUND_KIND_LAUNCH:
+			s.counters.scheduling.WithLabelValues(provisioner).Observe(took)
+		case pb.RoundKind_ROUND_KIND_RETIREMENT, pb.RoundKind_ROUND_KIND_MOVE:
+			s.counters.scheduling.WithLabelValues(disrupter).Observe(took)
+			s.counters.moves.evaluated(kind).Observe(took)
 		}
-		s.counters.scheduling.WithLabelValues(controller).Observe(body.RoundDecided.GetTook().AsDuration().Seconds())
 	case *pb.Event_PodRelaxed:
 		s.counters.relaxations.WithLabelValues(kindLabel(body.PodRelaxed.GetKind())).Add(float64(len(body.PodRelaxed.GetPodUids())))
 	case *pb.Event_LaunchFailed:
@@ -126,8 +126,8 @@ func (s *Store) count(event *pb.Event, at time.Time) {
 		s.counters.noticesDeleted.Inc()
 		observeSpan(s.counters.noticeDelay, timeOf(body.InstanceInterrupted.GetSentAt()), at)
 	case *pb.Event_NodeRetired:
-		if body.NodeRetired.GetReason() == pb.RetirementReason_RETIREMENT_REASON_EMPTY {
-			s.counters.emptied.Inc()
+		if body.NodeRetired.GetReason() == empty {
+			s.counters.moves.emptied().Inc()
 		}
 		if entry := s.instances.get(body.NodeRetired.GetInstanceId()); entry != nil {
 			s.poolOf(entry).instanceRetired(entry.instance, body.NodeRetired.GetReason())
@@ -173,16 +173,23 @@ func (p *poolCounters) provisioned() prometheus.Counter {
 // expect starts at zero the series that an instance will add to, as rate() cannot see a series' first value.
 func (p *poolCounters) expect(instance *pb.Instance) {
 	if p != nil {
-		p.instancesRetired.WithLabelValues(reasonLabel(pb.RetirementReason_RETIREMENT_REASON_EMPTY), capacityTypeOf(instance))
+		for _, reason := range ownReasons {
+			p.instancesRetired.WithLabelValues(reasonLabel(reason), capacityTypeOf(instance))
+		}
 		p.instancesTerminated.WithLabelValues(capacityTypeOf(instance), zoneOf(instance))
 		p.nodesCreated.WithLabelValues(zoneOf(instance))
 		p.nodesTerminated.WithLabelValues(zoneOf(instance))
 	}
 }
 
-func (p *poolCounters) instanceCreated() {
-	if p != nil {
+// instanceCreated takes the move that the instance is a replacement in, or nil.
+func (p *poolCounters) instanceCreated(move *pb.Move) {
+	switch {
+	case p == nil:
+	case move == nil:
 		p.provisioned().Inc()
+	default:
+		p.instancesCreated.WithLabelValues(reasonLabel(move.GetReason()), "false").Inc()
 	}
 }
 
@@ -237,11 +244,16 @@ func observeSpan(observer prometheus.Observer, from, to time.Time) {
 func kindLabel(kind pb.RelaxationKind) string { return enumLabel(kind, "RELAXATION_KIND_") }
 func classLabel(class pb.FailureClass) string { return enumLabel(class, "FAILURE_CLASS_") }
 
+// reasonLabel uses Karpenter's word where it has one.
 func reasonLabel(reason pb.RetirementReason) string {
-	if reason == pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED {
-		return "registration_timeout" // as Karpenter has it
+	switch reason {
+	case pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED:
+		return "registration_timeout"
+	case underused:
+		return "underutilized"
+	default:
+		return enumLabel(reason, "RETIREMENT_REASON_")
 	}
-	return enumLabel(reason, "RETIREMENT_REASON_")
 }
 
 // enumLabel gives every value that this release does not know one label between them.

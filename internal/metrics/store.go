@@ -28,6 +28,7 @@ type Store struct {
 	pods      entries[podEntry]      // by UID
 	nodes     entries[nodeEntry]     // by UID
 	instances entries[instanceEntry] // by instance ID
+	moves     entries[moveEntry]     // by move ID
 	pools     entries[poolCounters]  // by name, as that is what series are told apart by
 
 	counters *counters
@@ -87,6 +88,8 @@ func (s *Store) Observe(w *world.World, update service.Update) {
 			s.observeInstance(w, change.Key, update.Live)
 		case world.KindPool:
 			s.observePool(w, change.Key)
+		case world.KindMove:
+			s.observeMove(w, change.Key, update.Live)
 		}
 	}
 	if update.Live {
@@ -108,6 +111,10 @@ func (s *Store) reset(w *world.World) {
 	s.nodes.clear()
 	s.instances.clear()
 	s.pools.clear()
+	s.moves.clear()
+	for id := range w.Moves {
+		s.observeMove(w, id, false)
+	}
 	for uid := range w.Pools {
 		s.observePool(w, uid)
 	}
@@ -204,7 +211,7 @@ func (s *Store) observeInstance(w *world.World, id string, live bool) {
 		return
 	}
 	if old == nil {
-		s.poolOf(entry).instanceCreated()
+		s.poolOf(entry).instanceCreated(w.Moves[state.GetBoughtFor()].GetMove())
 	}
 	if entry.registered && (old == nil || !old.registered) {
 		s.poolOf(entry).nodeCreated(entry.instance)

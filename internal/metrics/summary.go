@@ -15,7 +15,6 @@ var (
 	poolUsage = gauge("karpenter_nodepools_usage", "What counts against a pool's limits, requested and booting nodes included.")
 	poolCost  = gauge("joiner_pool_hourly_cost_dollars", "What a pool's nodes cost an hour at current prices, requested ones included.")
 	allowed   = gauge("karpenter_nodepools_allowed_disruptions", "How many more of a pool's nodes its budgets let go now.")
-	eligible  = gauge("karpenter_voluntary_disruption_eligible_nodes", "Nodes that are due to be retired.")
 
 	nodeCount   = gauge("karpenter_cluster_state_node_count", "Nodes in the cluster, Joiner's or not.")
 	unavailable = gauge("joiner_offerings_unavailable",
@@ -40,10 +39,12 @@ func (s *Store) Summarize(w *world.World) {
 	next := &summary{taken: true, staleSince: s.staleSince(w, now)}
 	emit := func(s *series) { next.series = append(next.series, s) }
 	emit(newSeries(nodeCount, float64(len(w.Nodes))))
-	emit(newSeries(eligible, float64(len(disruption.Eligible(w, now))), label("reason", "empty")))
 	emit(newSeries(paused, float64(min(len(w.Paused()), 1))))
 	summarizePools(w, now, emit)
 	summarizeMarks(w, now, emit)
+	summarizeMoves(w, emit)
+	summarizeStays(w, emit)
+	summarizeDrains(w, s.options.PerObject, emit)
 	for publisher, source := range w.Sources {
 		if !source.HeardAt.IsZero() {
 			emit(newSeries(heartbeatAge, age(source.HeardAt, now), label("publisher", string(publisher))))
@@ -91,7 +92,7 @@ func summarizePools(w *world.World, now time.Time, emit func(*series)) {
 		limits.each(poolLimit, name, emit)
 		used.each(poolUsage, name, emit)
 		emit(newSeries(poolCost, float64(u.CostMicros)/1e6, present(name)...))
-		for _, reason := range []string{disruption.ReasonEmpty, "Underutilized", "Drifted"} {
+		for _, reason := range []string{"Empty", "Underutilized", "Drifted"} {
 			emit(newSeries(allowed, float64(disruption.Allowed(w, pool, reason, now)), present(name, label("reason", reason))...))
 		}
 	}
