@@ -97,6 +97,7 @@ kind: NodePool
 metadata: {name: limited}
 spec:
   limits: {cpu: "8"}
+  disruption: {consolidationPolicy: WhenEmpty}
   template:
     spec:
       nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}

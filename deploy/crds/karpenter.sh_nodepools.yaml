@@ -113,12 +113,13 @@ spec:
                     maxItems: 50
                     type: array
                   consolidateAfter:
-                    description: How long a node stays empty before it is retired,
-                      or Never. The default is 0s.
+                    description: How long a node's pods stay the same before it is
+                      retired as empty or underused, or Never. The default is 0s.
                     pattern: ^(Never|(\d+[hms])+)$
                     type: string
                   consolidationPolicy:
-                    description: Joiner retires only empty nodes, whatever the policy.
+                    description: Whether busy nodes are retired to save money. The
+                      default is WhenEmptyOrUnderutilized.
                     enum:
                     - WhenEmpty
                     - WhenEmptyOrUnderutilized
@@ -161,7 +162,7 @@ spec:
                     properties:
                       expireAfter:
                         description: A node's greatest age, such as 720h, or Never.
-                          Accepted, but not acted on.
+                          The default is 720h.
                         pattern: ^(Never|(\d+[hms])+)$
                         type: string
                       nodeClassRef:
@@ -284,8 +285,8 @@ spec:
                           type: object
                         type: array
                       terminationGracePeriod:
-                        description: The longest that a drain may take. Accepted,
-                          but not acted on.
+                        description: The longest that a drain may take. Pods that
+                          are left then are deleted, whatever protects them.
                         pattern: ^(\d+[hms])+$
                         type: string
                     required:

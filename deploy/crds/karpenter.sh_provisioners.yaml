@@ -175,7 +175,7 @@ spec:
                 minimum: 0
                 type: integer
               ttlSecondsUntilExpired:
-                description: A node's greatest age. Accepted, but not acted on.
+                description: A node's greatest age. Without it, none expires.
                 format: int64
                 minimum: 0
                 type: integer

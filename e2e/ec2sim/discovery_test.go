@@ -88,6 +88,19 @@ func TestAnyClusterFindsItsNetwork(t *testing.T) {
 	}
 }
 
+func TestANewerImageBecomesTheLatest(t *testing.T) {
+	a := newAccount(t)
+	a.ok(a.control.PublishImages(t.Context()))
+	for path, want := range map[string]string{
+		"eks/optimized-ami/1.37/amazon-linux-2023/x86_64/standard/recommended": "amazon-eks-node-al2023-x86_64-standard-1.37-v20260721",
+		"bottlerocket/aws-k8s-1.37/arm64/latest":                               "bottlerocket-aws-k8s-1.37-aarch64-v1.61.0",
+	} {
+		out, err := a.ec2.DescribeImages(t.Context(), &ec2.DescribeImagesInput{ImageIds: []string{*a.image("/aws/service/" + path + "/image_id")}})
+		a.ok(err)
+		is(a, path, *out.Images[0].Name, want)
+	}
+}
+
 func TestImageParameters(t *testing.T) {
 	a := newAccount(t)
 	const eks, bottlerocket = "/aws/service/eks/optimized-ami/", "/aws/service/bottlerocket/aws-k8s-"

@@ -6,6 +6,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"joiner.sh/joiner/e2e/ec2sim/cloud"
 )
 
 func TestAnInstanceProfileFromCreationToDeletion(t *testing.T) {
@@ -33,6 +35,7 @@ func TestAnInstanceProfileFromCreationToDeletion(t *testing.T) {
 	users, err := a.ec2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: filter("iam-instance-profile.arn", *listed.Arn)})
 	a.ok(err)
 	is(a, "launches with the profile", len(users.Reservations), "2")
+	is(a, "their security group", *users.Reservations[0].Instances[0].SecurityGroups[0].GroupId, cloud.NodeGroupID)
 
 	is(a, "delete with its role", code(client.DeleteInstanceProfile(ctx, remove)), "DeleteConflict")
 	_, err = client.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: role})

@@ -96,7 +96,12 @@ func (c *core) complete(listed *pb.Instance) *pb.Instance {
 		return listed
 	}
 	now, before := listed.GetOffering(), known.GetOffering()
+	groups := listed.GetSecurityGroupIds()
+	if len(groups) == 0 {
+		groups = known.GetSecurityGroupIds()
+	}
 	return &pb.Instance{
+		ImageId: cmp.Or(listed.GetImageId(), known.GetImageId()), SubnetId: cmp.Or(listed.GetSubnetId(), known.GetSubnetId()), SecurityGroupIds: groups,
 		Id: listed.GetId(), Stopping: listed.GetStopping(), LaunchedAt: cmp.Or(known.GetLaunchedAt(), listed.GetLaunchedAt()),
 		Pool: cmp.Or(listed.GetPool(), known.GetPool()), LaunchId: cmp.Or(listed.GetLaunchId(), known.GetLaunchId()),
 		Offering: &pb.Offering{

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"google.golang.org/protobuf/proto"
 
 	"joiner.sh/joiner/internal/nodeclass"
@@ -139,4 +140,24 @@ func TestAPassingFaultKeepsTheLastResolution(t *testing.T) {
 	if r.pass(time.Second); len(r.world.Resolutions["class"].GetProblems()) > 0 {
 		t.Error("the problem stays")
 	}
+}
+
+func TestAnInstancesImageAndNetworkArePublishedOnce(t *testing.T) {
+	r := running(t, "i-1")
+	r.sightings = []sighting{sight(types.Instance{
+		InstanceId: new("i-1"), ImageId: new("ami-1"), SubnetId: new("subnet-1"),
+		SecurityGroups: []types.GroupIdentifier{{GroupId: new("sg-pods")}},
+		NetworkInterfaces: []types.InstanceNetworkInterface{
+			{Attachment: &types.InstanceNetworkInterfaceAttachment{}, Groups: []types.GroupIdentifier{{GroupId: new("sg-2")}, {GroupId: new("sg-1")}}},
+			{Attachment: &types.InstanceNetworkInterfaceAttachment{DeviceIndex: new(int32(1))}, Groups: []types.GroupIdentifier{{GroupId: new("sg-pods")}}},
+		},
+	})}
+	r.pass(time.Minute)
+	got := r.said("instance.updated")[0].GetInstanceUpdated()
+	if got.GetImageId() != "ami-1" || got.GetSubnetId() != "subnet-1" || !slices.Equal(got.GetSecurityGroupIds(), []string{"sg-1", "sg-2"}) {
+		t.Errorf("published %v", got)
+	}
+	r.sightings = []sighting{{instance: &pb.Instance{Id: "i-1"}}}
+	r.pass(time.Minute)
+	r.said()
 }

@@ -82,10 +82,28 @@ func (t *listInstances) run(ctx context.Context, c *cloud) error {
 	return err
 }
 
+// securityGroups prefers the first interface's, as the CNI may add interfaces with groups of their own.
+// They are sorted, so that EC2's order never looks like a change.
+func securityGroups(i types.Instance) []string {
+	groups := i.SecurityGroups
+	for _, eni := range i.NetworkInterfaces {
+		if a := eni.Attachment; a != nil && aws.ToInt32(a.DeviceIndex) == 0 && aws.ToInt32(a.NetworkCardIndex) == 0 {
+			groups = eni.Groups
+		}
+	}
+	var ids []string
+	for _, group := range groups {
+		ids = append(ids, aws.ToString(group.GroupId))
+	}
+	slices.Sort(ids)
+	return ids
+}
+
 func sight(i types.Instance) sighting {
 	seen := sighting{instance: &pb.Instance{
 		Id:       aws.ToString(i.InstanceId),
 		Offering: &pb.Offering{InstanceType: string(i.InstanceType), CapacityType: pb.CapacityType_CAPACITY_TYPE_ON_DEMAND},
+		ImageId:  aws.ToString(i.ImageId), SubnetId: aws.ToString(i.SubnetId), SecurityGroupIds: securityGroups(i),
 	}}
 	if i.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
 		seen.instance.Offering.CapacityType = pb.CapacityType_CAPACITY_TYPE_SPOT

@@ -31,6 +31,7 @@ type cluster struct {
 	classes    []*pb.NodeClass
 	nodes      []*pb.Node
 	daemonSets []*pb.DaemonSet
+	podBudgets []*pb.PodBudget
 	pods       []*pb.Pod
 	podNames   map[string]bool // by UID
 	copied     int             // labels and claims that replicas could not share
@@ -75,6 +76,7 @@ func (s *Set) build() (*cluster, error) {
 		return nil, err
 	}
 	c.finishStorage()
+	c.addPodBudgets()
 	return c, nil
 }
 
@@ -170,6 +172,9 @@ func (c *cluster) events() []*pb.Event {
 	}
 	for _, claim := range c.storage.claims {
 		events = append(events, &pb.Event{Body: &pb.Event_ClaimUpdated{ClaimUpdated: claim}})
+	}
+	for _, budget := range c.podBudgets {
+		events = append(events, &pb.Event{Body: &pb.Event_PodbudgetUpdated{PodbudgetUpdated: budget}})
 	}
 	for _, node := range c.nodes {
 		events = append(events, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})

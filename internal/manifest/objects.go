@@ -16,6 +16,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -41,6 +42,7 @@ const (
 	kindClass       = "StorageClass"
 	kindPriority    = "PriorityClass"
 	kindRuntime     = "RuntimeClass"
+	kindPodBudget   = "PodDisruptionBudget"
 )
 
 type kind struct {
@@ -67,6 +69,7 @@ var kinds = map[string]kind{
 	kindPriority:    {"scheduling.k8s.io/v1", false, func() metav1.Object { return new(schedulingv1.PriorityClass) }},
 	kindRuntime:     {"node.k8s.io/v1", false, func() metav1.Object { return new(nodev1.RuntimeClass) }},
 	kindClass:       {"storage.k8s.io/v1", false, func() metav1.Object { return new(storagev1.StorageClass) }},
+	kindPodBudget:   {"policy/v1", true, func() metav1.Object { return new(policyv1.PodDisruptionBudget) }},
 	"CSINode":       {"storage.k8s.io/v1", false, func() metav1.Object { return new(storagev1.CSINode) }},
 }
 
@@ -158,6 +161,8 @@ func (s *Set) addTyped(at origin, n *yaml.Node, t typeMeta) error {
 		return s.addObject(at, n, t.kind)
 	case known && t.apiVersion == "":
 		return at.errorf("apiVersion", "is required: a %s has %s", t.kind, k.apiVersion)
+	case t.kind == kindPodBudget && t.apiVersion == "policy/v1beta1":
+		t.kind += " of " + t.apiVersion // charts that are rendered offline still print it, and it buys no node
 	case known && related(t.apiVersion, k.apiVersion):
 		return at.on(lineOf(n, "apiVersion")).errorf("apiVersion", "is %.80q, and Joiner reads a %s only as %s", t.apiVersion, t.kind, k.apiVersion)
 	case !kindName.MatchString(t.kind):

@@ -228,3 +228,21 @@ func TestAClassKeepsItsKubeletSettings(t *testing.T) {
 		t.Errorf("the class is %v", class)
 	}
 }
+
+func TestPodBudgets(t *testing.T) {
+	budget := func(name, spec, status string) string {
+		return object("policy/v1", "PodDisruptionBudget", name, "spec: {selector: {}, "+spec+"}, status: {"+status+"}")
+	}
+	_, w := load(t, manifest.Offline{}, controller("Deployment", "web", "replicas: 3", ""),
+		budget("spare", "minAvailable: 2", ""), budget("tight", "minAvailable: 67%", ""),
+		budget("one", "maxUnavailable: 1%", ""), budget("none", "maxUnavailable: 0", ""),
+		budget("served", "maxUnavailable: 1", "expectedPods: 3, currentHealthy: 2"),
+		object("policy/v1beta1", "PodDisruptionBudget", "old", "spec: {}"))
+	var got []string
+	for _, b := range world.Sorted(w.PodBudgets) {
+		got = append(got, fmt.Sprint(b.GetName(), " ", b.GetExhausted()))
+	}
+	if want := []string{"none true", "one false", "served true", "spare false", "tight true"}; !slices.Equal(got, want) {
+		t.Errorf("exhausted: got %q, want %q", got, want)
+	}
+}

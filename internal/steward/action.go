@@ -52,6 +52,9 @@ type Admit struct {
 	Labels, Annotations map[string]string
 	Taints              []*pb.Taint
 	StartupTaints       []*pb.Taint
+	// Digests are written only under the names that the node lacks.
+	Digests  map[string]string
+	Fallback bool
 	// CordonUntil is the deadline of its hold. Zero: no cordon.
 	CordonUntil time.Time
 }

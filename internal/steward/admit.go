@@ -59,7 +59,7 @@ func (p *pass) admit(instance *pb.InstanceState, node *pb.Node) {
 	}
 	admit := Admit{
 		Node: node, Labels: labels, Annotations: template.GetAnnotations(),
-		Taints: template.GetTaints(), StartupTaints: template.GetStartupTaints(),
+		Taints: template.GetTaints(), StartupTaints: template.GetStartupTaints(), Digests: template.GetDigests(), Fallback: template.GetFallback(),
 	}
 	deadline := registeredAt(instance, node).Add(p.settings.CordonTimeout)
 	if planned && p.settings.Placement == PlacementBind && deadline.After(p.now) {
@@ -89,8 +89,21 @@ func labelledInitialised(node *pb.Node) bool {
 }
 
 // initialiseLate labels a node that came right after the steward had stopped waiting for it.
+// A node that lacks a digest, having been adopted or launched by an older release, gets today's.
 func (p *pass) initialiseLate(instance *pb.InstanceState, node *pb.Node) {
 	if !labelledInitialised(node) && snapshot.Uninitialised(node, snapshot.New(p.w).Template(instance)) == "" {
 		p.want(Release{Node: node, Initialised: true})
+	} else if pool := p.w.PoolNamed(instance.GetInstance().GetPool()); lacksAny(node, pool.GetDigests()) ||
+		lacksAny(node, p.w.NodeClassNamed(pool.GetNodeClass()).GetDigests()) {
+		p.admit(instance, node)
 	}
+}
+
+func lacksAny(node *pb.Node, digests map[string]string) bool {
+	for name := range digests {
+		if node.GetDigests()[name] == "" {
+			return true
+		}
+	}
+	return false
 }

@@ -90,12 +90,16 @@ func admitNode(node *corev1.Node, a Admit) (first bool, warning string) {
 	if !hasFinalizer {
 		node.Finalizers = append(node.Finalizers, model.Finalizer)
 	}
+	addDigests(node, a.Digests)
 	if !first {
 		return false, ""
 	}
 	maps.Copy(node.Labels, a.Labels)
 	for name, value := range a.Annotations {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, name, value)
+	}
+	if a.Fallback {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, model.AnnotationFallback, "true")
 	}
 	taints := a.Taints
 	if !guarded {
@@ -114,6 +118,15 @@ func admitNode(node *corev1.Node, a Admit) (first bool, warning string) {
 		setHold(node, model.HoldAdmission, a.CordonUntil)
 	}
 	return true, warning
+}
+
+// addDigests never replaces one, which would hide a drift.
+func addDigests(node *corev1.Node, digests map[string]string) {
+	if len(digests) > 0 {
+		digests = maps.Clone(digests)
+		maps.Copy(digests, model.DecodeDigests(node.Annotations[model.AnnotationDigests]))
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, model.AnnotationDigests, model.EncodeDigests(digests))
+	}
 }
 
 func addTaint(node *corev1.Node, taint corev1.Taint) {

@@ -152,3 +152,13 @@ func TestRemoval(t *testing.T) {
 		}
 	}
 }
+
+func TestAdmissionNeverReplacesADigest(t *testing.T) {
+	s, p := newAPIServer(t, tainted(model.TaintUnregistered))
+	must(t, p, Admit{Node: known, Digests: map[string]string{"b": "launched"}, Fallback: true})
+	must(t, p, Admit{Node: known, Digests: map[string]string{"a": "today", "b": "today"}})
+	node, _ := s.state()
+	if node.Annotations[model.AnnotationDigests] != "a=today,b=launched" || node.Annotations[model.AnnotationFallback] != "true" {
+		t.Errorf("the annotations are %v", node.Annotations)
+	}
+}

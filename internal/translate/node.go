@@ -29,6 +29,8 @@ func Node(node *corev1.Node) *pb.Node {
 		DoNotDisrupt: node.Annotations[model.AnnotationDoNotDisrupt] == "true",
 		Finalizer:    slices.Contains(node.Finalizers, model.Finalizer), Hold: hold(node.Annotations),
 		CreatedAt: timestamp(&node.CreationTimestamp), DeletedAt: timestamp(node.DeletionTimestamp),
+		Digests:  model.DecodeDigests(node.Annotations[model.AnnotationDigests]),
+		Fallback: node.Annotations[model.AnnotationFallback] == "true", Ailment: ailment(node.Status.Conditions),
 	}
 	if node.Status.Allocatable == nil {
 		n.Allocatable = n.GetCapacity() // the API server's default
@@ -40,6 +42,24 @@ func Node(node *corev1.Node) *pb.Node {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 	return n
+}
+
+// agentConditions are those of EKS's node monitoring agent. False means a fault that only a new node mends.
+var agentConditions = []corev1.NodeConditionType{
+	"AcceleratedHardwareReady", "ContainerRuntimeReady", "KernelReady", "NetworkingReady", "StorageReady",
+}
+
+// ailment passes over a condition with no time, which would otherwise look as if it had been bad for ever.
+func ailment(conditions []corev1.NodeCondition) *pb.Ailment {
+	var oldest *pb.Ailment
+	for _, c := range conditions {
+		bad := c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown ||
+			c.Status == corev1.ConditionFalse && (c.Type == corev1.NodeReady || slices.Contains(agentConditions, c.Type))
+		if since := timestamp(&c.LastTransitionTime); bad && since != nil && (oldest == nil || since.AsTime().Before(oldest.GetSince().AsTime())) {
+			oldest = &pb.Ailment{Condition: string(c.Type) + "=" + string(c.Status), Since: since}
+		}
+	}
+	return oldest
 }
 
 // InstanceID returns the instance in a provider ID such as aws:///us-west-2a/i-0abc.

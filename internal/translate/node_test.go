@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
 	"joiner.sh/joiner/internal/translate"
@@ -30,6 +31,40 @@ metadata: {annotations: {joiner.sh/hold-owner: retirement, joiner.sh/hold-deadli
 spec: {providerID: "aws:///us-west-2a/0f1e/fargate-ip-10-0-0-1"}
 status: {capacity: {cpu: 1}, conditions: [{type: Ready, status: Unknown}]}`)),
 		`capacity {cpu_milli: 1000} allocatable {cpu_milli: 1000} hold {owner: "retirement" deadline {}}`)
+}
+
+func TestWhatANodeWasLaunchedFrom(t *testing.T) {
+	expect(t, translate.Node(read[corev1.Node](t, `metadata: {annotations: {joiner.sh/digests: "a=1,damaged,b=2,c=", joiner.sh/fallback: "true"}}`)),
+		`capacity {} allocatable {} digests {key: "a" value: "1"} digests {key: "b" value: "2"} fallback: true`)
+}
+
+func TestAilment(t *testing.T) {
+	const early, late = `lastTransitionTime: "1970-01-01T00:01:00Z"`, `lastTransitionTime: "1970-01-01T00:02:00Z"`
+	for conditions, want := range map[string]string{
+		`{type: Ready, status: Unknown, ` + late + `}`:                                                            `condition: "Ready=Unknown" since {seconds: 120}`,
+		`{type: Ready, status: "False", ` + late + `}`:                                                            `condition: "Ready=False" since {seconds: 120}`,
+		`{type: Ready, status: "False", ` + late + `}, {type: KernelReady, status: "False", ` + early + `}`:       `condition: "KernelReady=False" since {seconds: 60}`,
+		`{type: KernelReady, status: Unknown, ` + late + `}, {type: DiskPressure, status: "False", ` + late + `}`: ``,
+		`{type: Ready, status: "False"}`:                                                                          ``,
+	} {
+		ailment := translate.Node(read[corev1.Node](t, `status: {conditions: [`+conditions+`]}`)).GetAilment()
+		if want != "" {
+			expect(t, ailment, want)
+		} else if ailment != nil {
+			t.Errorf("%s: got %v, want a healthy node", conditions, ailment)
+		}
+	}
+}
+
+func TestPodBudget(t *testing.T) {
+	for manifest, want := range map[string]string{
+		`{metadata: {uid: u, namespace: shop, name: web}, status: {disruptionsAllowed: 1}}`:   `uid: "u" namespace: "shop" name: "web"`,
+		`{spec: {selector: {}, unhealthyPodEvictionPolicy: AlwaysAllow}}`:                     `selector {} exhausted: true frees_unready: true`,
+		`{metadata: {generation: 2}, status: {observedGeneration: 1, disruptionsAllowed: 3}}`: `exhausted: true`,
+		`{spec: {selector: {matchLabels: {a: b}}}, status: {disruptionsAllowed: 1}}`:          `selector {requirements {key: "a" operator: OPERATOR_IN values: "b"}}`,
+	} {
+		expect(t, translate.PodBudget(read[policyv1.PodDisruptionBudget](t, manifest)), want)
+	}
 }
 
 func TestNamespace(t *testing.T) {

@@ -51,8 +51,15 @@ func NodeClass(object *apis.EC2NodeClass) *pb.NodeClass {
 	oneOf("spec.instanceStorePolicy", spec.InstanceStorePolicy, &found, "RAID0")
 	checkTags(spec.Tags, &found)
 	c.Tags, c.AssociatePublicIp, c.DetailedMonitoring = spec.Tags, spec.AssociatePublicIPAddress, spec.DetailedMonitoring
-	c.Problems = found
+	c.Digests = nodeClassDigests(c)
+	addClassProblems(c, found...)
 	return c
+}
+
+func addClassProblems(class *pb.NodeClass, found ...*pb.Problem) {
+	if len(found) > 0 {
+		class.Problems, class.Digests = append(class.Problems, found...), nil
+	}
 }
 
 func findUnsupported(u *ec2nodeclass.Unsupported, found *problems) {

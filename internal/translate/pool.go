@@ -20,10 +20,9 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-const (
-	never    = "Never"
-	noExpiry = "is not acted on: Joiner does not replace nodes for their age"
-)
+const never = "Never"
+
+var ownAnnotations = []string{model.AnnotationHoldOwner, model.AnnotationHoldDeadline, model.AnnotationDigests, model.AnnotationFallback}
 
 // pool is a pool being translated.
 type pool struct {
@@ -44,8 +43,15 @@ func newPool(meta metav1.Object, kind pb.PoolKind) *pool {
 }
 
 func (p *pool) finish() *pb.Pool {
-	p.Problems, p.Warnings = p.problems, p.warnings
+	p.Warnings = p.warnings
+	addPoolProblems(p.Pool, p.problems...)
 	return p.Pool
+}
+
+func addPoolProblems(pool *pb.Pool, found ...*pb.Problem) {
+	if len(found) > 0 {
+		pool.Problems, pool.Digests = append(pool.Problems, found...), nil
+	}
 }
 
 // NodePool translates a NodePool, applies its defaults and validates it. Without a
@@ -72,6 +78,7 @@ func NodePool(object *apis.NodePool) *pb.Pool {
 	p.setLimits(spec.Limits)
 	p.setLifetime(node)
 	p.setDisruption(&spec.Disruption)
+	p.Digests = nodePoolDigests(p.Pool, spec.Template.Metadata.Labels)
 	return p.finish()
 }
 
@@ -97,7 +104,7 @@ func (p *pool) setAnnotations(annotations map[string]string) {
 	for _, key := range sortedKeys(annotations) {
 		if !validKey(strings.ToLower(key)) {
 			p.problems.add(entry(field, key), badKey, key)
-		} else if key == model.AnnotationHoldOwner || key == model.AnnotationHoldDeadline {
+		} else if slices.Contains(ownAnnotations, key) {
 			p.problems.add(entry(field, key), "is Joiner's own: remove it")
 		}
 	}
@@ -133,13 +140,9 @@ func (p *pool) setLifetime(node *nodepool.NodeSpec) {
 	const field = "spec.template.spec"
 	if after := cmp.Or(node.ExpireAfter, "720h"); after != never {
 		p.Disruption.ExpireAfter = p.duration(field+".expireAfter", after)
-		if node.ExpireAfter != "" {
-			p.warnings.add(field+".expireAfter", noExpiry)
-		}
 	}
 	if node.TerminationGracePeriod != "" {
-		p.duration(field+".terminationGracePeriod", node.TerminationGracePeriod)
-		p.warnings.add(field+".terminationGracePeriod", "is not acted on: Joiner never forces a pod off a node")
+		p.Disruption.GracePeriod = p.duration(field+".terminationGracePeriod", node.TerminationGracePeriod)
 	}
 }
 
@@ -149,11 +152,11 @@ func (p *pool) setDisruption(d *nodepool.Disruption) {
 		p.Disruption.ConsolidateAfter = p.duration(field+".consolidateAfter", after)
 	}
 	switch d.ConsolidationPolicy {
-	case "", "WhenEmpty":
-	case "WhenEmptyOrUnderutilized", "Balanced":
-		if d.ConsolidateAfter != never {
-			p.warnings.add(field+".consolidationPolicy", "acts as WhenEmpty: Joiner retires only empty nodes")
-		}
+	case "WhenEmpty":
+	case "", "WhenEmptyOrUnderutilized":
+		p.Disruption.Policy = pb.ConsolidationPolicy_CONSOLIDATION_POLICY_UNDERUSED
+	case "Balanced":
+		p.Disruption.Policy = pb.ConsolidationPolicy_CONSOLIDATION_POLICY_BALANCED
 	default:
 		p.problems.add(field+".consolidationPolicy",
 			"is %.80q, and must be WhenEmpty, WhenEmptyOrUnderutilized or Balanced", d.ConsolidationPolicy)

@@ -18,9 +18,10 @@ func nodePool(t *testing.T, spec string) *pb.Pool {
 
 func TestNodePoolDefaults(t *testing.T) {
 	expect(t, nodePool(t, ``), `name: "p" kind: POOL_KIND_NODE_POOL
-		disruption {empty_after {} expire_after {seconds: 2592000} budgets {nodes: 10 percent: true}}`)
+		disruption {consolidate_after {} expire_after {seconds: 2592000} budgets {nodes: 10 percent: true} policy: CONSOLIDATION_POLICY_UNDERUSED}`)
 	expect(t, nodePool(t, `template: {spec: {expireAfter: Never}}, disruption: {consolidateAfter: Never, consolidationPolicy: Balanced, budgets: []}`),
-		`name: "p" kind: POOL_KIND_NODE_POOL disruption {}`)
+		`name: "p" kind: POOL_KIND_NODE_POOL disruption {policy: CONSOLIDATION_POLICY_BALANCED}`)
+	expect(t, nodePool(t, `disruption: {consolidationPolicy: WhenEmpty, budgets: []}`).GetDisruption(), `consolidate_after {} expire_after {seconds: 2592000}`)
 }
 
 func TestNodePool(t *testing.T) {
@@ -46,9 +47,6 @@ spec:
     consolidationPolicy: WhenEmptyOrUnderutilized
     consolidateAfter: 1m
     budgets: [{nodes: "0", schedule: 0 9 * * mon-fri, duration: 8h, reasons: [Empty]}, {nodes: 20%}]`))
-	expectFields(t, pool.GetWarnings(),
-		"spec.template.spec.expireAfter", "spec.template.spec.terminationGracePeriod", "spec.disruption.consolidationPolicy")
-	pool.Warnings = nil
 	expect(t, pool, `uid: "u" name: "gpu" kind: POOL_KIND_NODE_POOL generation: 3 node_class: "default" weight: 10
 		labels {key: "node-role.kubernetes.io/gpu"} annotations {key: "a" value: "b c"}
 		taints {key: "gpu" effect: EFFECT_NO_SCHEDULE} startup_taints {key: "cni" value: "booting" effect: EFFECT_NO_EXECUTE}
@@ -56,7 +54,7 @@ spec:
 		requirements {key: "karpenter.k8s.aws/instance-family" operator: OPERATOR_EXISTS min_values: 2}
 		requirements {key: "karpenter.sh/capacity-type" operator: OPERATOR_IN values: "spot"}
 		limits {key: "cpu" value: 1000000} limits {key: "memory" value: 1024} limits {key: "nodes" value: 3} limits {key: "nvidia.com/gpu"}
-		disruption {empty_after {seconds: 60} expire_after {seconds: 3600}
+		disruption {consolidate_after {seconds: 60} expire_after {seconds: 3600} grace_period {seconds: 172800} policy: CONSOLIDATION_POLICY_UNDERUSED
 		budgets {schedule: "0 9 * * mon-fri" duration {seconds: 28800} reasons: "Empty"} budgets {nodes: 20 percent: true}}`)
 }
 
@@ -68,6 +66,8 @@ func TestNodePoolProblems(t *testing.T) {
 	const requirement, labels, budgets = "template.spec.requirements[0]", "template.metadata.labels", "disruption.budgets[0]"
 	for _, test := range [][2]string{
 		{`replicas: 0`, "replicas"},
+		{`template: {metadata: {annotations: {joiner.sh/digests: a}}}`, "template.metadata.annotations.joiner.sh/digests"},
+		{`template: {metadata: {annotations: {joiner.sh/fallback: a}}}`, "template.metadata.annotations.joiner.sh/fallback"},
 		{`weight: 101`, "weight"},
 		{`limits: {cpu: -1}`, "limits.cpu"},
 		{`limits: {nodes: "2.5"}`, "limits.nodes"},
@@ -145,7 +145,7 @@ spec:
 		requirements {key: "topology.kubernetes.io/zone" operator: OPERATOR_IN values: "us-west-2a"}
 		requirements {key: "kubernetes.io/arch" operator: OPERATOR_IN values: "amd64"}
 		requirements {key: "karpenter.sh/capacity-type" operator: OPERATOR_IN values: "on-demand"}
-		disruption {empty_after {seconds: 30}}`)
+		disruption {consolidate_after {seconds: 30}}`)
 	expect(t, class, `uid: "u" name: "provisioner/default" generation: 2 family: IMAGE_FAMILY_AL2023 image_terms {alias_version: "latest"}
 		subnet_terms {tags {key: "kubernetes.io/cluster/prod" value: "*"}}
 		security_group_terms {tags {key: "Name" value: "nodes"} tags {key: "shared" value: "*"}}

@@ -37,9 +37,8 @@ func Provisioner(object *apis.Provisioner) (*pb.Pool, *pb.NodeClass) {
 	p.allow("spec.operatingSystems", model.LabelOS, spec.OperatingSystems)
 	p.allow("spec.provider.capacityTypes", model.LabelCapacityType, provider.CapacityTypes, "on-demand")
 	p.Disruption.ConsolidateAfter = p.seconds("spec.ttlSecondsAfterEmpty", spec.TTLSecondsAfterEmpty)
-	if p.Disruption.ExpireAfter = p.seconds("spec.ttlSecondsUntilExpired", spec.TTLSecondsUntilExpired); spec.TTLSecondsUntilExpired != nil {
-		p.warnings.add("spec.ttlSecondsUntilExpired", noExpiry)
-	}
+	p.Disruption.ExpireAfter = p.seconds("spec.ttlSecondsUntilExpired", spec.TTLSecondsUntilExpired)
+	p.Digests = provisionerDigests(p.Pool)
 	if provider.Cluster == (provisioner.Cluster{}) && provider.InstanceProfile+provider.LaunchTemplate == "" &&
 		len(provider.SubnetSelector)+len(provider.SecurityGroupSelector) == 0 {
 		return p.finish(), nil
@@ -107,6 +106,7 @@ func providerClass(pool *pb.Pool, provider *provisioner.Provider) *pb.NodeClass 
 		InstanceProfile: provider.InstanceProfile, LaunchTemplate: provider.LaunchTemplate, MetadataOptions: metadataOptions(nil, &found),
 		ClusterName: cluster.Name, ClusterEndpoint: cluster.Endpoint, ClusterCa: cluster.CABundle,
 	}
-	class.Problems = found
+	class.Digests = providerDigests(class)
+	addClassProblems(class, found...)
 	return class
 }

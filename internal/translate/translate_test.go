@@ -24,6 +24,12 @@ func read[T any](t testing.TB, manifest string) *T {
 
 func expect(t *testing.T, got proto.Message, text string) {
 	t.Helper()
+	switch got = proto.Clone(got); object := got.(type) { // their digests have tests of their own
+	case *pb.Pool:
+		object.Digests = nil
+	case *pb.NodeClass:
+		object.Digests = nil
+	}
 	want := got.ProtoReflect().New().Interface()
 	if err := prototext.Unmarshal([]byte(text), want); err != nil {
 		t.Fatalf("read what is expected: %v", err)

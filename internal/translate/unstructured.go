@@ -26,9 +26,9 @@ func LiveNodePool(object *unstructured.Unstructured) *pb.Pool {
 		return brokenPool(object, pb.PoolKind_POOL_KIND_NODE_POOL, broken)
 	}
 	pool := NodePool(&typed)
-	pool.Problems = append(pool.Problems, unknown...)
+	addPoolProblems(pool, unknown...)
 	if typed.Spec.Template.Spec.NodeClassRef == nil {
-		pool.Problems = append(pool.Problems, &pb.Problem{Field: "spec.template.spec.nodeClassRef", Message: "is required"})
+		addPoolProblems(pool, &pb.Problem{Field: "spec.template.spec.nodeClassRef", Message: "is required"})
 	}
 	return pool
 }
@@ -41,9 +41,11 @@ func LiveProvisioner(object *unstructured.Unstructured) (*pb.Pool, *pb.NodeClass
 		return brokenPool(object, pb.PoolKind_POOL_KIND_PROVISIONER, broken), nil
 	}
 	pool, class := Provisioner(&typed)
-	pool.Problems = append(pool.Problems, unknown...)
+	addPoolProblems(pool, unknown...)
 	if class == nil {
-		pool.Problems = append(pool.Problems, &pb.Problem{Field: "spec.provider", Message: "needs cluster.name and instanceProfile"})
+		addPoolProblems(pool, &pb.Problem{Field: "spec.provider", Message: "needs cluster.name and instanceProfile"})
+	} else if len(unknown) > 0 {
+		class.Digests = nil // it may be one of the provider's fields that is misspelt
 	}
 	return pool, class
 }
@@ -58,7 +60,7 @@ func LiveNodeClass(object *unstructured.Unstructured) *pb.NodeClass {
 		return class
 	}
 	class := NodeClass(&typed)
-	class.Problems = append(class.Problems, unknown...)
+	addClassProblems(class, unknown...)
 	return class
 }
 

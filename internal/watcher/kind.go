@@ -18,6 +18,7 @@ const (
 	kindClaim
 	kindDaemonSet
 	kindAttachLimits
+	kindPodBudget
 	kindNode
 	kindPod
 )
@@ -41,6 +42,8 @@ func (k kind) deleted(d *pb.Deletion) *pb.Event {
 		event.Body = &pb.Event_DaemonsetDeleted{DaemonsetDeleted: d}
 	case kindAttachLimits:
 		event.Body = &pb.Event_AttachlimitsDeleted{AttachlimitsDeleted: d}
+	case kindPodBudget:
+		event.Body = &pb.Event_PodbudgetDeleted{PodbudgetDeleted: d}
 	case kindNode:
 		event.Body = &pb.Event_NodeDeleted{NodeDeleted: d}
 	case kindPod:
@@ -93,4 +96,8 @@ func storageClassObject(c *pb.StorageClass) object {
 
 func attachLimitsObject(l *pb.AttachLimits) object {
 	return object{l.GetUid(), &pb.Event{Body: &pb.Event_AttachlimitsUpdated{AttachlimitsUpdated: l}}}
+}
+
+func podBudgetObject(b *pb.PodBudget) object {
+	return object{b.GetUid(), &pb.Event{Body: &pb.Event_PodbudgetUpdated{PodbudgetUpdated: b}}}
 }

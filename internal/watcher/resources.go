@@ -2,6 +2,7 @@ package watcher
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,6 +29,8 @@ func (w *watcher) informAll() {
 		func(c *storagev1.StorageClass) object { return storageClassObject(translate.StorageClass(c)) }, w.setter(kindStorageClass))
 	inform(w, "csinodes", storage.CSINodes(),
 		func(n *storagev1.CSINode) object { return attachLimitsObject(translate.AttachLimits(n)) }, w.setter(kindAttachLimits))
+	inform(w, "poddisruptionbudgets", w.clients.Typed.PolicyV1().PodDisruptionBudgets(corev1.NamespaceAll),
+		func(b *policyv1.PodDisruptionBudget) object { return podBudgetObject(translate.PodBudget(b)) }, w.setter(kindPodBudget))
 
 	daemons := newDaemons(w.set)
 	inform(w, "daemonsets", w.clients.Typed.AppsV1().DaemonSets(corev1.NamespaceAll), trimDaemonSet, daemons.setDaemonSet)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -198,6 +199,24 @@ func TestASyncAndThenChanges(t *testing.T) {
 
 	r.must(nil, r.bus.RequestSync(pb.Watcher))
 	r.expect("node.updated a", "node.updated b", "sync.finished")
+}
+
+func TestAPodBudgetIsPublishedOnlyWhenItsVerdictChanges(t *testing.T) {
+	budget := func(name string, allowed int32) *policyv1.PodDisruptionBudget {
+		return &policyv1.PodDisruptionBudget{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)},
+			Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed},
+		}
+	}
+	r := newRig(t, budget("a", 2), budget("b", 1))
+	r.start()
+	r.expect("podbudget.updated a", "podbudget.updated b", "sync.finished")
+	budgets := r.typed.PolicyV1().PodDisruptionBudgets("shop")
+	r.must(budgets.UpdateStatus(t.Context(), budget("a", 1), metav1.UpdateOptions{}))
+	r.must(budgets.UpdateStatus(t.Context(), budget("b", 0), metav1.UpdateOptions{}))
+	r.expect("podbudget.updated b")
+	r.must(nil, budgets.Delete(t.Context(), "a", metav1.DeleteOptions{}))
+	r.expect("podbudget.deleted a")
 }
 
 func TestANewLogGetsASync(t *testing.T) {

@@ -15,6 +15,7 @@ rules:
     resources: [pods, nodes, namespaces, persistentvolumeclaims, persistentvolumes, limitranges]
     verbs: [list, watch]
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
   - {apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [list, watch]}
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [list, watch]}
@@ -32,7 +33,7 @@ kind: ClusterRole
 metadata: {name: joiner-steward}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete]}
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
   - {apiGroups: [""], resources: [pods/binding, pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}

@@ -91,6 +91,9 @@ func (o Override) over(d TemplateData) TemplateData {
 func (c *Cloud) resolve(next *candidate) error {
 	o, d, i := next.item.Override, next.data, &next.instance
 	i.Profile = c.launchProfile(d.InstanceProfile)
+	if i.Groups = slices.Compact(slices.Sorted(slices.Values(d.groups()))); len(i.Groups) == 0 {
+		i.Groups = []string{defaultGroupID}
+	}
 	subnetID := o.SubnetID
 	if len(d.Interfaces) > 0 {
 		subnetID = cmp.Or(subnetID, d.Interfaces[0].SubnetID)

@@ -39,9 +39,10 @@ type Settings struct {
 
 // Cloud is one account's state. It is not safe for concurrent use; see Share.
 type Cloud struct {
-	settings Settings
-	types    []catalog.InstanceType // sorted by name
-	serial   int64
+	settings  Settings
+	types     []catalog.InstanceType // sorted by name
+	serial    int64
+	published int // releases of images, beyond those that every account starts with
 
 	addresses      map[string]*addressPool // by subnet ID
 	templates      map[string]*Template    // by name

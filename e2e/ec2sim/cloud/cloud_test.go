@@ -15,7 +15,7 @@ var start = time.Unix(1_800_000_000, 0)
 func withTemplate(t *testing.T, s Settings) *Cloud {
 	s.Catalog = catalog.Bundled()
 	c := New(s)
-	data := TemplateData{ImageID: knownImages(Query{})[0].ID, InstanceType: "m5.large", Interfaces: []Interface{{SubnetID: subnets[0].ID}}}
+	data := TemplateData{ImageID: c.knownImages(Query{})[0].ID, InstanceType: "m5.large", Interfaces: []Interface{{SubnetID: subnets[0].ID}}}
 	if _, err := c.CreateLaunchTemplate(start, TemplateRequest{Name: "nodes", Data: data}); err != nil {
 		t.Fatal(err)
 	}

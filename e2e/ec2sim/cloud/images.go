@@ -67,12 +67,23 @@ var flavours = func() []Flavour {
 
 // releases are the listed ones, newest first: dates, or versions with three digits to a part.
 // Any other can be had by pinning it.
-func (f Flavour) releases() []int {
-	if f.Family == userdata.Bottlerocket {
-		return []int{1_060_000, 1_059_000}
+func (c *Cloud) releases(f Flavour) []int {
+	var releases []int
+	for n := c.published; n >= 0; n-- {
+		if f.Family == userdata.Bottlerocket {
+			releases = append(releases, 1_060_000+n*1000)
+		} else {
+			releases = append(releases, digits(time.Date(2026, time.July, 20+n, 0, 0, 0, 0, time.UTC).Format("20060102")))
+		}
 	}
-	return []int{20260720, 20260615}
+	if f.Family == userdata.Bottlerocket {
+		return append(releases, 1_059_000)
+	}
+	return append(releases, 20260615)
 }
+
+// PublishImages adds a release to every line of images, which becomes the latest.
+func (c *Cloud) PublishImages() { c.published++ }
 
 // An Image is a machine image. Its ID spells out its flavour, version and release,
 // so that any pin resolves without being stored.
@@ -128,7 +139,7 @@ func (c *Cloud) GetParameter(name string) (string, error) {
 	if m := parameterPattern.FindStringSubmatch(name); m != nil {
 		pattern := m[1] + "{k}" + m[3] + "{p}/image_id"
 		if at := slices.IndexFunc(flavours, func(f Flavour) bool { return f.parameter == pattern }); at >= 0 {
-			if image, ok := pinnedImage(at, digits(m[2]), m[4]); ok {
+			if image, ok := c.pinnedImage(at, digits(m[2]), m[4]); ok {
 				return image.ID, nil
 			}
 		}
@@ -136,11 +147,11 @@ func (c *Cloud) GetParameter(name string) (string, error) {
 	return "", Errorf("ParameterNotFound", "Parameter %s not found.", name)
 }
 
-func pinnedImage(flavour, minor int, pin string) (Image, bool) {
+func (c *Cloud) pinnedImage(flavour, minor int, pin string) (Image, bool) {
 	f := flavours[flavour]
 	isBottlerocket := f.Family == userdata.Bottlerocket
 	if (isBottlerocket && pin == "latest") || (!isBottlerocket && pin == "recommended") {
-		return newImage(flavour, minor, f.releases()[0])
+		return newImage(flavour, minor, c.releases(f)[0])
 	}
 	if m := versionPin.FindStringSubmatch(pin); m != nil && isBottlerocket {
 		return newImage(flavour, minor, digits(m[1])*1e6+digits(m[2])*1e3+digits(m[3]))
@@ -163,7 +174,7 @@ func (i Image) OwnerAlias() string {
 // DescribeImages lists the images of the given owners: account IDs, "self" or "amazon".
 func (c *Cloud) DescribeImages(owners []string, q Query) (Page[Image], error) {
 	var all []Image
-	for _, image := range knownImages(q) {
+	for _, image := range c.knownImages(q) {
 		if image.Owner == Account {
 			image.Tags = clusterTags(q.Filters, Tags{"Name": image.Name})
 		}
@@ -188,7 +199,7 @@ func (c *Cloud) DescribeImages(owners []string, q Query) (Page[Image], error) {
 }
 
 // knownImages returns the listed images, and any others whose IDs the query gives.
-func knownImages(q Query) []Image {
+func (c *Cloud) knownImages(q Query) []Image {
 	ids := slices.Clone(q.IDs)
 	for _, f := range q.Filters {
 		if f.Name == "image-id" {
@@ -196,7 +207,7 @@ func knownImages(q Query) []Image {
 		}
 	}
 	for at, f := range flavours {
-		for _, release := range f.releases() {
+		for _, release := range c.releases(f) {
 			image, _ := newImage(at, KubernetesMinor, release)
 			ids = append(ids, image.ID)
 		}

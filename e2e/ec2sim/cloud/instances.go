@@ -25,6 +25,7 @@ type Instance struct {
 	CapacityType  string
 	Price         int64 // micro-dollars an hour
 	Subnet        Subnet
+	Groups        []string // security groups, by ID
 	Address       netip.Addr
 	Image         Image
 	Profile       Profile // as it was at launch

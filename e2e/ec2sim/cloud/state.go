@@ -15,6 +15,7 @@ type state struct {
 	Templates []savedTemplate
 	Profiles  map[string]*Profile
 	Outages   []control.Outage
+	Published int
 }
 
 type savedTemplate struct {
@@ -25,7 +26,7 @@ type savedTemplate struct {
 
 // Save returns the account's resources and outages, the same bytes while they do not change.
 func (c *Cloud) Save() ([]byte, error) {
-	s := state{Profiles: c.profiles, Outages: c.outages}
+	s := state{Profiles: c.profiles, Outages: c.outages, Published: c.published}
 	s.Instances = slices.SortedFunc(maps.Values(c.instances), func(a, b *Instance) int { return cmp.Compare(a.serial, b.serial) })
 	for _, name := range slices.Sorted(maps.Keys(c.templates)) {
 		t := c.templates[name]
@@ -40,7 +41,7 @@ func (c *Cloud) Restore(data []byte) error {
 	if err := json.Unmarshal(data, &s); err != nil {
 		return err
 	}
-	c.outages = s.Outages
+	c.outages, c.published = s.Outages, s.Published
 	maps.Copy(c.profiles, s.Profiles)
 	for _, saved := range s.Templates {
 		saved.Template.data, saved.Template.resourceTags = saved.Data, saved.ResourceTags

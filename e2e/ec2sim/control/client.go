@@ -89,6 +89,12 @@ func (c *Client) SetQuirks(ctx context.Context, q Quirks) error {
 	return send(ctx, c, http.MethodPut, "quirks", q)
 }
 
+// PublishImages publishes a newer release of every image, which aliases of the latest then resolve to.
+func (c *Client) PublishImages(ctx context.Context) error {
+	_, err := c.do(ctx, http.MethodPost, "images", nil)
+	return err
+}
+
 // Notify sends a notice to the interruption queue.
 func (c *Client) Notify(ctx context.Context, n Notice) error {
 	return send(ctx, c, http.MethodPost, "notices", n)

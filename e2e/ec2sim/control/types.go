@@ -8,6 +8,7 @@
 //	GET    /sim/calls       the latest calls, oldest first; ?action=CreateFleet narrows them
 //	GET    /sim/instances   every instance not yet forgotten, oldest first
 //	GET    /sim/rejections  pods that a kubelet refused
+//	POST   /sim/images      publish a newer release of every image
 //	POST   /sim/notices     send a Notice to the interruption queue
 //	GET    /sim/messages    the bodies of the messages that are in that queue
 //	PUT    /sim/policy      hold all callers to an IAM Policy; one with no statements allows everything

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"joiner.sh/joiner/e2e/ec2sim/cloud"
+	"joiner.sh/joiner/e2e/ec2sim/control"
 )
 
 // A kubelet belongs to an instance that has registered its Node.
@@ -154,7 +155,7 @@ func (k *kubelets) liftTaint(ctx context.Context, self *kubelet, i cloud.Instanc
 	return ignoreNotFound(err)
 }
 
-// postStatus advertises devices, and takes back the Unknown that a missed renewal earns a Node.
+// postStatus advertises devices, and keeps the Ready condition true to the Node, taking back the Unknown that a missed renewal earns it.
 func (k *kubelets) postStatus(ctx context.Context, self *kubelet, devices corev1.ResourceList, now time.Time) error {
 	stale := func(node *corev1.Node) bool {
 		for name := range devices {
@@ -162,7 +163,7 @@ func (k *kubelets) postStatus(ctx context.Context, self *kubelet, devices corev1
 				return true
 			}
 		}
-		return unknown(node)
+		return misreported(node) >= 0
 	}
 	if cached, err := k.nodes.Get(self.nodeName); err == nil && !stale(cached) {
 		return nil
@@ -173,15 +174,43 @@ func (k *kubelets) postStatus(ctx context.Context, self *kubelet, devices corev1
 	}
 	maps.Copy(node.Status.Capacity, devices)
 	maps.Copy(node.Status.Allocatable, devices)
-	if unknown(node) {
-		node.Status.Conditions = healthy(now)
+	if at := misreported(node); at >= 0 {
+		if node.Status.Conditions[at].Status == corev1.ConditionUnknown {
+			node.Status.Conditions = healthy(now)
+		}
+		if at = misreported(node); at >= 0 {
+			c := &node.Status.Conditions[at]
+			c.Status, c.Reason = readiness(node)
+			c.LastHeartbeatTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
+		}
 	}
 	_, err = k.client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
 	return ignoreNotFound(err)
 }
 
-func unknown(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+const reasonUnready = "KubeletNotReady"
+
+func readiness(node *corev1.Node) (status corev1.ConditionStatus, reason string) {
+	if node.Annotations[control.Unready] == "true" {
+		return corev1.ConditionFalse, reasonUnready
+	}
+	return corev1.ConditionTrue, "KubeletReady"
+}
+
+// misreported returns the index of a Ready condition that the kubelet would correct, or -1. A False that a test wrote itself stays.
+func misreported(node *corev1.Node) int {
+	status, _ := readiness(node)
+	return slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != status && (c.Status != corev1.ConditionFalse || c.Reason == reasonUnready)
 	})
+}
+
+func (k *kubelets) nodeUpdated(_, after any) {
+	if node, ok := after.(*corev1.Node); ok && misreported(node) >= 0 {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		if self := k.byNode[node.Name]; self != nil {
+			k.instanceQueue.Add(self.instanceID)
+		}
+	}
 }

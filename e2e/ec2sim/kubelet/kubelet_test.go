@@ -7,8 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.sh/joiner/e2e/ec2sim/cloud"
+	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/e2e/ec2sim/userdata"
 	"joiner.sh/joiner/internal/catalog"
 )
@@ -123,5 +125,28 @@ func TestAReadinessGateHoldsAPodBack(t *testing.T) {
 	setCondition(pod, "lb", true, time.Time{})
 	if upToDate(pod) || !conditionHolds(running(pod, time.Time{}), corev1.PodReady) {
 		t.Errorf("with the gate open: %+v", pod.Status)
+	}
+}
+
+func TestAnAnnotationMakesAPodOrANodeUnready(t *testing.T) {
+	pod, node := running(&corev1.Pod{}, time.Time{}), &corev1.Node{Status: corev1.NodeStatus{Conditions: healthy(time.Time{})}}
+	if !upToDate(pod) || misreported(node) >= 0 {
+		t.Fatal("a healthy pod or node needs a new status")
+	}
+	pod.Annotations = map[string]string{control.Unready: "true"}
+	node.Annotations = pod.Annotations
+	if upToDate(pod) || conditionHolds(running(pod, time.Time{}), corev1.PodReady) || misreported(node) < 0 {
+		t.Error("the pod or the node stays Ready")
+	}
+}
+
+func TestAPodStopsWithinItsGracePeriod(t *testing.T) {
+	for takes, want := range map[string]int64{"10s": 110, "1h": 130} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Annotations: map[string]string{control.StopAfter: takes}, DeletionTimestamp: new(metav1.Unix(130, 0)), DeletionGracePeriodSeconds: new(int64(30)),
+		}}
+		if got := stopsAt(pod).Unix(); got != want {
+			t.Errorf("deleted at 100 and taking %s, it stops at %d, want %d", takes, got, want)
+		}
 	}
 }

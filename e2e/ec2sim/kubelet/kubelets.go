@@ -77,6 +77,9 @@ func Run(ctx context.Context, c cloud.Shared, client kubernetes.Interface, s Set
 	}); err != nil {
 		return err
 	}
+	if _, err := nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: k.nodeUpdated}); err != nil {
+		return err
+	}
 	group.Go(func() { nodes.RunWithContext(ctx) })
 	group.Go(func() { pods.RunWithContext(ctx) })
 	if !cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced) {

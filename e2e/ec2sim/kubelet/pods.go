@@ -127,8 +127,22 @@ func (k *kubelets) admit(self *kubelet, pod *corev1.Pod, node *corev1.Node) *ref
 	return refused
 }
 
-// end finishes a deletion. Simulated containers stop at once, whatever the grace period.
+// stopsAt is when a deleted pod's containers have stopped: at once, unless it says otherwise.
+func stopsAt(pod *corev1.Pod) time.Time {
+	takes, err := time.ParseDuration(pod.Annotations[control.StopAfter])
+	if err != nil || pod.DeletionGracePeriodSeconds == nil {
+		return time.Time{}
+	}
+	grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
+	return pod.DeletionTimestamp.Add(min(takes, grace) - grace)
+}
+
+// end finishes a deletion.
 func (k *kubelets) end(ctx context.Context, pod *corev1.Pod, now time.Time) error {
+	if wait := stopsAt(pod).Sub(now); wait > 0 && !finished(pod) {
+		k.podQueue.AddAfter(cache.MetaObjectToName(pod), wait)
+		return nil
+	}
 	pods := k.client.CoreV1().Pods(pod.Namespace)
 	// Whoever holds a finalizer, as the Job controller does, waits for a last phase.
 	if len(pod.Finalizers) > 0 && !finished(pod) {

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.sh/joiner/e2e/ec2sim/control"
 )
 
 func finished(pod *corev1.Pod) bool {
@@ -19,13 +21,14 @@ func conditionHolds(pod *corev1.Pod, kind corev1.PodConditionType) bool {
 	})
 }
 
-func gatesOpen(pod *corev1.Pod) bool {
-	return !slices.ContainsFunc(pod.Spec.ReadinessGates, func(g corev1.PodReadinessGate) bool { return !conditionHolds(pod, g.ConditionType) })
+func ready(pod *corev1.Pod) bool {
+	return pod.Annotations[control.Unready] != "true" &&
+		!slices.ContainsFunc(pod.Spec.ReadinessGates, func(g corev1.PodReadinessGate) bool { return !conditionHolds(pod, g.ConditionType) })
 }
 
 // upToDate reports whether running would change nothing that matters.
 func upToDate(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodRunning && conditionHolds(pod, corev1.PodReady) == gatesOpen(pod)
+	return pod.Status.Phase == corev1.PodRunning && conditionHolds(pod, corev1.PodReady) == ready(pod)
 }
 
 // running returns a copy of the pod with its containers up. They run until it is deleted.
@@ -43,7 +46,7 @@ func running(pod *corev1.Pod, now time.Time) *corev1.Pod {
 	for _, kind := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady} {
 		setCondition(pod, kind, true, now)
 	}
-	setCondition(pod, corev1.PodReady, gatesOpen(pod), now)
+	setCondition(pod, corev1.PodReady, ready(pod), now)
 	return pod
 }
 

@@ -38,6 +38,10 @@ func (s *Server) routeControl() {
 	s.mux.Handle("PUT /sim/quirks", accept(s, (*cloud.Cloud).SetQuirks))
 	s.mux.Handle("DELETE /sim/quirks", s.change(func(c *cloud.Cloud, _ *http.Request) error { return c.SetQuirks(control.Quirks{}) }))
 
+	s.mux.Handle("POST /sim/images", s.change(func(c *cloud.Cloud, _ *http.Request) error {
+		c.PublishImages()
+		return nil
+	}))
 	s.mux.Handle("POST /sim/notices", acceptAt(s, (*cloud.Cloud).Notify))
 	s.mux.Handle("GET /sim/messages", show(s, (*cloud.Cloud).MessageBodies))
 	s.mux.Handle("PUT /sim/policy", accept(s, (*cloud.Cloud).SetPolicy))

@@ -176,6 +176,7 @@ func instanceFields(i *cloud.Instance) []element {
 	}
 	return append(fields, text("privateDnsName", i.PrivateDNSName()), text("privateIpAddress", i.Address.String()),
 		text("subnetId", i.Subnet.ID), text("vpcId", cloud.VPCID),
+		items("groupSet", i.Groups, func(id string) []element { return []element{text("groupId", id)} }),
 		when(i.Profile.Name != "", group("iamInstanceProfile", text("arn", i.Profile.ARN()))))
 }
 

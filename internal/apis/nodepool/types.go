@@ -68,10 +68,10 @@ type NodeSpec struct {
 	Taints []Taint `json:"taints,omitempty"`
 	// Taints that something else removes once the node has booted. Pods need not tolerate them.
 	StartupTaints []Taint `json:"startupTaints,omitempty"`
-	// A node's greatest age, such as 720h, or Never. Accepted, but not acted on.
+	// A node's greatest age, such as 720h, or Never. The default is 720h.
 	// +kubebuilder:validation:Pattern=`^(Never|(\d+[hms])+)$`
 	ExpireAfter string `json:"expireAfter,omitempty"`
-	// The longest that a drain may take. Accepted, but not acted on.
+	// The longest that a drain may take. Pods that are left then are deleted, whatever protects them.
 	// +kubebuilder:validation:Pattern=`^(\d+[hms])+$`
 	TerminationGracePeriod string `json:"terminationGracePeriod,omitempty"`
 }
@@ -118,10 +118,10 @@ type Taint struct {
 
 // Disruption says when nodes are retired.
 type Disruption struct {
-	// How long a node stays empty before it is retired, or Never. The default is 0s.
+	// How long a node's pods stay the same before it is retired as empty or underused, or Never. The default is 0s.
 	// +kubebuilder:validation:Pattern=`^(Never|(\d+[hms])+)$`
 	ConsolidateAfter string `json:"consolidateAfter,omitempty"`
-	// Joiner retires only empty nodes, whatever the policy.
+	// Whether busy nodes are retired to save money. The default is WhenEmptyOrUnderutilized.
 	// +kubebuilder:validation:Enum=WhenEmpty;WhenEmptyOrUnderutilized;Balanced
 	ConsolidationPolicy string `json:"consolidationPolicy,omitempty"`
 	// The strictest active budget applies. The default is one of 10%; an empty list sets no bound.

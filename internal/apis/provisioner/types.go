@@ -49,7 +49,7 @@ type Spec struct {
 	// How long a node stays empty before it is retired. Without it, none is.
 	// +kubebuilder:validation:Minimum=0
 	TTLSecondsAfterEmpty *int64 `json:"ttlSecondsAfterEmpty,omitempty"`
-	// A node's greatest age. Accepted, but not acted on.
+	// A node's greatest age. Without it, none expires.
 	// +kubebuilder:validation:Minimum=0
 	TTLSecondsUntilExpired *int64    `json:"ttlSecondsUntilExpired,omitempty"`
 	Provider               *Provider `json:"provider"`

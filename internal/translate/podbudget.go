@@ -1,0 +1,20 @@
+package translate
+
+import (
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/utils/ptr"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// PodBudget translates a PodDisruptionBudget. No selector matches no pod, and an empty one every pod
+// in the namespace. Its counts are left out, as they change with each pod.
+func PodBudget(budget *policyv1.PodDisruptionBudget) *pb.PodBudget {
+	var unused problems // a selector that cannot be read matches nothing, as for the eviction API
+	return &pb.PodBudget{
+		Uid: string(budget.UID), Namespace: budget.Namespace, Name: budget.Name,
+		Selector:     selector(budget.Spec.Selector, "spec.selector", &unused),
+		Exhausted:    budget.Status.DisruptionsAllowed <= 0 || budget.Status.ObservedGeneration < budget.Generation,
+		FreesUnready: ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
+	}
+}
