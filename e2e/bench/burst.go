@@ -108,7 +108,7 @@ func (u burst) apply(ctx context.Context, scene scenario.Scene, recorder *audit.
 		return 0, err
 	}
 	if u.poolFirst {
-		if err := applyPools(ctx, scene, pools); err != nil {
+		if err := applyEmptyOnly(ctx, scene, pools); err != nil {
 			return 0, err
 		}
 	}
@@ -121,7 +121,7 @@ func (u burst) apply(ctx context.Context, scene scenario.Scene, recorder *audit.
 			return 0, err
 		}
 		started = time.Now()
-		if err := applyPools(ctx, scene, pools); err != nil {
+		if err := applyEmptyOnly(ctx, scene, pools); err != nil {
 			return 0, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack"
@@ -22,7 +23,7 @@ const lonePods = 9
 func lone(ctx context.Context, b *bench) error {
 	return b.withStack(ctx, "lone", map[stack.Part][]string{}, func(ctx context.Context, local *stack.Stack) error {
 		scene := scenario.Scene{Client: local.Client}
-		if err := applyPools(ctx, scene, workload.Pool(workload.OnDemand)); err != nil {
+		if err := applyEmptyOnly(ctx, scene, workload.Pool(workload.OnDemand)); err != nil {
 			return err
 		}
 		var times []time.Duration
@@ -70,6 +71,25 @@ func launchFor(ctx context.Context, scene scenario.Scene, i int) (time.Duration,
 		}
 	}
 	return 0, errors.New("a lone pod ran without a launch")
+}
+
+// applyEmptyOnly applies pools that keep their busy nodes, so that a run measures launching alone.
+func applyEmptyOnly(ctx context.Context, scene scenario.Scene, pools []byte) error {
+	if err := applyPools(ctx, scene, pools); err != nil {
+		return err
+	}
+	client := scene.Dynamic.Resource(stack.NodePools)
+	list, err := client.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, pool := range list.Items {
+		const patch = `{"spec": {"disruption": {"consolidationPolicy": "WhenEmpty"}}}`
+		if _, err := client.Patch(ctx, pool.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // applyPools waits until they are Ready.
