@@ -37,7 +37,7 @@ func newStatus() *cobra.Command {
 	output := formatTable
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show pools, nodes, cost, pending pods and the services' health",
+		Short: "Show pools, nodes, cost, moves, pending pods and the services' health",
 		Example: `  # How do things stand?
   joiner status
 
@@ -131,6 +131,15 @@ func (s *status) table(w io.Writer, colours palette, all bool) {
 			n.Name, n.Pool, n.InstanceType, n.Zone, n.CapacityType, thousands(n.Requested.Pods), cpu, memory,
 			dollars(micros(n.PricePerHour), 3), s.age(n.LaunchedAt), string(n.State),
 		}
+	})
+	rows(&b, limit, "MOVE\tREASON\tRETIRES\tBUYS\tEVICTS\tPER HOUR\tWAITS FOR", s.Moves, func(m story.Move) []string {
+		return []string{
+			m.ID, m.Reason, count(len(m.Nodes), "node"), count(m.Replacements, "node"), count(m.Evictions, "pod"),
+			signedDollars(-micros(m.SavingPerHour)), m.Waiting,
+		}
+	})
+	rows(&b, limit, "STAYING BY RULE\tNODES\tWANTED GONE\tFOR EXAMPLE", s.Stays, func(c story.StayCount) []string {
+		return []string{c.Rule, strconv.Itoa(c.Nodes), strconv.Itoa(c.Wanted), c.Example}
 	})
 	rows(&b, limit, "PENDING POD\tWAITED\tREASON", s.Pending, func(p story.PendingPod) []string {
 		return []string{p.Name, s.age(p.Since), p.Reason}

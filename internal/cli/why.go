@@ -30,12 +30,12 @@ func newWhy() *cobra.Command {
 		},
 	}
 	cmd.AddCommand(
-		newWhyOf(story.KindPod, "NAMESPACE/NAME", "Tell why a pod waits, or how it got its node", `  # Why is it still pending?
+		newWhyOf(story.KindPod, "NAMESPACE/NAME", "Tell why a pod waits, how it got its node, or why it was evicted", `  # Why is it still pending?
   joiner why pod shop/web-0
 
   # What was it waiting for during the incident?
   joiner why pod shop/web-0 --from incident.jlog --at 2026-01-31T14:05:00Z`),
-		newWhyOf(story.KindNode, "NAME", "Tell why a node was bought, and why it went", `  # Why this type, and not a cheaper one?
+		newWhyOf(story.KindNode, "NAME", "Tell why a node was bought, and why it stays or went", `  # Why this type, and not a cheaper one?
   joiner why node ip-10-0-1-23.us-west-2.compute.internal
 
   # An instance that never became a node

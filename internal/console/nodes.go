@@ -96,7 +96,7 @@ func (q nodeQuery) page(rows []story.Node, now time.Time) nodePage {
 }
 
 func (q nodeQuery) matches(row *story.Node) bool {
-	fields := []string{row.Name, row.InstanceID, string(row.State), row.Pool, row.InstanceType, row.Zone, row.CapacityType}
+	fields := []string{row.Name, row.InstanceID, string(row.State), row.Pool, row.InstanceType, row.Zone, row.CapacityType, row.StayRule, row.Move}
 	for _, word := range q.words {
 		if !slices.ContainsFunc(fields, func(field string) bool { return strings.Contains(strings.ToLower(field), word) }) {
 			return false

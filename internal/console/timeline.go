@@ -134,6 +134,14 @@ func subjectOf(w *world.World, event *pb.Event) subject {
 		if nodes := body.LaunchRequested.GetNodes(); len(nodes) > 0 {
 			return pod(nodes[0].GetPodUids()...)
 		}
+	case *pb.Event_MovePlanned:
+		if retirements := body.MovePlanned.GetRetirements(); len(retirements) > 0 {
+			return subject{story.KindNode, cmp.Or(retirements[0].GetNodeName(), retirements[0].GetInstanceId())}
+		}
+	case *pb.Event_NodeStayed:
+		if ids := body.NodeStayed.GetInstanceIds(); len(ids) > 0 {
+			return subject{story.KindNode, cmp.Or(w.NodeOf(ids[0]).GetName(), ids[0])}
+		}
 	case *pb.Event_LaunchSucceeded:
 		if instances := body.LaunchSucceeded.GetInstances(); len(instances) > 0 {
 			return subject{story.KindNode, instances[0].GetId()}
@@ -143,7 +151,7 @@ func subjectOf(w *world.World, event *pb.Event) subject {
 		event.GetNodeUpdated().GetName(), event.GetNodeDeleted().GetName(), event.GetNodeOpened().GetNodeName(),
 		cmp.Or(event.GetNodeAdmitted(), event.GetNodeDrained(), event.GetNodeKept()).GetNodeName(),
 		event.GetNodeRetired().GetNodeName(), event.GetNodeRetired().GetInstanceId(),
-		event.GetInstanceUpdated().GetId(), event.GetInstanceTerminated().GetInstanceId(),
+		event.GetInstanceUpdated().GetId(), event.GetInstanceTerminated().GetInstanceId(), event.GetNodeclaimUpdated().GetInstanceId(),
 	)
 	if name == "" {
 		return subject{}

@@ -3,10 +3,12 @@ package steward
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/story"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -20,11 +22,14 @@ const (
 	reasonPlaced       = "Placed"
 	reasonNotPlaced    = "NotPlaced"
 
-	reasonAdmitted     = "Admitted"
-	reasonRetiring     = "Retiring"
-	reasonKept         = "Kept"
-	reasonDrainBlocked = "DrainBlocked"
-	reasonDrained      = "Drained"
+	reasonAdmitted      = "Admitted"
+	reasonMovePlanned   = "MovePlanned"
+	reasonMoveCalledOff = "MoveCalledOff"
+	reasonStaying       = "DisruptionBlocked"
+	reasonRetiring      = "Retiring"
+	reasonKept          = "Kept"
+	reasonDrainBlocked  = "DrainBlocked"
+	reasonDrained       = "Drained"
 )
 
 // tale is what has happened to a pod that waits. It ends when the pod is bound or deleted.
@@ -55,6 +60,10 @@ func (n *narrator) observe(w *world.World, entry pb.Entry, changes []world.Chang
 		if change.Kind == world.KindPod {
 			n.observePod(w, change.Key)
 		}
+		// A node that the steward itself keeps has an Event of its own.
+		if change.Kind == world.KindInstance && !slices.ContainsFunc(entry.Events, func(e *pb.Event) bool { return e.GetNodeKept() != nil }) {
+			n.observeSetback(w, change.Key)
+		}
 	}
 	for _, event := range entry.Events {
 		if entry.Publisher.Allows(event) {
@@ -81,10 +90,38 @@ func (n *narrator) observeEvent(w *world.World, event *pb.Event) {
 		onNode(body.NodeAdmitted.GetInstanceId(), true, reasonAdmitted, body.NodeAdmitted.GetMessage())
 	case *pb.Event_NodeRetired:
 		onNode(body.NodeRetired.GetInstanceId(), false, reasonRetiring, cmp.Or(body.NodeRetired.GetMessage(), "retiring the node"))
+	case *pb.Event_MovePlanned:
+		for _, retirement := range body.MovePlanned.GetRetirements() {
+			onNode(retirement.GetInstanceId(), false, reasonMovePlanned, story.DescribeMove(body.MovePlanned, retirement))
+		}
+	case *pb.Event_NodeStayed:
+		n.stayed(w, body.NodeStayed)
 	case *pb.Event_NodeKept:
 		onNode(body.NodeKept.GetInstanceId(), false, reasonKept, body.NodeKept.GetMessage())
 	case *pb.Event_NodeDrained:
 		onNode(body.NodeDrained.GetInstanceId(), true, reasonDrained, body.NodeDrained.GetMessage())
+	}
+}
+
+// observeSetback tells of a move that has just released a node. The world no longer has the move, but the instance says why.
+func (n *narrator) observeSetback(w *world.World, instanceID string) {
+	state, node := w.Instances[instanceID], w.NodeOf(instanceID)
+	if node != nil && state.GetSetbackAt() != nil && state.GetSetbackAt().AsTime().Equal(w.Time) {
+		message := strings.TrimSuffix("the move was called off, and the node is untouched: "+state.GetSetback(), ": ")
+		n.tell(Notice{About: aboutNode(node), Warning: true, Reason: reasonMoveCalledOff, Message: message, At: w.Time}, w.Time.String())
+	}
+}
+
+// stayed tells only of nodes that would go otherwise. A reason that comes back renews its Event.
+func (n *narrator) stayed(w *world.World, stay *pb.Stay) {
+	if stay.GetWanted() == pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED {
+		return
+	}
+	message := story.DescribeStay(stay)
+	for _, id := range stay.GetInstanceIds() {
+		if node := w.NodeOf(id); node != nil && w.Instances[id].GetStay() != nil {
+			n.tell(Notice{About: aboutNode(node), Reason: reasonStaying, Message: message, At: w.Time, Again: true}, message)
+		}
 	}
 }
 

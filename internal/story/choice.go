@@ -17,8 +17,10 @@ type Purchase struct {
 	Planned *pb.PlannedNode
 	// PodUID is the pod whose story this is, if it is a pod's.
 	PodUID string
-	Call   *pb.Call
-	Got    *pb.Offering // nil until EC2 answers
+	// Move is set for a replacement. Planned then lists the pods whose successors it is for.
+	Move *pb.Move
+	Call *pb.Call
+	Got  *pb.Offering // nil until EC2 answers
 }
 
 func (p *Purchase) holds(uid string) bool { return slices.Contains(p.Planned.GetPodUids(), uid) }
@@ -60,7 +62,9 @@ func (p *Purchase) Explain(w *world.World, cheaper func(podUID string, priceMicr
 	uids := p.Planned.GetPodUids()
 	reasons := []string{fmt.Sprintf("The node was planned in pool %s for %s, requesting %s.",
 		p.Launch.GetTemplate().GetPool(), names{w, p.PodUID}.pods(uids), requests(sum))}
-	if pod != nil {
+	if p.Move != nil {
+		reasons = append(reasons, "It was bought as a replacement: "+describeMove(p.Move)+".")
+	} else if pod != nil {
 		name := names{w, p.PodUID}.pods([]string{pod.GetUid()})
 		if ruled := cheaper(pod.GetUid(), planned.GetPriceMicros()); ruled != "" {
 			reasons = append(reasons, fmt.Sprintf("For %s alone: %s.", name, ruled))

@@ -95,6 +95,22 @@ func (n names) watcher(event *pb.Event) string {
 		return "pool " + body.PoolUpdated.GetName() + verdict(body.PoolUpdated.GetProblems())
 	case *pb.Event_NodeclassUpdated:
 		return "node class " + body.NodeclassUpdated.GetName() + verdict(body.NodeclassUpdated.GetProblems())
+	case *pb.Event_PodbudgetUpdated:
+		budget, allows := body.PodbudgetUpdated, "evictions"
+		if budget.GetExhausted() {
+			allows = "no eviction now"
+		}
+		return fmt.Sprintf("PodDisruptionBudget %s/%s allows %s", budget.GetNamespace(), budget.GetName(), allows)
+	case *pb.Event_PodbudgetDeleted:
+		return fmt.Sprintf("PodDisruptionBudget %s/%s was deleted", body.PodbudgetDeleted.GetNamespace(), body.PodbudgetDeleted.GetName())
+	case *pb.Event_NodeclaimUpdated:
+		claim := body.NodeclaimUpdated
+		if claim.GetDeleting() {
+			return fmt.Sprintf("NodeClaim %s of instance %s is being deleted", claim.GetName(), claim.GetInstanceId())
+		}
+		return fmt.Sprintf("NodeClaim %s shows instance %s", claim.GetName(), claim.GetInstanceId())
+	case *pb.Event_NodeclaimDeleted:
+		return "NodeClaim " + body.NodeclaimDeleted.GetName() + " was deleted"
 	default:
 		return ""
 	}
@@ -157,8 +173,12 @@ func (n names) scheduler(event *pb.Event) string {
 	case *pb.Event_LaunchRequested:
 		return n.request(body.LaunchRequested)
 	case *pb.Event_PodAssigned:
-		return fmt.Sprintf("assigned %s to %s, which is booting", n.pods(body.PodAssigned.GetPodUids()),
-			cmp.Or(n.Boots[body.PodAssigned.GetId()].GetInstanceId(), "planned node "+body.PodAssigned.GetId()))
+		boot, which := n.Boots[body.PodAssigned.GetId()], "is booting"
+		if boot.GetMoveId() != "" {
+			which = "move " + boot.GetMoveId() + " bought"
+		}
+		return fmt.Sprintf("assigned %s to %s, which %s", n.pods(body.PodAssigned.GetPodUids()),
+			cmp.Or(boot.GetInstanceId(), "planned node "+body.PodAssigned.GetId()), which)
 	case *pb.Event_PodRelaxed:
 		relaxation := body.PodRelaxed
 		return because(fmt.Sprintf("dropped a preference of %s (%s)", n.pods(relaxation.GetPodUids()), relaxation.GetConstraint()),
@@ -171,8 +191,14 @@ func (n names) scheduler(event *pb.Event) string {
 		return describePause(body.PoolPaused)
 	case *pb.Event_NodeRetired:
 		retirement := body.NodeRetired
-		return because(fmt.Sprintf("retired %s (%s)", cmp.Or(retirement.GetNodeName(), retirement.GetInstanceId()),
-			enumWord(retirement.GetReason(), "RETIREMENT_REASON_")), retirement.GetMessage())
+		return because(fmt.Sprintf("retired %s%s (%s)", cmp.Or(retirement.GetNodeName(), retirement.GetInstanceId()),
+			inMove(retirement), reasonWord(retirement.GetReason())), retirement.GetMessage())
+	case *pb.Event_MovePlanned:
+		return describeMove(body.MovePlanned)
+	case *pb.Event_MoveEnded:
+		return describeEnd(body.MoveEnded)
+	case *pb.Event_NodeStayed:
+		return n.stayed(body.NodeStayed)
 	default:
 		return ""
 	}
@@ -183,8 +209,12 @@ func (n names) request(launch *pb.Launch) string {
 	for _, planned := range launch.GetNodes() {
 		uids = append(uids, planned.GetPodUids()...)
 	}
+	purpose := n.pods(uids)
+	if launch.GetMoveId() != "" {
+		purpose = "move " + launch.GetMoveId()
+	}
 	text := fmt.Sprintf("launch %s asks pool %s for %s for %s", launch.GetId(), launch.GetTemplate().GetPool(),
-		model.Count(len(launch.GetNodes()), "node"), n.pods(uids))
+		model.Count(len(launch.GetNodes()), "node"), purpose)
 	offerings := launch.GetOfferings()
 	if len(offerings) == 0 {
 		return text

@@ -82,10 +82,15 @@ func Routine(event *pb.Event) bool {
 		*pb.Event_ClaimUpdated, *pb.Event_ClaimDeleted, *pb.Event_VolumeUpdated, *pb.Event_VolumeDeleted,
 		*pb.Event_StorageclassUpdated, *pb.Event_StorageclassDeleted,
 		*pb.Event_AttachlimitsUpdated, *pb.Event_AttachlimitsDeleted,
+		*pb.Event_PodbudgetUpdated, *pb.Event_PodbudgetDeleted, *pb.Event_NodeclaimDeleted,
 		*pb.Event_TypeUpdated, *pb.Event_TypeDeleted, *pb.Event_InstanceUpdated:
 		return true
 	case *pb.Event_NamespaceUpdated:
 		return event.GetNamespaceUpdated().GetPaused() == ""
+	case *pb.Event_NodeclaimUpdated:
+		return !event.GetNodeclaimUpdated().GetDeleting()
+	case *pb.Event_NodeStayed:
+		return !wantedGone(event.GetNodeStayed())
 	default:
 		return false
 	}
@@ -98,6 +103,8 @@ func warning(event *pb.Event) bool {
 		return true
 	case *pb.Event_NamespaceUpdated:
 		return !Routine(event)
+	case *pb.Event_MoveEnded:
+		return event.GetMoveEnded().GetCalledOff()
 	default:
 		return len(event.GetPoolUpdated().GetProblems())+len(event.GetNodeclassUpdated().GetProblems())+
 			len(event.GetNodeclassResolved().GetProblems()) > 0

@@ -42,9 +42,9 @@ func OfTypes(patterns []string) (Match, error) {
 	return func(_ *world.World, event *pb.Event) bool { return wanted[cmp.Or(event.Type(), TypeUnknown)] }, nil
 }
 
-// OfPod matches what names a pod, by NAMESPACE/NAME or UID, and the outcomes of its launches.
+// OfPod matches what names a pod, by NAMESPACE/NAME or UID, the outcomes of its launches, and the moves that evict it.
 func OfPod(name string) Match {
-	subject, launch := Subject{Kind: KindPod, Name: name}, ""
+	subject, launch, move := Subject{Kind: KindPod, Name: name}, "", ""
 	return func(w *world.World, event *pb.Event) bool {
 		is := func(uid string) bool { return w.Pods[uid] != nil && subject.names(w.Pods[uid].GetPod()) }
 		holds := func(planned *pb.PlannedNode) bool { return slices.ContainsFunc(planned.GetPodUids(), is) }
@@ -64,18 +64,43 @@ func OfPod(name string) Match {
 			return slices.ContainsFunc(body.PodRelaxed.GetPodUids(), is)
 		case *pb.Event_PodRefused:
 			return slices.ContainsFunc(body.PodRefused.GetPodUids(), is)
+		case *pb.Event_MovePlanned:
+			evicts := func(d *pb.Destination) bool { return slices.ContainsFunc(d.GetPodUids(), is) }
+			if !slices.ContainsFunc(body.MovePlanned.GetDestinations(), evicts) {
+				return false
+			}
+			move = body.MovePlanned.GetId()
+			return true
+		case *pb.Event_MoveEnded, *pb.Event_NodeRetired:
+			return move != "" && moveOf(event) == move
 		default:
 			return launch != "" && launchOf(event) == launch || is(field(event, "pod_uid"))
 		}
 	}
 }
 
-// OfNode matches what names a node or its instance, its pods, and the launch that it came from.
+// OfNode matches what names a node or its instance, its pods, the launch that it came from, and the moves that it has a part in.
 // The subject need not have been found yet.
 func OfNode(s Subject) Match {
-	return func(_ *world.World, event *pb.Event) bool {
+	moves := map[string]bool{} // that have not ended
+	return func(w *world.World, event *pb.Event) bool {
 		s.node(event.GetNodeUpdated())
 		is := func(name string) bool { return name != "" && (name == s.Name || name == s.known || name == s.ID) }
+		if id := w.Instances[s.ID].GetMoveId(); id != "" {
+			moves[id] = true // it may have been planned before the range
+		}
+		switch body := event.GetBody().(type) {
+		case *pb.Event_MovePlanned:
+			if retirementIn(body.MovePlanned, s.ID) != nil || destinationOn(body.MovePlanned, s.plannedID, s.known) != nil {
+				moves[moveOf(event)] = true
+			}
+			return moves[moveOf(event)]
+		case *pb.Event_MoveEnded:
+			defer delete(moves, moveOf(event))
+			return moves[moveOf(event)]
+		case *pb.Event_NodeStayed:
+			return slices.ContainsFunc(body.NodeStayed.GetInstanceIds(), is)
+		}
 		launch := cmp.Or(launchOf(event), event.GetLaunchRequested().GetId())
 		return launch != "" && launch == s.launchID || s.plannedID != "" && event.GetPodAssigned().GetId() == s.plannedID ||
 			is(event.GetNodeUpdated().GetName()) || is(event.GetNodeDeleted().GetName()) || is(event.GetInstanceUpdated().GetId()) ||
@@ -83,10 +108,16 @@ func OfNode(s Subject) Match {
 	}
 }
 
-// OfLaunch matches a launch's request, call and outcome, and what becomes of its instances.
+// OfLaunch matches a launch's request, call and outcome, what becomes of its instances, and the move that it is for.
 func OfLaunch(id string) Match {
-	instances := map[string]bool{}
+	instances, move := map[string]bool{}, ""
 	return func(w *world.World, event *pb.Event) bool {
+		if move = cmp.Or(move, w.Launches[id].GetLaunch().GetMoveId()); move != "" && moveOf(event) == move {
+			return true
+		}
+		if slices.ContainsFunc(event.GetNodeStayed().GetInstanceIds(), func(id string) bool { return instances[id] }) {
+			return true
+		}
 		if cmp.Or(launchOf(event), event.GetLaunchRequested().GetId(), event.GetInstanceUpdated().GetLaunchId()) == id {
 			for _, instance := range event.GetLaunchSucceeded().GetInstances() {
 				instances[instance.GetId()] = true
@@ -97,4 +128,9 @@ func OfLaunch(id string) Match {
 		return instances[instance] || w.Instances[instance].GetInstance().GetLaunchId() == id ||
 			w.Boots[event.GetPodAssigned().GetId()].GetLaunchId() == id
 	}
+}
+
+// moveOf returns the move that an event plans, starts or ends, or "".
+func moveOf(event *pb.Event) string {
+	return cmp.Or(event.GetMovePlanned().GetId(), event.GetNodeRetired().GetMoveId(), event.GetMoveEnded().GetMoveId())
 }

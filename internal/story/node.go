@@ -19,6 +19,8 @@ func (t *Teller) beginNode(w *world.World) {
 	if t.node != nil {
 		t.phase = nodePhase(t.node)
 	}
+	state := w.Instances[t.instanceID]
+	t.part.move = cmp.Or(w.Moves[state.GetMoveId()], w.Moves[state.GetBoughtFor()]).GetMove()
 }
 
 func (t *Teller) nodeEvent(w *world.World, entry pb.Entry, event *pb.Event) {
@@ -48,6 +50,16 @@ func (t *Teller) nodeEvent(w *world.World, entry pb.Entry, event *pb.Event) {
 	case *pb.Event_NodeDeleted:
 		if t.node != nil && body.NodeDeleted.GetUid() == t.node.GetUid() {
 			t.tell(w, entry, event)
+		}
+	case *pb.Event_NodeclaimUpdated:
+		if body.NodeclaimUpdated.GetInstanceId() == t.instanceID && !Routine(event) {
+			t.tell(w, entry, event)
+		}
+	case *pb.Event_MovePlanned:
+		t.nodeMove(entry, event)
+	case *pb.Event_NodeStayed:
+		if slices.Contains(body.NodeStayed.GetInstanceIds(), t.instanceID) {
+			t.retell(entry, event, DescribeStay(body.NodeStayed))
 		}
 	default:
 		if entry.Publisher != pb.Watcher && field(event, "instance_id") == t.instanceID {
@@ -142,7 +154,11 @@ func (t *Teller) nodeSummary(w *world.World, now time.Time) string {
 	node := nodeOf(w, state)
 	text := fmt.Sprintf("is %s: %s of pool %s at %s an hour, with %s", node.State, offering(state.GetInstance().GetOffering()),
 		node.Pool, model.Dollars(price(w, state.GetInstance().GetOffering())), model.Count(node.Requested.Pods, "pod"))
-	if node.State != NodeEmpty {
+	if node.Standing != "" {
+		return text + "; it " + node.Standing + setbacks(state)
+	}
+	// The scheduler has not judged it yet, or the log is from before it recorded why nodes stay.
+	if text += setbacks(state); node.State != NodeEmpty {
 		return text
 	}
 	text += fmt.Sprintf("; it has been empty for %s, and its pool ", Span(max(now.Sub(state.GetEmptySince().AsTime()), 0)))

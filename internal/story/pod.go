@@ -22,6 +22,7 @@ func (t *Teller) beginPod(w *world.World) {
 	if state := w.Pods[t.subject.ID]; state != nil {
 		t.inherited, t.pod, t.phase = true, state.GetPod(), podPhase(state.GetPod())
 		t.follow(w, state.GetPlannedId())
+		t.joinMove(w, w.Moves[w.Instances[w.NodeNamed(t.pod.GetNodeName()).GetInstanceId()].GetMoveId()].GetMove())
 	}
 }
 
@@ -79,6 +80,10 @@ func (t *Teller) podEvent(w *world.World, entry pb.Entry, event *pb.Event) {
 			t.gone = entry.Time
 			t.tell(w, entry, event)
 		}
+	case *pb.Event_MovePlanned:
+		if t.joinMove(w, body.MovePlanned) {
+			t.retell(entry, event, DescribeMove(body.MovePlanned, t.part.retirement)+t.part.successor("is"))
+		}
 	default:
 		t.podsNodeEvent(w, entry, event)
 	}
@@ -130,6 +135,7 @@ func (t *Teller) podState(w *world.World, entry pb.Entry) {
 		t.gone = entry.Time
 		t.infer(entry, "pod.deleted", "the pod is gone: a sync did not list it")
 	}
+	t.followMove(w)
 	if id := state.GetPlannedId(); id != "" && id != t.plannedID {
 		t.follow(w, id)
 		t.infer(entry, "pod.assigned", "took over the room that launch "+t.launchID+" bought for its predecessor on an interrupted node")

@@ -22,6 +22,8 @@ type Status struct {
 	CostPerHour float64       `json:"costPerHour"`
 	Pools       []Pool        `json:"pools"`
 	Nodes       []Node        `json:"nodes"`
+	Moves       []Move        `json:"moves"`
+	Stays       []StayCount   `json:"stays"`
 	Pending     []PendingPod  `json:"pendingPods"`
 	Unavailable []Unavailable `json:"unavailable"`
 	Services    []Service     `json:"services"`
@@ -80,6 +82,11 @@ type Node struct {
 	LaunchedAt   time.Time `json:"launchedAt,omitzero"`
 	Requested    Amounts   `json:"requested"`
 	Allocatable  Amounts   `json:"allocatable"`
+	// Move is the ID of the move that retires it, and StayRule the rule that keeps it.
+	Move     string `json:"move,omitempty"`
+	StayRule string `json:"stayRule,omitempty"`
+	// Standing says why it stays or goes, if the log does.
+	Standing string `json:"standing,omitempty"`
 }
 
 // PendingPod is a pod that waits for a node.
@@ -139,7 +146,7 @@ func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 	slices.SortFunc(s.Nodes, func(a, b Node) int {
 		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Name, b.Name), cmp.Compare(a.InstanceID, b.InstanceID))
 	})
-	s.Pools = pools(w, s.Nodes)
+	s.Pools, s.Moves, s.Stays = pools(w, s.Nodes), moves(w), stays(w, s.Nodes)
 	for state := range w.Pending() {
 		s.Pending = append(s.Pending, PendingPod{
 			Name: model.PodName(state.GetPod()), Since: moment(state.GetPendingSince()),
@@ -187,6 +194,7 @@ func nodeOf(w *world.World, state *pb.InstanceState) Node {
 		InstanceType: o.GetInstanceType(), Zone: o.GetZone(), CapacityType: model.CapacityTypeName(o.GetCapacityType()),
 		PricePerHour: Dollars(price(w, o)), LaunchedAt: moment(instance.GetLaunchedAt()),
 		Allocatable: amounts(registered.GetAllocatable()),
+		Move:        state.GetMoveId(), StayRule: state.GetStay().GetRule(), Standing: Clean(standing(w, state)),
 	}
 	for pod := range w.PodsOn(registered.GetName()) {
 		node.Requested.add(amounts(pod.GetPod().GetSpec().GetRequests()))

@@ -53,6 +53,8 @@ type Teller struct {
 	// phase is its latest state in words, so that only changes are told.
 	phase string
 	empty bool
+	// part is its part in the latest move that concerned it.
+	part part
 }
 
 // NewTeller starts the story of a subject that has been found, at the world that the scan starts from.
@@ -74,6 +76,8 @@ func (t *Teller) Observe(w *world.World, entry pb.Entry) {
 		}
 		if round := event.GetRoundDecided(); round != nil {
 			t.round, t.relaxed = round, nil
+		} else if event.GetMoveEnded() != nil {
+			t.moveEnded(entry, event)
 		} else if t.subject.Kind == KindPod {
 			t.podEvent(w, entry, event)
 		} else {
@@ -85,6 +89,7 @@ func (t *Teller) Observe(w *world.World, entry pb.Entry) {
 	} else {
 		t.nodeState(w, entry)
 	}
+	t.moveLapsed(w, entry)
 }
 
 // Purchase returns the latest launch made for the subject, or nil.
@@ -97,7 +102,7 @@ func (t *Teller) Story(w *world.World, now time.Time, staleAfter time.Duration) 
 		Steps: append([]Event{}, t.steps...), Notes: t.notes(),
 	}
 	if t.subject.Kind == KindPod {
-		s.Summary = Clean(t.podSummary(w, now, staleAfter))
+		s.Summary = Clean(t.podSummary(w, now, staleAfter) + t.podMove(w))
 	} else {
 		s.Summary = Clean(t.nodeSummary(w, now))
 	}

@@ -7,7 +7,7 @@ import { clock, moment, number } from "./words.js";
 const ask = channel("timeline");
 const tones = {
   "launch.failed": "bad", "pod.refused": "bad", damaged: "bad",
-  "launch.requested": "action", "node.retired": "action",
+  "launch.requested": "action", "node.retired": "action", "move.planned": "action",
   "launch.succeeded": "good", "node.opened": "good", "pod.bound": "good",
 };
 let details = false;
