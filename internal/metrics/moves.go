@@ -26,6 +26,7 @@ const (
 	finished  = "finished"
 	calledOff = "called_off"
 	givenUp   = "given_up"
+	timedOut  = "timed_out"
 )
 
 // moveEntry is what is needed to count a move's end, when the world no longer has it.
@@ -64,7 +65,7 @@ func newMoveCounters() *moveCounters {
 		pb.RetirementReason_RETIREMENT_REASON_NODE_DELETED, pb.RetirementReason_RETIREMENT_REASON_POOL_DELETED,
 	}, ownReasons[1:]...) {
 		c.evictions.WithLabelValues(reasonLabel(reason))
-		for _, outcome := range []string{finished, calledOff, givenUp} {
+		for _, outcome := range []string{finished, calledOff, givenUp, timedOut} {
 			c.ended.WithLabelValues(reasonLabel(reason), outcome)
 		}
 		for _, replaces := range []bool{false, true} {
@@ -145,12 +146,17 @@ func outcomeOf(w *world.World, entry *moveEntry) string {
 	if !entry.started {
 		return calledOff
 	}
+	outcome := finished
 	for _, retirement := range entry.move.GetRetirements() {
-		if state := w.Instances[retirement.GetInstanceId()]; state != nil && state.GetRetirement() == nil {
+		switch state := w.Instances[retirement.GetInstanceId()]; {
+		case state == nil || state.GetDrained():
+		case state.GetRetirement() == nil:
 			return givenUp
+		default:
+			outcome = timedOut
 		}
 	}
-	return finished
+	return outcome
 }
 
 func (c *moveCounters) end(move *pb.Move, outcome string) {

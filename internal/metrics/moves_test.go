@@ -92,7 +92,8 @@ func TestAConsolidationIsCountedOnceAtEachStep(t *testing.T) {
 }
 
 func TestMovesThatFail(t *testing.T) {
-	f := opened(t, "a", "b", "c")
+	f := opened(t, "a", "b", "c", "d")
+	f.begin(f.plan("slow", unhealthy, "", "d"))
 	f.plan("off", drifted, "new", "a")
 	f.begin(f.plan("kept", underused, "", "b"))
 	f.plan("late", expired, "", "c")
@@ -103,6 +104,7 @@ func TestMovesThatFail(t *testing.T) {
 	f.wait(2 * time.Hour)
 	f.sync(pb.Launcher)
 	f.wantAboveZero("joiner_move", `joiner_moves_total{outcome="called_off",reason="drifted"} 1`,
+		`joiner_moves_total{outcome="timed_out",reason="unhealthy"} 1`,
 		`joiner_moves_total{outcome="given_up",reason="underutilized"} 1`, `joiner_moves_total{outcome="called_off",reason="expired"} 1`)
 	f.wantAboveZero("voluntary",
 		`karpenter_voluntary_disruption_queue_failures_total{consolidation_type="",decision="replace",reason="drifted"} 1`,

@@ -192,7 +192,7 @@ func (n names) scheduler(event *pb.Event) string {
 	case *pb.Event_NodeRetired:
 		retirement := body.NodeRetired
 		return because(fmt.Sprintf("retired %s%s (%s)", cmp.Or(retirement.GetNodeName(), retirement.GetInstanceId()),
-			inMove(retirement), reasonWord(retirement.GetReason())), retirement.GetMessage())
+			inMove(retirement), ReasonWord(retirement.GetReason())), retirement.GetMessage())
 	case *pb.Event_MovePlanned:
 		return describeMove(body.MovePlanned)
 	case *pb.Event_MoveEnded:

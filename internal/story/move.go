@@ -41,7 +41,7 @@ func moves(w *world.World) []Move {
 	for _, state := range world.Sorted(w.Moves) {
 		move := state.GetMove()
 		all = append(all, Move{
-			ID: move.GetId(), Reason: reasonWord(move.GetReason()), Nodes: retiredBy(move), Replacements: len(replacements(move)),
+			ID: move.GetId(), Reason: ReasonWord(move.GetReason()), Nodes: retiredBy(move), Replacements: len(replacements(move)),
 			Evictions: int(move.GetEvictions()), SavingPerHour: Dollars(move.GetSavingMicros()),
 			Started: state.GetStarted(), Waiting: Clean(moveWaits(w, state)),
 		})
@@ -70,7 +70,8 @@ func stays(w *world.World, nodes []Node) []StayCount {
 	return counts
 }
 
-func reasonWord(reason pb.RetirementReason) string { return enumWord(reason, "RETIREMENT_REASON_") }
+// ReasonWord is a retirement's reason as all output spells it.
+func ReasonWord(reason pb.RetirementReason) string { return enumWord(reason, "RETIREMENT_REASON_") }
 
 func wantedGone(stay *pb.Stay) bool {
 	return stay.GetWanted() != pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED
@@ -126,7 +127,7 @@ func destinationOn(move *pb.Move, plannedID, nodeName string) *pb.Destination {
 }
 
 func moveName(move *pb.Move) string {
-	return fmt.Sprintf("move %s (%s)", move.GetId(), reasonWord(move.GetReason()))
+	return fmt.Sprintf("move %s (%s)", move.GetId(), ReasonWord(move.GetReason()))
 }
 
 // DescribeMove words a move in one line, with the cause of one of its retirements.
@@ -192,7 +193,7 @@ func wantedClause(reason pb.RetirementReason) string {
 	case pb.RetirementReason_RETIREMENT_REASON_POOL_DELETED:
 		return "of a deleted pool"
 	default:
-		return reasonWord(reason)
+		return ReasonWord(reason)
 	}
 }
 
@@ -253,7 +254,7 @@ func standing(w *world.World, state *pb.InstanceState) string {
 	retirement, move, buyer := state.GetRetirement(), w.Moves[state.GetMoveId()], w.Moves[state.GetBoughtFor()]
 	switch {
 	case retirement != nil:
-		return because("is retired"+inMove(retirement)+" ("+reasonWord(retirement.GetReason())+")", retirement.GetMessage())
+		return because("is retired"+inMove(retirement)+" ("+ReasonWord(retirement.GetReason())+")", retirement.GetMessage())
 	case move != nil:
 		return fmt.Sprintf("is in %s, which waits for %s", moveName(move.GetMove()), moveWaits(w, move))
 	case buyer != nil:

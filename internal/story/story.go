@@ -74,13 +74,14 @@ func (t *Teller) Observe(w *world.World, entry pb.Entry) {
 		if !entry.Publisher.Allows(event) {
 			continue
 		}
-		if round := event.GetRoundDecided(); round != nil {
+		switch round := event.GetRoundDecided(); {
+		case round != nil:
 			t.round, t.relaxed = round, nil
-		} else if event.GetMoveEnded() != nil {
+		case event.GetMoveEnded() != nil:
 			t.moveEnded(entry, event)
-		} else if t.subject.Kind == KindPod {
+		case t.subject.Kind == KindPod:
 			t.podEvent(w, entry, event)
-		} else {
+		default:
 			t.nodeEvent(w, entry, event)
 		}
 	}
