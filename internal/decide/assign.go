@@ -35,7 +35,7 @@ type joinKey struct {
 
 // assign gives as many waiting pods as it can either a host, or a choice for the packer.
 func (r *round) assign(mode mode) {
-	if mode == useOpenNodes && !slices.ContainsFunc(r.hosts, (*host).isOpen) {
+	if mode == useOpenNodes && len(r.seats) == 0 && !slices.ContainsFunc(r.hosts, (*host).isOpen) {
 		return
 	}
 	tally := r.tally.Clone()
@@ -83,7 +83,20 @@ func (a *assigner) place(tally *fit.Tally, mode mode) bool {
 	if mode != useOpenNodes {
 		n = a.narrowing(tally)
 	}
-	h := a.findHost(p, n, tally, mode)
+	var h *host
+	switch {
+	case mode != useOpenNodes:
+		h = a.findHost(p, n, tally, mode)
+	case r.trial:
+		h = a.emptiest(p, tally)
+	default:
+		if h = a.ownSeat(p, tally); h == nil {
+			h = a.findHost(p, n, tally, mode)
+		}
+		if h == nil {
+			h = a.otherSeat(p, tally)
+		}
+	}
 	// Growing a node spends limits at once, so it must not get ahead of pods that the packer has yet to see.
 	if h == nil && len(n.choices) == 0 && mode != useOpenNodes && (!r.buying || len(r.limits) == 0) {
 		h = a.grow(p, n, tally)
@@ -115,9 +128,9 @@ func (a *assigner) findHost(p *placement, n *narrowing, tally *fit.Tally, mode m
 			fault = tally.On(h.node).Check(a.class.subject)
 		}
 		switch {
-		case !fault.OK() && fault.Lasting(), mode == useOpenNodes && !h.isOpen(), !a.mayJoin(h):
+		case !fault.OK() && fault.Lasting(), mode == useOpenNodes && !h.isOpen(), !a.mayJoin(h), !h.spares(p.pod):
 			a.maybe = slices.Delete(a.maybe, i, i+1)
-		case fault.OK() && (h.isOpen() || a.content(n, tally, h.node)):
+		case fault.OK() && (h.isOpen() && a.class.keptOn(tally.On(h.node), a.round) || !h.isOpen() && a.content(n, tally, h.node)):
 			return h
 		default:
 			i++
@@ -187,7 +200,7 @@ func (a *assigner) join(p *placement, h *host, n *narrowing, tally *fit.Tally) {
 	if h.isNew() {
 		p.offers, h.settled = a.offersBeside(h, n), false
 	}
-	if !h.isOpen() {
+	if !h.isOpen() && len(h.seats) == 0 {
 		p.relaxed = a.relaxedOn(n, tally.On(h.node))
 	}
 	h.add(p)

@@ -30,6 +30,9 @@ type class struct {
 	perHost     []*preference
 	terms       []*preference // required node affinity terms, if there is a choice
 
+	// keeping is set in a trial: what its pods have on their nodes, and must not lose.
+	keeping *standing
+
 	// evictions counts the passes that took its pods off a node to meet minValues.
 	evictions, evictedIn int
 }
@@ -53,6 +56,11 @@ func classify(pods []fit.Pod, topology *fit.Topology) []*class {
 		}
 		c.pods = append(c.pods, pod)
 	}
+	sortClasses(classes)
+	return classes
+}
+
+func sortClasses(classes []*class) {
 	slices.SortStableFunc(classes, func(a, b *class) int {
 		x, y := a.pod.GetSpec(), b.pod.GetSpec()
 		return cmp.Or(
@@ -63,7 +71,6 @@ func classify(pods []fit.Pod, topology *fit.Topology) []*class {
 			cmp.Compare(y.GetRequests().GetMemoryBytes(), x.GetRequests().GetMemoryBytes()),
 		)
 	})
-	return classes
 }
 
 func distinction(pod fit.Pod, subject fit.Subject) string {

@@ -39,6 +39,11 @@ type round struct {
 	before   *fit.Tally // without this plan
 	tally    *fit.Tally // with it
 
+	// seats holds the room that started moves have for successors, by their controller's UID.
+	seats map[string][]*seat
+	// trial says that the pods are running, and that this is only what would happen if they were evicted.
+	trial bool
+
 	hosts      []*host // those that can take pods, the new ones last
 	placements []*placement
 	pass       int
@@ -66,8 +71,9 @@ func Decide(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	if len(waiting) == 0 {
 		return plan
 	}
-	r := newRound(s, settings, now, waiting)
+	r := newRound(s, settings, now, s.Hosts(), waiting)
 	r.plan.RoundID = plan.RoundID
+	r.gatherSeats()
 	r.solve()
 	r.writeRefusals() // before alternatives take up what the limits have left
 	r.writeLaunches()
@@ -75,13 +81,27 @@ func Decide(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	return r.plan
 }
 
-func newRound(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, waiting []fit.Pod) *round {
+// Again repeats a round of any kind, and reports whether this release knows the kind.
+func Again(kind pb.RoundKind, w *world.World, settings *pb.Settings, now time.Time) (Plan, bool) {
+	switch kind {
+	case pb.RoundKind_ROUND_KIND_LAUNCH:
+		return Decide(w, settings, now), true
+	case pb.RoundKind_ROUND_KIND_RETIREMENT:
+		return Retire(w, settings, now), true
+	case pb.RoundKind_ROUND_KIND_MOVE:
+		return Move(w, settings, now), true
+	default:
+		return Plan{}, false
+	}
+}
+
+func newRound(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, hosts []snapshot.Host, waiting []fit.Pod) *round {
 	r := &round{world: s.World, settings: settings, now: now, divisions: map[string][]*cell{}}
 	var nodes []*fit.Node
-	for _, existing := range s.Hosts() {
+	for _, existing := range hosts {
 		nodes = append(nodes, existing.Node)
 		if !existing.Leaving {
-			r.hosts = append(r.hosts, &host{empty: existing.Node, node: existing.Node, plannedID: existing.PlannedID})
+			r.hosts = append(r.hosts, &host{empty: existing.Node, node: existing.Node, plannedID: existing.PlannedID, instanceID: existing.InstanceID})
 		}
 	}
 	r.topology = fit.NewTopology(s.Namespaces(), slices.Concat(waiting, s.Daemons()), nodes)

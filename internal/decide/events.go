@@ -11,7 +11,7 @@ import (
 const maxCauses = 32
 
 // Events returns what the scheduler publishes for a plan that was decided on w.
-// A refusal is left out for pods that already have it.
+// A refusal is left out for pods that already have it, and a stay likewise for nodes.
 func (p Plan) Events(w *world.World) []*pb.Event {
 	var events []*pb.Event
 	for _, pause := range p.PoolPauses {
@@ -42,8 +42,35 @@ func (p Plan) Events(w *world.World) []*pb.Event {
 			events = append(events, &pb.Event{Causes: causes(w, uids), Body: &pb.Event_PodRefused{PodRefused: news}})
 		}
 	}
+	return append(events, p.retiring(w)...)
+}
+
+func (p Plan) retiring(w *world.World) []*pb.Event {
+	var events []*pb.Event
+	ofMove := func(id string) []uint64 {
+		if move := w.Moves[id]; move != nil {
+			return []uint64{move.GetSequence()}
+		}
+		return nil
+	}
+	if p.Move != nil {
+		events = append(events, &pb.Event{Body: &pb.Event_MovePlanned{MovePlanned: p.Move}})
+	}
 	for _, retirement := range p.Retirements {
-		events = append(events, &pb.Event{Body: &pb.Event_NodeRetired{NodeRetired: retirement}})
+		events = append(events, &pb.Event{Causes: ofMove(retirement.GetMoveId()), Body: &pb.Event_NodeRetired{NodeRetired: retirement}})
+	}
+	for _, end := range p.MoveEnds {
+		events = append(events, &pb.Event{Causes: ofMove(end.GetMoveId()), Body: &pb.Event_MoveEnded{MoveEnded: end}})
+	}
+	for _, stay := range p.Stays {
+		ids := slices.DeleteFunc(slices.Clone(stay.GetInstanceIds()), func(id string) bool {
+			old := w.Instances[id].GetStay()
+			return old.GetReason() == stay.GetReason() && old.GetWanted() == stay.GetWanted()
+		})
+		for chunk := range slices.Chunk(ids, maxEventPods) {
+			news := &pb.Stay{InstanceIds: chunk, Rule: stay.GetRule(), Reason: stay.GetReason(), Wanted: stay.GetWanted()}
+			events = append(events, &pb.Event{Body: &pb.Event_NodeStayed{NodeStayed: news}})
+		}
 	}
 	return events
 }

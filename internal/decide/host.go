@@ -12,7 +12,12 @@ type host struct {
 	node  *fit.Node // with them; the same as empty until the first is added
 
 	// plannedID is set for a booting node.
-	plannedID string
+	plannedID  string
+	instanceID string
+	// seats is set for a replacement.
+	seats []*seat
+	// load is how full it is. Only trials read it.
+	load int64
 
 	// The rest is for a new node. It is planned on the first of its offers.
 	name       string
@@ -44,6 +49,7 @@ func (h *host) add(p *placement) {
 		h.node = h.empty.Clone()
 	}
 	h.node.Add(p.pod)
+	h.load = load(h.node)
 	h.placements, p.host = append(h.placements, p), h
 }
 

@@ -120,8 +120,10 @@ func (h *hostRules) item(c *class, seed *preference) (pack.Item, []wish) {
 		limit(counter{seeds: seed.group}, 1)
 	}
 	var wishes []wish
-	for _, soft := range c.perHost {
-		if wanted := h.hostsWanted(c, soft); wanted > 1 {
+	for i, soft := range c.perHost {
+		if soft.most > 0 && c.keeping != nil && c.keeping.holds(len(c.preferences)+i) {
+			limit(counter{members: soft.group}, soft.most-1+one(c.subject.In(soft.group)))
+		} else if wanted := h.hostsWanted(c, soft); wanted > 1 {
 			limit(counter{members: soft.group}, max(soft.most, (h.apart[soft.group]+wanted-1)/wanted))
 		}
 		wishes = append(wishes, wish{h.counter(counter{members: soft.group}), soft.most, one(c.subject.In(soft.group))})

@@ -57,11 +57,24 @@ func (r *round) writeLaunches() {
 					launch.Classes = append(launch.Classes, model.Class(p.pod.Pod))
 					askForEFA(launch, p.pod.GetSpec())
 				}
+				if (j == 0 || p.class != h.placements[j-1].class || len(p.relaxed) > 0) && !launch.GetTemplate().GetFallback() && r.fellBack(p) {
+					launch.Template = proto.CloneOf(launch.GetTemplate())
+					launch.Template.Fallback = true
+				}
 			}
 		}
 		slices.Sort(launch.GetClasses())
 		launch.Classes = slices.Compact(launch.GetClasses())
 	}
+}
+
+// fellBack reports whether a pod misses a preference or a heavier pool while something that it could use is short.
+func (r *round) fellBack(p *placement) bool {
+	m, c := r.market, p.class
+	if len(p.relaxed) == 0 && m.place(p.host.offers[0]).pool.GetWeight() == m.place(c.possible.first()).pool.GetWeight() {
+		return false
+	}
+	return !c.possible.without(c.usable.and(r.affordable)).empty()
 }
 
 func askForEFA(launch *pb.Launch, spec *pb.PodSpec) {

@@ -24,11 +24,18 @@ type Plan struct {
 	Bans        []*pb.Ban
 	PoolPauses  []*pb.PoolPause
 	Retirements []*pb.Retirement
+	// Move, if there is one, has the launches as its replacements.
+	Move     *pb.Move
+	MoveEnds []*pb.MoveEnd
+	// Stays lists every node that stays, whether or not its reason is new.
+	Stays []*pb.Stay
+	// Limited says that the launches count on what limits had left, so they hold only if nothing was requested meanwhile.
+	Limited bool
 
 	// Order lists the pods that have a node, by UID, in an order in which every hard rule holds at each step.
 	Order []string
 
-	// Wake is when time alone may change the answer. Zero: never.
+	// Wake is when time alone may change the answer, or, after a retirement round, when a move round is due. Zero: never.
 	Wake time.Time
 }
 

@@ -21,6 +21,7 @@ type preference struct {
 	// offers is set if the rule looks only at the node. Otherwise group is.
 	offers set
 	group  *fit.Group
+	spread *fit.Spread
 	// most is how many of the group's pods one host should have. Zero: it attracts.
 	most int
 }
@@ -45,7 +46,7 @@ func (r *round) gatherPreferences(c *class) {
 		if spread.GetSoft() {
 			all = append(all, &preference{
 				path: fmt.Sprintf("spec.topologySpreadConstraints[%d]", i), kind: pb.RelaxationKind_RELAXATION_KIND_SPREAD,
-				what: "an even spread over " + spread.GetTopologyKey(), group: spread.Group, most: int(spread.GetMaxSkew()),
+				what: "an even spread over " + spread.GetTopologyKey(), group: spread.Group, spread: &spread, most: int(spread.GetMaxSkew()),
 				holds: func(v fit.View) bool { return v.Balanced(c.subject, spread) },
 			})
 		}

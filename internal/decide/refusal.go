@@ -205,7 +205,7 @@ func Cheaper(w *world.World, settings *pb.Settings, now time.Time, podUID string
 		return ""
 	}
 	s := snapshot.New(w)
-	r := newRound(s, settings, now, []fit.Pod{s.Pod(state.GetPod())})
+	r := newRound(s, settings, now, s.Hosts(), []fit.Pod{s.Pod(state.GetPod())})
 	if len(r.classes) == 0 { // it would have waited for a later round
 		return ""
 	}

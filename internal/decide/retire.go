@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"joiner.sh/joiner/internal/disruption"
 	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
@@ -15,61 +17,111 @@ import (
 
 const joinAdvice = "check its console output, its role's access entry and its security groups"
 
-// Retire chooses the instances to give back. On a stale or paused world it chooses none.
+// retirer is the working state of one call of Retire.
+type retirer struct {
+	*disruption.Judge
+	snapshot *snapshot.Snapshot
+	world    *world.World
+	settings *pb.Settings
+	now      time.Time
+	plan     Plan
+}
+
+// Retire gives back the instances that need no replacement, and takes moves through their steps.
+// It is quick, and leaves the search for moves to Move. On a stale or paused world it retires nothing.
 func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
-	plan := Plan{RoundID: fmt.Sprintf("%s-%d-retire", w.Epoch, w.Sequence)}
-	if w.Stale(now, settings.GetStaleAfter().AsDuration()) != "" || w.Paused() != "" {
-		return plan
+	s := snapshot.New(w)
+	r := &retirer{Judge: disruption.NewJudge(s, settings, now), snapshot: s, world: w, settings: settings, now: now}
+	r.plan.RoundID = fmt.Sprintf("%s-%d-retire", w.Epoch, w.Sequence)
+	if w.Stale(now, settings.GetStaleAfter().AsDuration()) != "" {
+		return r.plan
 	}
-	retire := func(state *pb.InstanceState, reason pb.RetirementReason, message string) {
-		instance := state.GetInstance()
-		plan.Retirements = append(plan.Retirements, &pb.Retirement{
-			InstanceId: instance.GetId(), Reason: reason, Message: message,
-			Pool: instance.GetPool(), NodeName: w.NodeOf(instance.GetId()).GetName(),
-		})
+	for _, move := range world.Sorted(w.Moves) {
+		r.advance(move)
 	}
-	timeout := settings.GetRegistrationTimeout().AsDuration()
-	instances := world.Sorted(w.Instances)
-	// After history is lost, any node may be one that pods are counting on.
-	recovering := slices.ContainsFunc(instances, func(state *pb.InstanceState) bool {
-		return state.GetInherited() && now.Sub(state.GetSince().AsTime()) < timeout
+	if w.Paused() != "" {
+		return r.plan
+	}
+	var empty []*pb.InstanceState
+	for _, state := range world.Sorted(w.Instances) {
+		if state.GetRetirement() == nil && !r.lost(state) && state.GetMoveId() == "" && state.GetEmptySince() != nil {
+			empty = append(empty, state)
+		}
+	}
+	r.retireEmpty(empty)
+	return r.plan
+}
+
+func (r *retirer) retire(state *pb.InstanceState, reason pb.RetirementReason, message string) *pb.Retirement {
+	retirement := newRetirement(r.world, state, reason, message)
+	grace := r.snapshot.Pool(retirement.GetPool()).GetDisruption().GetGracePeriod()
+	// An unhealthy node's pods may never end by themselves.
+	if limit := r.settings.GetMoveTimeout(); reason == disruption.Unhealthy && (grace == nil || grace.AsDuration() > limit.AsDuration()) {
+		grace = limit
+	}
+	if grace != nil && reason != disruption.Empty && !disruption.Optional(reason) {
+		retirement.ForceAt = timestamppb.New(r.now.Add(grace.AsDuration()))
+	}
+	r.plan.Retirements = append(r.plan.Retirements, retirement)
+	return retirement
+}
+
+func newRetirement(w *world.World, state *pb.InstanceState, reason pb.RetirementReason, message string) *pb.Retirement {
+	instance := state.GetInstance()
+	return &pb.Retirement{
+		InstanceId: instance.GetId(), Reason: reason, Message: message, Pool: instance.GetPool(), NodeName: w.NodeOf(instance.GetId()).GetName(),
+	}
+}
+
+// lost retires an instance that is going, or of no use, whatever its pool says. It reports whether this is one.
+func (r *retirer) lost(state *pb.InstanceState) bool {
+	timeout := r.settings.GetRegistrationTimeout().AsDuration()
+	switch node := r.world.NodeOf(state.GetInstance().GetId()); {
+	case world.Interrupted(state):
+		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, describeInterruption(state.GetInterruption()))
+	case state.GetInstance().GetStopping():
+		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, "EC2 is shutting it down, or has stopped it")
+	case node != nil && state.GetMoveId() != "":
+		return false
+	case r.Deleted(state) != "" && node != nil && state.GetEmptySince() == nil:
+		r.plan.Wake = r.now // its pods get replacements first
+	case r.Deleted(state) != "":
+		r.retire(state, disruption.NodeDeleted, r.Deleted(state))
+	case node != nil || r.Recovering():
+		return false
+	case state.GetRegistered():
+		r.retire(state, disruption.NodeDeleted, "its Node was deleted")
+	case r.now.Sub(state.GetSince().AsTime()) >= timeout:
+		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED, fmt.Sprintf("it did not register within %s: %s", timeout, joinAdvice))
+	case r.surplus(state):
+		r.retire(state, disruption.Empty, surplusMessage)
+	default:
+		return false
+	}
+	return true
+}
+
+const surplusMessage = "it was bought for a move, and is not needed"
+
+// surplus reports whether an instance with no pods was bought for a move that has ended.
+func (r *retirer) surplus(state *pb.InstanceState) bool {
+	return state.GetBoughtFor() != "" && r.world.Moves[state.GetBoughtFor()] == nil && len(r.world.Promised(state.GetPlannedId())) == 0 &&
+		!r.world.NodeOf(state.GetInstance().GetId()).GetDoNotDisrupt()
+}
+
+func (r *retirer) retireEmpty(empty []*pb.InstanceState) {
+	due := slices.DeleteFunc(empty, func(state *pb.InstanceState) bool {
+		reason, _ := r.Want(state)
+		return !r.surplus(state) && (reason != disruption.Empty && reason != disruption.PoolDeleted || !r.Keeps(state, reason).None())
 	})
-	for _, state := range instances {
-		switch node := w.NodeOf(state.GetInstance().GetId()); {
-		case state.GetRetirement() != nil:
-		case world.Interrupted(state):
-			retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, describeInterruption(state.GetInterruption()))
-		case state.GetInstance().GetStopping():
-			retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, "EC2 is shutting it down, or has stopped it")
-		case node.GetDeleting():
-			retire(state, pb.RetirementReason_RETIREMENT_REASON_NODE_DELETED, "its Node is being deleted")
-		case node != nil || recovering:
-		case state.GetRegistered():
-			retire(state, pb.RetirementReason_RETIREMENT_REASON_NODE_DELETED, "its Node was deleted")
-		case now.Sub(state.GetSince().AsTime()) >= timeout:
-			retire(state, pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED,
-				fmt.Sprintf("it did not register within %s: %s", timeout, joinAdvice))
+	for _, state := range unwanted(r.snapshot, due) {
+		switch reason, message := r.Want(state); {
+		case r.surplus(state):
+			r.retire(state, disruption.Empty, surplusMessage)
+		case r.Room(state, reason).Take(r.world.NodeOf(state.GetInstance().GetId())):
+			r.retire(state, reason, message)
 		}
 	}
-	if recovering {
-		return plan
-	}
-	rooms := map[string]*disruption.Room{}
-	for _, state := range unwanted(w, disruption.Eligible(w, now)) {
-		pool := w.PoolNamed(state.GetInstance().GetPool())
-		if pool == nil {
-			retire(state, pb.RetirementReason_RETIREMENT_REASON_POOL_DELETED, "it is empty, and its pool was deleted")
-			continue
-		}
-		if rooms[pool.GetName()] == nil {
-			rooms[pool.GetName()] = disruption.Allowance(w, pool, disruption.ReasonEmpty, now)
-		}
-		if rooms[pool.GetName()].Take(w.NodeOf(state.GetInstance().GetId())) {
-			retire(state, pb.RetirementReason_RETIREMENT_REASON_EMPTY,
-				fmt.Sprintf("it has been empty for %s", now.Sub(state.GetEmptySince().AsTime()).Truncate(time.Second)))
-		}
-	}
-	return plan
 }
 
 func describeInterruption(notice *pb.Interruption) string {
@@ -81,13 +133,12 @@ func describeInterruption(notice *pb.Interruption) string {
 }
 
 // unwanted leaves out the empty nodes that kube-scheduler may be about to use.
-func unwanted(w *world.World, empty []*pb.InstanceState) []*pb.InstanceState {
+func unwanted(s *snapshot.Snapshot, empty []*pb.InstanceState) []*pb.InstanceState {
 	if len(empty) == 0 {
 		return nil
 	}
-	s := snapshot.New(w)
 	var pending []fit.Pod
-	for state := range w.Pending() {
+	for state := range s.World.Pending() {
 		pending = append(pending, s.Pod(state.GetPod()))
 	}
 	if len(pending) == 0 {

@@ -22,6 +22,9 @@ func DefaultSettings() *pb.Settings {
 		LaunchDeadline: durationpb.New(time.Minute), RegistrationTimeout: durationpb.New(15 * time.Minute),
 		StaleAfter: durationpb.New(30 * time.Second), ExpectedWait: durationpb.New(time.Minute),
 		PausePoolAfter: 3, PausePoolFor: durationpb.New(5 * time.Minute), LongestPoolPause: durationpb.New(time.Hour),
+		EvictionCostMicros: 1000, MinSavingPercent: 3, MoveTimeout: durationpb.New(10 * time.Minute),
+		MoveBackoff: durationpb.New(time.Minute), LongestMoveBackoff: durationpb.New(time.Hour), RegretWait: durationpb.New(15 * time.Minute),
+		RepairAfter: durationpb.New(30 * time.Minute), MaxUnhealthyPercent: 20,
 	}
 }
 
@@ -48,6 +51,14 @@ func LiveFlags(f *pflag.FlagSet, s *pb.Settings) {
 	f.Var(duration{s.GetPausePoolFor()}, "pause-pool-for", "how long a pool's first pause lasts; it doubles when repeated")
 	f.Var(duration{s.GetLongestPoolPause()}, "longest-pool-pause", "the most that a pool's pause doubles to")
 	f.Var(duration{s.GetExpectedWait()}, "expected-wait", "report a pod that fits an open node but is still pending after this long")
+	f.Var(dollars{&s.EvictionCostMicros}, "eviction-cost", "a consolidation must save this much for each pod that it evicts, in dollars an hour")
+	f.Var(count{&s.MinSavingPercent, 0}, "min-saving-percent", "a consolidation must also save this share of what its nodes cost")
+	f.Var(duration{s.GetMoveTimeout()}, "move-timeout", "how long a move waits for its replacements; its evictions have as long again")
+	f.Var(duration{s.GetMoveBackoff()}, "move-backoff", "how long a node waits after a move of it failed; it doubles when repeated")
+	f.Var(duration{s.GetLongestMoveBackoff()}, "longest-move-backoff", "the most that a node's wait doubles to")
+	f.Var(optional{duration{s.GetRegretWait()}}, "regret-wait", "after a pool had to buy a saving back, freed room counts as spare only after this long (0: at once)")
+	f.Var(optional{duration{s.GetRepairAfter()}}, "repair-after", "replace a node that has been unhealthy for this long (0: never)")
+	f.Var(count{&s.MaxUnhealthyPercent, 0}, "max-unhealthy-percent", "replace no unhealthy node while more than this share of its pool or of all nodes is unhealthy")
 }
 
 type count struct {
@@ -103,4 +114,15 @@ func (d duration) Set(text string) error {
 	set := durationpb.New(parsed)
 	d.value.Seconds, d.value.Nanos = set.GetSeconds(), set.GetNanos()
 	return nil
+}
+
+// optional is a duration that zero turns off.
+type optional struct{ duration }
+
+func (o optional) Set(text string) error {
+	if parsed, err := time.ParseDuration(text); err == nil && parsed == 0 {
+		o.value.Reset()
+		return nil
+	}
+	return o.duration.Set(text)
 }

@@ -142,12 +142,7 @@ func (r *round) ban(c *class, history *pb.ClassState) {
 	if failed.empty() {
 		return
 	}
-	left, n := r.narrow(c, c.possible, c.usable.without(c.banned).or(failed), func(p *preference) set {
-		if p.offers == nil {
-			return m.offers
-		}
-		return p.offers
-	})
+	left, n := r.best(c, c.usable.without(c.banned).or(failed))
 	alike := m.wherePlace(func(p *place) bool { return p.capacityType == m.place(failed.first()).capacityType })
 	if left.meets(failed) {
 		// What failed earlier on this rung is only marked, and must not come back before the rest.

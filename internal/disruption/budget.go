@@ -2,6 +2,7 @@
 package disruption
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -14,6 +15,30 @@ import (
 // ReasonEmpty is how budgets name the retirement of an empty node.
 const ReasonEmpty = "Empty"
 
+// Budgets cannot name expiry, so only those for every reason apply to it.
+var budgetReasons = map[pb.RetirementReason]string{Empty: ReasonEmpty, Underused: "Underutilized", Preference: "Underutilized", Drifted: "Drifted"}
+
+type roomKey struct {
+	pool   string
+	reason pb.RetirementReason
+}
+
+// Room returns what the budgets of a node's pool leave for a reason. The result is shared.
+func (j *Judge) Room(state *pb.InstanceState, reason pb.RetirementReason) *Room {
+	key := roomKey{state.GetInstance().GetPool(), reason}
+	if j.rooms[key] == nil {
+		room := Allowance(j.world, j.pool(state).Pool, budgetReasons[reason], j.now)
+		switch {
+		case Certain(reason):
+			room = &Room{most: math.MaxInt, left: math.MaxInt}
+		case reason == Expired && room.most == 0: // a budget slows expiry, but must not stop it
+			room.most, room.left = 1, room.left+1
+		}
+		j.rooms[key] = room
+	}
+	return j.rooms[key]
+}
+
 // Allowed is how many more of a pool's nodes its budgets let go now, for a reason as budgets name it.
 // Nodes that are already leaving, or not Ready, use the budget up.
 func Allowed(w *world.World, pool *pb.Pool, reason string, now time.Time) int {
@@ -22,12 +47,18 @@ func Allowed(w *world.World, pool *pb.Pool, reason string, now time.Time) int {
 }
 
 // Room is what is left of a pool's budgets.
-type Room struct{ left, unready int }
+type Room struct{ most, left, unready int }
 
-// Take reports whether one more node may go, and counts it. A node that is not Ready is disrupted
-// already, so others like it do not hold it back: it would otherwise use the budget up for ever.
+// Most is how many nodes may be leaving at once.
+func (r *Room) Most() int { return r.most }
+
+// Has reports whether one more node may go. A node that is not Ready is disrupted already,
+// so others like it do not hold it back: it would otherwise use the budget up for ever.
+func (r *Room) Has(node *pb.Node) bool { return r.left > 0 && (!node.GetReady() || r.left > r.unready) }
+
+// Take is Has, and counts the node.
 func (r *Room) Take(node *pb.Node) bool {
-	if r.left <= 0 || node.GetReady() && r.left <= r.unready {
+	if !r.Has(node) {
 		return false
 	}
 	if r.left--; !node.GetReady() {
@@ -41,11 +72,11 @@ func Allowance(w *world.World, pool *pb.Pool, reason string, now time.Time) *Roo
 	total, leaving, unready := 0, 0, 0
 	for id, instance := range w.Instances {
 		node := w.NodeOf(id)
-		if instance.GetInstance().GetPool() != pool.GetName() || node == nil || !settled(instance, node) {
+		if instance.GetInstance().GetPool() != pool.GetName() || node == nil || !Settled(instance, node) {
 			continue
 		}
 		total++
-		if instance.GetRetirement() != nil || node.GetDeleting() {
+		if instance.GetRetirement() != nil || instance.GetMoveId() != "" || node.GetDeleting() {
 			leaving++
 		} else if !node.GetReady() {
 			unready++
@@ -58,12 +89,15 @@ func Allowance(w *world.World, pool *pb.Pool, reason string, now time.Time) *Roo
 		}
 		nodes := int(budget.GetNodes())
 		if budget.GetPercent() {
-			nodes = (total*nodes + 99) / 100
+			nodes = percentOf(total, nodes)
 		}
 		allowed = min(allowed, nodes)
 	}
-	return &Room{allowed - leaving, unready}
+	return &Room{allowed, allowed - leaving, unready}
 }
+
+// percentOf rounds up, so that a small pool is not stuck at zero.
+func percentOf(total, percent int) int { return (total*percent + 99) / 100 }
 
 // active takes a schedule that it cannot read as always in force, which errs towards keeping nodes.
 func active(budget *pb.Budget, now time.Time) bool {

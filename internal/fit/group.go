@@ -14,8 +14,8 @@ import (
 type Group struct {
 	ID  int
 	Key string
-	// Hard says that some hard rule counts it, and Repelling that one of them is an anti-affinity.
-	Hard, Repelling bool
+	// Hard says that some hard rule counts it, Repelling that one of them is an anti-affinity, and Attracting an affinity.
+	Hard, Repelling, Attracting bool
 	// Scope is set for a spread.
 	Scope *Scope
 

@@ -102,6 +102,29 @@ func (y *Tally) count(member, repelled []*Group, n *Node, hosts bool) {
 	}
 }
 
+// Remove stops counting a pod that is to be evicted. The domains stay, as its node does until it is drained. It still
+// counts for an affinity wider than a host: pods go one by one, so successors must follow those that have not gone yet.
+func (y *Tally) Remove(s Subject, n *Node) {
+	for _, g := range s.Member {
+		if domain, ok := g.domain(n); ok && (!g.Attracting || g.PerHost()) {
+			c := &y.groups[g.ID]
+			c.total, c.least = c.total-1, 0
+			decrement(c.members, domain)
+		}
+	}
+	for _, g := range s.AntiAffinity {
+		if domain, ok := g.domain(n); ok {
+			decrement(y.groups[g.ID].holders, domain)
+		}
+	}
+}
+
+func decrement(m map[string]int, key string) {
+	if m[key]--; m[key] == 0 {
+		delete(m, key)
+	}
+}
+
 func increment(m map[string]int, key string) map[string]int {
 	if m == nil {
 		m = map[string]int{}

@@ -87,7 +87,7 @@ func (t *Topology) gather(spec *pb.PodSpec, namespace string) *Rules {
 	for _, term := range spec.GetAffinity() {
 		// Only a pod that matches all the terms counts for any of them.
 		g := t.group(term.GetTopologyKey(), nil, spec.GetAffinity()...)
-		g.Hard = true
+		g.Hard, g.Attracting = true, true
 		r.Affinity = append(r.Affinity, g)
 	}
 	for _, term := range spec.GetPreferredAffinity() {

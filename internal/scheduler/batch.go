@@ -41,6 +41,8 @@ func (b *batch) observe(w *world.World, update service.Update, now time.Time) {
 				b.dueBy(now) // a spot warning leaves two minutes
 			case !model.Pending(state.GetPod()):
 				b.dueBy(now.Add(b.Recheck))
+			case state.GetPendingSequence() == w.Sequence && w.Expects(state.GetPod()):
+				b.dueBy(now.Add(b.Lone)) // its seat is waiting
 			case state.GetPendingSequence() == w.Sequence:
 				b.add(state.GetPod().GetOwner() != nil, now)
 			case state.GetFailureSequence() == w.Sequence:

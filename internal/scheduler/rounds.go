@@ -22,6 +22,7 @@ func (s *scheduler) launchRounds(ctx context.Context, term *service.Term) error 
 	for {
 		var due time.Time
 		var events []*pb.Event
+		s.requesting.Lock()
 		changed := s.follower.View(func(w *world.World) {
 			stale := w.Stale(time.Now(), s.env.Options.StaleAfter)
 			if stale != wasStale && stale != "" {
@@ -37,6 +38,7 @@ func (s *scheduler) launchRounds(ctx context.Context, term *service.Term) error 
 			}
 			var plan decide.Plan
 			plan, events = s.round(w, pb.RoundKind_ROUND_KIND_LAUNCH, decide.Decide)
+			s.requests += len(plan.Launches)
 			s.withBatch(func(b *batch) {
 				b.taken()
 				b.dueBy(plan.Wake)
@@ -44,7 +46,9 @@ func (s *scheduler) launchRounds(ctx context.Context, term *service.Term) error 
 			})
 		})
 		// Publish returns once the world has the events, so the next round counts this one's nodes.
-		if err := term.Publish(ctx, events...); err != nil {
+		err := term.Publish(ctx, events...)
+		s.requesting.Unlock()
+		if err != nil {
 			return err
 		}
 		if timer.Stop(); !due.IsZero() {
@@ -55,24 +59,6 @@ func (s *scheduler) launchRounds(ctx context.Context, term *service.Term) error 
 			return context.Cause(ctx)
 		case <-changed:
 		case <-timer.C:
-		}
-	}
-}
-
-// retirementRounds has a loop of its own, so that it never holds up a launch.
-func (s *scheduler) retirementRounds(ctx context.Context, term *service.Term) error {
-	ticker := time.NewTicker(s.settings.RetireInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-ticker.C:
-		}
-		var events []*pb.Event
-		s.follower.View(func(w *world.World) { _, events = s.round(w, pb.RoundKind_ROUND_KIND_RETIREMENT, decide.Retire) })
-		if err := term.Publish(ctx, events...); err != nil {
-			return err
 		}
 	}
 }
@@ -124,6 +110,12 @@ func (s *scheduler) log(w *world.World, round *pb.Round, events []*pb.Event) {
 		case *pb.Event_ClassBanned:
 			x := body.ClassBanned
 			log.Warn("banning offerings", "class", x.GetClass(), "code", x.GetCode(), "for", x.GetLength().AsDuration().String())
+		case *pb.Event_MovePlanned:
+			x := body.MovePlanned
+			log.Info("planning a move", "nodes", len(x.GetRetirements()), "evictions", x.GetEvictions(), "reason", x.GetRetirements()[0].GetMessage())
+		case *pb.Event_MoveEnded:
+			x := body.MoveEnded
+			log.Info("ending a move", "move", x.GetMoveId(), "calledOff", x.GetCalledOff(), "reason", x.GetMessage())
 		case *pb.Event_NodeRetired:
 			x := body.NodeRetired
 			log.Info("retiring", "instance", x.GetInstanceId(), "node", x.GetNodeName(), "reason", x.GetMessage())

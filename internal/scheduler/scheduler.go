@@ -23,6 +23,7 @@ type Settings struct {
 	Batch  Batching
 
 	RetireInterval     time.Duration
+	MoveInterval       time.Duration
 	CheckpointInterval time.Duration
 	CheckpointMessages uint64
 	Checkpoints        int
@@ -34,7 +35,8 @@ func DefaultSettings() Settings {
 		Decide: decide.DefaultSettings(),
 		Batch:  Batching{Lone: 100 * time.Millisecond, Idle: time.Second, Max: 10 * time.Second, Recheck: time.Second},
 
-		RetireInterval: time.Second, CheckpointInterval: 10 * time.Minute, CheckpointMessages: 50_000, Checkpoints: 24,
+		RetireInterval: time.Second, MoveInterval: 5 * time.Second,
+		CheckpointInterval: 10 * time.Minute, CheckpointMessages: 50_000, Checkpoints: 24,
 	}
 }
 
@@ -51,7 +53,8 @@ func Definition() service.Definition {
 			f.DurationVar(&s.Batch.Idle, "batch-idle", s.Batch.Idle, "the longest that a batch waits for its next pod")
 			f.DurationVar(&s.Batch.Max, "batch-max", s.Batch.Max, "the longest that a batch is gathered")
 			f.DurationVar(&s.Batch.Recheck, "recheck-interval", s.Batch.Recheck, "how often waiting pods are planned again while the cluster changes")
-			f.DurationVar(&s.RetireInterval, "retire-interval", s.RetireInterval, "how often to look for nodes to retire")
+			f.DurationVar(&s.RetireInterval, "retire-interval", s.RetireInterval, "how often to look for empty nodes, and for the next step of a move")
+			f.DurationVar(&s.MoveInterval, "move-interval", s.MoveInterval, "how often to look for busy nodes to retire; a long search is repeated less often")
 			f.DurationVar(&s.CheckpointInterval, "checkpoint-interval", s.CheckpointInterval, "how often to save a checkpoint")
 			f.Uint64Var(&s.CheckpointMessages, "checkpoint-messages", s.CheckpointMessages, "save a checkpoint sooner after this many messages")
 			f.IntVar(&s.Checkpoints, "checkpoints", s.Checkpoints, "how many checkpoints to keep")
@@ -67,6 +70,10 @@ type scheduler struct {
 
 	mu    sync.Mutex
 	batch batch
+
+	// requesting is held from reading what limits have left until the launches are in the world. Requests counts those for pending pods.
+	requesting sync.Mutex
+	requests   int
 }
 
 // Run schedules until ctx ends.

@@ -112,9 +112,9 @@ func (b *Binder) Judge(pending *pb.Pod, node *pb.Node) Verdict {
 	if subject.Rules == nil || b.nodes[node.GetName()] == nil || !node.GetReady() {
 		return Verdict{Action: Wait, Reason: "the node is not Ready"}
 	}
-	n := b.reserved(node)
+	n := b.snapshot.reserved(node, b.nodes[node.GetName()])
 	if fault := n.Check(pod); !fault.OK() {
-		return b.explain(fault, pod, node, n)
+		return explain(fault, pod, node, n)
 	}
 	// Only now, so that the node's devices and taints are waited for as for any pod.
 	if name := pending.GetSpec().GetSchedulerName(); name != "" {
@@ -129,7 +129,7 @@ func (b *Binder) Judge(pending *pb.Pod, node *pb.Node) Verdict {
 			!slices.ContainsFunc(groups, b.moving) {
 			return Verdict{Action: Never, Reason: fmt.Sprintf("other pods of its spread over %s did not go where they were planned", fault.Key)}
 		}
-		return b.explain(fault, pod, node, n)
+		return explain(fault, pod, node, n)
 	}
 	if slices.ContainsFunc(groups, b.contested) {
 		return Verdict{Action: Wait, Reason: "kube-scheduler may be placing a pod of the same topology group on an open node"}
@@ -167,8 +167,8 @@ func (b *Binder) moving(g *fit.Group) bool {
 }
 
 // reserved returns a node without the admission cordon, and with room kept for DaemonSet pods that are still to come.
-func (b *Binder) reserved(node *pb.Node) *fit.Node {
-	n := b.nodes[node.GetName()].Clone()
+func (s *Snapshot) reserved(node *pb.Node, holding *fit.Node) *fit.Node {
+	n := holding.Clone()
 	if node.GetHold().GetOwner() == model.HoldAdmission {
 		n.Cordoned = false
 	}
@@ -176,10 +176,10 @@ func (b *Binder) reserved(node *pb.Node) *fit.Node {
 		n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t *pb.Taint) bool { return t.GetKey() == model.TaintUnschedulable })
 	}
 	settled := *n
-	if instance := b.snapshot.World.Instances[node.GetInstanceId()]; instance != nil {
-		settled.Taints = b.snapshot.Template(instance).GetTaints()
+	if instance := s.World.Instances[node.GetInstanceId()]; instance != nil {
+		settled.Taints = s.Template(instance).GetTaints()
 	}
-	b.snapshot.addDaemons(n, &settled)
+	s.addDaemons(n, &settled)
 	return n
 }
 
@@ -215,7 +215,7 @@ func (b *Binder) contested(g *fit.Group) bool {
 	return false
 }
 
-func (b *Binder) explain(fault fit.Fault, pod fit.Pod, node *pb.Node, n *fit.Node) Verdict {
+func explain(fault fit.Fault, pod fit.Pod, node *pb.Node, n *fit.Node) Verdict {
 	switch fault.Rule {
 	case fit.RuleCordon:
 		return Verdict{Action: Wait, Reason: "someone else has cordoned the node"}

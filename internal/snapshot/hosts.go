@@ -94,7 +94,7 @@ func (s *Snapshot) booting(instance *pb.InstanceState, node *pb.Node) bool {
 }
 
 func leaving(instance *pb.InstanceState, node *pb.Node) bool {
-	return instance.GetRetirement() != nil || world.Interrupted(instance) || instance.GetInstance().GetStopping() || node.GetDeleting()
+	return instance.GetRetirement() != nil || instance.GetMoveId() != "" || world.Interrupted(instance) || instance.GetInstance().GetStopping() || node.GetDeleting()
 }
 
 // countedByLaunch reports whether EC2 listed an instance before its launch's outcome was logged.

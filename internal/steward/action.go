@@ -107,10 +107,18 @@ type Resident struct {
 	Tolerates bool
 	// GoneBy is when a deleting pod's grace period ends.
 	GoneBy time.Time
+	// Grace is how long it asks for to end.
+	Grace time.Duration
 }
 
 // Evict asks the eviction API to remove a pod.
 type Evict struct{ Seat }
+
+// Delete removes a pod whatever protects it, as its node's terminationGracePeriod is running out.
+type Delete struct {
+	Seat
+	Grace time.Duration
+}
 
 // Remove deletes a Node and takes Joiner's finalizer off it.
 type Remove struct {
@@ -162,6 +170,7 @@ func (a Admit) task() task   { return nodeTask("admit", a.Node) }
 func (a Bind) task() task    { return a.Pods[0].podTask("bind") }
 func (a Inspect) task() task { return nodeTask("inspect", a.Node) }
 func (a Evict) task() task   { return a.podTask("evict") }
+func (a Delete) task() task  { return a.podTask("delete") }
 func (a Remove) task() task  { return nodeTask("remove", a.Node) }
 func (a Notice) task() task  { return task{key: key{"notify", a.Name}, name: a.About.Name} }
 

@@ -62,6 +62,9 @@ func (p *pass) admit(instance *pb.InstanceState, node *pb.Node) {
 		Taints: template.GetTaints(), StartupTaints: template.GetStartupTaints(), Digests: template.GetDigests(), Fallback: template.GetFallback(),
 	}
 	deadline := registeredAt(instance, node).Add(p.settings.CordonTimeout)
+	if move := p.holding(instance); move != nil {
+		deadline = move.GetDeadline().AsTime()
+	}
 	if planned && p.settings.Placement == PlacementBind && deadline.After(p.now) {
 		admit.CordonUntil = deadline
 	}

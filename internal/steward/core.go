@@ -152,6 +152,10 @@ func (p *pass) tend(node *pb.Node) *boot {
 		if node.GetHold().GetOwner() == model.HoldAdmission {
 			p.expireHold(node)
 		}
+	case instance.GetMoveId() != "" && p.fresh && !p.paused:
+		p.taint(node, p.w.Moves[instance.GetMoveId()].GetMove())
+	case node.GetHold().GetOwner() == model.HoldRetirement && p.fresh && !node.GetDeleting():
+		p.want(Release{Node: node, Owner: model.HoldRetirement})
 	case !p.watched || node.GetDeleting() || instance.GetInstance().GetStopping():
 		p.expireHold(node)
 	case !admitted(node):

@@ -2,6 +2,7 @@ package steward
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -64,6 +65,9 @@ func (p *pass) settled(b *boot) bool {
 func (p *pass) open(b *boot) {
 	timedOut := p.reached(registeredAt(b.instance, b.node).Add(p.settings.InitializationTimeout))
 	held := b.node.GetHold().GetOwner() == model.HoldAdmission
+	if held && p.awaitsSuccessors(b) {
+		return
+	}
 	// A running series was judged with this node closed to kube-scheduler.
 	if held && !timedOut && (p.needsCordon(b) || p.binds.serial > 0 && b.node.GetCordoned()) {
 		return
@@ -89,6 +93,25 @@ func (p *pass) open(b *boot) {
 	}
 }
 
+// holding returns the move whose successors a replacement is kept cordoned for, or nil.
+func (p *pass) holding(instance *pb.InstanceState) *pb.Move {
+	if move := p.w.Moves[instance.GetBoughtFor()].GetMove(); !move.GetOpen() {
+		return move
+	}
+	return nil
+}
+
+// awaitsSuccessors reports whether a replacement stays cordoned. It does not once that would keep a pod from running.
+func (p *pass) awaitsSuccessors(b *boot) bool {
+	if p.holding(b.instance) == nil || !b.node.GetCordoned() || b.left || len(b.nominees)+len(b.misfits) > 0 {
+		return false
+	}
+	overdue := func(o obstacle) bool {
+		return p.reached(p.w.Pods[o.Pod.GetUid()].GetPendingSince().AsTime().Add(p.settings.CordonTimeout))
+	}
+	return !slices.ContainsFunc(b.waiting, overdue) && !p.reached(b.node.GetHold().GetDeadline().AsTime())
+}
+
 func (p *pass) needsCordon(b *boot) bool {
 	// A hold that outlived its cordon would claim the next cordon, whoever set it.
 	if !b.node.GetCordoned() || p.reached(b.node.GetHold().GetDeadline().AsTime()) {
@@ -101,7 +124,7 @@ func (p *pass) needsCordon(b *boot) bool {
 // uncordoning reports whether a node may be open to kube-scheduler before the log says so.
 // One that cannot be written to must not hold up the others' pods.
 func (p *pass) uncordoning(b *boot) bool {
-	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() || p.needsCordon(b) {
+	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() || p.holding(b.instance) != nil || p.needsCordon(b) {
 		return false
 	}
 	write := p.attempts[Release{Node: b.node, Owner: model.HoldAdmission}.task().key]

@@ -58,6 +58,8 @@ func (p *performer) perform(ctx context.Context, action Action) Result {
 		result.Inspection, result.Err = p.inspect(ctx, a)
 	case Evict:
 		result.Err = p.evict(ctx, a)
+	case Delete:
+		result.Err = p.deletePod(ctx, a)
 	case Remove:
 		result.Err = p.remove(ctx, a)
 	case Report:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -199,6 +200,9 @@ func (p *performer) inspect(ctx context.Context, a Inspect) (*Inspection, error)
 		resident := Resident{
 			Pod:       translate.Pod(pod),
 			Tolerates: scheduling.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &disrupted, false),
+		}
+		if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
+			resident.Grace = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
 		}
 		if pod.DeletionTimestamp != nil {
 			resident.GoneBy = pod.DeletionTimestamp.Time

@@ -83,6 +83,17 @@ func (p *performer) evict(ctx context.Context, a Evict) error {
 	}
 }
 
+func (p *performer) deletePod(ctx context.Context, a Delete) error {
+	options := metav1.NewPreconditionDeleteOptions(a.Pod.GetUid())
+	// Zero would free the pod's name while its containers may still run.
+	options.GracePeriodSeconds = new(max(int64(a.Grace/time.Second), 1))
+	err := p.core.Pods(a.Pod.GetNamespace()).Delete(ctx, a.Pod.GetName(), *options)
+	if apierrors.IsConflict(err) {
+		return outdated(err)
+	}
+	return err
+}
+
 func (p *performer) notify(ctx context.Context, n Notice) error {
 	event := &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Namespace: cmp.Or(n.About.Namespace, metav1.NamespaceDefault)},

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"joiner.sh/joiner/internal/disruption"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -37,20 +40,25 @@ func (p *pass) retire(instance *pb.InstanceState, node *pb.Node) {
 	}
 	d.wanted = true
 
-	// Only the pods of a node that is going anyway are evicted. Any other reason, known or not, gives way to them.
-	reason := instance.GetRetirement().GetReason()
-	evicts := reason == pb.RetirementReason_RETIREMENT_REASON_NODE_DELETED || reason == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED
-	if !evicts && d.latest != nil && d.objection == "" {
-		d.objection = objection(d.latest)
+	retirement := instance.GetRetirement()
+	if d.latest != nil && d.objection == "" {
+		d.objection = p.objection(retirement, d.latest)
 	}
 	if d.objection != "" {
 		p.keep(node, d)
 		return
 	}
 	if d.latest != nil {
-		if evicts && p.evict(node, d) {
+		warning, done := "", false
+		if evicts(retirement) && p.evict(node, d, retirement.GetForceAt()) {
 			d.emptyAt = time.Time{}
-		} else if warning, done := p.drained(node, d); done {
+		} else {
+			warning, done = p.drained(node, d)
+		}
+		if at := retirement.GetForceAt(); !done && at != nil && evicts(retirement) && p.reached(at.AsTime()) {
+			warning, done = "its time to drain ran out", true
+		}
+		if done {
 			p.publish(&pb.Event{Causes: causes(d.retirement), Body: &pb.Event_NodeDrained{NodeDrained: step(node, warning)}})
 			return
 		}
@@ -65,16 +73,50 @@ func (c *Core) inspectDone(action Inspect, inspection *Inspection) {
 	}
 }
 
-func objection(inspection *Inspection) string {
-	if inspection.DoNotDisrupt {
+// evicts reports whether a retirement moves pods. Any other, known or not, gives way to them.
+func evicts(retirement *pb.Retirement) bool {
+	return retirement.GetMoveId() != "" || inevitable(retirement)
+}
+
+// inevitable reports whether the node is going whatever anyone says.
+func inevitable(retirement *pb.Retirement) bool {
+	return retirement.GetReason() == disruption.NodeDeleted || retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED
+}
+
+// objection returns what the scheduler could not have known, or would no longer accept.
+func (p *pass) objection(retirement *pb.Retirement, inspection *Inspection) string {
+	forced := retirement.GetForceAt() != nil && evicts(retirement)
+	switch {
+	case inevitable(retirement):
+		return ""
+	case inspection.DoNotDisrupt && (!forced || retirement.GetReason() != disruption.Expired):
 		return "the node has the annotation " + model.AnnotationDoNotDisrupt
+	case forced:
+		return ""
 	}
 	for _, resident := range inspection.Pods {
-		if !model.Overhead(resident.Pod) {
-			return "pod " + model.PodName(resident.Pod) + " is on the node"
+		pod := resident.Pod
+		switch name := "pod " + model.PodName(pod); {
+		case !evicts(retirement) && !model.Overhead(pod):
+			return name + " is on the node"
+		case pod.GetDeleting():
+		case pod.GetDoNotDisrupt():
+			return name + " has the annotation " + model.AnnotationDoNotDisrupt
+		case model.Overhead(pod):
+		case disruption.Optional(retirement.GetReason()) && (pod.GetOwner() == nil || resident.Tolerates):
+			return name + " cannot be moved"
+		case retirement.GetGiveUpAt() != nil && p.reached(retirement.GetGiveUpAt().AsTime()):
+			return name + " could not be evicted in time"
 		}
 	}
 	return ""
+}
+
+// taint keeps pods off a node of a move while its replacements boot.
+func (p *pass) taint(node *pb.Node, move *pb.Move) {
+	if node.GetHold().GetOwner() != model.HoldRetirement {
+		p.want(Inspect{Node: node, Deadline: move.GetDeadline().AsTime()})
+	}
 }
 
 // keep untaints first: if the steward dies in between, the retirement is still there to resume.
@@ -85,10 +127,16 @@ func (p *pass) keep(node *pb.Node, d *drain) {
 }
 
 // evict evicts the first group of pods that has any left, and reports whether there is one.
-func (p *pass) evict(node *pb.Node, d *drain) bool {
+func (p *pass) evict(node *pb.Node, d *drain, forceAt *timestamppb.Timestamp) (left bool) {
 	var groups [4][]*pb.Pod
 	for _, resident := range d.latest.Pods {
-		if p.awaited(resident) {
+		switch {
+		case !p.awaited(resident):
+		case forceAt != nil && !resident.Pod.GetDeleting() && p.reached(forceAt.AsTime().Add(-resident.Grace)):
+			// Only if it is deleted now does it get its whole grace period.
+			left = true
+			p.want(Delete{Seat: Seat{Pod: resident.Pod, Node: node}, Grace: min(resident.Grace, max(forceAt.AsTime().Sub(p.now), time.Second))})
+		default:
 			group := drainGroup(resident.Pod)
 			groups[group] = append(groups[group], resident.Pod)
 		}
@@ -107,7 +155,7 @@ func (p *pass) evict(node *pb.Node, d *drain) bool {
 			return true
 		}
 	}
-	return false
+	return left
 }
 
 // awaited reports whether a drain must see a pod go.

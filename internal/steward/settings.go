@@ -70,7 +70,7 @@ func (s *Settings) flags(f *pflag.FlagSet) {
 	duration(&s.UncordonDelay, "uncordon-delay", "the pause between the kubelet acknowledging a node's pods and its uncordoning")
 	duration(&s.InitializationTimeout, "initialization-timeout", "the longest that pods wait for their node, from its registration")
 	duration(&s.NominationGrace, "nomination-grace", "how long pods left to another scheduler keep their room on an open node")
-	duration(&s.TaintTimeout, "taint-timeout", "when a retirement's taint is removed, if the log has lost the retirement")
+	duration(&s.TaintTimeout, "taint-timeout", "when a retirement's taint is removed, if the log has lost the retirement and the world stays stale")
 	duration(&s.DrainInterval, "drain-interval", "the pause between reads of a retiring node's pods")
 	duration(&s.StuckPodTimeout, "stuck-pod-timeout", "how long a drain waits for a pod beyond the pod's grace period")
 	duration(&s.DetachTimeout, "detach-timeout", "how long a drained node waits for its volumes to detach")

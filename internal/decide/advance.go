@@ -1,0 +1,142 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"joiner.sh/joiner/internal/disruption"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// A drained move waits this long after its latest step for successors that have not come.
+const successorWait = 30 * time.Second
+
+// hitch is why a move cannot start yet, or, if it is final, ever.
+type hitch struct {
+	reason string
+	final  bool
+}
+
+// advance starts a move, calls it off, or ends it.
+func (r *retirer) advance(state *pb.MoveState) {
+	move := state.GetMove()
+	if !state.GetStarted() {
+		h := r.hitch(state)
+		switch {
+		case h.final:
+			r.end(move, true, h.reason)
+		case h.reason != "" && !r.now.Before(move.GetReadyBy().AsTime()):
+			r.end(move, true, "it could not start in time: "+h.reason)
+		case h.reason == "":
+			r.start(move)
+		}
+		return
+	}
+	if r.world.Paused() == "" {
+		r.start(move) // the scheduler may have stopped between two of its retirements
+	}
+	for _, planned := range move.GetRetirements() {
+		if old := r.world.Instances[planned.GetInstanceId()]; old.GetMoveId() == move.GetId() && !old.GetDrained() {
+			return
+		}
+	}
+	if len(state.GetSeats()) == 0 || r.now.Sub(state.GetProgressAt().AsTime()) >= successorWait {
+		r.end(move, false, "no node of it is left to drain")
+	}
+}
+
+func (r *retirer) start(move *pb.Move) {
+	for _, planned := range move.GetRetirements() {
+		old := r.world.Instances[planned.GetInstanceId()]
+		if old.GetMoveId() != move.GetId() || old.GetRetirement() != nil {
+			continue
+		}
+		retirement := r.retire(old, planned.GetReason(), planned.GetMessage())
+		if retirement.MoveId = move.GetId(); disruption.Optional(move.GetReason()) {
+			retirement.GiveUpAt = move.GetDeadline()
+		}
+	}
+}
+
+func (r *retirer) end(move *pb.Move, calledOff bool, message string) {
+	r.plan.MoveEnds = append(r.plan.MoveEnds, &pb.MoveEnd{MoveId: move.GetId(), CalledOff: calledOff, Message: message})
+	r.plan.Wake = r.now
+}
+
+// hitch returns a final hitch if there is one, and otherwise the first.
+func (r *retirer) hitch(state *pb.MoveState) hitch {
+	if r.world.Paused() != "" {
+		return hitch{"Joiner was paused", true}
+	}
+	var first hitch
+	note := func(h hitch) {
+		if first.reason == "" || h.final && !first.final {
+			first = h
+		}
+	}
+	move := state.GetMove()
+	for _, destination := range move.GetDestinations() {
+		if destination.GetPlannedId() != "" {
+			note(r.replacementHitch(state, destination))
+		}
+	}
+	evictions, inPool := 0, map[string]int{}
+	for _, planned := range move.GetRetirements() {
+		inPool[planned.GetPool()]++
+		note(r.nodeHitch(move, planned, inPool[planned.GetPool()]))
+		evictions += countEvictions(r.world, planned.GetNodeName())
+	}
+	if evictions > int(move.GetEvictions()) && disruption.Optional(move.GetReason()) {
+		note(hitch{"more pods have come to its nodes", true})
+	}
+	return first
+}
+
+func (r *retirer) replacementHitch(state *pb.MoveState, destination *pb.Destination) hitch {
+	instance := r.world.Replacement(state.GetMove().GetId(), destination.GetPlannedId())
+	switch {
+	case instance == nil && r.world.Boots[destination.GetPlannedId()] != nil:
+		return hitch{reason: "EC2 has not answered for a replacement"}
+	case instance == nil:
+		return hitch{"a replacement could not be had: " + cmp.Or(state.GetFailure(), "its launch lapsed, or its instance ended"), true}
+	}
+	id := instance.GetInstance().GetId()
+	if verdict := r.snapshot.Replaces(instance, destination.GetPodUids()); verdict.Action != snapshot.Bind {
+		return hitch{fmt.Sprintf("replacement %s: %s", id, verdict.Reason), verdict.Action == snapshot.Never}
+	}
+	if state.GetMove().GetOpen() && r.world.NodeOf(id).GetCordoned() {
+		return hitch{reason: fmt.Sprintf("replacement %s is not open", id)}
+	}
+	return hitch{}
+}
+
+// nodeHitch asks again, for a move's nth node in its pool, all that users may have changed while the replacements booted.
+func (r *retirer) nodeHitch(move *pb.Move, planned *pb.Retirement, nth int) hitch {
+	old, node := r.world.Instances[planned.GetInstanceId()], r.world.NodeOf(planned.GetInstanceId())
+	about := func(reason string, final bool) hitch {
+		return hitch{"node " + planned.GetNodeName() + ": " + reason, final}
+	}
+	if old.GetMoveId() != move.GetId() || old.GetRetirement() != nil || node == nil {
+		return about("it is going anyway", true)
+	}
+	reason := move.GetReason()
+	switch now, _ := r.Want(old); {
+	case disruption.Optional(reason):
+	case now == disruption.Underused || now == disruption.Empty, disruption.Certain(reason) && !disruption.Certain(now):
+		return about("the reason to retire it has passed", true)
+	}
+	if stay := r.Forbids(old, reason); !stay.None() {
+		return about(stay.Reason, stay.Rule != disruption.RulePodBudget) // a rollout uses those up for a moment
+	}
+	if nth > r.Room(old, reason).Most() {
+		return about("its pool's disruption budgets no longer allow it", true)
+	}
+	// Or the successors of one node's pods could land on the next.
+	if node.GetHold().GetOwner() != model.HoldRetirement {
+		return about("the steward has not tainted it", false)
+	}
+	return hitch{}
+}

@@ -1,0 +1,101 @@
+package disruption
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+var disrupted = []*pb.Taint{{Key: model.TaintDisrupted, Effect: pb.Effect_EFFECT_NO_SCHEDULE}}
+
+// blocker returns what the pod with the first name, of those that stand in the way, has against an eviction.
+func (j *Judge) blocker(node *pb.Node, reason pb.RetirementReason) Stay {
+	var first Stay
+	for state := range j.world.PodsOn(node.GetName()) {
+		if stay := j.protects(state.GetPod(), reason); !stay.None() && (first.None() || stay.Reason < first.Reason) {
+			first = stay
+		}
+	}
+	return first
+}
+
+func (j *Judge) protects(pod *pb.Pod, reason pb.RetirementReason) Stay {
+	says := func(rule Rule, what string) Stay { return Stay{rule, "pod " + model.PodName(pod) + " " + what} }
+	switch {
+	case pod.GetDeleting():
+		return Stay{}
+	case pod.GetDoNotDisrupt():
+		return says(RuleDoNotDisrupt, "has the annotation "+model.AnnotationDoNotDisrupt)
+	case model.Overhead(pod):
+		return Stay{}
+	case !Optional(reason):
+	case pod.GetOwner() == nil:
+		return says(RuleUnmovablePod, "has no controller to make another")
+	case fit.Repels(disrupted, pod.GetSpec()) == nil:
+		return says(RuleUnmovablePod, "tolerates the taint "+model.TaintDisrupted+", so it cannot be drained")
+	case slices.ContainsFunc(pod.GetSpec().GetAffinity(), func(t *pb.PodTerm) bool { return t.GetTopologyKey() == model.LabelHostname }):
+		return says(RuleUnmovablePod, "must share a host with other pods, which cannot all move at once")
+	case pod.GetSpec().GetGrouped():
+		return says(RuleUnmovablePod, "is in a pod group")
+	}
+	if pod.GetPhase() == pb.Phase_PHASE_PENDING { // the eviction API asks no budget
+		return Stay{}
+	}
+	if j.podBudgets == nil {
+		j.podBudgets = indexPodBudgets(j.world)
+	}
+	switch budgets := j.podBudgets.covering(pod); {
+	case len(budgets) > 1:
+		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudgets %s and %s, and Kubernetes evicts no such pod: narrow one of them",
+			budgets[0].GetName(), budgets[1].GetName()))
+	case len(budgets) == 1 && budgets[0].GetExhausted() && (pod.GetReady() || !budgets[0].GetFreesUnready()):
+		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudget %s, which allows no eviction now", budgets[0].GetName()))
+	}
+	return Stay{}
+}
+
+// podBudgets files each budget under a label that all its pods have, so that a pod is tested against few.
+type podBudgets struct{ byLabel map[budgetKey][]*pb.PodBudget }
+
+// Without a key, it is for the namespace's other budgets.
+type budgetKey struct{ namespace, key, value string }
+
+func indexPodBudgets(w *world.World) *podBudgets {
+	x := &podBudgets{map[budgetKey][]*pb.PodBudget{}}
+	for _, budget := range w.PodBudgets {
+		key := budgetKey{namespace: budget.GetNamespace()}
+		for _, r := range budget.GetSelector().GetRequirements() {
+			if r.GetOperator() == pb.Operator_OPERATOR_IN && len(r.GetValues()) == 1 {
+				key.key, key.value = r.GetKey(), r.GetValues()[0]
+			}
+		}
+		x.byLabel[key] = append(x.byLabel[key], budget)
+	}
+	return x
+}
+
+// covering returns a pod's budgets by name.
+func (x *podBudgets) covering(pod *pb.Pod) []*pb.PodBudget {
+	if len(x.byLabel) == 0 {
+		return nil
+	}
+	var found []*pb.PodBudget
+	test := func(key, value string) {
+		for _, budget := range x.byLabel[budgetKey{pod.GetNamespace(), key, value}] {
+			if model.Selects(budget.GetSelector(), pod.GetLabels()) {
+				found = append(found, budget)
+			}
+		}
+	}
+	test("", "")
+	for key, value := range pod.GetLabels() {
+		test(key, value)
+	}
+	slices.SortFunc(found, func(a, b *pb.PodBudget) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return found
+}
