@@ -40,3 +40,18 @@ func TestFiltersFindMoves(t *testing.T) {
 		}
 	}
 }
+
+func TestReplayOfAMove(t *testing.T) {
+	isolate(t)
+	file := replaytest.New(t).FallBack().DecideMove().File()
+	expect(t, 0, []string{"replay", file}, "3 rounds decided again")
+	writeFile(t, "pool.yaml", `
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: default}
+spec:
+  template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}}}
+  disruption: {budgets: [{nodes: "0"}]}
+`)
+	expect(t, 0, []string{"replay", file, "--with", "pool.yaml"}, "moves 1 pod off i-1 (preference), at -$0.1", "after:  buys and retires nothing")
+}

@@ -55,7 +55,7 @@ func printComparison(w io.Writer, colours palette, c replay.Comparison) {
 	var b strings.Builder
 	for _, change := range c.Changed {
 		fmt.Fprintf(&b, "%s  %s an hour\n", colours.bold(fmt.Sprintf("%s  #%d", change.Time.Format(logTime), change.Sequence)),
-			signedDollars(micros(change.After.CostPerHour)-micros(change.Before.CostPerHour)))
+			signedDollars(micros(change.After.AddedPerHour())-micros(change.Before.AddedPerHour())))
 		fmt.Fprintf(&b, "  before: %s\n  after:  %s\n\n", describeOutcome(change.Before), describeOutcome(change.After))
 	}
 	fmt.Fprintf(&b, "%d of %s would have differed.\n", len(c.Changed), count(c.Rounds, "round"))
@@ -82,6 +82,13 @@ func describeOutcome(o replay.Outcome) string {
 	}
 	if len(o.Retired) > 0 {
 		parts = append(parts, "retires "+strings.Join(o.Retired, ", "))
+	}
+	if m := o.Move; m != nil {
+		parts = append(parts, fmt.Sprintf("moves %s off %s (%s), at %s an hour in all",
+			count(m.Evictions, "pod"), strings.Join(m.Retires, ", "), m.Reason, signedDollars(-micros(m.SavingPerHour))))
+	}
+	if len(o.CalledOff) > 0 {
+		parts = append(parts, "calls off move "+strings.Join(o.CalledOff, ", "))
 	}
 	if o.RelaxedPods > 0 {
 		parts = append(parts, "drops preferences of "+count(o.RelaxedPods, "pod"))

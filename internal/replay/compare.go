@@ -40,6 +40,34 @@ type Outcome struct {
 	// Refusal is the first refused pod's reason.
 	Refusal string   `json:"refusal,omitempty"`
 	Retired []string `json:"retired"`
+	// Move is the move that it plans, whose replacements are the launches.
+	Move *Move `json:"move,omitempty"`
+	// CalledOff holds the IDs of the moves that it calls off.
+	CalledOff []string `json:"calledOff,omitempty"`
+}
+
+// Move sums a move up.
+type Move struct {
+	Reason string `json:"reason"`
+	// Retires holds instance IDs.
+	Retires       []string `json:"retires"`
+	Evictions     int      `json:"evictions"`
+	SavingPerHour float64  `json:"savingPerHour"`
+}
+
+func (m *Move) equal(other *Move) bool {
+	if m == nil || other == nil {
+		return m == other
+	}
+	return m.Reason == other.Reason && slices.Equal(m.Retires, other.Retires)
+}
+
+// AddedPerHour is what the launches add to the hourly cost, less the nodes that they replace.
+func (o Outcome) AddedPerHour() float64 {
+	if o.Move != nil {
+		return -o.Move.SavingPerHour
+	}
+	return o.CostPerHour
 }
 
 // Purchase is some nodes of one offering.
@@ -55,10 +83,11 @@ type Purchase struct {
 func (s *Source) Compare(ctx context.Context, r Range, a Amendment) (Comparison, error) {
 	c, unseen := Comparison{Changed: []Change{}}, slices.Clone(a.Without)
 	var err error
-	c.Skipped, err = s.eachRound(ctx, r, func(w *world.World, r round) {
+	c.Skipped, err = s.eachRound(ctx, r, func(w *world.World, r round, plan decide.Plan) {
 		c.Rounds++
 		unseen = slices.DeleteFunc(unseen, func(name string) bool { return w.PoolNamed(name) != nil })
-		if before, after := outcome(r.decide(w)), outcome(r.decide(a.over(w))); !before.equal(after) {
+		amended, _ := r.decide(a.over(w))
+		if before, after := outcome(plan), outcome(amended); !before.equal(after) {
 			c.Changed = append(c.Changed, Change{r.GetId(), r.sequence, r.GetTime().AsTime(), before, after})
 		}
 	}, func(*world.World, pb.Entry) error { return nil })
@@ -92,10 +121,22 @@ func outcome(plan decide.Plan) Outcome {
 	for _, retirement := range plan.Retirements {
 		o.Retired = append(o.Retired, retirement.GetInstanceId())
 	}
+	if move := plan.Move; move != nil {
+		o.Move = &Move{Reason: story.ReasonWord(move.GetReason()), Evictions: int(move.GetEvictions()), SavingPerHour: story.Dollars(move.GetSavingMicros())}
+		for _, retirement := range move.GetRetirements() {
+			o.Move.Retires = append(o.Move.Retires, retirement.GetInstanceId())
+		}
+	}
+	for _, end := range plan.MoveEnds {
+		if end.GetCalledOff() {
+			o.CalledOff = append(o.CalledOff, end.GetMoveId())
+		}
+	}
 	return o
 }
 
 func (o Outcome) equal(other Outcome) bool {
 	return slices.Equal(o.Launches, other.Launches) && slices.Equal(o.Retired, other.Retired) &&
+		o.Move.equal(other.Move) && slices.Equal(o.CalledOff, other.CalledOff) &&
 		o.RelaxedPods == other.RelaxedPods && o.RefusedPods == other.RefusedPods
 }

@@ -20,18 +20,15 @@ type round struct {
 	sequence uint64
 }
 
-// decide repeats a round on the world that it read.
-func (r round) decide(w *world.World) decide.Plan {
-	if r.GetKind() == pb.RoundKind_ROUND_KIND_RETIREMENT {
-		return decide.Retire(w, r.GetSettings(), r.GetTime().AsTime())
-	}
-	return decide.Decide(w, r.GetSettings(), r.GetTime().AsTime())
+// decide repeats a round on the world that it read, unless it is of a kind that this release cannot.
+func (r round) decide(w *world.World) (plan decide.Plan, known bool) {
+	return decide.Again(r.GetKind(), w, r.GetSettings(), r.GetTime().AsTime())
 }
 
-// eachRound folds a range. It calls repeat when the world is the one that a round read, and visit after
+// eachRound folds a range. It calls repeat with a new plan when the world is the one that a round read, and visit after
 // each message. It returns how many rounds it left out, as they read an earlier world or are of an unknown kind.
 func (s *Source) eachRound(
-	ctx context.Context, r Range, repeat func(*world.World, round), visit func(*world.World, pb.Entry) error,
+	ctx context.Context, r Range, repeat func(*world.World, round, decide.Plan), visit func(*world.World, pb.Entry) error,
 ) (skipped int, err error) {
 	c, err := s.Open(ctx, r)
 	if err != nil {
@@ -47,23 +44,27 @@ func (s *Source) eachRound(
 	}
 	all := len(rounds)
 	rounds = slices.DeleteFunc(rounds, func(r round) bool {
-		return r.GetReadSequence() < c.World.Sequence || r.GetReadSequence() >= r.sequence ||
-			r.GetKind() != pb.RoundKind_ROUND_KIND_LAUNCH && r.GetKind() != pb.RoundKind_ROUND_KIND_RETIREMENT
+		return r.GetReadSequence() < c.World.Sequence || r.GetReadSequence() >= r.sequence
 	})
 	skipped = all - len(rounds)
-	// Rounds of two kinds overlap, so they are not logged in the order that they read.
+	// Rounds of different kinds overlap, so they are not logged in the order that they read.
 	slices.SortStableFunc(rounds, func(a, b round) int { return cmp.Compare(a.GetReadSequence(), b.GetReadSequence()) })
 	repeatDue := func() {
 		for len(rounds) > 0 && rounds[0].GetReadSequence() == c.World.Sequence {
-			repeat(c.World, rounds[0])
+			if plan, known := rounds[0].decide(c.World); known {
+				repeat(c.World, rounds[0], plan)
+			} else {
+				skipped++
+			}
 			rounds = rounds[1:]
 		}
 	}
 	repeatDue()
-	return skipped, c.Each(ctx, func(entry pb.Entry) error {
+	err = c.Each(ctx, func(entry pb.Entry) error {
 		repeatDue()
 		return visit(c.World, entry)
 	})
+	return skipped, err
 }
 
 // rounds reads ahead, since a round is logged only after the world that it read has moved on.

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/story"
 	"joiner.sh/joiner/internal/world"
@@ -93,8 +94,8 @@ type repeated struct {
 	agreed int
 }
 
-func (v *verifier) repeat(w *world.World, r round) {
-	plan, again := r.decide(w), &repeated{round: r}
+func (v *verifier) repeat(w *world.World, r round, plan decide.Plan) {
+	again := &repeated{round: r}
 	for _, event := range plan.Events(w) {
 		again.events = append(again.events, proto.CloneOf(event)) // the world moves on before they are compared
 	}

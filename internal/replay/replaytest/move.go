@@ -1,6 +1,7 @@
 package replaytest
 
 import (
+	"maps"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -54,6 +55,28 @@ func (l *Log) PlanMove() *Log {
 			Destinations: []*pb.Destination{{PlannedId: "planned-1", PodUids: []string{"uid-web"}}},
 			ReadyBy:      timestamppb.New(Start.Add(10 * time.Minute)), Deadline: timestamppb.New(Start.Add(20 * time.Minute)),
 		}}})
+	return l
+}
+
+// DecideMove plays a round that moves Web back to spot, after FallBack: its pool now allows that, and the mark has expired.
+func (l *Log) DecideMove() *Log {
+	l.t.Helper()
+	l.own()
+	pool, node := proto.CloneOf(l.World.PoolNamed("default")), proto.CloneOf(l.World.NodeNamed(Node))
+	pool.Disruption.Policy = pb.ConsolidationPolicy_CONSOLIDATION_POLICY_UNDERUSED
+	maps.Copy(node.Labels, l.World.Types["m5.xlarge"].GetLabels())
+	node.Labels[model.LabelCapacityType], node.Labels[model.LabelZone], node.Fallback = "on-demand", "us-west-2a", true
+	l.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_PoolUpdated{PoolUpdated: pool}}, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})
+	l.Wait(5 * time.Minute)
+	l.Publish(pb.Scheduler, l.Decide(pb.RoundKind_ROUND_KIND_MOVE)...)
+	return l
+}
+
+// Taint is the steward's answer to a move, which a retirement round waits for.
+func (l *Log) Taint() *Log {
+	node := proto.CloneOf(l.World.NodeNamed(Node))
+	node.Hold = &pb.Hold{Owner: model.HoldRetirement, Deadline: timestamppb.New(l.now.Add(time.Hour))}
+	l.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})
 	return l
 }
 

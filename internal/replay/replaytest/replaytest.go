@@ -108,11 +108,8 @@ func (l *Log) Wait(d time.Duration) {
 // Decide returns what the scheduler would publish now: a round and its events.
 func (l *Log) Decide(kind pb.RoundKind) []*pb.Event {
 	l.t.Helper()
-	decider, settings := decide.Decide, decide.DefaultSettings()
-	if kind == pb.RoundKind_ROUND_KIND_RETIREMENT {
-		decider = decide.Retire
-	}
-	plan := decider(l.World, settings, l.now)
+	settings := decide.DefaultSettings()
+	plan, _ := decide.Again(kind, l.World, settings, l.now)
 	events := plan.Events(l.World)
 	if len(events) == 0 {
 		l.t.Fatalf("the %s after #%d decided nothing", kind, l.World.Sequence)
