@@ -47,6 +47,7 @@ func (s *stage) answer() {
 			success.Instances = append(success.Instances, &pb.Instance{
 				Id: fmt.Sprintf("i-%d", s.launched), Offering: launch.GetOfferings()[i],
 				Pool: launch.GetTemplate().GetPool(), LaunchId: launch.GetId(),
+				ImageId: s.world.Resolutions[launch.GetTemplate().GetNodeClassUid()].GetImages()[0].GetId(),
 			})
 		}
 		if i > 0 {
@@ -79,7 +80,7 @@ func (s *stage) register(quirks []string) {
 	for _, boot := range world.Sorted(s.world.Boots) {
 		id := boot.GetInstanceId()
 		offering := s.world.Instances[id].GetInstance().GetOffering()
-		if offering == nil {
+		if offering == nil || s.world.NodeOf(id) != nil && len(quirks) == 0 && boot.GetMoveId() != "" {
 			continue
 		}
 		t := s.world.Types[offering.GetInstanceType()]
@@ -88,6 +89,7 @@ func (s *stage) register(quirks []string) {
 			Uid: id, Name: "node-" + id, InstanceId: id, Ready: true, Cordoned: true, Hold: &pb.Hold{Owner: model.HoldAdmission},
 			Labels: map[string]string{model.LabelHostname: "node-" + id}, Taints: slices.Clone(boot.GetTemplate().GetTaints()),
 			Capacity: pool.Largest(t), Allocatable: proto.CloneOf(pool.Allocatable(t)),
+			Finalizer: true, Digests: boot.GetTemplate().GetDigests(), Fallback: boot.GetTemplate().GetFallback(),
 		}
 		for _, labels := range []map[string]string{boot.GetTemplate().GetLabels(), t.GetLabels(), pool.ZoneLabels(offering.GetZone())} {
 			maps.Copy(node.GetLabels(), labels)
@@ -100,26 +102,49 @@ func (s *stage) register(quirks []string) {
 			}
 		}
 		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})
+		s.startDaemons(node)
 	}
 }
 
-// open plays a steward that has stopped waiting.
+func (s *stage) startDaemons(node *pb.Node) {
+	if !s.hasty { // scenarios list the pods that they have
+		return
+	}
+	for _, daemon := range snapshot.New(s.world).Daemons() {
+		pod := proto.CloneOf(daemon.Pod)
+		pod.Uid = pod.GetName() + "-" + node.GetName()
+		s.bind(pod, node.GetName())
+	}
+}
+
+// open plays a steward that has stopped waiting, but for the successors that a move has yet to bring.
 func (s *stage) open() {
-	for _, boot := range world.Sorted(s.world.Boots) {
-		node := s.world.NodeOf(boot.GetInstanceId())
-		for _, state := range s.world.Assigned(boot.GetPlannedId()) {
-			pod := state.GetPod()
-			if verdict := snapshot.NewBinder(s.world, nil).Judge(pod, node); verdict.Action != snapshot.Bind {
-				s.say(pod.GetName(), "is not bound:", verdict.Reason)
-				continue
+	boots := slices.DeleteFunc(world.Sorted(s.world.Boots), func(boot *pb.BootState) bool { return s.world.NodeOf(boot.GetInstanceId()) == nil })
+	for progress := len(boots) > 0; progress; {
+		progress = false
+		binder := snapshot.NewBinder(s.world, nil)
+		for _, boot := range boots {
+			node := s.world.NodeOf(boot.GetInstanceId())
+			for _, state := range s.world.Assigned(boot.GetPlannedId()) {
+				if pod := state.GetPod(); binder.Judge(pod, node).Action == snapshot.Bind {
+					binder.Bound(pod, node)
+					s.bind(pod, node.GetName())
+					progress = true
+				}
 			}
-			pod = proto.CloneOf(pod)
-			pod.NodeName, pod.Unschedulable, pod.Phase = node.GetName(), false, pb.Phase_PHASE_RUNNING
-			s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PodUpdated{PodUpdated: pod}})
 		}
-		node = proto.CloneOf(node)
-		node.Cordoned, node.Hold = false, nil
-		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})
+	}
+	for _, boot := range boots {
+		node := s.world.NodeOf(boot.GetInstanceId())
+		if move := s.world.Moves[boot.GetMoveId()].GetMove(); move != nil && !move.GetOpen() && len(s.world.Assigned(boot.GetPlannedId())) == 0 {
+			continue
+		}
+		for _, state := range s.world.Assigned(boot.GetPlannedId()) {
+			if !s.hasty {
+				s.say(state.GetPod().GetName(), "is not bound:", snapshot.NewBinder(s.world, nil).Judge(state.GetPod(), node).Reason)
+			}
+		}
+		s.editNode(node, func(n *pb.Node) { n.Cordoned, n.Hold = false, nil })
 		s.publish(pb.Steward, &pb.Event{Body: &pb.Event_NodeOpened{NodeOpened: &pb.Opening{InstanceId: boot.GetInstanceId()}}})
 	}
 }

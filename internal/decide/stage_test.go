@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/manifest"
@@ -18,17 +19,20 @@ import (
 
 // stage is a world, with a scenario playing Kubernetes, EC2 and the clock.
 type stage struct {
-	t        *testing.T
-	files    map[string]string
-	settings *pb.Settings
-	world    *world.World
-	now      time.Time
-	outages  []outage
-	launched int
-	said     []string
+	t         testing.TB
+	files     map[string]string
+	settings  *pb.Settings
+	world     *world.World
+	now       time.Time
+	outages   []outage
+	launched  int
+	evictions int
+	said      []string
+	// hasty skips the checks that each round gets.
+	hasty bool
 }
 
-func newStage(t *testing.T, files map[string]string) *stage {
+func newStage(t testing.TB, files map[string]string) *stage {
 	t.Helper()
 	return &stage{t: t, files: files, settings: decide.DefaultSettings(), now: time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)}
 }
@@ -46,7 +50,7 @@ func (s *stage) run(words []string) []string {
 	case "delete": // POD-PREFIX
 		for _, state := range world.Sorted(s.world.Pods) {
 			if pod := state.GetPod(); strings.HasPrefix(pod.GetName(), args[0]) {
-				s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: &pb.Deletion{Uid: pod.GetUid()}}})
+				s.deletePod(pod)
 			}
 		}
 	case "out": // TYPE:ZONE:CAPACITY_TYPE [CODE]: EC2 has none. With a code it fails the whole pool.
@@ -84,22 +88,61 @@ func (s *stage) run(words []string) []string {
 		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: &pb.Namespace{Uid: "system", Paused: strings.Join(args, " ")}}})
 	case "warnings":
 		s.warnings()
-	case "wait", "silence": // DURATION, with heartbeats or without
-		pause, err := time.ParseDuration(args[0])
-		s.must(err)
-		if s.now = s.now.Add(pause); words[0] == "wait" {
-			beat := &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{}}}
-			s.publish(pb.Watcher, beat)
-			s.publish(pb.Launcher, beat)
-		}
+	case "wait": // DURATION
+		s.wait(s.duration(args[0]))
+	case "silence": // DURATION, without heartbeats
+		s.now = s.now.Add(s.duration(args[0]))
 	case "restart": // from a checkpoint
 		var err error
 		s.world, err = world.Restore(proto.CloneOf(s.world.Checkpoint()))
 		s.must(err)
 	default:
-		s.t.Fatalf("unknown command %q", words[0])
+		s.runRetiring(words[0], args)
 	}
 	return s.said
+}
+
+func (s *stage) runRetiring(command string, args []string) {
+	switch command {
+	case "move": // one move round
+		s.round(decide.Move)
+	case "taint": // the steward taints the nodes that are leaving
+		s.taint()
+	case "drain": // the pods of retired nodes get pending successors
+		s.drain()
+	case "live": // DURATION: everyone takes turns
+		s.live(s.duration(args[0]))
+	case "scale": // CONTROLLER PODS: down
+		s.scale(args[0], int(s.number(args[1])))
+	case "nodes":
+		s.nodes()
+	case "delete-pool": // NAME
+		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PoolDeleted{PoolDeleted: &pb.Deletion{Uid: s.world.PoolNamed(args[0]).GetUid()}}})
+	case "delete-node": // INSTANCE
+		s.editNode(s.world.NodeOf(args[0]), func(n *pb.Node) { n.Deleting = true })
+	case "delete-claim": // INSTANCE
+		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeclaimUpdated{NodeclaimUpdated: &pb.NodeClaim{Uid: args[0], InstanceId: args[0], Deleting: true}}})
+	case "protect": // INSTANCE: do-not-disrupt on its Node
+		s.editNode(s.world.NodeOf(args[0]), func(n *pb.Node) { n.DoNotDisrupt = true })
+	case "ail": // INSTANCE
+		s.editNode(s.world.NodeOf(args[0]), func(n *pb.Node) {
+			n.Ready, n.Ailment = false, &pb.Ailment{Condition: "Ready=Unknown", Since: timestamppb.New(s.now)}
+		})
+	case "image": // ID: what the node classes select from now on
+		for _, resolution := range world.Sorted(s.world.Resolutions) {
+			resolution = proto.CloneOf(resolution)
+			resolution.Images[0].Id = args[0]
+			s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
+		}
+	default:
+		s.t.Fatalf("unknown command %q", command)
+	}
+}
+
+func (s *stage) duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	s.must(err)
+	return d
 }
 
 func (s *stage) apply(name string) {
@@ -128,17 +171,22 @@ func (s *stage) apply(name string) {
 	}
 }
 
-// round also checks that deciding leaves the world alone and gives the same answer twice.
+// round also checks that deciding leaves the world alone and gives the same answer on a copy.
 func (s *stage) round(decider func(*world.World, *pb.Settings, time.Time) decide.Plan) {
-	before := proto.CloneOf(s.world.Checkpoint())
+	var before *pb.Checkpoint
+	if !s.hasty {
+		before = proto.CloneOf(s.world.Checkpoint())
+	}
 	plan := decider(s.world, s.settings, s.now)
 	events := plan.Events(s.world)
-	if !proto.Equal(before, s.world.Checkpoint()) {
-		s.t.Fatal("deciding changed the world")
-	}
-	again := decider(s.world, s.settings, s.now).Events(s.world)
-	if !proto.Equal(&pb.Batch{Events: events}, &pb.Batch{Events: again}) {
-		s.t.Fatal("the same world gave two answers")
+	if !s.hasty {
+		if !proto.Equal(before, s.world.Checkpoint()) {
+			s.t.Fatal("deciding changed the world")
+		}
+		copied := s.world.Copy()()
+		if again := decider(copied, s.settings, s.now).Events(copied); !proto.Equal(&pb.Batch{Events: events}, &pb.Batch{Events: again}) {
+			s.t.Fatal("a copy of the world gave another answer")
+		}
 	}
 	s.tell(plan, events)
 	s.publish(pb.Scheduler, events...)

@@ -1,6 +1,7 @@
 package decide_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -38,6 +39,13 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 			s.say("pause", body.PoolPaused.GetPool(), "for", body.PoolPaused.GetLength().AsDuration().String())
 		case *pb.Event_NodeRetired:
 			s.say("retire", body.NodeRetired.GetInstanceId()+":", body.NodeRetired.GetMessage())
+		case *pb.Event_MovePlanned:
+			s.tellMove(body.MovePlanned)
+		case *pb.Event_MoveEnded:
+			if body.MoveEnded.GetCalledOff() {
+				s.say("call the move off:", body.MoveEnded.GetMessage())
+			}
+		case *pb.Event_NodeStayed: // the command "nodes" shows these
 		default:
 			s.say(event.Type())
 		}
@@ -49,6 +57,23 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 	for _, name := range slices.Sorted(maps.Keys(expected)) {
 		s.say("expect", s.pods(expected[name]), "on", name)
 	}
+}
+
+func (s *stage) tellMove(move *pb.Move) {
+	var ids, places []string
+	for _, retirement := range move.GetRetirements() {
+		ids = append(ids, retirement.GetInstanceId())
+	}
+	for _, destination := range move.GetDestinations() {
+		places = append(places, s.pods(destination.GetPodUids())+" to "+cmp.Or(destination.GetNodeName(), "a replacement"))
+	}
+	if len(places) > 4 || s.hasty {
+		places = []string{count(move.GetEvictions(), "pods to"), count(len(places), "nodes")}
+	}
+	if move.GetOpen() {
+		places = append(places, "opened first")
+	}
+	s.say("move", strings.Join(ids, " ")+":", cmp.Or(strings.Join(places, ", "), "with no place for any pod"))
 }
 
 func (s *stage) tellLaunch(launch *pb.Launch) {
@@ -75,7 +100,7 @@ func (s *stage) tellLaunch(launch *pb.Launch) {
 			words = append(words, key+"="+labels[key])
 		}
 	}
-	s.say(append(words, "for", s.pods(uids))...)
+	s.say(append(words, "for", cmp.Or(s.pods(uids), "a move"))...)
 }
 
 // pods counts pods by their controller's name.

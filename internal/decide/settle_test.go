@@ -1,0 +1,120 @@
+package decide_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/decide/workload"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// running returns a stage on which all of a workload's pods have their nodes.
+func running(t testing.TB, manifests []byte) *stage {
+	t.Helper()
+	s := newStage(t, nil)
+	s.world, s.hasty = generatedWorld(t, workload.OnDemand, manifests), true
+	s.now = s.world.Time
+	for range 3 {
+		s.round(decide.Decide)
+		s.answer()
+		s.register(nil)
+		s.open()
+		s.schedule()
+	}
+	for state := range s.world.Pending() {
+		t.Fatalf("pod %s has no node", state.GetPod().GetName())
+	}
+	return s
+}
+
+// halve deletes every other pod of each controller, and returns those that are left.
+func (s *stage) halve() (left []*pb.Pod) {
+	seen := map[string]int{}
+	for _, state := range world.Sorted(s.world.Pods) {
+		pod := state.GetPod()
+		if model.Overhead(pod) {
+			continue
+		}
+		if seen[pod.GetOwner().GetUid()]++; seen[pod.GetOwner().GetUid()]%2 == 0 {
+			s.deletePod(pod)
+		} else {
+			left = append(left, pod)
+		}
+	}
+	return left
+}
+
+func freshMicros(t testing.TB, manifests []byte, pods []*pb.Pod) int64 {
+	t.Helper()
+	s := newStage(t, nil)
+	s.world = generatedWorld(t, workload.OnDemand, manifests)
+	s.now = s.world.Time
+	for _, state := range world.Sorted(s.world.Pods) {
+		s.deletePod(state.GetPod())
+	}
+	for _, pod := range pods {
+		pod = proto.CloneOf(pod)
+		pod.NodeName, pod.Unschedulable = "", true
+		s.putPod(pod)
+	}
+	return plannedMicros(planForAll(t, s.world, s.settings))
+}
+
+// halveAndSettle returns the cost at which a halved workload comes to rest, over that of a fresh plan, and the evictions per pod.
+func halveAndSettle(t testing.TB, manifests []byte) (cost, evictions float64) {
+	t.Helper()
+	s := running(t, manifests)
+	left := s.halve()
+	for start, before := s.now, -1; before != s.evictions; {
+		if s.now.Sub(start) > 3*time.Hour {
+			t.Fatalf("it still moves after %s:\n%s", s.now.Sub(start), strings.Join(s.said, "\n"))
+		}
+		before = s.evictions
+		s.live(time.Minute)
+		if before == s.evictions { // a regret may be all that holds it
+			s.wait(time.Hour)
+			start = start.Add(time.Hour)
+			s.live(2 * step)
+			s.live(2 * step)
+		}
+	}
+	for state := range s.world.Pending() {
+		t.Errorf("pod %s has no node", state.GetPod().GetName())
+	}
+	if n := len(s.world.Pods) - len(s.world.Nodes)*len(s.world.DaemonSets); n != len(left) {
+		t.Errorf("%d of %d pods are left", n, len(left))
+	}
+	if testing.Verbose() {
+		t.Log(strings.Join(s.said, "\n"))
+	}
+	spent := snapshot.PoolUsage(s.world)["general"].CostMicros
+	return float64(spent) / float64(freshMicros(t, manifests, left)), float64(s.evictions) / float64(len(left))
+}
+
+func TestAHalvedClusterComesToRestNearAFreshPlan(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(3) {
+		if cost, evictions := halveAndSettle(t, workload.Services(seed, 600)); cost > 1.10 {
+			t.Errorf("seed %d: it costs %.3f times a fresh plan, after %.2f evictions for each pod", seed, cost, evictions)
+		}
+	}
+}
+
+func BenchmarkSettle(b *testing.B) {
+	for name, generate := range map[string]workloadGenerator{"services": workload.Services, "crowded": workload.Crowded, "uniform": workload.Uniform} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				cost, evictions := halveAndSettle(b, generate(1, 4000))
+				b.ReportMetric(cost, "×fresh")
+				b.ReportMetric(evictions, "evictions/pod")
+			}
+		})
+	}
+}
