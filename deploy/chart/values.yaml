@@ -158,7 +158,7 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
-# After `helm uninstall`, a Job takes Joiner's finalizers, cordons and taints off the nodes.
+# After `helm uninstall`, a Job takes Joiner's finalizers, cordons and taints off the nodes, and removes its NodeClaims.
 releaseNodes:
   enabled: true
   kubectlImage: registry.k8s.io/kubectl:v1.37.2

@@ -29,7 +29,7 @@ import (
 const (
 	logName       = "joiner-" + stack.Cluster
 	launchSubject = "joiner." + stack.Cluster + ".scheduler.launch.requested"
-	// The chart installs this CRD. The other two are there before it, as Karpenter's would be.
+	// The chart installs this CRD. The others are there before it, as Karpenter's would be.
 	chartsCRD = "provisioners.karpenter.sh"
 )
 

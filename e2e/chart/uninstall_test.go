@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"joiner.sh/joiner/e2e/stack"
 	"joiner.sh/joiner/internal/model"
 )
 
@@ -34,6 +35,13 @@ func uninstall(r *release) {
 		_, err := nodes.Create(ctx, node, metav1.CreateOptions{})
 		must(t, err)
 	}
+
+	must(t, r.Apply(ctx, []byte(`
+{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: joiners, labels: {joiner.sh/instance-id: i-1}, finalizers: [joiner.sh/termination]},
+  spec: {requirements: [], nodeClassRef: {group: joiner.sh, kind: EC2NodeClass, name: default}}}
+---
+{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: karpenters},
+  spec: {requirements: [], nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}}}`)))
 
 	// Helm waits for the hook's pod, whose script runs here with the hook's own account.
 	done, home := make(chan error, 1), t.TempDir()
@@ -66,6 +74,11 @@ func uninstall(r *release) {
 			t.Errorf("node %s is left with %q, want %q", c.name, got, c.want)
 		}
 	}
+	claims, err := r.Dynamic.Resource(stack.NodeClaims).List(ctx, metav1.ListOptions{})
+	must(t, err)
+	if len(claims.Items) != 1 || claims.Items[0].GetName() != "karpenters" {
+		t.Errorf("the NodeClaims left are %v, want only Karpenter's", claims.Items)
+	}
 	list, err := r.Dynamic.Resource(crds).List(ctx, metav1.ListOptions{})
 	must(t, err)
 	for _, crd := range list.Items {
@@ -73,7 +86,7 @@ func uninstall(r *release) {
 			t.Errorf("CRD %s has annotations %v and deletion time %v", crd.GetName(), crd.GetAnnotations(), crd.GetDeletionTimestamp())
 		}
 	}
-	if len(list.Items) != 3 {
-		t.Errorf("%d CRDs are left, want all 3", len(list.Items))
+	if len(list.Items) != 4 {
+		t.Errorf("%d CRDs are left, want all 4", len(list.Items))
 	}
 }

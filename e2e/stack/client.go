@@ -33,6 +33,7 @@ var defaultNodeClass []byte
 // The resources that Joiner's CRDs add.
 var (
 	NodePools    = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
+	NodeClaims   = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
 	Provisioners = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1alpha4", Resource: "provisioners"}
 	NodeClasses  = schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
 )
@@ -94,7 +95,7 @@ func (c *Client) Install(ctx context.Context) error {
 	}
 	err = Await(ctx, startTimeout, "the CRDs to be served", func(context.Context) error {
 		c.mapper.Reset()
-		for _, resource := range []schema.GroupVersionResource{NodePools, Provisioners, NodeClasses} {
+		for _, resource := range []schema.GroupVersionResource{NodePools, NodeClaims, Provisioners, NodeClasses} {
 			if _, err := c.mapper.KindFor(resource); err != nil {
 				return err
 			}
@@ -158,7 +159,7 @@ func (c *Client) clear(ctx context.Context) error {
 	resources := []dynamic.ResourceInterface{
 		in(ns, "apps", "deployments"), in(ns, "apps", "replicasets"), in(ns, "apps", "daemonsets"),
 		in(ns, "policy", "poddisruptionbudgets"), in(ns, "", "pods"), in("", "", "nodes"), in(ns, "", "events"),
-		c.Dynamic.Resource(NodePools), c.Dynamic.Resource(Provisioners), c.Dynamic.Resource(NodeClasses),
+		c.Dynamic.Resource(NodeClaims), c.Dynamic.Resource(NodePools), c.Dynamic.Resource(Provisioners), c.Dynamic.Resource(NodeClasses),
 	}
 	return Await(ctx, startTimeout, "the cluster to be empty", func(ctx context.Context) error {
 		var left []error

@@ -1,4 +1,4 @@
-// Package apis names the custom resources that Joiner reads. Each API version has a
+// Package apis names the custom resources that Joiner uses. Each API version has a
 // subpackage, as controller-gen needs.
 //
 // The schemas set no defaults. Package translate does, so that a manifest means the
@@ -19,6 +19,7 @@ import (
 type (
 	NodePool           = nodepool.NodePool
 	NodePoolStatus     = nodepool.Status
+	NodeClaim          = nodepool.NodeClaim
 	EC2NodeClass       = ec2nodeclass.EC2NodeClass
 	EC2NodeClassStatus = ec2nodeclass.Status
 	Provisioner        = provisioner.Provisioner
@@ -28,6 +29,7 @@ type (
 // Where the API server serves them. All are cluster-scoped.
 var (
 	NodePools      = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
+	NodeClaims     = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
 	EC2NodeClasses = schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
 	Provisioners   = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1alpha4", Resource: "provisioners"}
 )
@@ -35,6 +37,7 @@ var (
 // What their manifests call them.
 var (
 	NodePoolKind     = NodePools.GroupVersion().WithKind("NodePool")
+	NodeClaimKind    = NodeClaims.GroupVersion().WithKind("NodeClaim")
 	EC2NodeClassKind = EC2NodeClasses.GroupVersion().WithKind("EC2NodeClass")
 	ProvisionerKind  = Provisioners.GroupVersion().WithKind("Provisioner")
 )

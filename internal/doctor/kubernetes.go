@@ -49,6 +49,7 @@ func (e *exam) kubernetes(ctx context.Context) []class {
 		classes = append(classes, class{"EC2NodeClass " + object.GetName(), translate.LiveNodeClass(&object)})
 	}
 	provisioners := e.list(ctx, client, apis.Provisioners, Warning)
+	e.list(ctx, client, apis.NodeClaims, Warning)
 	named := map[string]bool{}
 	for _, c := range classes {
 		named[c.GetName()] = true

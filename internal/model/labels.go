@@ -62,6 +62,15 @@ const (
 	Finalizer = "joiner.sh/termination"
 )
 
+// What marks a NodeClaim as Joiner's.
+const (
+	// NodeClaimGroup is the group in its nodeClassRef. Karpenter manages only those with its provider's.
+	NodeClaimGroup  = "joiner.sh"
+	LabelInstanceID = "joiner.sh/instance-id"
+	// AnnotationDeletionAccepted is "true" once the steward has found that its deletion should retire the node.
+	AnnotationDeletionAccepted = "joiner.sh/deletion-accepted"
+)
+
 // EC2 tags. Joiner touches no instance that lacks TagCluster with its own cluster's name.
 const (
 	TagCluster = "joiner.sh/cluster"

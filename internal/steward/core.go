@@ -35,6 +35,7 @@ type term struct {
 	outbox   []*pb.Event
 	reports  []Report
 	reportAt time.Time
+	mirrors  mirrors
 }
 
 // attempt lasts for as long as passes want its action, or a call is running.
@@ -132,6 +133,7 @@ func (c *Core) Step(w *world.World, now time.Time) Output {
 	}
 	p.place(booting)
 	p.report()
+	p.mirror()
 	p.narrate()
 	p.forget()
 	p.out.Events, c.outbox = c.outbox, nil
@@ -237,6 +239,9 @@ func (c *Core) Done(action Action, result Result, now time.Time) {
 		return
 	case Notice:
 		c.noticeDone(a, result.Err, now)
+		return
+	case Mirror:
+		c.mirrorDone(a, result.Err, now)
 		return
 	case Admit:
 		if result.Admitted {

@@ -223,13 +223,13 @@ func (l *loop) sweep(ctx context.Context) {
 }
 
 // lanes bound concurrency by kind, so that thousands of one kind never stand in front of another.
-type lanes struct{ nodes, binds, evictions, status, events *semaphore.Weighted }
+type lanes struct{ nodes, binds, evictions, status, events, nodeClaims *semaphore.Weighted }
 
 func newLanes(workers int64) lanes {
 	few := max(workers/8, 1)
 	return lanes{
 		nodes: semaphore.NewWeighted(workers), binds: semaphore.NewWeighted(workers), evictions: semaphore.NewWeighted(workers),
-		status: semaphore.NewWeighted(few), events: semaphore.NewWeighted(few),
+		status: semaphore.NewWeighted(few), events: semaphore.NewWeighted(few), nodeClaims: semaphore.NewWeighted(few),
 	}
 }
 
@@ -241,6 +241,8 @@ func (l lanes) of(action Action) *semaphore.Weighted {
 		return l.evictions
 	case Report:
 		return l.status
+	case Mirror:
+		return l.nodeClaims
 	case Notice:
 		return l.events
 	default:

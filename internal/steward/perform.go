@@ -64,6 +64,8 @@ func (p *performer) perform(ctx context.Context, action Action) Result {
 		result.Err = p.remove(ctx, a)
 	case Report:
 		result.Err = p.report(ctx, a)
+	case Mirror:
+		result.Err = p.mirror(ctx, a)
 	case Notice:
 		result.Err = p.notify(ctx, a)
 	default:

@@ -33,6 +33,7 @@ type rig struct {
 
 func newRig(t testing.TB, tune ...func(*Settings)) *rig {
 	r := &rig{t: t, settings: DefaultSettings(), now: start, w: world.New(), notices: map[string]Notice{}}
+	r.settings.NodeClaims = false
 	for _, change := range tune {
 		change(&r.settings)
 	}

@@ -1,11 +1,13 @@
 package translate_test
 
 import (
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"joiner.sh/joiner/internal/translate"
 )
@@ -53,6 +55,24 @@ func TestAilment(t *testing.T) {
 		} else if ailment != nil {
 			t.Errorf("%s: got %v, want a healthy node", conditions, ailment)
 		}
+	}
+}
+
+func TestANodeClaimIsDeletingOnlyOnceTheStewardAcceptsThat(t *testing.T) {
+	const (
+		held     = `finalizers: [joiner.sh/termination], `
+		deleted  = `deletionTimestamp: "2026-01-01T00:00:00Z", `
+		accepted = `annotations: {joiner.sh/deletion-accepted: "true"}, `
+	)
+	for metadata, want := range map[string]string{
+		held + accepted:           `finalizer: true`,
+		held + deleted:            `finalizer: true deletion_asked: true`,
+		held + deleted + accepted: `finalizer: true deletion_asked: true deleting: true`,
+		deleted + accepted:        ``,
+	} {
+		expect(t, translate.NodeClaim(read[unstructured.Unstructured](t, fmt.Sprintf(
+			`{kind: NodeClaim, metadata: {%s labels: {joiner.sh/instance-id: i-1}}, spec: {nodeClassRef: {group: joiner.sh}}}`, metadata))),
+			`instance_id: "i-1" `+want)
 	}
 }
 

@@ -20,6 +20,7 @@ const (
 	kindAttachLimits
 	kindPodBudget
 	kindNode
+	kindNodeClaim
 	kindPod
 )
 
@@ -46,6 +47,8 @@ func (k kind) deleted(d *pb.Deletion) *pb.Event {
 		event.Body = &pb.Event_PodbudgetDeleted{PodbudgetDeleted: d}
 	case kindNode:
 		event.Body = &pb.Event_NodeDeleted{NodeDeleted: d}
+	case kindNodeClaim:
+		event.Body = &pb.Event_NodeclaimDeleted{NodeclaimDeleted: d}
 	case kindPod:
 		event.Body = &pb.Event_PodDeleted{PodDeleted: d}
 	}
@@ -61,6 +64,13 @@ func podObject(p *pb.Pod) object {
 
 func nodeObject(n *pb.Node) object {
 	return object{n.GetUid(), &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: n}}}
+}
+
+func nodeClaimObject(c *pb.NodeClaim) object {
+	if c == nil {
+		return object{}
+	}
+	return object{c.GetUid(), &pb.Event{Body: &pb.Event_NodeclaimUpdated{NodeclaimUpdated: c}}}
 }
 
 func poolObject(p *pb.Pool) object {

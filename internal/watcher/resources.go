@@ -40,6 +40,8 @@ func (w *watcher) informAll() {
 		func(u *unstructured.Unstructured) object { return poolObject(translate.LiveNodePool(u)) }, w.setter(kindNodePool))
 	informCustom(w, apis.EC2NodeClasses,
 		func(u *unstructured.Unstructured) object { return nodeClassObject(translate.LiveNodeClass(u)) }, w.setter(kindNodeClass))
+	informCustom(w, apis.NodeClaims,
+		func(u *unstructured.Unstructured) object { return nodeClaimObject(translate.NodeClaim(u)) }, w.setter(kindNodeClaim))
 	informCustom(w, apis.Provisioners, reduceProvisioner, func(name cache.ObjectName, p provisioner) {
 		w.set(key{kind: kindNodeClass, name: model.ProvisionerClassPrefix + name.Name}, p.class)
 		w.set(key{kind: kindProvisioner, name: name.Name}, p.pool)

@@ -64,6 +64,7 @@ func newRig(t *testing.T, objects ...kuberuntime.Object) *rig {
 	r := &rig{T: t, typed: fake.NewClientset(objects...), nats: bustest.Start(t)}
 	r.dynamic = dynamicfake.NewSimpleDynamicClientWithCustomListKinds(kuberuntime.NewScheme(), map[schema.GroupVersionResource]string{
 		apis.NodePools: "NodePoolList", apis.EC2NodeClasses: "EC2NodeClassList", apis.Provisioners: "ProvisionerList",
+		apis.NodeClaims: "NodeClaimList",
 	})
 	r.follow()
 	return r
@@ -217,6 +218,21 @@ func TestAPodBudgetIsPublishedOnlyWhenItsVerdictChanges(t *testing.T) {
 	r.expect("podbudget.updated b")
 	r.must(nil, budgets.Delete(t.Context(), "a", metav1.DeleteOptions{}))
 	r.expect("podbudget.deleted a")
+}
+
+func TestOnlyJoinersNodeClaimsArePublished(t *testing.T) {
+	r := newRig(t)
+	claims := r.dynamic.Resource(apis.NodeClaims)
+	for _, group := range []string{"joiner.sh", "karpenter.k8s.aws"} {
+		r.createCustom(apis.NodeClaims, "NodeClaim", group, `{"nodeClassRef": {"group": "`+group+`"}}`)
+		r.must(claims.Patch(t.Context(), group, types.MergePatchType,
+			[]byte(`{"metadata": {"labels": {"joiner.sh/instance-id": "i-1"}}}`), metav1.PatchOptions{}))
+	}
+	r.start()
+	r.expect("nodeclaim.updated joiner.sh", "sync.finished")
+	r.must(nil, claims.Delete(t.Context(), "karpenter.k8s.aws", metav1.DeleteOptions{}))
+	r.must(nil, claims.Delete(t.Context(), "joiner.sh", metav1.DeleteOptions{}))
+	r.expect("nodeclaim.deleted joiner.sh")
 }
 
 func TestANewLogGetsASync(t *testing.T) {

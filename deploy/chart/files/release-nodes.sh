@@ -1,5 +1,5 @@
 #!/bin/sh
-# Takes Joiner's cordons, taints and finalizers off all nodes, and leaves everyone else's.
+# Takes Joiner's cordons, taints and finalizers off all nodes, removes its NodeClaims, and leaves everyone else's.
 # Stop the steward first, or it puts them back. It needs only kubectl, and can be run again.
 # shellcheck disable=SC2086 # The lists of names are split on purpose.
 set -euf
@@ -24,3 +24,13 @@ IFS=' '
 [ -z "$held" ] || kubectl annotate nodes $held joiner.sh/hold-owner- joiner.sh/hold-deadline-
 # shellcheck disable=SC2016 # The dollar is the patch's own.
 [ -z "$finalized" ] || kubectl patch nodes $finalized -p '{"metadata":{"$deleteFromPrimitiveList/finalizers":["joiner.sh/termination"]}}'
+
+# The finalizers go first, as a delete that waits on one would retire the node once Joiner is back.
+if ! claims=$(kubectl get --raw /apis/karpenter.sh/v1/nodeclaims?limit=1 2>&1); then
+	case $claims in *NotFound*) exit 0 ;; esac # there is no such CRD
+	echo "$claims" >&2
+	exit 1
+fi
+claims=$(kubectl get nodeclaims.karpenter.sh --selector joiner.sh/instance-id -o jsonpath='{.items[*].metadata.name}')
+[ -z "$claims" ] || kubectl patch nodeclaims.karpenter.sh $claims --type merge -p '{"metadata":{"finalizers":null}}'
+[ -z "$claims" ] || kubectl delete nodeclaims.karpenter.sh $claims --ignore-not-found --wait=false

@@ -17,7 +17,7 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
-  - {apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [list, watch]}
+  - {apiGroups: [karpenter.sh], resources: [nodepools, provisioners, nodeclaims], verbs: [list, watch]}
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -38,7 +38,9 @@ rules:
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get]}
-  - {apiGroups: [karpenter.sh], resources: [nodepools/status, provisioners/status], verbs: [update]}
+  - {apiGroups: [karpenter.sh], resources: [nodepools/status, provisioners/status, nodeclaims/status], verbs: [update]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, create, update, delete]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [nodeclaims.karpenter.sh], verbs: [get]}
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [get]}
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses/status], verbs: [update]}
 ---

@@ -1,4 +1,4 @@
-// Package nodepool holds the NodePool of karpenter.sh/v1.
+// Package nodepool holds the NodePool and the NodeClaim of karpenter.sh/v1.
 //
 // +groupName=karpenter.sh
 // +versionName=v1

@@ -23,11 +23,15 @@ const (
 
 // NodeClaim is one that the steward wrote as a view of an instance. Only its deletion changes a decision.
 type NodeClaim struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Uid           string                 `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	InstanceId    string                 `protobuf:"bytes,3,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
-	Deleting      bool                   `protobuf:"varint,4,opt,name=deleting,proto3" json:"deleting,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Uid        string                 `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	Name       string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	InstanceId string                 `protobuf:"bytes,3,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	// Someone deleted it, and the steward has found that they meant its node to go.
+	Deleting bool `protobuf:"varint,4,opt,name=deleting,proto3" json:"deleting,omitempty"`
+	// It is being deleted, perhaps only because its CRD is, and waits on Joiner's finalizer.
+	DeletionAsked bool `protobuf:"varint,5,opt,name=deletion_asked,json=deletionAsked,proto3" json:"deletion_asked,omitempty"`
+	Finalizer     bool `protobuf:"varint,6,opt,name=finalizer,proto3" json:"finalizer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -90,17 +94,33 @@ func (x *NodeClaim) GetDeleting() bool {
 	return false
 }
 
+func (x *NodeClaim) GetDeletionAsked() bool {
+	if x != nil {
+		return x.DeletionAsked
+	}
+	return false
+}
+
+func (x *NodeClaim) GetFinalizer() bool {
+	if x != nil {
+		return x.Finalizer
+	}
+	return false
+}
+
 var File_joiner_v1_nodeclaim_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_nodeclaim_proto_rawDesc = "" +
 	"\n" +
-	"\x19joiner/v1/nodeclaim.proto\x12\tjoiner.v1\"n\n" +
+	"\x19joiner/v1/nodeclaim.proto\x12\tjoiner.v1\"\xb3\x01\n" +
 	"\tNodeClaim\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
 	"\vinstance_id\x18\x03 \x01(\tR\n" +
 	"instanceId\x12\x1a\n" +
-	"\bdeleting\x18\x04 \x01(\bR\bdeletingB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
+	"\bdeleting\x18\x04 \x01(\bR\bdeleting\x12%\n" +
+	"\x0edeletion_asked\x18\x05 \x01(\bR\rdeletionAsked\x12\x1c\n" +
+	"\tfinalizer\x18\x06 \x01(\bR\tfinalizerB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
 
 var (
 	file_joiner_v1_nodeclaim_proto_rawDescOnce sync.Once
