@@ -122,6 +122,7 @@ func (c *cluster) arrive() *wave {
 	c.pause()
 	c.failLaunches(w)
 	c.launch(w)
+	c.createNodeClaims(w)
 	c.register(w, false)
 	c.pause()
 	c.register(w, true)
@@ -169,6 +170,7 @@ func (c *cluster) createSurroundings(w *wave) {
 	c.put(w.id+"-sc", &pb.Event{Body: &pb.Event_StorageclassUpdated{StorageclassUpdated: &pb.StorageClass{Uid: w.id + "-sc"}}})
 	c.put(w.id+"-pv", &pb.Event{Body: &pb.Event_VolumeUpdated{VolumeUpdated: &pb.Volume{Uid: w.id + "-pv"}}})
 	c.put(w.id+"-pvc", &pb.Event{Body: &pb.Event_ClaimUpdated{ClaimUpdated: &pb.Claim{Uid: w.id + "-pvc"}}})
+	c.put(w.id+"-pdb", &pb.Event{Body: &pb.Event_PodbudgetUpdated{PodbudgetUpdated: &pb.PodBudget{Uid: w.id + "-pdb"}}})
 	c.put(w.id+"-csi", &pb.Event{Body: &pb.Event_AttachlimitsUpdated{AttachlimitsUpdated: &pb.AttachLimits{Uid: w.id + "-csi"}}})
 }
 
@@ -238,6 +240,16 @@ func (c *cluster) launch(w *wave) {
 	}
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_LaunchStarted{LaunchStarted: &pb.Call{LaunchId: launch.GetId()}}})
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_LaunchSucceeded{LaunchSucceeded: success}})
+}
+
+// nodeClaimsPerWave leaves about half of them without an instance, as after a restore from a backup.
+const nodeClaimsPerWave = 2 * leaktest.NodesPerWave
+
+func (c *cluster) createNodeClaims(w *wave) {
+	for i := range nodeClaimsPerWave {
+		id := instanceID(w, i)
+		c.put(id, &pb.Event{Body: &pb.Event_NodeclaimUpdated{NodeclaimUpdated: &pb.NodeClaim{Uid: id, Name: id, InstanceId: id, Finalizer: true}}})
+	}
 }
 
 func (c *cluster) register(w *wave, admitted bool) {
@@ -331,6 +343,9 @@ func (c *cluster) leave(w *wave) {
 	for _, node := range w.nodes {
 		c.remove(node.GetUid(), &pb.Event{Body: &pb.Event_NodeDeleted{NodeDeleted: gone(node.GetUid())}})
 	}
+	for i := range nodeClaimsPerWave {
+		c.remove(instanceID(w, i), &pb.Event{Body: &pb.Event_NodeclaimDeleted{NodeclaimDeleted: gone(instanceID(w, i))}})
+	}
 	if !poolFirst {
 		deletePool()
 	}
@@ -340,6 +355,7 @@ func (c *cluster) leave(w *wave) {
 	c.remove(w.id+"-sc", &pb.Event{Body: &pb.Event_StorageclassDeleted{StorageclassDeleted: gone(w.id + "-sc")}})
 	c.remove(w.id+"-pv", &pb.Event{Body: &pb.Event_VolumeDeleted{VolumeDeleted: gone(w.id + "-pv")}})
 	c.remove(w.id+"-pvc", &pb.Event{Body: &pb.Event_ClaimDeleted{ClaimDeleted: gone(w.id + "-pvc")}})
+	c.remove(w.id+"-pdb", &pb.Event{Body: &pb.Event_PodbudgetDeleted{PodbudgetDeleted: gone(w.id + "-pdb")}})
 	c.remove(w.id+"-csi", &pb.Event{Body: &pb.Event_AttachlimitsDeleted{AttachlimitsDeleted: gone(w.id + "-csi")}})
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_TypeDeleted{TypeDeleted: gone(w.offer.GetInstanceType())}})
 }
