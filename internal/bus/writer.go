@@ -67,14 +67,15 @@ func (w *Writer) Publish(ctx context.Context, events ...*pb.Event) (uint64, erro
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for len(events) > 0 && w.err == nil {
-		n := batchLength(events)
+		n := BatchLength(events)
 		w.err = w.send(ctx, events[:n])
 		events = events[n:]
 	}
 	return w.last, w.err
 }
 
-func batchLength(events []*pb.Event) int {
+// BatchLength returns how many of the events go into the next message.
+func BatchLength(events []*pb.Event) int {
 	kind, size := events[0].Type(), 0
 	for i, event := range events {
 		size += proto.Size(event)

@@ -14,32 +14,32 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// config is all that the core is told.
-type config struct {
+// Config is all that the core is told.
+type Config struct {
 	Settings
-	cluster           string
-	heartbeatInterval time.Duration
-	staleAfter        time.Duration
+	Cluster           string
+	HeartbeatInterval time.Duration
+	StaleAfter        time.Duration
 }
 
-// actions are the outcome of one step.
-type actions struct {
-	// The world must have folded the events before the next step. With sync set they are a full listing.
-	events []*pb.Event
-	sync   bool
-	tasks  []task
-	// wake is when to step again if nothing happens sooner. Zero is never.
-	wake time.Time
+// Actions are the outcome of one step.
+type Actions struct {
+	// The world must have folded the events before the next step. With Sync set they are a full listing.
+	Events []*pb.Event
+	Sync   bool
+	Tasks  []Task
+	// Wake is when to step again if nothing happens sooner. Zero is never.
+	Wake time.Time
 }
 
-// core holds one term's state, all of which the world and AWS can give back.
-type core struct {
-	config
+// Core holds one term's state, all of which the world and AWS can give back.
+type Core struct {
+	Config
 
 	// These hold during one step.
 	world *world.World
 	now   time.Time
-	out   actions
+	out   Actions
 
 	synced, syncWanted bool
 	beatAt             time.Time
@@ -70,9 +70,10 @@ type core struct {
 	fleetCalls, launched, terminated *rate.Limiter
 }
 
-func newCore(c config) *core {
-	return &core{
-		config: c, syncWanted: true,
+// NewCore starts a term.
+func NewCore(c Config) *Core {
+	return &Core{
+		Config: c, syncWanted: true,
 		classes: map[string]*classState{}, attempts: map[string]*attempt{}, fullSubnets: map[string]time.Time{},
 		templates: map[string]*templateState{}, presence: map[string]*presence{}, terminations: map[string]*termination{},
 		fleetCalls: callBucket(actionCreateFleet),
@@ -81,31 +82,31 @@ func newCore(c config) *core {
 	}
 }
 
-// step takes in the tasks that have finished, and returns what to do next.
-func (c *core) step(w *world.World, now time.Time, finished []task) actions {
-	c.world, c.now, c.out = w, now, actions{}
+// Step takes in the tasks that have finished, and returns what to do next.
+func (c *Core) Step(w *world.World, now time.Time, finished []Task) Actions {
+	c.world, c.now, c.out = w, now, Actions{}
 	for _, t := range finished {
 		t.finish(c)
 	}
 	c.discover()
 	c.poll()
 	switch {
-	case len(c.out.events) > 0:
+	case len(c.out.Events) > 0:
 		// Outcomes go first, and what follows is decided once the world holds them.
 	case c.syncWanted && c.types != nil && c.answering():
 		c.sync()
 	case c.synced:
 		c.act()
 	}
-	if len(c.out.events) > 0 {
-		c.out.wake = now
+	if len(c.out.Events) > 0 {
+		c.out.Wake = now
 	}
 	c.world = nil
 	return c.out
 }
 
-func (c *core) act() {
-	fresh := c.world.Stale(c.now, c.staleAfter) == ""
+func (c *Core) act() {
+	fresh := c.world.Stale(c.now, c.StaleAfter) == ""
 	c.readQueue()
 	if fresh && c.world.Paused() == "" {
 		c.launch()
@@ -116,14 +117,14 @@ func (c *core) act() {
 	c.publishResolutions()
 	c.publishInstances(fresh)
 	if c.answering() && c.due(c.beatAt) {
-		c.beatAt = c.now.Add(c.heartbeatInterval)
+		c.beatAt = c.now.Add(c.HeartbeatInterval)
 		c.publish(0, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Build: model.Build()}}})
 	}
 }
 
-func (c *core) sync() {
-	c.synced, c.syncWanted, c.typesFresh, c.out.sync = true, false, false, true
-	c.beatAt = c.now.Add(c.heartbeatInterval)
+func (c *Core) sync() {
+	c.synced, c.syncWanted, c.typesFresh, c.out.Sync = true, false, false, true
+	c.beatAt = c.now.Add(c.HeartbeatInterval)
 	for _, t := range c.types {
 		c.publish(0, &pb.Event{Body: &pb.Event_TypeUpdated{TypeUpdated: t}})
 	}
@@ -140,32 +141,32 @@ func (c *core) sync() {
 }
 
 // answering reports whether the latest listing succeeded, and the next is not long overdue.
-func (c *core) answering() bool {
-	return c.listed != nil && c.pollJob.failures == 0 && c.now.Sub(c.listedAt) <= c.PollInterval+c.staleAfter
+func (c *Core) answering() bool {
+	return c.listed != nil && c.pollJob.failures == 0 && c.now.Sub(c.listedAt) <= c.PollInterval+c.StaleAfter
 }
 
-func (c *core) publish(cause uint64, event *pb.Event) {
+func (c *Core) publish(cause uint64, event *pb.Event) {
 	if cause != 0 {
 		event.Causes = []uint64{cause}
 	}
-	c.out.events = append(c.out.events, event)
+	c.out.Events = append(c.out.Events, event)
 }
 
-func (c *core) perform(t task) { c.out.tasks = append(c.out.tasks, t) }
+func (c *Core) perform(t Task) { c.out.Tasks = append(c.out.Tasks, t) }
 
 // due reports whether t has come, and otherwise asks to be woken then.
-func (c *core) due(t time.Time) bool {
+func (c *Core) due(t time.Time) bool {
 	if !c.now.Before(t) {
 		return true
 	}
-	if c.out.wake.IsZero() || t.Before(c.out.wake) {
-		c.out.wake = t
+	if c.out.Wake.IsZero() || t.Before(c.out.Wake) {
+		c.out.Wake = t
 	}
 	return false
 }
 
 // holds reports whether a bucket has n tokens, and otherwise asks to be woken when it will.
-func (c *core) holds(bucket *rate.Limiter, n int) bool {
+func (c *Core) holds(bucket *rate.Limiter, n int) bool {
 	short := float64(n) - bucket.TokensAt(c.now)
 	return short <= 0 || c.due(c.now.Add(time.Duration(short/float64(bucket.Limit())*float64(time.Second))+time.Millisecond))
 }
@@ -177,16 +178,16 @@ type job struct {
 	failures int // in a row
 }
 
-func (c *core) ready(j *job) bool { return !j.running && c.due(j.next) }
+func (c *Core) ready(j *job) bool { return !j.running && c.due(j.next) }
 
-func (c *core) start(j *job, t task) {
+func (c *Core) start(j *job, t Task) {
 	j.running = true
 	c.perform(t)
 }
 
-func (c *core) repeat(j *job, after time.Duration) { *j = job{next: c.now.Add(after)} }
+func (c *Core) repeat(j *job, after time.Duration) { *j = job{next: c.now.Add(after)} }
 
-func (c *core) retry(j *job) {
+func (c *Core) retry(j *job) {
 	pause := c.MinBackoff
 	for i := 0; i < j.failures && pause < c.MaxBackoff; i++ {
 		pause *= 2

@@ -20,7 +20,7 @@ type classState struct {
 	excuse *pb.Resolution
 }
 
-func (c *core) discover() {
+func (c *Core) discover() {
 	if c.ready(&c.typesJob) {
 		c.start(&c.typesJob, &listTypes{})
 	}
@@ -45,7 +45,7 @@ type listTypes struct {
 	types []*pb.InstanceType
 }
 
-func (t *listTypes) finish(c *core) {
+func (t *listTypes) finish(c *Core) {
 	if t.fault != nil {
 		c.retry(&c.typesJob)
 		return
@@ -61,7 +61,7 @@ type resolveClass struct {
 	resolved nodeclass.Resolved
 }
 
-func (t *resolveClass) finish(c *core) {
+func (t *resolveClass) finish(c *Core) {
 	if t.fault == nil {
 		t.state.resolved = t.resolved
 		c.repeat(&t.state.job, c.ClassRefresh)
@@ -75,7 +75,7 @@ func (t *resolveClass) finish(c *core) {
 	}
 }
 
-func (c *core) publishTypes() {
+func (c *Core) publishTypes() {
 	if !c.typesFresh {
 		return
 	}
@@ -92,7 +92,7 @@ func (c *core) publishTypes() {
 	}
 }
 
-func (c *core) publishResolutions() {
+func (c *Core) publishResolutions() {
 	for _, uid := range slices.Sorted(maps.Keys(c.classes)) {
 		state, told := c.classes[uid], c.world.Resolutions[uid]
 		resolution := state.resolved.Resolution

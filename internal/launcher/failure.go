@@ -94,7 +94,7 @@ func everyMarket(code string) bool {
 }
 
 // classify turns a call's errors into a failure, whose marks cover what the true cause puts out of reach.
-func (c *core) classify(state *pb.LaunchState, errors []refused, partial bool) *pb.LaunchFailure {
+func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *pb.LaunchFailure {
 	if len(errors) == 0 {
 		errors = []refused{{Fault: nodeclass.Fault{Code: "NoReasonGiven", Message: "EC2 launched too few instances, and gave no error"}}}
 	}
@@ -159,7 +159,7 @@ func poolMarks(state *pb.LaunchState, cause refused, errors []refused, partial b
 
 // shortages marks exactly what EC2 had none of, whatever else went wrong.
 // It also reports whether a subnet was full whose zone has another.
-func (c *core) shortages(state *pb.LaunchState, errors []refused, trustFiller bool) (marks []*pb.Mark, otherSubnet bool) {
+func (c *Core) shortages(state *pb.LaunchState, errors []refused, trustFiller bool) (marks []*pb.Mark, otherSubnet bool) {
 	launch, call, until := state.GetLaunch(), state.GetCall(), c.now.Add(c.UnavailableFor)
 	for _, e := range errors {
 		why, failed := e.kind(), []*pb.Override{e.where}
@@ -189,14 +189,14 @@ func (c *core) shortages(state *pb.LaunchState, errors []refused, trustFiller bo
 }
 
 // blamePool is the failure of a launch that never came to a call.
-func (c *core) blamePool(launch *pb.Launch, class pb.FailureClass, fault nodeclass.Fault) *pb.LaunchFailure {
+func (c *Core) blamePool(launch *pb.Launch, class pb.FailureClass, fault nodeclass.Fault) *pb.LaunchFailure {
 	return c.stamp(&pb.LaunchFailure{
 		Class: class, Code: fault.Code, Message: fault.Message, Marks: []*pb.Mark{{PoolUid: launch.GetTemplate().GetPoolUid()}},
 	})
 }
 
 // stamp gives a failure's marks its cause and their end.
-func (c *core) stamp(failure *pb.LaunchFailure) *pb.LaunchFailure {
+func (c *Core) stamp(failure *pb.LaunchFailure) *pb.LaunchFailure {
 	failure.Marks = distinct(failure.GetMarks())
 	for _, mark := range failure.GetMarks() {
 		mark.Class, mark.Code, mark.Until = failure.GetClass(), failure.GetCode(), timestamppb.New(c.now.Add(c.UnavailableFor))

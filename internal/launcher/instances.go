@@ -35,7 +35,7 @@ type termination struct {
 	alone bool // one bad ID fails all that share its call
 }
 
-func (c *core) poll() {
+func (c *Core) poll() {
 	if c.ready(&c.pollJob) {
 		c.start(&c.pollJob, &listInstances{})
 	}
@@ -47,7 +47,7 @@ type listInstances struct {
 	sightings []sighting
 }
 
-func (t *listInstances) finish(c *core) {
+func (t *listInstances) finish(c *Core) {
 	if t.fault != nil {
 		c.retry(&c.pollJob)
 		return
@@ -71,7 +71,7 @@ func (t *listInstances) finish(c *core) {
 }
 
 // tagged returns a launch's listed instances, by ID. Those that have since ended count: they were launched.
-func (c *core) tagged(launchID string) []*pb.Instance {
+func (c *Core) tagged(launchID string) []*pb.Instance {
 	var found []*pb.Instance
 	for _, seen := range c.listed {
 		if seen.instance.GetLaunchId() == launchID {
@@ -83,14 +83,14 @@ func (c *core) tagged(launchID string) []*pb.Instance {
 }
 
 // worthTelling leaves an open launch's instances to its outcome, or they would count twice: as planned and as booting.
-func (c *core) worthTelling(seen sighting) bool {
+func (c *Core) worthTelling(seen sighting) bool {
 	id := seen.instance.GetId()
 	awaited := c.world.Instances[id] == nil && c.world.Launches[seen.instance.GetLaunchId()].GetCall() != nil
 	return !seen.terminated && !awaited && c.world.Ended[id] == nil
 }
 
 // complete prefers what the world has to what a listing lacks, as a new instance's fields come late.
-func (c *core) complete(listed *pb.Instance) *pb.Instance {
+func (c *Core) complete(listed *pb.Instance) *pb.Instance {
 	known := c.world.Instances[listed.GetId()].GetInstance()
 	if known == nil {
 		return listed
@@ -112,9 +112,9 @@ func (c *core) complete(listed *pb.Instance) *pb.Instance {
 }
 
 // publishInstances tells the world how the latest listing differs from it.
-func (c *core) publishInstances(fresh bool) {
+func (c *Core) publishInstances(fresh bool) {
 	// The world does not yet hold this step's other events, which may be about the same instances.
-	if !c.listedFresh || len(c.out.events) > 0 {
+	if !c.listedFresh || len(c.out.Events) > 0 {
 		return
 	}
 	c.listedFresh = false
@@ -144,7 +144,7 @@ func (c *core) publishInstances(fresh bool) {
 }
 
 // terminate ends the instances that are drained, or retired with no node to drain.
-func (c *core) terminate() {
+func (c *Core) terminate() {
 	maps.DeleteFunc(c.terminations, func(id string, _ *termination) bool { return c.world.Instances[id] == nil })
 	var doomed []string
 	for id, state := range c.world.Instances {
@@ -176,7 +176,7 @@ func (c *core) terminate() {
 }
 
 // stillOurs is false for an instance that may have lost its tag. A new one is simply not listed yet.
-func (c *core) stillOurs(id string, state *pb.InstanceState) bool {
+func (c *Core) stillOurs(id string, state *pb.InstanceState) bool {
 	if _, listed := c.listed[id]; listed {
 		return true
 	}
@@ -189,7 +189,7 @@ type terminateInstances struct {
 	outcome
 }
 
-func (t *terminateInstances) finish(c *core) {
+func (t *terminateInstances) finish(c *Core) {
 	for _, id := range t.ids {
 		state, j := c.world.Instances[id], c.terminations[id]
 		switch {

@@ -30,7 +30,7 @@ type attempt struct {
 }
 
 // launch moves each open launch on by one stage: templates, the logged call, the call itself.
-func (c *core) launch() {
+func (c *Core) launch() {
 	maps.DeleteFunc(c.attempts, func(id string, _ *attempt) bool { return c.world.Launches[id] == nil })
 	maps.DeleteFunc(c.fullSubnets, func(_ string, until time.Time) bool { return !c.now.Before(until) })
 	open := world.Sorted(c.world.Launches)
@@ -68,7 +68,7 @@ func (c *core) launch() {
 }
 
 // prepare returns a launch's draft once its templates exist. It fails a launch that cannot be made.
-func (c *core) prepare(state *pb.LaunchState) *draft {
+func (c *Core) prepare(state *pb.LaunchState) *draft {
 	launch := state.GetLaunch()
 	a, uid := c.attempts[launch.GetId()], launch.GetTemplate().GetNodeClassUid()
 	class := c.world.NodeClasses[uid]
@@ -82,7 +82,7 @@ func (c *core) prepare(state *pb.LaunchState) *draft {
 		return nil
 	}
 	if a.draft == nil {
-		d, err := newDraft(c.cluster, launch, class, c.classes[uid].resolved, c.world.Types)
+		d, err := newDraft(c.Cluster, launch, class, c.classes[uid].resolved, c.world.Types)
 		if err != nil {
 			c.fail(state, c.blamePool(launch, pb.FailureClass_FAILURE_CLASS_CONFIGURATION, nodeclass.Fault{Code: "InvalidLaunch", Message: err.Error()}))
 			return nil
@@ -95,7 +95,7 @@ func (c *core) prepare(state *pb.LaunchState) *draft {
 	return a.draft
 }
 
-func (c *core) logCall(state *pb.LaunchState, d *draft) {
+func (c *Core) logCall(state *pb.LaunchState, d *draft) {
 	launch := state.GetLaunch()
 	call := d.call(c.world.Epoch, c.bestSubnets(launch))
 	if len(call.GetTemplates()) > 0 {
@@ -112,7 +112,7 @@ func (c *core) logCall(state *pb.LaunchState, d *draft) {
 }
 
 // bestSubnets returns each zone's subnet with the most free addresses, among those not known to be full.
-func (c *core) bestSubnets(launch *pb.Launch) map[string]string {
+func (c *Core) bestSubnets(launch *pb.Launch) map[string]string {
 	best := map[string]string{}
 	class := c.classes[launch.GetTemplate().GetNodeClassUid()]
 	if class == nil {
@@ -129,7 +129,7 @@ func (c *core) bestSubnets(launch *pb.Launch) map[string]string {
 }
 
 // call makes the call that the world holds, and no other.
-func (c *core) call(state *pb.LaunchState) {
+func (c *Core) call(state *pb.LaunchState) {
 	call := state.GetCall()
 	a := c.attempts[call.GetLaunchId()]
 	c.touchTemplates(call)
@@ -167,7 +167,7 @@ type placed struct {
 	where *pb.Override
 }
 
-func (t *createFleet) finish(c *core) {
+func (t *createFleet) finish(c *Core) {
 	state, a := c.world.Launches[t.call.GetLaunchId()], c.attempts[t.call.GetLaunchId()]
 	if state == nil || a == nil {
 		return // the next listing finds whatever it launched
@@ -195,7 +195,7 @@ func (t *createFleet) finish(c *core) {
 }
 
 // worthRepeating reports whether a call that failed as a whole should be made again, unchanged.
-func (c *core) worthRepeating(call *pb.Call, a *attempt, fault nodeclass.Fault) bool {
+func (c *Core) worthRepeating(call *pb.Call, a *attempt, fault nodeclass.Fault) bool {
 	switch {
 	case fault.Server:
 		if a.failingSince.IsZero() {
@@ -221,7 +221,7 @@ func (c *core) worthRepeating(call *pb.Call, a *attempt, fault nodeclass.Fault) 
 }
 
 // instancesOf returns those in EC2's answer, and any others that carry the launch's tag.
-func (c *core) instancesOf(launch *pb.Launch, t *createFleet) []*pb.Instance {
+func (c *Core) instancesOf(launch *pb.Launch, t *createFleet) []*pb.Instance {
 	byID := map[string]*pb.Instance{}
 	for _, instance := range c.tagged(launch.GetId()) {
 		byID[instance.GetId()] = instance
@@ -242,7 +242,7 @@ func (c *core) instancesOf(launch *pb.Launch, t *createFleet) []*pb.Instance {
 	return world.Sorted(byID)
 }
 
-func (c *core) succeed(state *pb.LaunchState, instances []*pb.Instance, marks []*pb.Mark) {
+func (c *Core) succeed(state *pb.LaunchState, instances []*pb.Instance, marks []*pb.Mark) {
 	c.attempts[state.GetLaunch().GetId()].answered = true
 	for chunk := range slices.Chunk(instances, instancesPerEvent) {
 		c.publish(state.GetSequence(), &pb.Event{Body: &pb.Event_LaunchSucceeded{
@@ -252,7 +252,7 @@ func (c *core) succeed(state *pb.LaunchState, instances []*pb.Instance, marks []
 	}
 }
 
-func (c *core) fail(state *pb.LaunchState, failure *pb.LaunchFailure) {
+func (c *Core) fail(state *pb.LaunchState, failure *pb.LaunchFailure) {
 	failure.LaunchId = state.GetLaunch().GetId()
 	failure.Code, failure.Message = nodeclass.Brief(failure.GetCode()), nodeclass.Brief(strings.TrimSpace(failure.GetMessage()))
 	c.publish(state.GetSequence(), &pb.Event{Body: &pb.Event_LaunchFailed{LaunchFailed: failure}})

@@ -49,16 +49,16 @@ func Run(ctx context.Context, env *service.Env, settings Settings, access aws.Co
 	account, cluster := nodeclass.NewAccount(access), env.Options.Bus.Cluster
 	l := &loop{
 		env:     env,
-		config:  config{settings, cluster, env.Options.HeartbeatInterval, env.Options.StaleAfter},
+		config:  Config{settings, cluster, env.Options.HeartbeatInterval, env.Options.StaleAfter},
 		changed: make(chan struct{}, 1),
-		cloud: &cloud{
-			cluster: cluster, ec2: account.EC2, meter: meter, queue: &queue{client: account.SQS, nameOrURL: settings.InterruptionQueue},
-			market: &nodeclass.Market{Account: account, Log: env.Log, Refresh: settings.TypeRefresh, PricingTimeout: settings.PricingTimeout},
-			resolver: &nodeclass.Resolver{
+		cloud: newCloud(cluster, settings, meter, Clients{
+			EC2: account.EC2, SQS: account.SQS,
+			Market: &nodeclass.Market{Account: account, Log: env.Log, Refresh: settings.TypeRefresh, PricingTimeout: settings.PricingTimeout},
+			Resolver: &nodeclass.Resolver{
 				Account: account, ClusterName: cluster, ProfileDelay: settings.ProfileDelay,
 				Network: &pb.Network{ReservedEnis: settings.ReservedENIs, PrefixDelegation: settings.PrefixDelegation, PodEni: settings.PodENI},
 			},
-		},
+		}),
 	}
 	l.follower = env.Follow(l.observe)
 	env.ReadyWhen(func() error {
@@ -73,8 +73,8 @@ func Run(ctx context.Context, env *service.Env, settings Settings, access aws.Co
 
 type loop struct {
 	env      *service.Env
-	config   config
-	cloud    *cloud
+	config   Config
+	cloud    *Cloud
 	follower *service.Follower
 	changed  chan struct{}
 	waiting  atomic.Bool // active, but not yet or no longer vouching for EC2
@@ -98,24 +98,24 @@ func (l *loop) serve(ctx context.Context, term *service.Term) error {
 	defer cancel()
 	defer l.waiting.Store(false)
 
-	core, done := newCore(l.config), make(chan task, 256)
-	var finished []task
+	core, done := NewCore(l.config), make(chan Task, 256)
+	var finished []Task
 	var read uint64
 	for {
-		var next actions
+		var next Actions
 		var err error
 		l.follower.View(func(w *world.World) {
 			if w.Epoch != term.Epoch() || w.Sequence < read {
 				err = errors.New("the world is being read again")
 				return
 			}
-			read, next = w.Sequence, core.step(w, time.Now(), finished)
+			read, next = w.Sequence, core.Step(w, time.Now(), finished)
 		})
 		if err != nil {
 			return err
 		}
 		l.waiting.Store(!core.synced || !core.answering())
-		for _, t := range next.tasks {
+		for _, t := range next.Tasks {
 			running.Go(func() { l.perform(ctx, t, done) })
 		}
 		if err := l.publish(ctx, term, next); err != nil {
@@ -123,8 +123,8 @@ func (l *loop) serve(ctx context.Context, term *service.Term) error {
 		}
 
 		var timer <-chan time.Time
-		if !next.wake.IsZero() {
-			timer = time.After(time.Until(next.wake))
+		if !next.Wake.IsZero() {
+			timer = time.After(time.Until(next.Wake))
 		}
 		finished = nil
 		select {
@@ -143,13 +143,12 @@ func (l *loop) serve(ctx context.Context, term *service.Term) error {
 	}
 }
 
-func (l *loop) perform(ctx context.Context, t task, done chan<- task) {
-	err := t.run(ctx, l.cloud)
+func (l *loop) perform(ctx context.Context, t Task, done chan<- Task) {
+	err := l.cloud.Perform(ctx, t)
 	if ctx.Err() != nil {
 		return
 	}
 	if err != nil {
-		t.failed(nodeclass.FaultOf(err))
 		l.env.Log.Warn("a call to AWS failed", "error", err)
 	}
 	select {
@@ -158,14 +157,14 @@ func (l *loop) perform(ctx context.Context, t task, done chan<- task) {
 	}
 }
 
-func (l *loop) publish(ctx context.Context, term *service.Term, next actions) error {
-	if next.sync {
-		return term.Sync(ctx, next.events)
+func (l *loop) publish(ctx context.Context, term *service.Term, next Actions) error {
+	if next.Sync {
+		return term.Sync(ctx, next.Events)
 	}
-	if err := term.Publish(ctx, next.events...); err != nil {
+	if err := term.Publish(ctx, next.Events...); err != nil {
 		return err
 	}
-	for _, event := range next.events {
+	for _, event := range next.Events {
 		l.report(event)
 	}
 	return nil

@@ -32,7 +32,7 @@ type message struct {
 
 // readQueue publishes what the received messages say. Each is deleted in a later
 // step, once the world holds it, so a crash in between only has it delivered again.
-func (c *core) readQueue() {
+func (c *Core) readQueue() {
 	if c.InterruptionQueue == "" {
 		return
 	}
@@ -58,7 +58,7 @@ func (c *core) readQueue() {
 }
 
 // tell publishes the notices of a message that the world lacks, and reports whether there are any.
-func (c *core) tell(m *message, told map[string]pb.InterruptionKind) (lacking bool) {
+func (c *Core) tell(m *message, told map[string]pb.InterruptionKind) (lacking bool) {
 	for _, notice := range m.notices {
 		id := notice.GetInstanceId()
 		state := c.world.Instances[id]
@@ -87,7 +87,7 @@ func (c *core) tell(m *message, told map[string]pb.InterruptionKind) (lacking bo
 }
 
 // mayBeLaunching reports whether a recent message could be about an instance whose launch has no outcome yet.
-func (c *core) mayBeLaunching(m message) bool {
+func (c *Core) mayBeLaunching(m message) bool {
 	if len(m.notices) == 0 || c.now.Sub(m.notices[0].GetSentAt().AsTime()).Abs() >= c.CallTimeout {
 		return false
 	}
@@ -101,7 +101,7 @@ func (c *core) mayBeLaunching(m message) bool {
 
 // A queue is the interruption queue, given by its name or its URL.
 type queue struct {
-	client *sqs.Client
+	client SQS
 
 	mu        sync.Mutex
 	nameOrURL string
@@ -126,7 +126,7 @@ type receiveMessages struct {
 	messages []message
 }
 
-func (t *receiveMessages) run(ctx context.Context, c *cloud) error {
+func (t *receiveMessages) run(ctx context.Context, c *Cloud) error {
 	url, err := c.queue.url(ctx)
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (t *receiveMessages) run(ctx context.Context, c *cloud) error {
 	return nil
 }
 
-func (t *receiveMessages) finish(c *core) {
+func (t *receiveMessages) finish(c *Core) {
 	if t.fault != nil {
 		c.retry(&c.queueJob)
 		return
@@ -159,7 +159,7 @@ type deleteMessages struct {
 	outcome
 }
 
-func (t *deleteMessages) run(ctx context.Context, c *cloud) error {
+func (t *deleteMessages) run(ctx context.Context, c *Cloud) error {
 	url, err := c.queue.url(ctx)
 	if err != nil {
 		return err
@@ -177,4 +177,4 @@ func (t *deleteMessages) run(ctx context.Context, c *cloud) error {
 }
 
 // finish ignores a fault: the messages come again, and are then no news.
-func (*deleteMessages) finish(*core) {}
+func (*deleteMessages) finish(*Core) {}

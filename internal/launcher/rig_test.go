@@ -23,7 +23,7 @@ import (
 // tasks itself, and leaves Fleet calls and terminations to the test.
 type rig struct {
 	t     *testing.T
-	core  *core
+	core  *Core
 	world *world.World
 	now   time.Time
 
@@ -35,7 +35,7 @@ type rig struct {
 
 	watcherSilent bool
 	events        []*pb.Event // the launcher's, since the last call of said
-	tasks         []task
+	tasks         []Task
 	wake          time.Time
 }
 
@@ -58,7 +58,7 @@ func newRig(t *testing.T) *rig {
 
 // restart begins a new term.
 func (r *rig) restart() {
-	r.core, r.tasks = newCore(config{DefaultSettings(), "test", 5 * time.Second, 30 * time.Second}), nil
+	r.core, r.tasks = NewCore(Config{DefaultSettings(), "test", 5 * time.Second, 30 * time.Second}), nil
 	r.apply(pb.Launcher, &pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: "fence"}}})
 	r.settle()
 }
@@ -68,32 +68,32 @@ func (r *rig) apply(publisher pb.Publisher, events ...*pb.Event) {
 }
 
 // settle steps until the core has nothing more to do at this instant.
-func (r *rig) settle(finished ...task) {
+func (r *rig) settle(finished ...Task) {
 	for range 100 {
-		next := r.core.step(r.world, r.now, finished)
-		finished, r.wake, r.events = nil, next.wake, append(r.events, next.events...)
-		if next.sync {
+		next := r.core.Step(r.world, r.now, finished)
+		finished, r.wake, r.events = nil, next.Wake, append(r.events, next.Events...)
+		if next.Sync {
 			r.apply(pb.Launcher, slices.Concat(
-				[]*pb.Event{{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: "l"}}}}, next.events,
-				[]*pb.Event{{Body: &pb.Event_SyncFinished{SyncFinished: &pb.Sync{Id: "l", Count: int64(len(next.events))}}}})...)
+				[]*pb.Event{{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: "l"}}}}, next.Events,
+				[]*pb.Event{{Body: &pb.Event_SyncFinished{SyncFinished: &pb.Sync{Id: "l", Count: int64(len(next.Events))}}}})...)
 		} else {
-			r.apply(pb.Launcher, next.events...)
+			r.apply(pb.Launcher, next.Events...)
 		}
-		for _, t := range next.tasks {
+		for _, t := range next.Tasks {
 			if r.answer(t) {
 				finished = append(finished, t)
 			} else {
 				r.tasks = append(r.tasks, t)
 			}
 		}
-		if len(finished) == 0 && len(next.events) == 0 {
+		if len(finished) == 0 && len(next.Events) == 0 {
 			return
 		}
 	}
 	r.t.Fatal("the core does not come to rest")
 }
 
-func (r *rig) answer(asked task) bool {
+func (r *rig) answer(asked Task) bool {
 	switch t := asked.(type) {
 	case *listTypes:
 		t.types = r.types
@@ -160,7 +160,7 @@ func (r *rig) request(id string, count int, edits ...func(*pb.Launch)) {
 }
 
 // only removes and returns the one task that is waiting.
-func only[T task](r *rig) T {
+func only[T Task](r *rig) T {
 	r.t.Helper()
 	if len(r.tasks) != 1 {
 		r.t.Fatalf("%d tasks are waiting, want one", len(r.tasks))

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,11 +18,11 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A task is one errand to AWS. The core fills in the question, run the answer, and the core reads that in finish.
-type task interface {
-	run(context.Context, *cloud) error
+// A Task is one errand to AWS. The core fills in the question, run the answer, and the core reads that in finish.
+type Task interface {
+	run(context.Context, *Cloud) error
 	failed(nodeclass.Fault)
-	finish(*core)
+	finish(*Core)
 }
 
 // outcome is a task's fault, or nil.
@@ -31,48 +30,36 @@ type outcome struct{ fault *nodeclass.Fault }
 
 func (o *outcome) failed(fault nodeclass.Fault) { o.fault = &fault }
 
-// cloud is what tasks run against. It outlives terms.
-type cloud struct {
-	cluster  string
-	ec2      *ec2.Client
-	resolver *nodeclass.Resolver
-	queue    *queue
-	meter    *meter
-
-	marketMu sync.Mutex
-	market   *nodeclass.Market
-}
-
-func (c *cloud) ownFilter() []types.Filter {
+func (c *Cloud) ownFilter() []types.Filter {
 	return []types.Filter{{Name: new("tag:" + model.TagCluster), Values: []string{c.cluster}}}
 }
 
-func (t *listTypes) run(ctx context.Context, c *cloud) (err error) {
+func (t *listTypes) run(ctx context.Context, c *Cloud) (err error) {
 	c.marketMu.Lock()
 	defer c.marketMu.Unlock()
-	t.types, err = c.market.Types(ctx, time.Now())
+	t.types, err = c.Market.Types(ctx, time.Now())
 	if err == nil && len(t.types) == 0 {
 		return errors.New("EC2 sells no instance type here on demand or as spot")
 	}
 	return err
 }
 
-func (t *resolveClass) run(ctx context.Context, c *cloud) (err error) {
-	t.resolved, err = c.resolver.Resolve(ctx, t.class, time.Now())
+func (t *resolveClass) run(ctx context.Context, c *Cloud) (err error) {
+	t.resolved, err = c.Resolver.Resolve(ctx, t.class, time.Now())
 	return err
 }
 
-func (t *deleteProfiles) run(ctx context.Context, c *cloud) error {
-	err := c.resolver.DeleteProfiles(ctx, t.roles, t.before)
+func (t *deleteProfiles) run(ctx context.Context, c *Cloud) error {
+	err := c.Resolver.DeleteProfiles(ctx, t.roles, t.before)
 	if len(t.roles) == 0 {
 		err = nil // a launcher that is given no role needs no access to IAM
 	}
 	return err
 }
 
-func (t *listInstances) run(ctx context.Context, c *cloud) error {
+func (t *listInstances) run(ctx context.Context, c *Cloud) error {
 	reservations, err := nodeclass.All(ctx,
-		ec2.NewDescribeInstancesPaginator(c.ec2, &ec2.DescribeInstancesInput{Filters: c.ownFilter(), MaxResults: new(int32(1000))}),
+		ec2.NewDescribeInstancesPaginator(c.EC2, &ec2.DescribeInstancesInput{Filters: c.ownFilter(), MaxResults: new(int32(1000))}),
 		func(page *ec2.DescribeInstancesOutput) []types.Reservation { return page.Reservations })
 	for _, reservation := range reservations {
 		for _, instance := range reservation.Instances {
@@ -132,13 +119,13 @@ func sight(i types.Instance) sighting {
 	return seen
 }
 
-func (t *terminateInstances) run(ctx context.Context, c *cloud) error {
-	_, err := c.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: t.ids})
+func (t *terminateInstances) run(ctx context.Context, c *Cloud) error {
+	_, err := c.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: t.ids})
 	return err
 }
 
-func (t *createTemplate) run(ctx context.Context, c *cloud) error {
-	_, err := c.ec2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
+func (t *createTemplate) run(ctx context.Context, c *Cloud) error {
+	_, err := c.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: &t.template.name, LaunchTemplateData: &t.template.data,
 		TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeLaunchTemplate, Tags: sortedTags(t.template.tags)}},
 	})
@@ -148,9 +135,9 @@ func (t *createTemplate) run(ctx context.Context, c *cloud) error {
 	return err
 }
 
-func (t *listTemplates) run(ctx context.Context, c *cloud) error {
+func (t *listTemplates) run(ctx context.Context, c *Cloud) error {
 	templates, err := nodeclass.All(ctx,
-		ec2.NewDescribeLaunchTemplatesPaginator(c.ec2, &ec2.DescribeLaunchTemplatesInput{Filters: c.ownFilter(), MaxResults: new(int32(200))}),
+		ec2.NewDescribeLaunchTemplatesPaginator(c.EC2, &ec2.DescribeLaunchTemplatesInput{Filters: c.ownFilter(), MaxResults: new(int32(200))}),
 		func(page *ec2.DescribeLaunchTemplatesOutput) []types.LaunchTemplate { return page.LaunchTemplates })
 	for _, found := range templates {
 		if name := aws.ToString(found.LaunchTemplateName); strings.HasPrefix(name, templatePrefix(c.cluster)) {
@@ -160,17 +147,17 @@ func (t *listTemplates) run(ctx context.Context, c *cloud) error {
 	return err
 }
 
-func (t *deleteTemplate) run(ctx context.Context, c *cloud) error {
-	_, err := c.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: &t.name})
+func (t *deleteTemplate) run(ctx context.Context, c *Cloud) error {
+	_, err := c.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: &t.name})
 	if err != nil && kindOf(nodeclass.FaultOf(err).Code) == staleTemplate {
 		return nil
 	}
 	return err
 }
 
-func (t *createFleet) run(ctx context.Context, c *cloud) error {
+func (t *createFleet) run(ctx context.Context, c *Cloud) error {
 	// The core repeats this call itself, so that it is never made while the world is stale.
-	out, err := c.ec2.CreateFleet(ctx, fleetInput(t.call), func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
+	out, err := c.EC2.CreateFleet(ctx, fleetInput(t.call), func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ type templateState struct {
 	fault  *nodeclass.Fault // why EC2 refused to create it
 }
 
-func (c *core) templateState(name string) *templateState {
+func (c *Core) templateState(name string) *templateState {
 	if c.templates[name] == nil {
 		c.templates[name] = &templateState{usedAt: c.now}
 	}
@@ -27,7 +27,7 @@ func (c *core) templateState(name string) *templateState {
 
 // ensureTemplates reports whether a draft's templates exist, and creates those that do not.
 // It fails the launch if EC2 refused one.
-func (c *core) ensureTemplates(launch *pb.LaunchState, d *draft) bool {
+func (c *Core) ensureTemplates(launch *pb.LaunchState, d *draft) bool {
 	all := true
 	for _, t := range d.templates {
 		state := c.templateState(t.name)
@@ -50,12 +50,12 @@ func (c *core) ensureTemplates(launch *pb.LaunchState, d *draft) bool {
 }
 
 // forgetTemplateFaults lets the next launch ask again, once the waiting ones have been told.
-func (c *core) forgetTemplateFaults() {
+func (c *Core) forgetTemplateFaults() {
 	maps.DeleteFunc(c.templates, func(_ string, state *templateState) bool { return state.fault != nil })
 }
 
 // touchTemplates keeps the templates of an open call, which may be an earlier term's.
-func (c *core) touchTemplates(call *pb.Call) {
+func (c *Core) touchTemplates(call *pb.Call) {
 	for _, t := range call.GetTemplates() {
 		if state := c.templates[t.GetName()]; state != nil {
 			state.usedAt = c.now
@@ -64,7 +64,7 @@ func (c *core) touchTemplates(call *pb.Call) {
 }
 
 // forgetTemplates has them all created again, as EC2 does not say which one has gone.
-func (c *core) forgetTemplates(call *pb.Call) {
+func (c *Core) forgetTemplates(call *pb.Call) {
 	for _, t := range call.GetTemplates() {
 		if state := c.templates[t.GetName()]; state != nil {
 			state.exists = false
@@ -77,7 +77,7 @@ type createTemplate struct {
 	outcome
 }
 
-func (t *createTemplate) finish(c *core) {
+func (t *createTemplate) finish(c *Core) {
 	state := c.templateState(t.template.name)
 	switch {
 	case t.fault == nil:
@@ -89,7 +89,7 @@ func (t *createTemplate) finish(c *core) {
 	}
 }
 
-func (c *core) cleanUp() {
+func (c *Core) cleanUp() {
 	if c.ready(&c.templateJob) {
 		c.start(&c.templateJob, &listTemplates{})
 	}
@@ -124,7 +124,7 @@ type listTemplates struct {
 	names []string
 }
 
-func (t *listTemplates) finish(c *core) {
+func (t *listTemplates) finish(c *Core) {
 	c.repeat(&c.templateJob, c.CleanupInterval)
 	for _, name := range t.names {
 		if c.templates[name] == nil {
@@ -139,7 +139,7 @@ type deleteTemplate struct {
 }
 
 // finish ignores a fault: the next listing finds what is left.
-func (t *deleteTemplate) finish(c *core) { c.templateState(t.name).job = job{} }
+func (t *deleteTemplate) finish(c *Core) { c.templateState(t.name).job = job{} }
 
 // deleteProfiles deletes Joiner's older instance profiles that are for none of these roles.
 type deleteProfiles struct {
@@ -148,4 +148,4 @@ type deleteProfiles struct {
 	outcome
 }
 
-func (*deleteProfiles) finish(c *core) { c.repeat(&c.profileJob, c.CleanupInterval) }
+func (*deleteProfiles) finish(c *Core) { c.repeat(&c.profileJob, c.CleanupInterval) }

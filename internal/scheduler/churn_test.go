@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 )
@@ -21,9 +22,12 @@ func TestNothingButTheWorldCanGrow(t *testing.T) {
 			t.Errorf("%s is a %s, which can grow", path, of)
 		}
 	}
-	for field := range reflect.TypeFor[scheduler]().Fields() {
-		if field.Name != "env" && field.Name != "settings" && field.Name != "follower" {
-			check(field.Name, field.Type)
+	given := []string{"Core", "env", "follower", "settings", "logger", "clock"}
+	for _, of := range []reflect.Type{reflect.TypeFor[scheduler](), reflect.TypeFor[Core]()} {
+		for field := range of.Fields() {
+			if !slices.Contains(given, field.Name) {
+				check(field.Name, field.Type)
+			}
 		}
 	}
 }

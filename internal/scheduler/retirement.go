@@ -4,38 +4,32 @@ import (
 	"context"
 	"time"
 
-	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
-
-// A search that found nothing is followed by a pause of at least this many times its length.
-const searchRest = 10
 
 // retirementRounds has a loop of its own, so that it never holds up a launch.
 // Move rounds share it, so that the two never spend one disruption budget twice.
 func (s *scheduler) retirementRounds(ctx context.Context, term *service.Term) error {
 	ticker := time.NewTicker(s.settings.RetireInterval)
 	defer ticker.Stop()
-	var nextSearch time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-ticker.C:
 		}
-		var plan decide.Plan
+		var search bool
 		var events []*pb.Event
-		s.follower.View(func(w *world.World) { plan, events = s.round(w, pb.RoundKind_ROUND_KIND_RETIREMENT, decide.Retire) })
+		s.follower.View(func(w *world.World) { events, search = s.Retirements(w) })
 		if err := term.Publish(ctx, events...); err != nil {
 			return err
 		}
-		if started := time.Now(); !plan.Wake.IsZero() || !started.Before(nextSearch) {
+		if search {
 			if err := s.moveRound(ctx, term); err != nil {
 				return err
 			}
-			nextSearch = time.Now().Add(max(s.settings.MoveInterval, searchRest*time.Since(started)))
 		}
 	}
 }
@@ -44,15 +38,14 @@ func (s *scheduler) retirementRounds(ctx context.Context, term *service.Term) er
 func (s *scheduler) moveRound(ctx context.Context, term *service.Term) error {
 	var finish func() *world.World
 	s.requesting.Lock()
-	requests := s.requests
+	requests := s.Requests()
 	s.requesting.Unlock()
 	s.follower.View(func(w *world.World) { finish = w.Copy() })
-	plan, events := s.round(finish(), pb.RoundKind_ROUND_KIND_MOVE, decide.Move)
+	plan, events := s.Search(finish())
 	if plan.Limited {
 		s.requesting.Lock()
 		defer s.requesting.Unlock()
-		if s.requests != requests {
-			s.env.Log.Info("dropping a move, as pending pods may have used up the limits meanwhile", "round", plan.RoundID)
+		if s.Overtaken(plan, requests) {
 			return nil
 		}
 	}

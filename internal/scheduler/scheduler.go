@@ -13,7 +13,6 @@ import (
 
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/service"
-	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -64,16 +63,12 @@ func Definition() service.Definition {
 }
 
 type scheduler struct {
+	*Core
 	env      *service.Env
-	settings Settings
 	follower *service.Follower
 
-	mu    sync.Mutex
-	batch batch
-
-	// requesting is held from reading what limits have left until the launches are in the world. Requests counts those for pending pods.
+	// requesting is held from reading what limits have left until the launches are in the world.
 	requesting sync.Mutex
-	requests   int
 }
 
 // Run schedules until ctx ends.
@@ -82,13 +77,10 @@ func Run(ctx context.Context, env *service.Env, settings Settings) error {
 		return errors.New("--retire-interval, --checkpoint-interval and --checkpoint-messages must be above zero")
 	}
 	settings.Decide.StaleAfter = durationpb.New(env.Options.StaleAfter)
-	s := &scheduler{env: env, settings: settings, batch: batch{Batching: settings.Batch}}
-	s.follower = env.Follow(func(w *world.World, update service.Update) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.batch.observe(w, update, time.Now())
-	})
+	s := &scheduler{Core: NewCore(settings, env.Log, time.Now), env: env}
+	s.follower = env.Follow(s.Observe)
 	env.Lead(ctx, pb.Scheduler, s.follower, func(ctx context.Context, term *service.Term) error {
+		s.Begin()
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return term.Beat(ctx) })
 		group.Go(func() error { return s.launchRounds(ctx, term) })

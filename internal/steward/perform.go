@@ -40,6 +40,23 @@ func newPerformer(config *rest.Config, timeout time.Duration) (*performer, error
 	return &performer{core: core, events: events, custom: custom, metadata: meta, timeout: timeout}, nil
 }
 
+// Performer is the steward's calls without its loop, for a simulation.
+type Performer struct{ calls *performer }
+
+// NewPerformer gives each action's calls a timeout.
+func NewPerformer(config *rest.Config, timeout time.Duration) (Performer, error) {
+	calls, err := newPerformer(config, timeout)
+	return Performer{calls}, err
+}
+
+// Perform makes an action's calls.
+func (p Performer) Perform(ctx context.Context, action Action) Result {
+	return p.calls.perform(ctx, action)
+}
+
+// Sweep lifts the cordons that are past their deadlines.
+func (p Performer) Sweep(ctx context.Context, now time.Time) error { return p.calls.sweep(ctx, now) }
+
 func (p *performer) perform(ctx context.Context, action Action) Result {
 	if bind, ok := action.(Bind); ok {
 		return p.bind(ctx, bind)

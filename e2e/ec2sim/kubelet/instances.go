@@ -81,7 +81,7 @@ func (k *kubelets) syncInstance(ctx context.Context, id string) error {
 
 // register creates the Node, once: like a real kubelet, this one does not bring back a deleted Node.
 func (k *kubelets) register(ctx context.Context, i cloud.Instance, now time.Time) error {
-	node, err := newNode(i, now)
+	node, err := NewNode(i, now)
 	if err == nil {
 		node, err = k.createNode(ctx, node)
 	}

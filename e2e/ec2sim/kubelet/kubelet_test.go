@@ -95,7 +95,7 @@ func TestAdmission(t *testing.T) {
 		{name: "NoExecute", taint: corev1.TaintEffectNoExecute, want: "TaintToleration"},
 		{name: "tolerated", taint: corev1.TaintEffectNoExecute, spec: spec{Tolerations: []corev1.Toleration{{Operator: "Exists"}}}},
 	} {
-		node, err := newNode(m5Large(), time.Time{})
+		node, err := NewNode(m5Large(), time.Time{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -26,9 +26,9 @@ const (
 
 func providerID(i cloud.Instance) string { return "aws:///" + i.Subnet.Zone.Name + "/" + i.ID }
 
-// newNode is the Node as a kubelet and the cloud controller leave it, before any device plugin runs.
+// NewNode is the Node as a kubelet and the cloud controller leave it, before any device plugin runs.
 // It has no addresses, or kubectl logs would make the API server dial one.
-func newNode(i cloud.Instance, now time.Time) (*corev1.Node, error) {
+func NewNode(i cloud.Instance, now time.Time) (*corev1.Node, error) {
 	capacity, allocatable, err := resources(i)
 	if err != nil {
 		return nil, err
