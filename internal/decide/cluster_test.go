@@ -24,16 +24,23 @@ const step = 10 * time.Second
 // live gives the scheduler and all the actors their turns for a time.
 func (s *stage) live(length time.Duration) {
 	for end := s.now.Add(length); s.now.Before(end); s.wait(step) {
-		s.round(decide.Retire)
-		s.round(decide.Move)
+		s.turn(decide.Retire)
+		s.turn(decide.Move)
 		s.taint()
 		s.drain()
 		s.terminate()
 		s.schedule()
-		s.round(decide.Decide)
+		s.turn(decide.Decide)
 		s.answer()
 		s.register(nil)
 		s.open()
+	}
+}
+
+// turn spares a round that says nothing the cost of its checks.
+func (s *stage) turn(decider func(*world.World, *pb.Settings, time.Time) decide.Plan) {
+	if s.hasty || len(decider(s.world, s.settings, s.now).Events(s.world)) > 0 {
+		s.round(decider)
 	}
 }
 
@@ -126,7 +133,9 @@ func (s *stage) schedule() {
 		subject := topology.Subject(pod)
 		fitting := slices.DeleteFunc(slices.Clone(open), func(n *fit.Node) bool { return !n.Check(pod).OK() || !tally.On(n).Check(subject).OK() })
 		if len(fitting) > 0 {
-			best := slices.MaxFunc(fitting, func(a, b *fit.Node) int { return cmp.Compare(score(pod, a), score(pod, b)) })
+			best := slices.MaxFunc(fitting, func(a, b *fit.Node) int {
+				return cmp.Compare(score(pod, subject, tally.On(a)), score(pod, subject, tally.On(b)))
+			})
 			best.Add(pod)
 			tally.Add(subject, best)
 			placed[pod.Pod] = best.Name
@@ -139,12 +148,16 @@ func (s *stage) schedule() {
 	}
 }
 
-func score(pod fit.Pod, n *fit.Node) int64 {
+func score(pod fit.Pod, subject fit.Subject, view fit.View) int64 {
+	n := view.Node()
 	score := -n.Requested.GetCpuMilli()*100/n.Allocatable.GetCpuMilli() - n.Requested.GetMemoryBytes()*100/n.Allocatable.GetMemoryBytes()
 	for _, preferred := range pod.GetSpec().GetPreferredNodeTerms() {
 		if n.MeetsTerm(preferred.GetTerm()) {
 			score += 200 * int64(preferred.GetWeight())
 		}
+	}
+	for _, g := range subject.PreferredAntiAffinity {
+		score -= 200 * int64(view.Members(g))
 	}
 	return score
 }
@@ -174,6 +187,10 @@ func (s *stage) nodes() {
 			uids = append(uids, pod.GetPod().GetUid())
 		}
 		stay := state.GetStay()
-		s.say(id, offeringName(state.GetInstance().GetOffering()), "has", cmp.Or(s.pods(uids), "nothing")+";", stay.GetRule()+":", stay.GetReason())
+		line := fmt.Sprint(id, " ", offeringName(state.GetInstance().GetOffering()), " has ", cmp.Or(s.pods(uids), "nothing"))
+		if stay != nil {
+			line += "; " + stay.GetRule() + ": " + stay.GetReason()
+		}
+		s.say(line)
 	}
 }

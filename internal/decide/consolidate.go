@@ -174,26 +174,18 @@ func (m *mover) leastSaving(t *trial, before int64) int64 {
 type poolSize struct{ price, pods int64 }
 
 // choosable writes a trial's launches with only the alternatives that keep the saving, and reports whether they will do.
-// Spot for spot needs as wide a choice as any launch, or each move would go to a cheaper and shallower pool than the last.
+// Spot for spot must leave Fleet a wide choice, or each move would go to a cheaper and shallower pool than the last.
 func (m *mover) choosable(t *trial) bool {
 	before, after := m.cost(t)
-	usual := map[*host]int32{}
-	if slices.ContainsFunc(t.nodes, func(c *candidate) bool {
-		return c.state.GetInstance().GetOffering().GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_SPOT
-	}) {
-		harmless := t.harmless()
-		for _, h := range t.hosts {
-			if offers := h.offers; h.isNew() {
-				t.widen(h, t.options(h, nil).and(harmless(offers[0])))
-				usual[h] = min(t.market.countTypes(t.market.setOf(h.offers)), t.leastTypes(offers[0]))
-				t.charge(h, offers)
-			}
-		}
-	}
 	spare := int32(min((before-after-m.leastSaving(t, before))*100/max(after, 1), math.MaxInt32))
 	t.settings = proto.CloneOf(t.settings)
 	t.settings.AlternativePercent = min(t.settings.GetAlternativePercent(), spare)
 	t.settings.SpotAlternativePercent = min(t.settings.GetSpotAlternativePercent(), spare)
 	t.writeLaunches()
-	return !slices.ContainsFunc(t.hosts, func(h *host) bool { return usual[h] > 0 && t.market.countTypes(t.market.setOf(h.offers)) < usual[h] })
+	onSpot := slices.ContainsFunc(t.nodes, func(c *candidate) bool {
+		return c.state.GetInstance().GetOffering().GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_SPOT
+	})
+	return !onSpot || spare >= m.settings.GetAlternativePercent() || !slices.ContainsFunc(t.hosts, func(h *host) bool {
+		return h.isNew() && t.market.countTypes(t.market.setOf(h.offers)) < t.leastTypes(h.offers[0])
+	})
 }

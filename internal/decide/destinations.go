@@ -26,8 +26,7 @@ func (m *mover) write(t *trial) {
 		message := node.message
 		switch t.reason {
 		case disruption.Underused:
-			message = fmt.Sprintf("it is underused: replacing %s with %d saves %s an hour, for %s", model.Count(len(t.nodes), "node"),
-				len(t.plan.Nodes), model.Dollars(before-after), model.Count(t.evictions(), "eviction"))
+			message = fmt.Sprintf("it is underused: %s saves %s an hour, for %s", t.describe(), model.Dollars(before-after), model.Count(t.evictions(), "eviction"))
 		case disruption.Preference:
 			message = "it was a fallback, and what its pods prefer can be had again"
 		default:
@@ -50,6 +49,13 @@ func (m *mover) write(t *trial) {
 	}
 	m.plan.Move, m.plan.Launches, m.plan.Nodes = move, t.plan.Launches, t.plan.Nodes
 	m.plan.Limited = len(t.limits) > 0 && len(t.plan.Launches) > 0
+}
+
+func (t *trial) describe() string {
+	if len(t.plan.Nodes) == 0 {
+		return "removing " + model.Count(len(t.nodes), "node")
+	}
+	return fmt.Sprintf("replacing %s with %d", model.Count(len(t.nodes), "node"), len(t.plan.Nodes))
 }
 
 // needsOpenNodes reports whether a pod is planned on a replacement though an open node could take it. That was for its

@@ -127,13 +127,29 @@ func (m *mover) search() *trial {
 func (m *mover) freeFor(reason pb.RetirementReason) []*candidate {
 	return slices.DeleteFunc(slices.Clone(m.candidates), func(c *candidate) bool {
 		if reason == disruption.Preference {
-			return !c.free || c.reason != disruption.Underused || !c.node.GetFallback() || !slices.ContainsFunc(c.tenants, m.hopes)
+			return !c.free || c.reason != disruption.Underused || !m.mayReturn(c)
 		}
 		return !c.free || c.reason != reason || reason == disruption.Underused && c.stay.Rule == disruption.RuleRegret
 	})
 }
 
-func (m *mover) hopes(t tenant) bool { return m.survey.aim(t.class, t.standing) != t.standing }
+// mayReturn reports whether a fallback has a pod that a new node would serve better now. If only a shortage is in the way, it notes that.
+func (m *mover) mayReturn(c *candidate) bool {
+	if !c.node.GetFallback() {
+		return false
+	}
+	r := m.survey
+	for i, t := range c.tenants {
+		switch {
+		case i > 0 && t.class == c.tenants[i-1].class:
+		case r.aim(t.class, t.standing, t.class.usable.and(r.affordable)) != t.standing:
+			return true
+		case c.stay.None() && r.aim(t.class, t.standing, t.class.possible) != t.standing:
+			c.stay = disruption.Stay{Rule: disruption.RulePreference, Reason: "it is a fallback, and what its pods prefer cannot be had yet"}
+		}
+	}
+	return false
+}
 
 // replace moves as many of a reason's nodes as the budgets allow, oldest first, leaving out those that cannot go.
 func (m *mover) replace(reason pb.RetirementReason) *trial {

@@ -22,7 +22,7 @@ func DefaultSettings() *pb.Settings {
 		LaunchDeadline: durationpb.New(time.Minute), RegistrationTimeout: durationpb.New(15 * time.Minute),
 		StaleAfter: durationpb.New(30 * time.Second), ExpectedWait: durationpb.New(time.Minute),
 		PausePoolAfter: 3, PausePoolFor: durationpb.New(5 * time.Minute), LongestPoolPause: durationpb.New(time.Hour),
-		EvictionCostMicros: 1000, MinSavingPercent: 3, MoveTimeout: durationpb.New(10 * time.Minute),
+		EvictionCostMicros: 1000, MinSavingPercent: 5, MoveTimeout: durationpb.New(10 * time.Minute),
 		MoveBackoff: durationpb.New(time.Minute), LongestMoveBackoff: durationpb.New(time.Hour), RegretWait: durationpb.New(15 * time.Minute),
 		RepairAfter: durationpb.New(30 * time.Minute), MaxUnhealthyPercent: 20,
 	}

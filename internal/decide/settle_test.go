@@ -16,11 +16,14 @@ import (
 )
 
 // running returns a stage on which all of a workload's pods have their nodes.
-func running(t testing.TB, manifests []byte) *stage {
+func running(t testing.TB, manifests []byte, narrowing ...*pb.Requirement) *stage {
 	t.Helper()
 	s := newStage(t, nil)
 	s.world, s.hasty = generatedWorld(t, workload.OnDemand, manifests), true
 	s.now = s.world.Time
+	pool := s.world.PoolNamed("general")
+	s.editPool(pool, func(p *pb.Pool) { p.Requirements = append(p.Requirements, narrowing...) })
+	defer s.editPool(pool, func(*pb.Pool) {})
 	for range 3 {
 		s.round(decide.Decide)
 		s.answer()
@@ -32,6 +35,12 @@ func running(t testing.TB, manifests []byte) *stage {
 		t.Fatalf("pod %s has no node", state.GetPod().GetName())
 	}
 	return s
+}
+
+func (s *stage) editPool(pool *pb.Pool, change func(*pb.Pool)) {
+	pool = proto.CloneOf(pool)
+	change(pool)
+	s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PoolUpdated{PoolUpdated: pool}})
 }
 
 // halve deletes every other pod of each controller, and returns those that are left.
@@ -91,9 +100,6 @@ func halveAndSettle(t testing.TB, manifests []byte) (cost, evictions float64) {
 	if n := len(s.world.Pods) - len(s.world.Nodes)*len(s.world.DaemonSets); n != len(left) {
 		t.Errorf("%d of %d pods are left", n, len(left))
 	}
-	if testing.Verbose() {
-		t.Log(strings.Join(s.said, "\n"))
-	}
 	spent := snapshot.PoolUsage(s.world)["general"].CostMicros
 	return float64(spent) / float64(freshMicros(t, manifests, left)), float64(s.evictions) / float64(len(left))
 }
@@ -117,4 +123,35 @@ func BenchmarkSettle(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkMoveRound times one search over more than 2,000 nodes and 60,000 pods, and the copy that holds the fold up.
+func BenchmarkMoveRound(b *testing.B) {
+	small := &pb.Requirement{Key: model.LabelPrefixInstance + "cpu", Operator: pb.Operator_OPERATOR_LT, Values: []string{"33"}}
+	s := running(b, workload.Services(1, 72_000), small)
+	measure := func(name string) {
+		b.Run(name, func(b *testing.B) {
+			var plan decide.Plan
+			for b.Loop() {
+				plan = decide.Move(s.world.Copy()(), s.settings, s.now)
+			}
+			b.ReportMetric(float64(len(s.world.Nodes)), "nodes")
+			b.ReportMetric(float64(len(s.world.Pods)), "pods")
+			b.ReportMetric(float64(len(plan.Move.GetRetirements())), "nodes-moved")
+		})
+	}
+	b.Run("fold-held", func(b *testing.B) {
+		for b.Loop() {
+			s.world.Copy()
+		}
+	})
+	measure("packed")
+	for i, state := range world.Sorted(s.world.Pods) {
+		if i%10 == 0 && !model.Overhead(state.GetPod()) {
+			s.deletePod(state.GetPod())
+		}
+	}
+	measure("thinned")
+	s.runRetiring("image", []string{"ami-new"})
+	measure("drifted")
 }

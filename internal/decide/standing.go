@@ -107,9 +107,9 @@ func (r *round) best(c *class, available set) (set, *narrowing) {
 	})
 }
 
-// aim returns what a pod that returns to its preferences should have.
-func (r *round) aim(c *class, now standing) standing {
-	left, n := r.best(c, c.usable.and(r.affordable))
+// aim returns what a pod would have if it returned to its preferences, with some offers available.
+func (r *round) aim(c *class, now standing, available set) standing {
+	left, n := r.best(c, available)
 	if left.empty() {
 		return now
 	}

@@ -43,8 +43,11 @@ func (m *mover) look() {
 		c.host, c.evictions = byInstance[c.id()], countEvictions(m.world, c.node.GetName())
 		c.price = m.priceOf(c.state)
 		first := len(pods)
+		// A protected pod needs a place only if it will be forced out while its move lasts.
+		grace := m.snapshot.Pool(c.pool()).GetDisruption().GetGracePeriod()
+		forced := grace != nil && grace.AsDuration() <= m.settings.GetMoveTimeout().AsDuration()
 		for _, pod := range c.host.Pods {
-			if pod.GetNodeName() != "" && pod.GetOwner() != nil && !model.Overhead(pod.Pod) && !pod.GetDeleting() && !pod.GetDoNotDisrupt() {
+			if pod.GetNodeName() != "" && pod.GetOwner() != nil && !model.Overhead(pod.Pod) && !pod.GetDeleting() && (forced || !pod.GetDoNotDisrupt()) {
 				pods, owners[pod.Pod] = append(pods, pod), c
 			}
 		}
@@ -145,7 +148,7 @@ func (t *trial) keeping(x tenant) *standing {
 	keep := x.standing
 	switch {
 	case t.reason == disruption.Preference:
-		keep = t.aim(x.class, x.standing)
+		keep = t.aim(x.class, x.standing, x.class.usable.and(t.affordable))
 	case t.reason != disruption.Underused:
 		return nil
 	}
