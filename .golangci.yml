@@ -163,7 +163,7 @@ linters:
             - {pkg: joiner.sh/joiner/internal/nodeclass$, desc: it is in the same row}
             - {pkg: joiner.sh/joiner/internal/kube$, desc: it is in the same row}
         row-5:
-          files: ["**/internal/{pack,disruption,story,recording,manifest,snapshot}/**", "!$test"]
+          files: ["**/internal/{pack,disruption,story,recording,manifest}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
@@ -183,15 +183,28 @@ linters:
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
         row-5-sideways:
-          files: ["**/internal/{pack,disruption,story,recording,manifest,snapshot}/*.go", "!$test"]
+          files: ["**/internal/{pack,disruption,story,recording,manifest}/*.go", "!$test"]
           deny:
             - {pkg: joiner.sh/joiner/internal/pack$, desc: it is in the same row}
             - {pkg: joiner.sh/joiner/internal/disruption$, desc: it is in the same row}
             - {pkg: joiner.sh/joiner/internal/story$, desc: it is in the same row}
             - {pkg: joiner.sh/joiner/internal/recording$, desc: it is in the same row}
             - {pkg: joiner.sh/joiner/internal/manifest$, desc: it is in the same row}
-            - {pkg: joiner.sh/joiner/internal/snapshot$, desc: it is in the same row}
         row-6:
+          files: ["**/internal/snapshot/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
+          allow:
+            - joiner.sh/joiner/internal/world
+            - joiner.sh/joiner/internal/fit
+            - joiner.sh/joiner/internal/translate
+            - joiner.sh/joiner/internal/bootstrap
+            - joiner.sh/joiner/internal/sizing
+            - joiner.sh/joiner/internal/model
+            - joiner.sh/joiner/internal/apis
+            - joiner.sh/joiner/internal/catalog
+        row-7:
           files: ["**/internal/{world,fit,translate,bootstrap}/**", "!$test"]
           list-mode: lax
           deny:
@@ -205,14 +218,14 @@ linters:
             - joiner.sh/joiner/internal/model
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
-        row-6-sideways:
+        row-7-sideways:
           files: ["**/internal/{world,fit,translate,bootstrap}/*.go", "!$test"]
           deny:
             - {pkg: joiner.sh/joiner/internal/world$, desc: it is in the same row}
             - {pkg: joiner.sh/joiner/internal/fit$, desc: it is in the same row}
             - {pkg: joiner.sh/joiner/internal/translate$, desc: it is in the same row}
             - {pkg: joiner.sh/joiner/internal/bootstrap$, desc: it is in the same row}
-        row-7:
+        row-8:
           files: ["**/internal/sizing/**", "!$test"]
           list-mode: lax
           deny:
@@ -222,7 +235,7 @@ linters:
             - joiner.sh/joiner/internal/model
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
-        row-8:
+        row-9:
           files: ["**/internal/{model,apis,catalog}/**", "!$test"]
           list-mode: lax
           deny:
@@ -231,7 +244,7 @@ linters:
             - joiner.sh/joiner/internal/model
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
-        row-8-sideways:
+        row-9-sideways:
           files: ["**/internal/{model,apis,catalog}/*.go", "!$test"]
           deny:
             - {pkg: joiner.sh/joiner/internal/model$, desc: it is in the same row}
