@@ -119,23 +119,23 @@ func TestAdmission(t *testing.T) {
 
 func TestAReadinessGateHoldsAPodBack(t *testing.T) {
 	pod := running(&corev1.Pod{Spec: corev1.PodSpec{ReadinessGates: []corev1.PodReadinessGate{{ConditionType: "lb"}}}}, time.Time{})
-	if conditionHolds(pod, corev1.PodReady) || !upToDate(pod) {
+	if conditionHolds(pod, corev1.PodReady) || !upToDate(pod, time.Time{}) {
 		t.Errorf("with the gate shut: %+v", pod.Status)
 	}
 	setCondition(pod, "lb", true, time.Time{})
-	if upToDate(pod) || !conditionHolds(running(pod, time.Time{}), corev1.PodReady) {
+	if upToDate(pod, time.Time{}) || !conditionHolds(running(pod, time.Time{}), corev1.PodReady) {
 		t.Errorf("with the gate open: %+v", pod.Status)
 	}
 }
 
 func TestAnAnnotationMakesAPodOrANodeUnready(t *testing.T) {
 	pod, node := running(&corev1.Pod{}, time.Time{}), &corev1.Node{Status: corev1.NodeStatus{Conditions: healthy(time.Time{})}}
-	if !upToDate(pod) || misreported(node) >= 0 {
+	if !upToDate(pod, time.Time{}) || misreported(node) >= 0 {
 		t.Fatal("a healthy pod or node needs a new status")
 	}
 	pod.Annotations = map[string]string{control.Unready: "true"}
 	node.Annotations = pod.Annotations
-	if upToDate(pod) || conditionHolds(running(pod, time.Time{}), corev1.PodReady) || misreported(node) < 0 {
+	if upToDate(pod, time.Time{}) || conditionHolds(running(pod, time.Time{}), corev1.PodReady) || misreported(node) < 0 {
 		t.Error("the pod or the node stays Ready")
 	}
 }
@@ -147,6 +147,16 @@ func TestAPodStopsWithinItsGracePeriod(t *testing.T) {
 		}}
 		if got := stopsAt(pod).Unix(); got != want {
 			t.Errorf("deleted at 100 and taking %s, it stops at %d, want %d", takes, got, want)
+		}
+	}
+}
+
+func TestAPodIsReadyOnlyAfterItsWarmup(t *testing.T) {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{control.ReadyAfter: "10s"}}}
+	for _, second := range []int64{100, 109, 110} {
+		pod = running(pod, time.Unix(second, 0))
+		if got, want := conditionHolds(pod, corev1.PodReady), second == 110; got != want {
+			t.Errorf("started at 100, at %d its readiness is %t", second, got)
 		}
 	}
 }

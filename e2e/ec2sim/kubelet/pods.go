@@ -98,7 +98,10 @@ func (k *kubelets) start(ctx context.Context, self *kubelet, pod *corev1.Pod, no
 	}
 	pods := k.client.CoreV1().Pods(pod.Namespace)
 	if refused == nil {
-		if !upToDate(pod) {
+		if wait := warmup(pod, now); wait > 0 {
+			k.podQueue.AddAfter(cache.MetaObjectToName(pod), wait)
+		}
+		if !upToDate(pod, now) {
 			_, err = pods.UpdateStatus(ctx, running(pod, now), metav1.UpdateOptions{})
 		}
 		return err

@@ -21,14 +21,23 @@ func conditionHolds(pod *corev1.Pod, kind corev1.PodConditionType) bool {
 	})
 }
 
-func ready(pod *corev1.Pod) bool {
-	return pod.Annotations[control.Unready] != "true" &&
+// warmup is how much longer a pod takes to become Ready.
+func warmup(pod *corev1.Pod, now time.Time) time.Duration {
+	takes, err := time.ParseDuration(pod.Annotations[control.ReadyAfter])
+	if err != nil {
+		return 0
+	}
+	return cmp.Or(pod.Status.StartTime, &metav1.Time{Time: now}).Add(takes).Sub(now)
+}
+
+func ready(pod *corev1.Pod, now time.Time) bool {
+	return pod.Annotations[control.Unready] != "true" && warmup(pod, now) <= 0 &&
 		!slices.ContainsFunc(pod.Spec.ReadinessGates, func(g corev1.PodReadinessGate) bool { return !conditionHolds(pod, g.ConditionType) })
 }
 
 // upToDate reports whether running would change nothing that matters.
-func upToDate(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodRunning && conditionHolds(pod, corev1.PodReady) == ready(pod)
+func upToDate(pod *corev1.Pod, now time.Time) bool {
+	return pod.Status.Phase == corev1.PodRunning && conditionHolds(pod, corev1.PodReady) == ready(pod, now)
 }
 
 // running returns a copy of the pod with its containers up. They run until it is deleted.
@@ -46,7 +55,7 @@ func running(pod *corev1.Pod, now time.Time) *corev1.Pod {
 	for _, kind := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady} {
 		setCondition(pod, kind, true, now)
 	}
-	setCondition(pod, corev1.PodReady, ready(pod), now)
+	setCondition(pod, corev1.PodReady, ready(pod, now), now)
 	return pod
 }
 
