@@ -21,7 +21,7 @@ UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus soak bench \
+.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus soak bench bench-retire \
 	stop kubectl spot-out spot-back events dist images push test-packages configuration baseline check-breaking \
 	lint vet generate check-generated tidy check-tidy clean FORCE
 
@@ -106,6 +106,9 @@ soak: bin/e2e/soak ## Churn through the local stack for DURATION, write PLOT, an
 
 bench: bin/e2e/bench ## Measure cost, speed and memory (WORKLOADS=folder, CATALOG=file, PARTS=solve,scale,...)
 	@exec bin/e2e/bench --workloads='$(WORKLOADS)' --catalog='$(CATALOG)' --parts='$(PARTS)'
+
+bench-retire: bin/e2e/bench ## Halve a running workload, and fail unless its cost settles near a fresh plan's (WORKLOAD=file, CATALOG=file)
+	@exec bin/e2e/bench --workload='$(WORKLOAD)' --catalog='$(CATALOG)' --parts=retire
 
 lint: bin/tools/golangci-lint bin/tools/buf ## Run golangci-lint and buf lint
 	@for module in $(MODULES); do \

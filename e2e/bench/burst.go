@@ -30,6 +30,8 @@ type burst struct {
 	name, title string
 	steward     []string // its flags
 	poolFirst   bool
+	// consolidating leaves the pools their own policy.
+	consolidating bool
 }
 
 func burstTable() *table {
@@ -107,8 +109,12 @@ func (u burst) apply(ctx context.Context, scene scenario.Scene, recorder *audit.
 	if err != nil {
 		return 0, err
 	}
+	addPools := applyEmptyOnly
+	if u.consolidating {
+		addPools = applyPools
+	}
 	if u.poolFirst {
-		if err := applyEmptyOnly(ctx, scene, pools); err != nil {
+		if err := addPools(ctx, scene, pools); err != nil {
 			return 0, err
 		}
 	}
@@ -121,7 +127,7 @@ func (u burst) apply(ctx context.Context, scene scenario.Scene, recorder *audit.
 			return 0, err
 		}
 		started = time.Now()
-		if err := applyEmptyOnly(ctx, scene, pools); err != nil {
+		if err := addPools(ctx, scene, pools); err != nil {
 			return 0, err
 		}
 	}

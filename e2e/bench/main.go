@@ -42,6 +42,7 @@ var parts = []part{
 	burst{name: "bind", title: "Pods first, bound by the steward"}.part(),
 	burst{name: "kube-scheduler", title: "Pods first, `--placement=kube-scheduler`", steward: []string{"--placement=kube-scheduler"}}.part(),
 	burst{name: "pool-first", title: "Pool first, bound by the steward", poolFirst: true}.part(),
+	{"retire", retire},
 }
 
 func partNames() (names []string) {
@@ -53,11 +54,12 @@ func partNames() (names []string) {
 
 func main() {
 	folder := flag.String("workloads", "", "a `folder` of .yaml workloads, each with its pools, in place of the generated ones")
+	single := flag.String("workload", "", "a .yaml `file` with its pools, for the runs on the stack in place of "+burstWorkload)
 	file := flag.String("catalog", "", "a CSV `file` of instance types, in place of the bundled ones")
 	only := flag.String("parts", "", "a comma-separated `list` of what to run (default all): "+strings.Join(partNames(), ", "))
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, *folder, *file, *only)
+	err := run(ctx, *folder, *single, *file, *only)
 	stop()
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "The benchmark failed: %v\n", err)
@@ -65,7 +67,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, folder, file, only string) (err error) {
+func run(ctx context.Context, folder, single, file, only string) (err error) {
 	chosen := partNames()
 	if only != "" {
 		chosen = strings.Split(only, ",")
@@ -81,6 +83,11 @@ func run(ctx context.Context, folder, file, only string) (err error) {
 	}
 	if b.workloads, err = loadWorkloads(folder); err != nil {
 		return err
+	}
+	if single != "" {
+		if b.workloads[burstWorkload], err = os.ReadFile(single); err != nil {
+			return err
+		}
 	}
 	fmt.Printf("%s/%s, %d cores, %s, %d instance types\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), len(b.types))
 	var failures []error

@@ -13,7 +13,7 @@ import (
 
 // Replay records a stack's log at path, and fails unless every round in that file is decided the same again.
 func Replay(ctx context.Context, addresses stack.Addresses, path string) error {
-	if err := record(ctx, addresses, path); err != nil {
+	if err := Record(ctx, addresses, path); err != nil {
 		return fmt.Errorf("record the log: %w", err)
 	}
 	source, err := replay.File(path, recording.DefaultLimit)
@@ -32,7 +32,8 @@ func Replay(ctx context.Context, addresses stack.Addresses, path string) error {
 	return nil
 }
 
-func record(ctx context.Context, addresses stack.Addresses, path string) error {
+// Record writes a stack's whole log to path.
+func Record(ctx context.Context, addresses stack.Addresses, path string) error {
 	connection, err := connect(addresses)
 	if err != nil {
 		return err
