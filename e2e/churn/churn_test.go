@@ -69,7 +69,7 @@ func newReplay(t *testing.T) *replay {
 // look gives the scheduler its rounds and the steward some passes, of whose calls one in five fails.
 // What they would publish is dropped, as the log has its own.
 func (r *replay) look() {
-	for _, round := range []func(*world.World, *pb.Settings, time.Time) decide.Plan{decide.Decide, decide.Retire} {
+	for _, round := range []func(*world.World, *pb.Settings, time.Time) decide.Plan{decide.Decide, decide.Retire, decide.Move} {
 		plan := round(r.world, decide.DefaultSettings(), r.cluster.now)
 		for _, event := range plan.Events(r.world) {
 			r.decided[event.Type()]++

@@ -311,7 +311,23 @@ func (c *cluster) interrupt(w *wave) {
 	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: &pb.PoolPause{PoolUid: w.pool.GetUid(), Until: c.after(time.Hour)}}})
 }
 
+// consolidate starts a move of one node, which the next launch makes a regret. Every other one is left to run out of time.
+func (c *cluster) consolidate(w *wave) {
+	id := w.id + "-move"
+	retirement := &pb.Retirement{InstanceId: instanceID(w, 2), Pool: w.pool.GetName(), MoveId: id, Reason: pb.RetirementReason_RETIREMENT_REASON_UNDERUSED}
+	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_NodeStayed{NodeStayed: &pb.Stay{InstanceIds: []string{instanceID(w, 3)}, Rule: "budget", Reason: w.id}}})
+	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_MovePlanned{MovePlanned: &pb.Move{
+		Id: id, Reason: retirement.GetReason(), Retirements: []*pb.Retirement{retirement}, Deadline: c.after(time.Minute),
+		Destinations: []*pb.Destination{{NodeName: w.nodes[3].GetName(), PodUids: []string{w.pods[2].GetUid()}}},
+	}}})
+	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_NodeRetired{NodeRetired: retirement}})
+	if c.waves%2 == 0 {
+		c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_MoveEnded{MoveEnded: &pb.MoveEnd{MoveId: id}}})
+	}
+}
+
 func (c *cluster) leave(w *wave) {
+	c.consolidate(w)
 	c.interrupt(w)
 	deletePool := func() {
 		c.remove(w.pool.GetUid(), &pb.Event{Body: &pb.Event_PoolDeleted{PoolDeleted: gone(w.pool.GetUid())}})

@@ -15,6 +15,7 @@ func (w *World) putPool(s *Source, pool *pb.Pool) {
 
 func (w *World) deletePool(uid string) {
 	w.forgive(uid)
+	delete(w.Regrets, uid)
 	drop(w, KindPool, w.Pools, uid)
 }
 
