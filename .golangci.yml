@@ -69,7 +69,7 @@ linters:
         # under its own. The first rule of a row keeps it from looking up, and the second from
         # looking sideways, which only a subpackage may, to reach its parent. Anyone may import proto.
         row-2:
-          files: ["**/internal/{watcher,scheduler,launcher,steward,metrics,console}/**", "!$test"]
+          files: ["**/internal/{watcher,scheduler,launcher,steward,metrics,console,adopt}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}

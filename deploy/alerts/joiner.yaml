@@ -18,7 +18,7 @@ groups:
           or absent(joiner_leader{component="watcher"})
           or absent(joiner_leader{component="scheduler"})
           or absent(joiner_leader{component="launcher"})
-          or absent(joiner_leader{component="steward"})
+          or (absent(joiner_leader{component="steward"}) unless on () joiner_shadow_mode)
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -3,6 +3,10 @@
 # The EKS cluster's name. Required.
 cluster: ""
 
+# Run beside Karpenter, and only report: no steward, no CRDs, no hooks, and no change to Kubernetes or AWS.
+# docs/migrating.md explains it.
+shadow: false
+
 # A service's image is REGISTRY/joiner-SERVICE:TAG, as `make push` names it. Both are required,
 # here or for each service.
 image:

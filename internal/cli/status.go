@@ -121,6 +121,9 @@ func (s *status) table(w io.Writer, colours palette, all bool) {
 	if all {
 		limit = -1
 	}
+	if s.Shadow != nil {
+		shadowTables(&b, colours, limit, s.Shadow)
+	}
 	rows(&b, limit, "POOL\tNODES\tCPU\tMEMORY\tPER HOUR\tSTATE", s.Pools, func(p story.Pool) []string {
 		cpu, memory := used(p.Requested, p.Allocatable)
 		return []string{p.Name, strconv.Itoa(p.Nodes), cpu, memory, dollars(micros(p.CostPerHour), 3), cmp.Or(strings.Join(p.Problems, "; "), "ready")}

@@ -90,6 +90,8 @@ func Again(kind pb.RoundKind, w *world.World, settings *pb.Settings, now time.Ti
 		return Retire(w, settings, now), true
 	case pb.RoundKind_ROUND_KIND_MOVE:
 		return Move(w, settings, now), true
+	case pb.RoundKind_ROUND_KIND_SHADOW:
+		return Shadow(w, settings, now), true
 	default:
 		return Plan{}, false
 	}

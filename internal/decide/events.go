@@ -14,6 +14,9 @@ const maxCauses = 32
 // A refusal is left out for pods that already have it, and a stay likewise for nodes.
 func (p Plan) Events(w *world.World) []*pb.Event {
 	var events []*pb.Event
+	if p.Shadow != nil {
+		events = append(events, &pb.Event{Body: &pb.Event_ShadowReported{ShadowReported: p.Shadow}})
+	}
 	for _, pause := range p.PoolPauses {
 		events = append(events, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: pause}})
 	}

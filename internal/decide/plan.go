@@ -35,6 +35,9 @@ type Plan struct {
 	// Order lists the pods that have a node, by UID, in an order in which every hard rule holds at each step.
 	Order []string
 
+	// Shadow is the report of a round in shadow mode, if it is news.
+	Shadow *pb.Shadow
+
 	// Wake is when time alone may change the answer, or, after a retirement round, when a move round is due. Zero: never.
 	Wake time.Time
 }

@@ -57,6 +57,8 @@ func (e *exam) services(w *world.World, staleAfter time.Duration) {
 		name, source := string(publisher), w.Sources[publisher]
 		fix := fmt.Sprintf("see that the %s runs, and read its log", publisher)
 		switch {
+		case publisher == pb.Steward && w.Shadow != nil:
+			e.add(name, Skipped, "there is none in shadow mode", "")
 		case source == nil || source.HeardAt.Unix() <= 0:
 			e.add(name, Failed, "it has sent no heartbeat", fix)
 		case time.Since(source.HeardAt) > staleAfter:

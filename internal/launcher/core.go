@@ -107,8 +107,10 @@ func (c *Core) Step(w *world.World, now time.Time, finished []Task) Actions {
 
 func (c *Core) act() {
 	fresh := c.world.Stale(c.now, c.StaleAfter) == ""
-	c.readQueue()
-	if fresh && c.world.Paused() == "" {
+	if !c.Shadow {
+		c.readQueue()
+	}
+	if fresh && !c.Shadow && c.world.Paused() == "" {
 		c.launch()
 		c.terminate()
 		c.cleanUp()

@@ -46,6 +46,9 @@ func Run(ctx context.Context, env *service.Env, settings Settings, access aws.Co
 	}
 	meter := newMeter(env.Registry, settings.CallTimeout)
 	access.APIOptions = append(slices.Clip(access.APIOptions), meter.install)
+	if settings.Shadow {
+		access.APIOptions = append(access.APIOptions, onlyReads)
+	}
 	account, cluster := nodeclass.NewAccount(access), env.Options.Bus.Cluster
 	l := &loop{
 		env:     env,
@@ -55,7 +58,7 @@ func Run(ctx context.Context, env *service.Env, settings Settings, access aws.Co
 			EC2: account.EC2, SQS: account.SQS,
 			Market: &nodeclass.Market{Account: account, Log: env.Log, Refresh: settings.TypeRefresh, PricingTimeout: settings.PricingTimeout},
 			Resolver: &nodeclass.Resolver{
-				Account: account, ClusterName: cluster, ProfileDelay: settings.ProfileDelay,
+				Account: account, ClusterName: cluster, ProfileDelay: settings.ProfileDelay, ReadOnly: settings.Shadow,
 				Network: &pb.Network{ReservedEnis: settings.ReservedENIs, PrefixDelegation: settings.PrefixDelegation, PodEni: settings.PodENI},
 			},
 		}),

@@ -9,6 +9,9 @@ import (
 
 // Settings are the launcher's own flags.
 type Settings struct {
+	// Shadow has it only discover.
+	Shadow bool
+
 	ReservedENIs     int32
 	PrefixDelegation bool
 	PodENI           bool
@@ -50,6 +53,7 @@ func DefaultSettings() Settings {
 }
 
 func (s *Settings) bind(f *pflag.FlagSet) {
+	f.BoolVar(&s.Shadow, "shadow", s.Shadow, "only discover: make no call that changes anything in AWS, and read no interruption queue")
 	f.Int32Var(&s.ReservedENIs, "reserved-enis", s.ReservedENIs, "network interfaces that hold no pods: 1 with the VPC CNI's custom networking")
 	f.BoolVar(&s.PrefixDelegation, "prefix-delegation", s.PrefixDelegation, "the VPC CNI assigns prefixes, so nodes hold more pods")
 	f.BoolVar(&s.PodENI, "pod-eni", s.PodENI, "the VPC CNI gives pods security groups, so nodes offer vpc.amazonaws.com/pod-eni")

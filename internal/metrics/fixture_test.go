@@ -237,6 +237,7 @@ func (f *fixture) fail(class pb.FailureClass, marks ...*pb.Mark) {
 func (f *fixture) everything() {
 	f.sync(pb.Watcher, testPool("pool"))
 	f.sync(pb.Launcher, testType())
+	f.shadow()
 	f.open("kept")
 	f.open("gone")
 	f.from(pb.Watcher, testPod("a", "web-a"), testPod("b", "web-b", boundTo("kept"), running), testPod("c", "agent", boundTo("kept"), daemon))

@@ -21,6 +21,10 @@ type Settings struct {
 	Decide *pb.Settings
 	Batch  Batching
 
+	// Shadow has it report what it would do, and do nothing.
+	Shadow         bool
+	ShadowInterval time.Duration
+
 	RetireInterval     time.Duration
 	MoveInterval       time.Duration
 	CheckpointInterval time.Duration
@@ -34,7 +38,7 @@ func DefaultSettings() Settings {
 		Decide: decide.DefaultSettings(),
 		Batch:  Batching{Lone: 100 * time.Millisecond, Idle: time.Second, Max: 10 * time.Second, Recheck: time.Second},
 
-		RetireInterval: time.Second, MoveInterval: 5 * time.Second,
+		RetireInterval: time.Second, MoveInterval: 5 * time.Second, ShadowInterval: time.Minute,
 		CheckpointInterval: 10 * time.Minute, CheckpointMessages: 50_000, Checkpoints: 24,
 	}
 }
@@ -57,6 +61,8 @@ func Definition() service.Definition {
 			f.DurationVar(&s.CheckpointInterval, "checkpoint-interval", s.CheckpointInterval, "how often to save a checkpoint")
 			f.Uint64Var(&s.CheckpointMessages, "checkpoint-messages", s.CheckpointMessages, "save a checkpoint sooner after this many messages")
 			f.IntVar(&s.Checkpoints, "checkpoints", s.Checkpoints, "how many checkpoints to keep")
+			f.BoolVar(&s.Shadow, "shadow", s.Shadow, "only report what would be launched, and what the pools would cost if packed afresh")
+			f.DurationVar(&s.ShadowInterval, "shadow-interval", s.ShadowInterval, "how often the pools are packed afresh in shadow mode")
 		},
 		Run: func(ctx context.Context, env *service.Env) error { return Run(ctx, env, s) },
 	}
@@ -77,10 +83,22 @@ func Run(ctx context.Context, env *service.Env, settings Settings) error {
 		return errors.New("--retire-interval, --checkpoint-interval and --checkpoint-messages must be above zero")
 	}
 	settings.Decide.StaleAfter = durationpb.New(env.Options.StaleAfter)
+	if settings.Shadow {
+		if settings.ShadowInterval <= 0 {
+			return errors.New("--shadow-interval must be above zero")
+		}
+		settings.Decide.ShadowInterval = durationpb.New(settings.ShadowInterval)
+	}
 	s := &scheduler{Core: NewCore(settings, env.Log, time.Now), env: env}
 	s.follower = env.Follow(s.Observe)
 	env.Lead(ctx, pb.Scheduler, s.follower, func(ctx context.Context, term *service.Term) error {
 		s.Begin()
+		if settings.Shadow {
+			return s.shadowTerm(ctx, term)
+		}
+		if err := s.endShadow(ctx, term); err != nil {
+			return err
+		}
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return term.Beat(ctx) })
 		group.Go(func() error { return s.launchRounds(ctx, term) })

@@ -185,6 +185,8 @@ func (n names) scheduler(event *pb.Event) string {
 			relaxation.GetReason())
 	case *pb.Event_PodRefused:
 		return because("nothing fits "+n.pods(body.PodRefused.GetPodUids()), body.PodRefused.GetReason())
+	case *pb.Event_ShadowReported:
+		return describeShadow(body.ShadowReported)
 	case *pb.Event_ClassBanned:
 		return describeBan(body.ClassBanned)
 	case *pb.Event_PoolPaused:

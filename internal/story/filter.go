@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -60,6 +61,11 @@ func OfPod(name string) Match {
 			return launch == body.LaunchRequested.GetId()
 		case *pb.Event_PodAssigned:
 			return holds(body.PodAssigned)
+		case *pb.Event_ShadowReported:
+			if state := w.Pods[name]; state != nil {
+				return shadowVerdict(body.ShadowReported, model.PodName(state.GetPod())) != ""
+			}
+			return shadowVerdict(body.ShadowReported, name) != ""
 		case *pb.Event_PodRelaxed:
 			return slices.ContainsFunc(body.PodRelaxed.GetPodUids(), is)
 		case *pb.Event_PodRefused:

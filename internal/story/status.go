@@ -27,6 +27,8 @@ type Status struct {
 	Pending     []PendingPod  `json:"pendingPods"`
 	Unavailable []Unavailable `json:"unavailable"`
 	Services    []Service     `json:"services"`
+	// Shadow is set in shadow mode.
+	Shadow *Shadow `json:"shadow,omitempty"`
 }
 
 // Amounts are the resources that every node has.
@@ -138,7 +140,7 @@ const DefaultStaleAfter = 30 * time.Second
 func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 	s := Status{
 		Sequence: w.Sequence, Time: now, Stale: w.Stale(now, staleAfter), Paused: Clean(w.Paused()), CostPerHour: Dollars(CostMicros(w)),
-		Nodes: []Node{}, Pending: []PendingPod{}, Unavailable: []Unavailable{},
+		Nodes: []Node{}, Pending: []PendingPod{}, Unavailable: []Unavailable{}, Shadow: shadowOf(w.Shadow),
 	}
 	for _, state := range w.Instances {
 		s.Nodes = append(s.Nodes, nodeOf(w, state))
@@ -163,7 +165,9 @@ func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 		}
 	}
 	for _, publisher := range []pb.Publisher{pb.Watcher, pb.Scheduler, pb.Launcher, pb.Steward} {
-		s.Services = append(s.Services, serviceOf(w, publisher, now, staleAfter))
+		if publisher != pb.Steward || w.Shadow == nil {
+			s.Services = append(s.Services, serviceOf(w, publisher, now, staleAfter))
+		}
 	}
 	return s
 }

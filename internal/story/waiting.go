@@ -13,6 +13,9 @@ func Waiting(w *world.World, state *pb.PodState, now time.Time, staleAfter time.
 	if boot := w.Boots[state.GetPlannedId()]; boot != nil {
 		return Clean(booting(w, boot))
 	}
+	if w.Shadow != nil {
+		return waitingInShadow(w.Shadow, state.GetPod())
+	}
 	if reason := w.Paused(); reason != "" {
 		return Clean("nothing is launched while Joiner is paused: " + reason)
 	}

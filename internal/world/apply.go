@@ -136,7 +136,9 @@ func (w *World) applyScheduler(event *pb.Event) {
 	case *pb.Event_NodeStayed:
 		w.stay(body.NodeStayed)
 	case *pb.Event_ShadowReported:
-		w.Shadow = body.ShadowReported
+		if w.Shadow = body.ShadowReported; w.Shadow.GetEnded() {
+			w.Shadow = nil
+		}
 		w.changed(KindShadow, "")
 	}
 }

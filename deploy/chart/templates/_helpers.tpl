@@ -7,6 +7,13 @@ version, or every upgrade would replace them all.
 watcher scheduler launcher steward metrics console
 {{- end }}
 
+{{/* Not empty if a service runs. Takes (list $ SERVICE). */}}
+{{- define "joiner.runs" -}}
+{{- $values := (index . 0).Values -}}
+{{- $name := index . 1 -}}
+{{- if and (get $values $name).enabled (not (and $values.shadow (eq $name "steward"))) }}true{{ end -}}
+{{- end }}
+
 {{/* Takes a component's name. */}}
 {{- define "joiner.selector" -}}
 app.kubernetes.io/name: joiner

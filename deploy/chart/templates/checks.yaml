@@ -26,7 +26,7 @@
 {{- end }}
 {{- range $name := include "joiner.services" . | splitList " " }}
   {{- $service := get $.Values $name }}
-  {{- if $service.enabled }}
+  {{- if include "joiner.runs" (list $ $name) }}
     {{- if not (or $service.image.repository $.Values.image.registry) }}
       {{- fail (printf "set image.registry to where `make push` put the images, or %s.image.repository" $name) }}
     {{- end }}

@@ -1,5 +1,5 @@
 {{- /* _crds links to deploy/crds. Helm's own crds directory would never be upgraded. */ -}}
-{{- if .Values.crds.install }}
+{{- if and .Values.crds.install (not .Values.shadow) }}
 {{- range $path, $_ := .Files.Glob "_crds/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- $existing := lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}

@@ -1,6 +1,6 @@
 {{- if .Values.podDisruptionBudgets.enabled }}
 {{- range $name := append (include "joiner.services" . | splitList " ") "nats" }}
-{{- if eq $name "nats" | ternary (not $.Values.nats.url) (get $.Values $name).enabled }}
+{{- if or (and (eq $name "nats") (not $.Values.nats.url)) (and (ne $name "nats") (include "joiner.runs" (list $ $name))) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -12,7 +12,7 @@
 {{- $services := include "joiner.services" . | splitList " " }}
 {{- if $policy.enabled }}
 {{- range $name := $services }}
-{{- if (get $.Values $name).enabled }}
+{{- if include "joiner.runs" (list $ $name) }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -26,7 +26,7 @@ metadata: {name: joiner-watcher}
 {{ include "joiner.binding" (list $ "watcher") }}
 {{- end }}
 
-{{- if .Values.steward.enabled }}
+{{- if include "joiner.runs" (list $ "steward") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

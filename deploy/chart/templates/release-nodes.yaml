@@ -6,7 +6,7 @@ annotations:
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 
-{{- if .Values.releaseNodes.enabled }}
+{{- if and .Values.releaseNodes.enabled (not .Values.shadow) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

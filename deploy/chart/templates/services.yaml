@@ -2,7 +2,7 @@
 {{- $tls := .Values.nats.tls }}
 {{- range $name := include "joiner.services" . | splitList " " }}
 {{- $service := get $.Values $name }}
-{{- if $service.enabled }}
+{{- if include "joiner.runs" (list $ $name) }}
 {{- $env := deepCopy $service.env }}
 {{- if eq $name "launcher" }}
   {{- /* Without a role of its own, it must fail rather than borrow the node's. */}}
@@ -59,6 +59,10 @@ spec:
             {{- end }}
             {{- range $service.args }}
             - {{ quote . }}
+            {{- end }}
+            {{- if and $.Values.shadow (eq $name "scheduler" "launcher") }}
+            {{- /* Last, so that nothing overrides it. */}}
+            - --shadow
             {{- end }}
           {{- with $env }}
           env:

@@ -39,7 +39,7 @@ func bucketSize(name string) (burst int, perSecond int64) {
 		return 50, 10
 	case name == "TerminateInstances":
 		return 100, 5
-	case name == "CreateTags":
+	case name == "CreateTags" || name == "DeleteTags":
 		return 100, 10
 	case strings.HasPrefix(name, "Describe"):
 		return 100, 20

@@ -77,6 +77,24 @@ func (c *Cloud) CreateTags(now time.Time, ids []string, tags []Tag, dryRun bool)
 	if len(ids) == 0 || len(tags) == 0 {
 		return Errorf(MissingParameter, "CreateTags needs ResourceId and Tag.")
 	}
+	return c.retag(now, ids, dryRun, func(old Tags) (Tags, error) { return old.with(tags) })
+}
+
+// DeleteTags removes tags by key, or by key and value. With none named it removes all but AWS's own, as EC2 does.
+func (c *Cloud) DeleteTags(now time.Time, ids []string, tags []Tag, dryRun bool) error {
+	if len(ids) == 0 {
+		return Errorf(MissingParameter, "DeleteTags needs ResourceId.")
+	}
+	return c.retag(now, ids, dryRun, func(old Tags) (Tags, error) {
+		left := maps.Clone(old)
+		maps.DeleteFunc(left, func(key, value string) bool {
+			return !reservedTag(key) && (len(tags) == 0 || slices.Contains(tags, Tag{Key: key}) || slices.Contains(tags, Tag{key, value}))
+		})
+		return left, nil
+	})
+}
+
+func (c *Cloud) retag(now time.Time, ids []string, dryRun bool, edit func(Tags) (Tags, error)) error {
 	if len(ids) > maxIDs {
 		return Errorf(InvalidValue, "A call takes at most %d IDs.", maxIDs)
 	}
@@ -86,7 +104,7 @@ func (c *Cloud) CreateTags(now time.Time, ids []string, tags []Tag, dryRun bool)
 		if err != nil {
 			return err
 		}
-		if updates[target], err = target.with(tags); err != nil {
+		if updates[target], err = edit(*target); err != nil {
 			return err
 		}
 	}

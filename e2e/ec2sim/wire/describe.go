@@ -26,6 +26,7 @@ var ec2Operations = map[string]operation{
 	"CreateLaunchTemplate": ec2(createLaunchTemplate),
 	"CreateTags":           ec2(createTags),
 	"DeleteLaunchTemplate": ec2(deleteLaunchTemplate),
+	"DeleteTags":           ec2(deleteTags),
 	"RunInstances":         ec2(runInstances),
 	"TerminateInstances":   ec2(terminateInstances),
 }

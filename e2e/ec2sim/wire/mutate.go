@@ -50,6 +50,15 @@ func createTags(x *exchange, f form, dryRun bool) (element, error) {
 	return boolean("return", true), nil
 }
 
+func deleteTags(x *exchange, f form, dryRun bool) (element, error) {
+	ids := f.texts("ResourceId")
+	if err := x.cloud.DeleteTags(x.now, ids, f.tags(), dryRun); err != nil {
+		return "", err
+	}
+	x.call.InstanceIDs = slices.DeleteFunc(ids, func(id string) bool { return !strings.HasPrefix(id, "i-") })
+	return boolean("return", true), nil
+}
+
 func runInstances(_ *exchange, _ form, dryRun bool) (element, error) {
 	if !dryRun {
 		return "", cloud.Errorf(cloud.InvalidValue, "ec2sim simulates RunInstances only as a dry run: use CreateFleet.")

@@ -364,8 +364,10 @@ type Settings struct {
 	// A node that is unhealthy for this long is replaced, unless more than that share of nodes is unhealthy. Zero: never.
 	RepairAfter         *durationpb.Duration `protobuf:"bytes,46,opt,name=repair_after,json=repairAfter,proto3" json:"repair_after,omitempty"`
 	MaxUnhealthyPercent int32                `protobuf:"varint,47,opt,name=max_unhealthy_percent,json=maxUnhealthyPercent,proto3" json:"max_unhealthy_percent,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// In shadow mode, how long reports share one packing.
+	ShadowInterval *durationpb.Duration `protobuf:"bytes,60,opt,name=shadow_interval,json=shadowInterval,proto3" json:"shadow_interval,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -578,6 +580,13 @@ func (x *Settings) GetMaxUnhealthyPercent() int32 {
 		return x.MaxUnhealthyPercent
 	}
 	return 0
+}
+
+func (x *Settings) GetShadowInterval() *durationpb.Duration {
+	if x != nil {
+		return x.ShadowInterval
+	}
+	return nil
 }
 
 // Relaxation is a preference given up for some pods. Their specs are never edited.
@@ -1184,7 +1193,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x05build\x18\x05 \x01(\tR\x05build\x12(\n" +
 	"\x04kind\x18\x06 \x01(\x0e2\x14.joiner.v1.RoundKindR\x04kind\x12\x16\n" +
 	"\x06events\x18\a \x01(\x05R\x06events\x12-\n" +
-	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\x98\v\n" +
+	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xdc\v\n" +
 	"\bSettings\x12\x1b\n" +
 	"\tmax_nodes\x18\x01 \x01(\x05R\bmaxNodes\x12&\n" +
 	"\x0fmax_cost_micros\x18\x02 \x01(\x03R\rmaxCostMicros\x12(\n" +
@@ -1216,7 +1225,8 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\vregret_wait\x18- \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"regretWait\x12<\n" +
 	"\frepair_after\x18. \x01(\v2\x19.google.protobuf.DurationR\vrepairAfter\x122\n" +
-	"\x15max_unhealthy_percent\x18/ \x01(\x05R\x13maxUnhealthyPercent\"\x8e\x01\n" +
+	"\x15max_unhealthy_percent\x18/ \x01(\x05R\x13maxUnhealthyPercent\x12B\n" +
+	"\x0fshadow_interval\x18< \x01(\v2\x19.google.protobuf.DurationR\x0eshadowInterval\"\x8e\x01\n" +
 	"\n" +
 	"Relaxation\x12\x19\n" +
 	"\bpod_uids\x18\x01 \x03(\tR\apodUids\x12\x1e\n" +
@@ -1345,24 +1355,25 @@ var file_joiner_v1_round_proto_depIdxs = []int32{
 	14, // 14: joiner.v1.Settings.longest_move_backoff:type_name -> google.protobuf.Duration
 	14, // 15: joiner.v1.Settings.regret_wait:type_name -> google.protobuf.Duration
 	14, // 16: joiner.v1.Settings.repair_after:type_name -> google.protobuf.Duration
-	1,  // 17: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
-	7,  // 18: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
-	8,  // 19: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
-	11, // 20: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
-	13, // 21: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
-	13, // 22: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
-	14, // 23: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
-	13, // 24: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
-	14, // 25: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
-	15, // 26: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
-	2,  // 27: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
-	13, // 28: joiner.v1.Retirement.give_up_at:type_name -> google.protobuf.Timestamp
-	13, // 29: joiner.v1.Retirement.force_at:type_name -> google.protobuf.Timestamp
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	14, // 17: joiner.v1.Settings.shadow_interval:type_name -> google.protobuf.Duration
+	1,  // 18: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
+	7,  // 19: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
+	8,  // 20: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
+	11, // 21: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
+	13, // 22: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
+	13, // 23: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
+	14, // 24: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
+	13, // 25: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
+	14, // 26: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
+	15, // 27: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
+	2,  // 28: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
+	13, // 29: joiner.v1.Retirement.give_up_at:type_name -> google.protobuf.Timestamp
+	13, // 30: joiner.v1.Retirement.force_at:type_name -> google.protobuf.Timestamp
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_round_proto_init() }

@@ -9,6 +9,7 @@ package joinerv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -22,8 +23,16 @@ const (
 )
 
 // Shadow is what a scheduler in shadow mode would do. Nothing acts on it.
+// Its counts are whole, and its lists are cut short to keep it small.
 type Shadow struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if no pod is pending.
+	Pending *ShadowPending `protobuf:"bytes,1,opt,name=pending,proto3" json:"pending,omitempty"`
+	Packing *ShadowPacking `protobuf:"bytes,2,opt,name=packing,proto3" json:"packing,omitempty"`
+	// When the packing was worked out. It is slow, so reports share it for a while.
+	PackedAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=packed_at,json=packedAt,proto3" json:"packed_at,omitempty"`
+	// A scheduler that acts has taken over. Nothing else is set.
+	Ended         bool `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,12 +67,536 @@ func (*Shadow) Descriptor() ([]byte, []int) {
 	return file_joiner_v1_shadow_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *Shadow) GetPending() *ShadowPending {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
+func (x *Shadow) GetPacking() *ShadowPacking {
+	if x != nil {
+		return x.Packing
+	}
+	return nil
+}
+
+func (x *Shadow) GetPackedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PackedAt
+	}
+	return nil
+}
+
+func (x *Shadow) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
+// ShadowPending is what Joiner would launch for the pods that are pending.
+type ShadowPending struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Pods        int32                  `protobuf:"varint,1,opt,name=pods,proto3" json:"pods,omitempty"`
+	Launched    *ShadowBill            `protobuf:"bytes,2,opt,name=launched,proto3" json:"launched,omitempty"`
+	RefusedPods int32                  `protobuf:"varint,3,opt,name=refused_pods,json=refusedPods,proto3" json:"refused_pods,omitempty"`
+	// Dearest first.
+	Launches      []*ShadowLaunch  `protobuf:"bytes,4,rep,name=launches,proto3" json:"launches,omitempty"`
+	Refusals      []*ShadowRefusal `protobuf:"bytes,5,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShadowPending) Reset() {
+	*x = ShadowPending{}
+	mi := &file_joiner_v1_shadow_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShadowPending) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShadowPending) ProtoMessage() {}
+
+func (x *ShadowPending) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_shadow_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShadowPending.ProtoReflect.Descriptor instead.
+func (*ShadowPending) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_shadow_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ShadowPending) GetPods() int32 {
+	if x != nil {
+		return x.Pods
+	}
+	return 0
+}
+
+func (x *ShadowPending) GetLaunched() *ShadowBill {
+	if x != nil {
+		return x.Launched
+	}
+	return nil
+}
+
+func (x *ShadowPending) GetRefusedPods() int32 {
+	if x != nil {
+		return x.RefusedPods
+	}
+	return 0
+}
+
+func (x *ShadowPending) GetLaunches() []*ShadowLaunch {
+	if x != nil {
+		return x.Launches
+	}
+	return nil
+}
+
+func (x *ShadowPending) GetRefusals() []*ShadowRefusal {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
+// ShadowLaunch is the nodes that one pool would buy on one offering.
+type ShadowLaunch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pool          string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	Offering      *Offering              `protobuf:"bytes,2,opt,name=offering,proto3" json:"offering,omitempty"`
+	Nodes         int32                  `protobuf:"varint,3,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Pods          *ShadowPods            `protobuf:"bytes,4,opt,name=pods,proto3" json:"pods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShadowLaunch) Reset() {
+	*x = ShadowLaunch{}
+	mi := &file_joiner_v1_shadow_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShadowLaunch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShadowLaunch) ProtoMessage() {}
+
+func (x *ShadowLaunch) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_shadow_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShadowLaunch.ProtoReflect.Descriptor instead.
+func (*ShadowLaunch) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_shadow_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ShadowLaunch) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *ShadowLaunch) GetOffering() *Offering {
+	if x != nil {
+		return x.Offering
+	}
+	return nil
+}
+
+func (x *ShadowLaunch) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *ShadowLaunch) GetPods() *ShadowPods {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+type ShadowRefusal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Pods          *ShadowPods            `protobuf:"bytes,2,opt,name=pods,proto3" json:"pods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShadowRefusal) Reset() {
+	*x = ShadowRefusal{}
+	mi := &file_joiner_v1_shadow_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShadowRefusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShadowRefusal) ProtoMessage() {}
+
+func (x *ShadowRefusal) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_shadow_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShadowRefusal.ProtoReflect.Descriptor instead.
+func (*ShadowRefusal) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_shadow_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ShadowRefusal) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ShadowRefusal) GetPods() *ShadowPods {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+type ShadowPods struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Count int32                  `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// As NAMESPACE/NAME, since the pods are served or gone by the time that someone reads this.
+	Names         []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShadowPods) Reset() {
+	*x = ShadowPods{}
+	mi := &file_joiner_v1_shadow_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShadowPods) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShadowPods) ProtoMessage() {}
+
+func (x *ShadowPods) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_shadow_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShadowPods.ProtoReflect.Descriptor instead.
+func (*ShadowPods) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_shadow_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ShadowPods) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *ShadowPods) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// ShadowPacking compares the pools' nodes with those that Joiner would buy for the same pods.
+type ShadowPacking struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of all pools, so it has no name.
+	Total *ShadowPool `protobuf:"bytes,1,opt,name=total,proto3" json:"total,omitempty"`
+	// Dearest first.
+	Pools []*ShadowPool `protobuf:"bytes,2,rep,name=pools,proto3" json:"pools,omitempty"`
+	// Why pods are unplaced.
+	Refusals      []*ShadowRefusal `protobuf:"bytes,3,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShadowPacking) Reset() {
+	*x = ShadowPacking{}
+	mi := &file_joiner_v1_shadow_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShadowPacking) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShadowPacking) ProtoMessage() {}
+
+func (x *ShadowPacking) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_shadow_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShadowPacking.ProtoReflect.Descriptor instead.
+func (*ShadowPacking) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_shadow_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ShadowPacking) GetTotal() *ShadowPool {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+func (x *ShadowPacking) GetPools() []*ShadowPool {
+	if x != nil {
+		return x.Pools
+	}
+	return nil
+}
+
+func (x *ShadowPacking) GetRefusals() []*ShadowRefusal {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
+type ShadowPool struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Current *ShadowBill            `protobuf:"bytes,2,opt,name=current,proto3" json:"current,omitempty"`
+	// A pod may go to another pool than the one that it is in.
+	Packed *ShadowBill `protobuf:"bytes,3,opt,name=packed,proto3" json:"packed,omitempty"`
+	// Those on the current nodes, without DaemonSet and static pods.
+	Pods int32 `protobuf:"varint,4,opt,name=pods,proto3" json:"pods,omitempty"`
+	// Those of them that are on no packed node, which makes that bill too low.
+	UnplacedPods int32 `protobuf:"varint,5,opt,name=unplaced_pods,json=unplacedPods,proto3" json:"unplaced_pods,omitempty"`
+	// Current nodes whose offering has no price, which makes that bill too low.
+	UnpricedNodes int32 `protobuf:"varint,6,opt,name=unpriced_nodes,json=unpricedNodes,proto3" json:"unpriced_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShadowPool) Reset() {
+	*x = ShadowPool{}
+	mi := &file_joiner_v1_shadow_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShadowPool) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShadowPool) ProtoMessage() {}
+
+func (x *ShadowPool) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_shadow_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShadowPool.ProtoReflect.Descriptor instead.
+func (*ShadowPool) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_shadow_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ShadowPool) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ShadowPool) GetCurrent() *ShadowBill {
+	if x != nil {
+		return x.Current
+	}
+	return nil
+}
+
+func (x *ShadowPool) GetPacked() *ShadowBill {
+	if x != nil {
+		return x.Packed
+	}
+	return nil
+}
+
+func (x *ShadowPool) GetPods() int32 {
+	if x != nil {
+		return x.Pods
+	}
+	return 0
+}
+
+func (x *ShadowPool) GetUnplacedPods() int32 {
+	if x != nil {
+		return x.UnplacedPods
+	}
+	return 0
+}
+
+func (x *ShadowPool) GetUnpricedNodes() int32 {
+	if x != nil {
+		return x.UnpricedNodes
+	}
+	return 0
+}
+
+type ShadowBill struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Nodes int32                  `protobuf:"varint,1,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// For an hour.
+	CostMicros    int64 `protobuf:"varint,2,opt,name=cost_micros,json=costMicros,proto3" json:"cost_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShadowBill) Reset() {
+	*x = ShadowBill{}
+	mi := &file_joiner_v1_shadow_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShadowBill) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShadowBill) ProtoMessage() {}
+
+func (x *ShadowBill) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_shadow_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShadowBill.ProtoReflect.Descriptor instead.
+func (*ShadowBill) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_shadow_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ShadowBill) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *ShadowBill) GetCostMicros() int64 {
+	if x != nil {
+		return x.CostMicros
+	}
+	return 0
+}
+
 var File_joiner_v1_shadow_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_shadow_proto_rawDesc = "" +
 	"\n" +
-	"\x16joiner/v1/shadow.proto\x12\tjoiner.v1\"\b\n" +
-	"\x06ShadowB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
+	"\x16joiner/v1/shadow.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\"\xbf\x01\n" +
+	"\x06Shadow\x122\n" +
+	"\apending\x18\x01 \x01(\v2\x18.joiner.v1.ShadowPendingR\apending\x122\n" +
+	"\apacking\x18\x02 \x01(\v2\x18.joiner.v1.ShadowPackingR\apacking\x127\n" +
+	"\tpacked_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bpackedAt\x12\x14\n" +
+	"\x05ended\x18\x04 \x01(\bR\x05ended\"\xe4\x01\n" +
+	"\rShadowPending\x12\x12\n" +
+	"\x04pods\x18\x01 \x01(\x05R\x04pods\x121\n" +
+	"\blaunched\x18\x02 \x01(\v2\x15.joiner.v1.ShadowBillR\blaunched\x12!\n" +
+	"\frefused_pods\x18\x03 \x01(\x05R\vrefusedPods\x123\n" +
+	"\blaunches\x18\x04 \x03(\v2\x17.joiner.v1.ShadowLaunchR\blaunches\x124\n" +
+	"\brefusals\x18\x05 \x03(\v2\x18.joiner.v1.ShadowRefusalR\brefusals\"\x94\x01\n" +
+	"\fShadowLaunch\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x12/\n" +
+	"\boffering\x18\x02 \x01(\v2\x13.joiner.v1.OfferingR\boffering\x12\x14\n" +
+	"\x05nodes\x18\x03 \x01(\x05R\x05nodes\x12)\n" +
+	"\x04pods\x18\x04 \x01(\v2\x15.joiner.v1.ShadowPodsR\x04pods\"R\n" +
+	"\rShadowRefusal\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12)\n" +
+	"\x04pods\x18\x02 \x01(\v2\x15.joiner.v1.ShadowPodsR\x04pods\"8\n" +
+	"\n" +
+	"ShadowPods\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\x12\x14\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names\"\x9f\x01\n" +
+	"\rShadowPacking\x12+\n" +
+	"\x05total\x18\x01 \x01(\v2\x15.joiner.v1.ShadowPoolR\x05total\x12+\n" +
+	"\x05pools\x18\x02 \x03(\v2\x15.joiner.v1.ShadowPoolR\x05pools\x124\n" +
+	"\brefusals\x18\x03 \x03(\v2\x18.joiner.v1.ShadowRefusalR\brefusals\"\xe0\x01\n" +
+	"\n" +
+	"ShadowPool\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
+	"\acurrent\x18\x02 \x01(\v2\x15.joiner.v1.ShadowBillR\acurrent\x12-\n" +
+	"\x06packed\x18\x03 \x01(\v2\x15.joiner.v1.ShadowBillR\x06packed\x12\x12\n" +
+	"\x04pods\x18\x04 \x01(\x05R\x04pods\x12#\n" +
+	"\runplaced_pods\x18\x05 \x01(\x05R\funplacedPods\x12%\n" +
+	"\x0eunpriced_nodes\x18\x06 \x01(\x05R\runpricedNodes\"C\n" +
+	"\n" +
+	"ShadowBill\x12\x14\n" +
+	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x1f\n" +
+	"\vcost_micros\x18\x02 \x01(\x03R\n" +
+	"costMicrosB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
 
 var (
 	file_joiner_v1_shadow_proto_rawDescOnce sync.Once
@@ -77,16 +610,39 @@ func file_joiner_v1_shadow_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_shadow_proto_rawDescData
 }
 
-var file_joiner_v1_shadow_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_joiner_v1_shadow_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_joiner_v1_shadow_proto_goTypes = []any{
-	(*Shadow)(nil), // 0: joiner.v1.Shadow
+	(*Shadow)(nil),                // 0: joiner.v1.Shadow
+	(*ShadowPending)(nil),         // 1: joiner.v1.ShadowPending
+	(*ShadowLaunch)(nil),          // 2: joiner.v1.ShadowLaunch
+	(*ShadowRefusal)(nil),         // 3: joiner.v1.ShadowRefusal
+	(*ShadowPods)(nil),            // 4: joiner.v1.ShadowPods
+	(*ShadowPacking)(nil),         // 5: joiner.v1.ShadowPacking
+	(*ShadowPool)(nil),            // 6: joiner.v1.ShadowPool
+	(*ShadowBill)(nil),            // 7: joiner.v1.ShadowBill
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*Offering)(nil),              // 9: joiner.v1.Offering
 }
 var file_joiner_v1_shadow_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1,  // 0: joiner.v1.Shadow.pending:type_name -> joiner.v1.ShadowPending
+	5,  // 1: joiner.v1.Shadow.packing:type_name -> joiner.v1.ShadowPacking
+	8,  // 2: joiner.v1.Shadow.packed_at:type_name -> google.protobuf.Timestamp
+	7,  // 3: joiner.v1.ShadowPending.launched:type_name -> joiner.v1.ShadowBill
+	2,  // 4: joiner.v1.ShadowPending.launches:type_name -> joiner.v1.ShadowLaunch
+	3,  // 5: joiner.v1.ShadowPending.refusals:type_name -> joiner.v1.ShadowRefusal
+	9,  // 6: joiner.v1.ShadowLaunch.offering:type_name -> joiner.v1.Offering
+	4,  // 7: joiner.v1.ShadowLaunch.pods:type_name -> joiner.v1.ShadowPods
+	4,  // 8: joiner.v1.ShadowRefusal.pods:type_name -> joiner.v1.ShadowPods
+	6,  // 9: joiner.v1.ShadowPacking.total:type_name -> joiner.v1.ShadowPool
+	6,  // 10: joiner.v1.ShadowPacking.pools:type_name -> joiner.v1.ShadowPool
+	3,  // 11: joiner.v1.ShadowPacking.refusals:type_name -> joiner.v1.ShadowRefusal
+	7,  // 12: joiner.v1.ShadowPool.current:type_name -> joiner.v1.ShadowBill
+	7,  // 13: joiner.v1.ShadowPool.packed:type_name -> joiner.v1.ShadowBill
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_shadow_proto_init() }
@@ -94,13 +650,14 @@ func file_joiner_v1_shadow_proto_init() {
 	if File_joiner_v1_shadow_proto != nil {
 		return
 	}
+	file_joiner_v1_ec2_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_shadow_proto_rawDesc), len(file_joiner_v1_shadow_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
