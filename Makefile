@@ -23,7 +23,7 @@ UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e
 .NOTPARALLEL:
 .PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus soak bench bench-retire \
 	stop kubectl spot-out spot-back events dist images push test-packages configuration baseline check-breaking \
-	lint vet generate check-generated tidy check-tidy clean FORCE
+	fuzz lint vet generate check-generated tidy check-tidy clean FORCE
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -98,6 +98,13 @@ test-compose: ## Run fallback, replace each service under churn, and restart, in
 
 test-prometheus: ## Check the dashboards and alerts against a real Prometheus (needs prometheus and promtool)
 	go test -count=1 -timeout 20m -v -tags prometheus -run '^TestPrometheus' ./e2e
+
+FUZZTIME ?= 40s
+fuzz: ## Fuzz each parser of outside input for FUZZTIME (RUN=regexp picks some)
+	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' internal proto | grep -E '$(or $(RUN),.)' | sort | while IFS=': ' read -r file _ target; do \
+		echo "$$target in $${file%/*}"; \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 5s || exit 1; \
+	done
 
 DURATION ?= 30m
 PLOT     ?= bin/soak/soak.svg

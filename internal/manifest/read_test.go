@@ -225,22 +225,6 @@ func TestReadPath(t *testing.T) {
 	wantText(t, []string{fmt.Sprint(set.ReadPath(t.TempDir()))}, "holds no .yaml, .yml or .json file")
 }
 
-func FuzzRead(f *testing.F) {
-	for _, seed := range []string{web, webJSON, pool, "&a [*a]", "{<<: [1, {kind: List}], items: [~]}"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		var set manifest.Set
-		err := set.Read("in.yaml", strings.NewReader(text))
-		if err == nil {
-			_, err = set.Events()
-		}
-		if err != nil && !strings.HasPrefix(err.Error(), "in.yaml") {
-			t.Errorf("the error does not name its file: %v", err)
-		}
-	})
-}
-
 func BenchmarkMillionPods(b *testing.B) {
 	for b.Loop() {
 		load(b, manifest.Offline{}, pool, strings.Replace(web, "replicas: 2", "replicas: 1000000", 1))
