@@ -24,12 +24,13 @@ type hitch struct {
 func (r *retirer) advance(state *pb.MoveState) {
 	move := state.GetMove()
 	if !state.GetStarted() {
-		h := r.hitch(state)
-		switch {
+		switch h, late := r.hitch(state), !r.now.Before(move.GetReadyBy().AsTime()); {
 		case h.final:
 			r.end(move, true, h.reason)
-		case h.reason != "" && !r.now.Before(move.GetReadyBy().AsTime()):
-			r.end(move, true, "it could not start in time: "+h.reason)
+		case late && disruption.Certain(move.GetReason()):
+			r.start(move)
+		case late:
+			r.end(move, true, "it could not start in time: "+cmp.Or(h.reason, "the world was stale"))
 		case h.reason == "":
 			r.start(move)
 		}
@@ -78,10 +79,17 @@ func (r *retirer) hitch(state *pb.MoveState) hitch {
 		}
 	}
 	move := state.GetMove()
+	roomless := 0
 	for _, destination := range move.GetDestinations() {
 		if destination.GetPlannedId() != "" {
 			note(r.replacementHitch(state, destination))
+		} else {
+			roomless += r.snapshot.Misfits(destination.GetNodeName(), destination.GetPodUids())
 		}
+	}
+	// In a busy cluster a little of that room always goes, and no large move would ever start.
+	if 10*roomless > int(move.GetEvictions()) {
+		note(hitch{"the room that it counted on is gone", true})
 	}
 	evictions, inPool := 0, map[string]int{}
 	for _, planned := range move.GetRetirements() {
@@ -119,20 +127,23 @@ func (r *retirer) nodeHitch(move *pb.Move, planned *pb.Retirement, nth int) hitc
 	about := func(reason string, final bool) hitch {
 		return hitch{"node " + planned.GetNodeName() + ": " + reason, final}
 	}
-	if old.GetMoveId() != move.GetId() || old.GetRetirement() != nil || node == nil {
-		return about("it is going anyway", true)
-	}
 	reason := move.GetReason()
+	if old.GetMoveId() != move.GetId() || old.GetRetirement() != nil || node == nil {
+		if disruption.Optional(reason) { // the saving counted on it
+			return about("it is going anyway", true)
+		}
+		return hitch{}
+	}
 	switch now, _ := r.Want(old); {
 	case disruption.Optional(reason):
-	case now == disruption.Underused || now == disruption.Empty, disruption.Certain(reason) && !disruption.Certain(now):
+	case now == disruption.Underused, disruption.Certain(reason) && !disruption.Certain(now):
 		return about("the reason to retire it has passed", true)
 	}
 	if stay := r.Forbids(old, reason); !stay.None() {
 		return about(stay.Reason, stay.Rule != disruption.RulePodBudget) // a rollout uses those up for a moment
 	}
-	if nth > r.Room(old, reason).Most() {
-		return about("its pool's disruption budgets no longer allow it", true)
+	if room := r.Room(old, reason); room.Overdrawn(node) {
+		return about("its pool's disruption budgets no longer allow it", nth > room.Most())
 	}
 	// Or the successors of one node's pods could land on the next.
 	if node.GetHold().GetOwner() != model.HoldRetirement {

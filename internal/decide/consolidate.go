@@ -182,6 +182,16 @@ func (m *mover) choosable(t *trial) bool {
 	t.settings.AlternativePercent = min(t.settings.GetAlternativePercent(), spare)
 	t.settings.SpotAlternativePercent = min(t.settings.GetSpotAlternativePercent(), spare)
 	t.writeLaunches()
+	// minValues can bring in types above any ceiling.
+	for _, h := range t.hosts {
+		if h.isNew() {
+			dearest := slices.MaxFunc(h.offers, func(a, b offer) int { return cmp.Compare(t.market.price(a), t.market.price(b)) })
+			after += t.market.price(dearest) - t.market.price(h.offers[0])
+		}
+	}
+	if before-after < m.leastSaving(t, before) {
+		return false
+	}
 	onSpot := slices.ContainsFunc(t.nodes, func(c *candidate) bool {
 		return c.state.GetInstance().GetOffering().GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_SPOT
 	})

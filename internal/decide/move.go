@@ -45,7 +45,9 @@ type candidate struct {
 	host      *fit.Node
 	tenants   []tenant
 	evictions int
-	price     int64
+	// guarded counts its pods in each PodDisruptionBudget.
+	guarded map[*pb.PodBudget]int
+	price   int64
 	// waste is its price, less what its pods would cost on a node that they filled.
 	waste int64
 }
@@ -191,7 +193,7 @@ func (c *candidate) refused() bool {
 // allowed returns the first candidates that the budgets and the size of a move allow.
 func (m *mover) allowed(candidates []*candidate, reason pb.RetirementReason) []*candidate {
 	var set []*candidate
-	rooms, pods := map[string]*disruption.Room{}, 0
+	rooms, guarded, pods := map[string]*disruption.Room{}, map[*pb.PodBudget]int{}, 0
 	for _, c := range candidates {
 		if len(set) == maxMoveNodes || len(set) > 0 && pods+len(c.tenants) > maxMovePods {
 			break
@@ -199,11 +201,28 @@ func (m *mover) allowed(candidates []*candidate, reason pb.RetirementReason) []*
 		if rooms[c.pool()] == nil {
 			rooms[c.pool()] = new(*m.Room(c.state, reason))
 		}
-		if rooms[c.pool()].Take(c.node) {
-			set, pods = append(set, c), pods+len(c.tenants)
+		if len(set) > 0 && tooSlow(guarded, c) || !rooms[c.pool()].Take(c.node) {
+			continue
+		}
+		set, pods = append(set, c), pods+len(c.tenants)
+		for budget, n := range c.guarded {
+			guarded[budget] += n
 		}
 	}
 	return set
+}
+
+// maxWaves is how many times over a move may use what a PodDisruptionBudget allows at once.
+const maxWaves = 8
+
+// tooSlow reports whether one more node would make a move's drain likely to outlast the move.
+func tooSlow(guarded map[*pb.PodBudget]int, c *candidate) bool {
+	for budget, n := range c.guarded {
+		if guarded[budget] > 0 && guarded[budget]+n > maxWaves*int(max(budget.GetAllowed(), 1)) {
+			return true
+		}
+	}
+	return false
 }
 
 // rotate starts a list at a place that changes with the time, so that rounds that each see only its head see it all between them.

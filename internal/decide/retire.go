@@ -54,13 +54,8 @@ func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 
 func (r *retirer) retire(state *pb.InstanceState, reason pb.RetirementReason, message string) *pb.Retirement {
 	retirement := newRetirement(r.world, state, reason, message)
-	grace := r.snapshot.Pool(retirement.GetPool()).GetDisruption().GetGracePeriod()
-	// An unhealthy node's pods may never end by themselves.
-	if limit := r.settings.GetMoveTimeout(); reason == disruption.Unhealthy && (grace == nil || grace.AsDuration() > limit.AsDuration()) {
-		grace = limit
-	}
-	if grace != nil && reason != disruption.Empty && !disruption.Optional(reason) {
-		retirement.ForceAt = timestamppb.New(r.now.Add(grace.AsDuration()))
+	if grace := r.Grace(state, reason); grace != nil {
+		retirement.ForceAt, retirement.GracePeriod = timestamppb.New(r.now.Add(grace.AsDuration())), grace
 	}
 	r.plan.Retirements = append(r.plan.Retirements, retirement)
 	return retirement
@@ -93,7 +88,8 @@ func (r *retirer) lost(state *pb.InstanceState) bool {
 		r.retire(state, disruption.NodeDeleted, "its Node was deleted")
 	case r.now.Sub(state.GetSince().AsTime()) >= timeout:
 		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED, fmt.Sprintf("it did not register within %s: %s", timeout, joinAdvice))
-	case r.surplus(state):
+	// One that is overdue is left to its registration timeout, which tells on its pool.
+	case r.surplus(state) && r.now.Sub(state.GetSince().AsTime()) < r.settings.GetMoveTimeout().AsDuration()/2:
 		r.retire(state, disruption.Empty, surplusMessage)
 	default:
 		return false
@@ -105,21 +101,28 @@ const surplusMessage = "it was bought for a move, and is not needed"
 
 // surplus reports whether an instance with no pods was bought for a move that has ended.
 func (r *retirer) surplus(state *pb.InstanceState) bool {
-	return state.GetBoughtFor() != "" && r.world.Moves[state.GetBoughtFor()] == nil && len(r.world.Promised(state.GetPlannedId())) == 0 &&
+	return state.GetBoughtFor() != "" && !r.Replacing(state) && len(r.world.Promised(state.GetPlannedId())) == 0 &&
 		!r.world.NodeOf(state.GetInstance().GetId()).GetDoNotDisrupt()
 }
 
 func (r *retirer) retireEmpty(empty []*pb.InstanceState) {
+	type want struct {
+		reason  pb.RetirementReason
+		message string
+	}
+	wants, seated := map[*pb.InstanceState]want{}, seatsOnOpenNodes(r.world)
 	due := slices.DeleteFunc(empty, func(state *pb.InstanceState) bool {
-		reason, _ := r.Want(state)
-		return !r.surplus(state) && (reason != disruption.Empty && reason != disruption.PoolDeleted || !r.Keeps(state, reason).None())
+		reason, message := r.Want(state)
+		wants[state] = want{reason, message}
+		return seated[r.world.NodeOf(state.GetInstance().GetId()).GetName()] != nil ||
+			!r.surplus(state) && (reason != disruption.Empty && reason != disruption.PoolDeleted || !r.Keeps(state, reason).None())
 	})
 	for _, state := range unwanted(r.snapshot, due) {
-		switch reason, message := r.Want(state); {
+		switch want := wants[state]; {
 		case r.surplus(state):
 			r.retire(state, disruption.Empty, surplusMessage)
-		case r.Room(state, reason).Take(r.world.NodeOf(state.GetInstance().GetId())):
-			r.retire(state, reason, message)
+		case r.Room(state, want.reason).Take(r.world.NodeOf(state.GetInstance().GetId())):
+			r.retire(state, want.reason, want.message)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"slices"
 
 	"joiner.sh/joiner/internal/fit"
@@ -41,6 +42,22 @@ func (r *round) gatherSeats() {
 			}
 		}
 	}
+}
+
+// seatsOnOpenNodes returns the room that moves are counting on, by node name.
+func seatsOnOpenNodes(w *world.World) map[string]*pb.Resources {
+	rooms := map[string]*pb.Resources{}
+	for _, move := range w.Moves {
+		for _, s := range move.GetSeats() {
+			if name := s.GetNodeName(); name != "" {
+				rooms[name] = cmp.Or(rooms[name], &pb.Resources{})
+				for range s.GetCount() {
+					model.Add(rooms[name], s.GetRequests())
+				}
+			}
+		}
+	}
+	return rooms
 }
 
 // spares reports whether a host has room for a pod beside its seats.

@@ -24,7 +24,7 @@ func DefaultSettings() *pb.Settings {
 		PausePoolAfter: 3, PausePoolFor: durationpb.New(5 * time.Minute), LongestPoolPause: durationpb.New(time.Hour),
 		EvictionCostMicros: 1000, MinSavingPercent: 5, MoveTimeout: durationpb.New(10 * time.Minute),
 		MoveBackoff: durationpb.New(time.Minute), LongestMoveBackoff: durationpb.New(time.Hour), RegretWait: durationpb.New(15 * time.Minute),
-		RepairAfter: durationpb.New(30 * time.Minute), MaxUnhealthyPercent: 20,
+		RepairAfter: durationpb.New(30 * time.Minute), MaxUnhealthyPercent: 20, DeletedPoolWait: durationpb.New(30 * time.Second),
 	}
 }
 
@@ -58,6 +58,7 @@ func LiveFlags(f *pflag.FlagSet, s *pb.Settings) {
 	f.Var(duration{s.GetLongestMoveBackoff()}, "longest-move-backoff", "the most that a node's wait doubles to")
 	f.Var(optional{duration{s.GetRegretWait()}}, "regret-wait", "after a pool had to buy a saving back, freed room counts as spare only after this long (0: at once)")
 	f.Var(optional{duration{s.GetRepairAfter()}}, "repair-after", "replace a node that has been unhealthy for this long (0: never)")
+	f.Var(optional{duration{s.GetDeletedPoolWait()}}, "deleted-pool-wait", "how long a deleted pool's busy nodes wait, in case it is created again")
 	f.Var(count{&s.MaxUnhealthyPercent, 0}, "max-unhealthy-percent", "replace no unhealthy node while more than this share of its pool or of all nodes is unhealthy")
 }
 

@@ -41,10 +41,10 @@ func (m *mover) look() {
 			continue
 		}
 		c.host, c.evictions = byInstance[c.id()], countEvictions(m.world, c.node.GetName())
-		c.price = m.priceOf(c.state)
+		c.price, c.guarded = m.priceOf(c.state), map[*pb.PodBudget]int{}
 		first := len(pods)
 		// A protected pod needs a place only if it will be forced out while its move lasts.
-		grace := m.snapshot.Pool(c.pool()).GetDisruption().GetGracePeriod()
+		grace := m.Grace(c.state, c.reason)
 		forced := grace != nil && grace.AsDuration() <= m.settings.GetMoveTimeout().AsDuration()
 		for _, pod := range c.host.Pods {
 			if pod.GetNodeName() != "" && pod.GetOwner() != nil && !model.Overhead(pod.Pod) && !pod.GetDeleting() && (forced || !pod.GetDoNotDisrupt()) {
@@ -59,18 +59,33 @@ func (m *mover) look() {
 		for _, pod := range class.pods {
 			c := owners[pod.Pod]
 			delete(owners, pod.Pod)
+			for _, budget := range m.PodBudgets(pod.Pod) {
+				c.guarded[budget]++
+			}
 			c.tenants = append(c.tenants, tenant{pod, class, class.standingOn(r.before, c.host, m.snapshot.Pool(c.pool()).GetWeight())})
 		}
 	}
 	for _, c := range owners { // the round has put these pods off
-		if !disruption.Certain(c.reason) {
-			c.free, c.stay = false, disruption.Stay{Rule: disruption.RuleTurn, Reason: "pending pods are placed first"}
-		}
+		c.free, c.stay = false, disruption.Stay{Rule: disruption.RuleTurn, Reason: "pending pods are placed first"}
+	}
+	m.keepOpenHosts()
+}
+
+// keepOpenHosts leaves the survey only the room that pods could have for good.
+func (m *mover) keepOpenHosts() {
+	r, doomed, seated := m.survey, map[string]bool{}, seatsOnOpenNodes(m.world)
+	for _, c := range m.candidates {
+		doomed[c.id()] = disruption.Certain(c.reason)
 	}
 	r.hosts = slices.DeleteFunc(r.hosts, func(h *host) bool {
-		return !h.isOpen() || m.world.NodeNamed(h.node.Name) == nil || m.world.Moves[m.world.Instances[h.instanceID].GetBoughtFor()] != nil
+		return !h.isOpen() || m.world.NodeNamed(h.node.Name) == nil || doomed[h.instanceID] || m.Replacing(m.world.Instances[h.instanceID])
 	})
 	for _, h := range r.hosts {
+		if room := seated[h.node.Name]; room != nil {
+			h.empty = h.empty.Clone()
+			h.node = h.empty
+			model.Add(h.node.Requested, room)
+		}
 		h.load = load(h.node)
 	}
 }
@@ -121,8 +136,7 @@ func (m *mover) evict(t *trial) (pods int) {
 	}
 	classes := map[key]*class{}
 	for _, node := range t.nodes {
-		// Its replacement has failed, and it goes regardless.
-		if disruption.Certain(t.reason) && m.BackingOff(node.state) {
+		if disruption.Abandoned(node.state, t.reason) {
 			continue
 		}
 		for _, x := range node.tenants {

@@ -46,10 +46,7 @@ func (j *Judge) protects(pod *pb.Pod, reason pb.RetirementReason) Stay {
 	if pod.GetPhase() == pb.Phase_PHASE_PENDING { // the eviction API asks no budget
 		return Stay{}
 	}
-	if j.podBudgets == nil {
-		j.podBudgets = indexPodBudgets(j.world)
-	}
-	switch budgets := j.podBudgets.covering(pod); {
+	switch budgets := j.PodBudgets(pod); {
 	case len(budgets) > 1:
 		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudgets %s and %s, and Kubernetes evicts no such pod: narrow one of them",
 			budgets[0].GetName(), budgets[1].GetName()))
@@ -57,6 +54,14 @@ func (j *Judge) protects(pod *pb.Pod, reason pb.RetirementReason) Stay {
 		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudget %s, which allows no eviction now", budgets[0].GetName()))
 	}
 	return Stay{}
+}
+
+// PodBudgets returns the budgets that a pod is in, by name.
+func (j *Judge) PodBudgets(pod *pb.Pod) []*pb.PodBudget {
+	if j.podBudgets == nil {
+		j.podBudgets = indexPodBudgets(j.world)
+	}
+	return j.podBudgets.covering(pod)
 }
 
 // podBudgets files each budget under a label that all its pods have, so that a pod is tested against few.
@@ -79,7 +84,6 @@ func indexPodBudgets(w *world.World) *podBudgets {
 	return x
 }
 
-// covering returns a pod's budgets by name.
 func (x *podBudgets) covering(pod *pb.Pod) []*pb.PodBudget {
 	if len(x.byLabel) == 0 {
 		return nil

@@ -52,6 +52,11 @@ type Room struct{ most, left, unready int }
 // Most is how many nodes may be leaving at once.
 func (r *Room) Most() int { return r.most }
 
+// Overdrawn reports whether more nodes are leaving or down than the budgets allow, given that this one is leaving.
+func (r *Room) Overdrawn(node *pb.Node) bool {
+	return r.left < 0 || node.GetReady() && r.left < r.unready
+}
+
 // Has reports whether one more node may go. A node that is not Ready is disrupted already,
 // so others like it do not hold it back: it would otherwise use the budget up for ever.
 func (r *Room) Has(node *pb.Node) bool { return r.left > 0 && (!node.GetReady() || r.left > r.unready) }

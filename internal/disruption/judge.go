@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
@@ -39,6 +41,7 @@ type Judge struct {
 
 	recovering bool
 	unclaimed  map[string]bool // instances whose NodeClaim is being deleted
+	replacing  map[string]bool // moves that have not ended, or still have a node to drain
 	// These are filled when first needed.
 	podBudgets *podBudgets
 	census     map[string]health // by pool, and for the cluster under ""
@@ -48,7 +51,14 @@ type Judge struct {
 // NewJudge reads little: the rest is worked out when it is asked for.
 func NewJudge(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Judge {
 	j := &Judge{snapshot: s, world: s.World, settings: settings, now: now, unclaimed: map[string]bool{}, rooms: map[roomKey]*Room{}}
+	j.replacing = map[string]bool{}
+	for id := range s.World.Moves {
+		j.replacing[id] = true
+	}
 	for _, state := range s.World.Instances {
+		if id := state.GetRetirement().GetMoveId(); id != "" && !state.GetDrained() {
+			j.replacing[id] = true
+		}
 		j.recovering = j.recovering || state.GetInherited() && now.Sub(state.GetSince().AsTime()) < settings.GetRegistrationTimeout().AsDuration()
 	}
 	for _, claim := range s.World.NodeClaims {
@@ -61,6 +71,24 @@ func NewJudge(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Judge
 
 // Recovering reports whether history was lost so lately that any node may be one that pods are counting on.
 func (j *Judge) Recovering() bool { return j.recovering }
+
+// Replacing reports whether an instance was bought for pods that may still be evicted.
+func (j *Judge) Replacing(state *pb.InstanceState) bool { return j.replacing[state.GetBoughtFor()] }
+
+// Grace returns the longest that a node's drain may take, or nil.
+func (j *Judge) Grace(state *pb.InstanceState, reason pb.RetirementReason) *durationpb.Duration {
+	grace := state.GetGracePeriod()
+	if pool := j.pool(state); pool.Pool != nil {
+		grace = pool.GetDisruption().GetGracePeriod()
+	}
+	switch limit := j.settings.GetMoveTimeout(); {
+	case reason == Empty || Optional(reason):
+		return nil
+	case reason == Unhealthy && (grace == nil || grace.AsDuration() > limit.AsDuration()):
+		return limit // its pods may never end by themselves
+	}
+	return grace
+}
 
 func (j *Judge) node(state *pb.InstanceState) *pb.Node {
 	return j.world.NodeOf(state.GetInstance().GetId())
@@ -91,11 +119,13 @@ func (j *Judge) Want(state *pb.InstanceState) (pb.RetirementReason, string) {
 	if pool.Pool == nil || pool.GetDeleting() {
 		return PoolDeleted, "its pool was deleted"
 	}
-	if message := j.ailing(j.node(state)); message != "" {
-		return Unhealthy, message
+	// A reason that is held back gives way to those that may not be.
+	ailing := j.ailing(j.node(state))
+	if ailing != "" && j.manyUnhealthy(pool.GetName()).None() {
+		return Unhealthy, ailing
 	}
 	empty := state.GetEmptySince() != nil
-	if empty && j.consolidating(state, Empty).None() {
+	if empty && j.Keeps(state, Empty).None() {
 		return Empty, fmt.Sprintf("it has been empty for %s", j.now.Sub(state.GetEmptySince().AsTime()).Truncate(time.Second))
 	}
 	born := state.GetInstance().GetLaunchedAt()
@@ -104,6 +134,9 @@ func (j *Judge) Want(state *pb.InstanceState) (pb.RetirementReason, string) {
 	}
 	if after := pool.GetDisruption().GetExpireAfter(); after != nil && j.now.Sub(born.AsTime()) >= after.AsDuration() {
 		return Expired, fmt.Sprintf("it is older than its pool allows (%s)", after.AsDuration())
+	}
+	if ailing != "" {
+		return Unhealthy, ailing
 	}
 	if message := drift(j.world, pool, state.GetInstance(), j.node(state)); message != "" {
 		return Drifted, "it has drifted: " + message

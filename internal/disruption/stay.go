@@ -58,7 +58,7 @@ func (j *Judge) unsettled(state *pb.InstanceState, reason pb.RetirementReason) S
 	case reason == NodeDeleted:
 	case j.recovering:
 		return Stay{RuleRecovering, "the log does not reach back to every launch, so nothing is retired for one registration timeout"}
-	case j.world.Moves[state.GetBoughtFor()] != nil:
+	case j.Replacing(state):
 		return Stay{RuleBooting, "it is a replacement in a move that is under way"}
 	case !Settled(state, j.node(state)) || state.GetPlannedId() != "":
 		return Stay{RuleBooting, "it is still booting"}
@@ -135,8 +135,20 @@ func (j *Judge) Forbids(state *pb.InstanceState, reason pb.RetirementReason) Sta
 	return j.blocker(node, reason)
 }
 
-// BackingOff reports whether a move of the node failed too lately for another.
-func (j *Judge) BackingOff(state *pb.InstanceState) bool {
+// maxCertainTries is how often replacements are sought for a node that must go.
+const maxCertainTries = 3
+
+// Abandoned reports whether a node goes without replacements, as they have failed too often.
+func Abandoned(state *pb.InstanceState, reason pb.RetirementReason) bool {
+	return Certain(reason) && state.GetSetbackReason() == reason && state.GetSetbacks() >= maxCertainTries
+}
+
+// backingOff reports whether a move of the node failed too lately for another. One that was only an improvement holds up nothing that is needed.
+func (j *Judge) backingOff(state *pb.InstanceState, reason pb.RetirementReason) bool {
+	failed := state.GetSetbackReason()
+	if Optional(failed) && !Optional(reason) || Certain(failed) {
+		return false
+	}
 	return j.now.Sub(state.GetSetbackAt().AsTime()) < j.backoff(state)
 }
 
@@ -152,9 +164,11 @@ func (j *Judge) backoff(state *pb.InstanceState) time.Duration {
 }
 
 func (j *Judge) pace(state *pb.InstanceState, reason pb.RetirementReason) Stay {
-	switch {
-	case Certain(reason):
-	case reason != Empty && j.BackingOff(state):
+	switch busy := state.GetEmptySince() == nil; {
+	case reason == NodeDeleted:
+	case reason == PoolDeleted && busy && j.now.Sub(state.GetOrphanedAt().AsTime()) < j.settings.GetDeletedPoolWait().AsDuration():
+		return Stay{RuleBackoff, fmt.Sprintf("its pool was deleted, and has %s to be created again", j.settings.GetDeletedPoolWait().AsDuration())}
+	case busy && j.backingOff(state, reason):
 		return Stay{RuleBackoff, fmt.Sprintf("a move of it failed (%s), so the next waits for %s", state.GetSetback(), j.backoff(state))}
 	case !j.Room(state, reason).Has(j.node(state)):
 		return Stay{RuleBudget, "its pool's disruption budgets let no more nodes go for now"}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -20,16 +21,37 @@ func (s *Snapshot) Replaces(instance *pb.InstanceState, podUIDs []string) Verdic
 	}
 	n := s.reserved(node, s.real(node))
 	n.Labels = append(n.Labels, model.StewardLabels())
-	for _, uid := range podUIDs {
-		state := s.World.Pods[uid]
-		if state == nil || state.GetPod().GetDeleting() || model.Finished(state.GetPod()) {
-			continue
-		}
-		pod := s.Pod(state.GetPod())
+	for _, pod := range s.living(podUIDs) {
 		if fault := n.Check(pod); !fault.OK() {
 			return explain(fault, pod, node, n)
 		}
 		n.Add(pod)
 	}
 	return Verdict{Action: Bind}
+}
+
+// Misfits is how many of some pods an open node could no longer take.
+func (s *Snapshot) Misfits(nodeName string, podUIDs []string) (misfits int) {
+	node, pods := s.World.NodeNamed(nodeName), s.living(podUIDs)
+	if node == nil || leaving(s.World.Instances[node.GetInstanceId()], node) {
+		return len(pods)
+	}
+	n := s.real(node)
+	for _, pod := range pods {
+		if n.Check(pod).OK() {
+			n.Add(pod)
+		} else {
+			misfits++
+		}
+	}
+	return misfits
+}
+
+func (s *Snapshot) living(podUIDs []string) (pods []fit.Pod) {
+	for _, uid := range podUIDs {
+		if pod := s.World.Pods[uid].GetPod(); pod != nil && !pod.GetDeleting() && !model.Finished(pod) {
+			pods = append(pods, s.Pod(pod))
+		}
+	}
+	return pods
 }

@@ -86,14 +86,18 @@ type Release struct {
 
 // Inspect taints a retiring node, and only then reads its pods from the API server.
 type Inspect struct {
-	Node       *pb.Node
-	Deadline   time.Time
+	Node     *pb.Node
+	Deadline time.Time
+	// Orphan says that it is to be drained because its pool is gone.
+	Orphan     bool
 	retirement uint64
 }
 
 // Inspection is a tainted node as the API server has it.
 type Inspection struct {
 	DoNotDisrupt bool
+	// DefinitionGone says, of an orphan, that its pool's CRD is gone or going.
+	DefinitionGone bool
 	// Volumes is how many are attached.
 	Volumes int
 	// Pods leaves out those that have finished.

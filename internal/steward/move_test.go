@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/disruption"
@@ -94,6 +95,8 @@ func TestWhatCallsTheDrainOfAMoveOff(t *testing.T) {
 		"node has the annotation":   {&pb.Retirement{Reason: disruption.Drifted, ForceAt: timestamppb.New(start)}, Inspection{DoNotDisrupt: true}},
 		"ns/bare cannot be moved":   {&pb.Retirement{Reason: disruption.Underused}, Inspection{Pods: []Resident{web, {Pod: pod("bare")}}}},
 		"ns/web cannot be moved":    {&pb.Retirement{Reason: disruption.Preference}, Inspection{Pods: []Resident{{Pod: web.Pod, Tolerates: true}}}},
+		"CRD":                       {&pb.Retirement{Reason: disruption.PoolDeleted}, Inspection{Pods: []Resident{web}, DefinitionGone: true}},
+		"pool is back":              {&pb.Retirement{Reason: disruption.PoolDeleted, Pool: "default"}, Inspection{Pods: []Resident{web}}},
 		"in time":                   {&pb.Retirement{Reason: disruption.Underused, GiveUpAt: timestamppb.New(start)}, Inspection{Pods: []Resident{web}}},
 	} {
 		t.Run(says, func(t *testing.T) {
@@ -128,4 +131,19 @@ func TestAGracePeriodEndsADrainAndLeavesPodsTheirOwn(t *testing.T) {
 	r.finish(Result{Inspection: &Inspection{Pods: []Resident{job}, Volumes: 1}})
 	r.wait(time.Minute)
 	r.expect("node.drained")
+}
+
+func TestADrainThatWasHaltedPastItsGracePeriodAsksBudgetsFirst(t *testing.T) {
+	r := retiringInAMove(t, &pb.Retirement{
+		Reason: disruption.Drifted, ForceAt: timestamppb.New(start.Add(5 * time.Minute)), GracePeriod: durationpb.New(5 * time.Minute),
+	})
+	web := Inspection{Pods: []Resident{{Pod: pod("web", owned), Grace: time.Minute}}}
+	r.inspect(web)
+	r.now = r.now.Add(time.Hour)
+	r.expect()
+	r.inspect(web)
+	r.expect("evict web")
+	r.finish(Result{Err: &RefusedError{"no budget"}})
+	r.wait(4 * time.Minute)
+	r.expect("delete web", "inspect n")
 }

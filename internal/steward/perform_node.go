@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
+	"joiner.sh/joiner/internal/apis"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/translate"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -195,6 +196,15 @@ func (p *performer) inspect(ctx context.Context, a Inspect) (*Inspection, error)
 		return nil, err
 	}
 	inspection := &Inspection{DoNotDisrupt: translate.Node(node).GetDoNotDisrupt(), Volumes: len(node.Status.VolumesAttached)}
+	if a.Orphan {
+		kind := apis.NodePools
+		if node.Labels[model.LabelNodeClass] == "" {
+			kind = apis.Provisioners
+		}
+		if inspection.DefinitionGone, err = p.definitionGone(ctx, kind); err != nil {
+			return nil, err
+		}
+	}
 	for i := range pods.Items {
 		pod := &pods.Items[i]
 		resident := Resident{

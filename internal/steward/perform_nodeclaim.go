@@ -111,15 +111,23 @@ func (p *performer) writeNodeClaim(ctx context.Context, m Mirror) error {
 // judgeDeletion accepts a deletion, unless it comes of deleting the CRD, as uninstalling Karpenter can.
 // That would retire every node, so the NodeClaim is let go instead. The CRD is marked before any of its objects.
 func (p *performer) judgeDeletion(ctx context.Context, object *unstructured.Unstructured) error {
-	crd, err := p.metadata.Resource(definitions).Get(ctx, apis.NodeClaims.GroupResource().String(), metav1.GetOptions{})
+	gone, err := p.definitionGone(ctx, apis.NodeClaims)
 	if err != nil {
-		return fmt.Errorf("see whether the CRD is being deleted: %w", err)
+		return err
 	}
-	if crd.DeletionTimestamp != nil {
+	if gone {
 		removeFinalizer(object)
 		return nil
 	}
 	return unstructured.SetNestedField(object.Object, "true", "metadata", "annotations", model.AnnotationDeletionAccepted)
+}
+
+func (p *performer) definitionGone(ctx context.Context, of schema.GroupVersionResource) (bool, error) {
+	crd, err := p.metadata.Resource(definitions).Get(ctx, of.GroupResource().String(), metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, fmt.Errorf("see whether the CRD of %s is being deleted: %w", of.Resource, err)
+	}
+	return err != nil || crd.DeletionTimestamp != nil, nil
 }
 
 // getOrCreateNodeClaim sets no owner, as the garbage collector's delete would retire the node.

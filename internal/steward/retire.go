@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"joiner.sh/joiner/internal/disruption"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -17,7 +15,8 @@ const criticalPriority = 2_000_000_000
 
 // drain is the progress of one retirement. It is rebuilt from the API server after a restart.
 type drain struct {
-	retirement  uint64 // its sequence
+	retirement  uint64    // its sequence
+	since       time.Time // when this spell of it began
 	latest      *Inspection
 	inspections int
 	// objection calls the retirement off.
@@ -35,7 +34,7 @@ func (p *pass) retire(instance *pb.InstanceState, node *pb.Node) {
 	}
 	d := p.drains[node.GetUid()]
 	if d == nil || d.retirement != instance.GetRetirementSequence() {
-		d = &drain{retirement: instance.GetRetirementSequence(), blocked: map[string]string{}}
+		d = &drain{retirement: instance.GetRetirementSequence(), since: p.now, blocked: map[string]string{}}
 		p.drains[node.GetUid()] = d
 	}
 	d.wanted = true
@@ -49,13 +48,13 @@ func (p *pass) retire(instance *pb.InstanceState, node *pb.Node) {
 		return
 	}
 	if d.latest != nil {
-		warning, done := "", false
-		if evicts(retirement) && p.evict(node, d, retirement.GetForceAt()) {
+		warning, done, forceAt := "", false, p.forceAt(retirement, d)
+		if evicts(retirement) && p.evict(node, d, forceAt) {
 			d.emptyAt = time.Time{}
 		} else {
 			warning, done = p.drained(node, d)
 		}
-		if at := retirement.GetForceAt(); !done && at != nil && evicts(retirement) && p.reached(at.AsTime()) {
+		if !done && !forceAt.IsZero() && evicts(retirement) && p.reached(forceAt) {
 			warning, done = "its time to drain ran out", true
 		}
 		if done {
@@ -63,7 +62,10 @@ func (p *pass) retire(instance *pb.InstanceState, node *pb.Node) {
 			return
 		}
 	}
-	p.want(Inspect{Node: node, Deadline: p.now.Add(p.settings.TaintTimeout), retirement: d.retirement})
+	p.want(Inspect{
+		Node: node, Deadline: p.now.Add(p.settings.TaintTimeout), retirement: d.retirement,
+		Orphan: retirement.GetReason() == disruption.PoolDeleted && evicts(retirement),
+	})
 }
 
 func (c *Core) inspectDone(action Inspect, inspection *Inspection) {
@@ -71,6 +73,19 @@ func (c *Core) inspectDone(action Inspect, inspection *Inspection) {
 		d.latest = inspection
 		d.inspections++
 	}
+}
+
+// forceAt returns when a drain ends whatever is left, or zero. A drain that was halted, as by a pause,
+// gets some of its time again: its pods must not all be deleted at once with no budget asked.
+func (p *pass) forceAt(retirement *pb.Retirement, d *drain) time.Time {
+	if retirement.GetForceAt() == nil {
+		return time.Time{}
+	}
+	at := retirement.GetForceAt().AsTime()
+	if again := d.since.Add(min(retirement.GetGracePeriod().AsDuration(), p.settings.ResumedDrainTime)); again.After(at) {
+		return again
+	}
+	return at
 }
 
 // evicts reports whether a retirement moves pods. Any other, known or not, gives way to them.
@@ -89,6 +104,10 @@ func (p *pass) objection(retirement *pb.Retirement, inspection *Inspection) stri
 	switch {
 	case inevitable(retirement):
 		return ""
+	case inspection.DefinitionGone:
+		return "its pool went with the pool's CRD, as when Karpenter is uninstalled: install the CRD and the pool again"
+	case retirement.GetReason() == disruption.PoolDeleted && p.w.PoolNamed(retirement.GetPool()) != nil && !p.w.PoolNamed(retirement.GetPool()).GetDeleting():
+		return "its pool is back"
 	case inspection.DoNotDisrupt && (!forced || retirement.GetReason() != disruption.Expired):
 		return "the node has the annotation " + model.AnnotationDoNotDisrupt
 	case forced:
@@ -127,15 +146,15 @@ func (p *pass) keep(node *pb.Node, d *drain) {
 }
 
 // evict evicts the first group of pods that has any left, and reports whether there is one.
-func (p *pass) evict(node *pb.Node, d *drain, forceAt *timestamppb.Timestamp) (left bool) {
+func (p *pass) evict(node *pb.Node, d *drain, forceAt time.Time) (left bool) {
 	var groups [4][]*pb.Pod
 	for _, resident := range d.latest.Pods {
 		switch {
 		case !p.awaited(resident):
-		case forceAt != nil && !resident.Pod.GetDeleting() && p.reached(forceAt.AsTime().Add(-resident.Grace)):
+		case !forceAt.IsZero() && !resident.Pod.GetDeleting() && p.reached(forceAt.Add(-resident.Grace)):
 			// Only if it is deleted now does it get its whole grace period.
 			left = true
-			p.want(Delete{Seat: Seat{Pod: resident.Pod, Node: node}, Grace: min(resident.Grace, max(forceAt.AsTime().Sub(p.now), time.Second))})
+			p.want(Delete{Seat: Seat{Pod: resident.Pod, Node: node}, Grace: min(resident.Grace, max(forceAt.Sub(p.now), time.Second))})
 		default:
 			group := drainGroup(resident.Pod)
 			groups[group] = append(groups[group], resident.Pod)

@@ -39,10 +39,11 @@ type Settings struct {
 	InitializationTimeout time.Duration
 	NominationGrace       time.Duration
 
-	TaintTimeout    time.Duration
-	DrainInterval   time.Duration
-	StuckPodTimeout time.Duration
-	DetachTimeout   time.Duration
+	TaintTimeout     time.Duration
+	DrainInterval    time.Duration
+	StuckPodTimeout  time.Duration
+	DetachTimeout    time.Duration
+	ResumedDrainTime time.Duration
 
 	NodeClaims     bool
 	StatusInterval time.Duration
@@ -59,7 +60,8 @@ func DefaultSettings() Settings {
 		Placement: PlacementBind, CordonTimeout: 2 * time.Minute, UncordonDelay: 250 * time.Millisecond,
 		InitializationTimeout: 5 * time.Minute, NominationGrace: 30 * time.Second,
 		TaintTimeout: 10 * time.Minute, DrainInterval: time.Second, StuckPodTimeout: time.Minute, DetachTimeout: 2 * time.Minute,
-		NodeClaims: true, StatusInterval: time.Second, EventMaxAge: 15 * time.Minute,
+		ResumedDrainTime: 10 * time.Minute,
+		NodeClaims:       true, StatusInterval: time.Second, EventMaxAge: 15 * time.Minute,
 		BackoffMin: 100 * time.Millisecond, BackoffMax: 10 * time.Second, StaleAfter: 30 * time.Second,
 	}
 }
@@ -76,6 +78,7 @@ func (s *Settings) flags(f *pflag.FlagSet) {
 	duration(&s.StuckPodTimeout, "stuck-pod-timeout", "how long a drain waits for a pod beyond the pod's grace period")
 	duration(&s.DetachTimeout, "detach-timeout", "how long a drained node waits for its volumes to detach")
 	f.BoolVar(&s.NodeClaims, "node-claims", s.NodeClaims, "write a NodeClaim for each instance; false removes them, and retires no node")
+	duration(&s.ResumedDrainTime, "resumed-drain-time", "how much of its terminationGracePeriod a drain has again after a pause, an outage or a restart")
 	duration(&s.StatusInterval, "status-interval", "how often the status of pools, node classes and NodeClaims is worked out")
 	duration(&s.EventMaxAge, "event-max-age", "how long a Kubernetes Event may wait to be written; keep it under the API server's --event-ttl")
 	duration(&s.BackoffMin, "backoff-min", "the first pause after a failed call to Kubernetes")

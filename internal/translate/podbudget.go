@@ -1,6 +1,8 @@
 package translate
 
 import (
+	"math/bits"
+
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/utils/ptr"
 
@@ -8,7 +10,7 @@ import (
 )
 
 // PodBudget translates a PodDisruptionBudget. No selector matches no pod, and an empty one every pod
-// in the namespace. Its counts are left out, as they change with each pod.
+// in the namespace.
 func PodBudget(budget *policyv1.PodDisruptionBudget) *pb.PodBudget {
 	var unused problems // a selector that cannot be read matches nothing, as for the eviction API
 	return &pb.PodBudget{
@@ -16,5 +18,6 @@ func PodBudget(budget *policyv1.PodDisruptionBudget) *pb.PodBudget {
 		Selector:     selector(budget.Spec.Selector, "spec.selector", &unused),
 		Exhausted:    budget.Status.DisruptionsAllowed <= 0 || budget.Status.ObservedGeneration < budget.Generation,
 		FreesUnready: ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
+		Allowed:      int32(uint32(1) << bits.Len32(uint32(max(budget.Status.DisruptionsAllowed, 0))) >> 1),
 	}
 }

@@ -75,7 +75,7 @@ func (w *World) keep(step *pb.Step) {
 		return
 	}
 	if instance.GetRetirement().GetMoveId() != "" {
-		w.setBack(instance, step.GetMessage())
+		w.setBack(instance, pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED, step.GetMessage())
 	}
 	instance.Retirement, instance.RetirementSequence, instance.EmptySince, instance.MoveId, instance.BoughtFor = nil, 0, nil, "", ""
 	w.checkEmpty(w.NodeOf(id))

@@ -166,7 +166,7 @@ func (w *World) endMove(end *pb.MoveEnd) {
 	for _, retirement := range move.GetMove().GetRetirements() {
 		if instance := w.Instances[retirement.GetInstanceId()]; instance.GetMoveId() == end.GetMoveId() {
 			if instance.MoveId = ""; instance.GetRetirement() == nil {
-				w.setBack(instance, end.GetMessage())
+				w.setBack(instance, move.GetMove().GetReason(), end.GetMessage())
 			}
 			w.changed(KindInstance, retirement.GetInstanceId())
 		}
@@ -176,9 +176,12 @@ func (w *World) endMove(end *pb.MoveEnd) {
 	}
 }
 
-func (w *World) setBack(instance *pb.InstanceState, why string) {
+func (w *World) setBack(instance *pb.InstanceState, reason pb.RetirementReason, why string) {
+	if instance.GetSetbackReason() != reason {
+		instance.Setbacks = 0
+	}
 	instance.Setbacks++
-	instance.SetbackAt, instance.Setback = w.now(), why
+	instance.SetbackAt, instance.SetbackReason, instance.Setback = w.now(), reason, why
 }
 
 func (w *World) expireMoves() {

@@ -16,6 +16,11 @@ func (w *World) putPool(s *Source, pool *pb.Pool) {
 func (w *World) deletePool(uid string) {
 	w.forgive(uid)
 	delete(w.Regrets, uid)
+	for _, instance := range w.Instances {
+		if pool := w.Pools[uid]; pool != nil && instance.GetInstance().GetPool() == pool.GetName() {
+			instance.OrphanedAt, instance.GracePeriod = w.now(), pool.GetDisruption().GetGracePeriod()
+		}
+	}
 	drop(w, KindPool, w.Pools, uid)
 }
 

@@ -705,12 +705,17 @@ type InstanceState struct {
 	// When a pod last came or went, and when one last went. Registering counts as both.
 	PodsChangedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=pods_changed_at,json=podsChangedAt,proto3" json:"pods_changed_at,omitempty"`
 	RoomFreedAt   *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=room_freed_at,json=roomFreedAt,proto3" json:"room_freed_at,omitempty"`
-	// How many moves of it have failed, when the latest did, and why.
+	// How many moves of it have failed in a row, when the latest did, and why.
 	Setbacks  int32                  `protobuf:"varint,16,opt,name=setbacks,proto3" json:"setbacks,omitempty"`
 	SetbackAt *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=setback_at,json=setbackAt,proto3" json:"setback_at,omitempty"`
 	Setback   string                 `protobuf:"bytes,18,opt,name=setback,proto3" json:"setback,omitempty"`
 	// The latest, until it is retired or in a move. It lists no instances.
-	Stay          *Stay `protobuf:"bytes,19,opt,name=stay,proto3" json:"stay,omitempty"`
+	Stay *Stay `protobuf:"bytes,19,opt,name=stay,proto3" json:"stay,omitempty"`
+	// What those moves were for. It is unset if it was the steward that called them off.
+	SetbackReason RetirementReason `protobuf:"varint,20,opt,name=setback_reason,json=setbackReason,proto3,enum=joiner.v1.RetirementReason" json:"setback_reason,omitempty"`
+	// When its pool was deleted, and the terminationGracePeriod that the pool had.
+	OrphanedAt    *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=orphaned_at,json=orphanedAt,proto3" json:"orphaned_at,omitempty"`
+	GracePeriod   *durationpb.Duration   `protobuf:"bytes,22,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -874,6 +879,27 @@ func (x *InstanceState) GetSetback() string {
 func (x *InstanceState) GetStay() *Stay {
 	if x != nil {
 		return x.Stay
+	}
+	return nil
+}
+
+func (x *InstanceState) GetSetbackReason() RetirementReason {
+	if x != nil {
+		return x.SetbackReason
+	}
+	return RetirementReason_RETIREMENT_REASON_UNSPECIFIED
+}
+
+func (x *InstanceState) GetOrphanedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.OrphanedAt
+	}
+	return nil
+}
+
+func (x *InstanceState) GetGracePeriod() *durationpb.Duration {
+	if x != nil {
+		return x.GracePeriod
 	}
 	return nil
 }
@@ -1540,7 +1566,7 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x19\n" +
 	"\bround_id\x18\x06 \x01(\tR\aroundId\x12\x16\n" +
 	"\x06lacked\x18\a \x01(\tR\x06lacked\x12\x17\n" +
-	"\amove_id\x18\b \x01(\tR\x06moveId\"\xb5\x06\n" +
+	"\amove_id\x18\b \x01(\tR\x06moveId\"\xf4\a\n" +
 	"\rInstanceState\x12/\n" +
 	"\binstance\x18\x01 \x01(\v2\x13.joiner.v1.InstanceR\binstance\x12\x1d\n" +
 	"\n" +
@@ -1569,7 +1595,11 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
 	"setback_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tsetbackAt\x12\x18\n" +
 	"\asetback\x18\x12 \x01(\tR\asetback\x12#\n" +
-	"\x04stay\x18\x13 \x01(\v2\x0f.joiner.v1.StayR\x04stay\"\xf1\x02\n" +
+	"\x04stay\x18\x13 \x01(\v2\x0f.joiner.v1.StayR\x04stay\x12B\n" +
+	"\x0esetback_reason\x18\x14 \x01(\x0e2\x1b.joiner.v1.RetirementReasonR\rsetbackReason\x12;\n" +
+	"\vorphaned_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"orphanedAt\x12<\n" +
+	"\fgrace_period\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\"\xf1\x02\n" +
 	"\tMoveState\x12#\n" +
 	"\x04move\x18\x01 \x01(\v2\x0f.joiner.v1.MoveR\x04move\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -1682,12 +1712,13 @@ var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*Retirement)(nil),            // 37: joiner.v1.Retirement
 	(*Interruption)(nil),          // 38: joiner.v1.Interruption
 	(*Stay)(nil),                  // 39: joiner.v1.Stay
-	(*Move)(nil),                  // 40: joiner.v1.Move
-	(*Resources)(nil),             // 41: joiner.v1.Resources
-	(*OfferingSet)(nil),           // 42: joiner.v1.OfferingSet
-	(*Ban)(nil),                   // 43: joiner.v1.Ban
-	(*PoolPause)(nil),             // 44: joiner.v1.PoolPause
-	(*durationpb.Duration)(nil),   // 45: google.protobuf.Duration
+	(RetirementReason)(0),         // 40: joiner.v1.RetirementReason
+	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
+	(*Move)(nil),                  // 42: joiner.v1.Move
+	(*Resources)(nil),             // 43: joiner.v1.Resources
+	(*OfferingSet)(nil),           // 44: joiner.v1.OfferingSet
+	(*Ban)(nil),                   // 45: joiner.v1.Ban
+	(*PoolPause)(nil),             // 46: joiner.v1.PoolPause
 }
 var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
 	14, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
@@ -1735,27 +1766,30 @@ var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
 	14, // 42: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
 	14, // 43: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
 	39, // 44: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
-	40, // 45: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
-	7,  // 46: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
-	14, // 47: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
-	13, // 48: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
-	41, // 49: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
-	14, // 50: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
-	14, // 51: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
-	14, // 52: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
-	14, // 53: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
-	42, // 54: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
-	42, // 55: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
-	43, // 56: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
-	14, // 57: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
-	44, // 58: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
-	45, // 59: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
-	41, // 60: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	40, // 45: joiner.v1.InstanceState.setback_reason:type_name -> joiner.v1.RetirementReason
+	14, // 46: joiner.v1.InstanceState.orphaned_at:type_name -> google.protobuf.Timestamp
+	41, // 47: joiner.v1.InstanceState.grace_period:type_name -> google.protobuf.Duration
+	42, // 48: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
+	7,  // 49: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
+	14, // 50: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
+	13, // 51: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
+	43, // 52: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
+	14, // 53: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
+	14, // 54: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
+	14, // 55: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
+	14, // 56: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
+	44, // 57: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
+	44, // 58: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
+	45, // 59: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
+	14, // 60: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
+	46, // 61: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
+	41, // 62: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
+	43, // 63: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_checkpoint_proto_init() }

@@ -799,7 +799,9 @@ type PodBudget struct {
 	// It allows no eviction now, or its status is behind its spec.
 	Exhausted bool `protobuf:"varint,5,opt,name=exhausted,proto3" json:"exhausted,omitempty"`
 	// It lets pods that are not ready be evicted even then.
-	FreesUnready  bool `protobuf:"varint,6,opt,name=frees_unready,json=freesUnready,proto3" json:"frees_unready,omitempty"`
+	FreesUnready bool `protobuf:"varint,6,opt,name=frees_unready,json=freesUnready,proto3" json:"frees_unready,omitempty"`
+	// How many evictions it allows now, rounded down to a power of two so that it seldom changes.
+	Allowed       int32 `protobuf:"varint,7,opt,name=allowed,proto3" json:"allowed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -874,6 +876,13 @@ func (x *PodBudget) GetFreesUnready() bool {
 		return x.FreesUnready
 	}
 	return false
+}
+
+func (x *PodBudget) GetAllowed() int32 {
+	if x != nil {
+		return x.Allowed
+	}
+	return 0
 }
 
 type DaemonSet struct {
@@ -1102,14 +1111,15 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"namespaces\x18\x03 \x03(\tR\n" +
 	"namespaces\x12B\n" +
 	"\x12namespace_selector\x18\x04 \x01(\v2\x13.joiner.v1.SelectorR\x11namespaceSelector\x12\x16\n" +
-	"\x06weight\x18\x05 \x01(\x05R\x06weight\"\xc3\x01\n" +
+	"\x06weight\x18\x05 \x01(\x05R\x06weight\"\xdd\x01\n" +
 	"\tPodBudget\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12/\n" +
 	"\bselector\x18\x04 \x01(\v2\x13.joiner.v1.SelectorR\bselector\x12\x1c\n" +
 	"\texhausted\x18\x05 \x01(\bR\texhausted\x12#\n" +
-	"\rfrees_unready\x18\x06 \x01(\bR\ffreesUnready\"\xec\x01\n" +
+	"\rfrees_unready\x18\x06 \x01(\bR\ffreesUnready\x12\x18\n" +
+	"\aallowed\x18\a \x01(\x05R\aallowed\"\xec\x01\n" +
 	"\tDaemonSet\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +

@@ -364,6 +364,8 @@ type Settings struct {
 	// A node that is unhealthy for this long is replaced, unless more than that share of nodes is unhealthy. Zero: never.
 	RepairAfter         *durationpb.Duration `protobuf:"bytes,46,opt,name=repair_after,json=repairAfter,proto3" json:"repair_after,omitempty"`
 	MaxUnhealthyPercent int32                `protobuf:"varint,47,opt,name=max_unhealthy_percent,json=maxUnhealthyPercent,proto3" json:"max_unhealthy_percent,omitempty"`
+	// How long a deleted pool's busy nodes wait, in case it is created again.
+	DeletedPoolWait *durationpb.Duration `protobuf:"bytes,48,opt,name=deleted_pool_wait,json=deletedPoolWait,proto3" json:"deleted_pool_wait,omitempty"`
 	// In shadow mode, how long reports share one packing.
 	ShadowInterval *durationpb.Duration `protobuf:"bytes,60,opt,name=shadow_interval,json=shadowInterval,proto3" json:"shadow_interval,omitempty"`
 	unknownFields  protoimpl.UnknownFields
@@ -580,6 +582,13 @@ func (x *Settings) GetMaxUnhealthyPercent() int32 {
 		return x.MaxUnhealthyPercent
 	}
 	return 0
+}
+
+func (x *Settings) GetDeletedPoolWait() *durationpb.Duration {
+	if x != nil {
+		return x.DeletedPoolWait
+	}
+	return nil
 }
 
 func (x *Settings) GetShadowInterval() *durationpb.Duration {
@@ -1089,7 +1098,9 @@ type Retirement struct {
 	// If pods are left then, the steward calls it off. Absent: never.
 	GiveUpAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=give_up_at,json=giveUpAt,proto3" json:"give_up_at,omitempty"`
 	// The node goes then, whatever protects its pods. Absent: never.
-	ForceAt       *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=force_at,json=forceAt,proto3" json:"force_at,omitempty"`
+	ForceAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=force_at,json=forceAt,proto3" json:"force_at,omitempty"`
+	// How long after the retirement that is.
+	GracePeriod   *durationpb.Duration `protobuf:"bytes,9,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1180,6 +1191,13 @@ func (x *Retirement) GetForceAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Retirement) GetGracePeriod() *durationpb.Duration {
+	if x != nil {
+		return x.GracePeriod
+	}
+	return nil
+}
+
 var File_joiner_v1_round_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_round_proto_rawDesc = "" +
@@ -1193,7 +1211,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x05build\x18\x05 \x01(\tR\x05build\x12(\n" +
 	"\x04kind\x18\x06 \x01(\x0e2\x14.joiner.v1.RoundKindR\x04kind\x12\x16\n" +
 	"\x06events\x18\a \x01(\x05R\x06events\x12-\n" +
-	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xdc\v\n" +
+	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xa3\f\n" +
 	"\bSettings\x12\x1b\n" +
 	"\tmax_nodes\x18\x01 \x01(\x05R\bmaxNodes\x12&\n" +
 	"\x0fmax_cost_micros\x18\x02 \x01(\x03R\rmaxCostMicros\x12(\n" +
@@ -1225,7 +1243,8 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\vregret_wait\x18- \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"regretWait\x12<\n" +
 	"\frepair_after\x18. \x01(\v2\x19.google.protobuf.DurationR\vrepairAfter\x122\n" +
-	"\x15max_unhealthy_percent\x18/ \x01(\x05R\x13maxUnhealthyPercent\x12B\n" +
+	"\x15max_unhealthy_percent\x18/ \x01(\x05R\x13maxUnhealthyPercent\x12E\n" +
+	"\x11deleted_pool_wait\x180 \x01(\v2\x19.google.protobuf.DurationR\x0fdeletedPoolWait\x12B\n" +
 	"\x0fshadow_interval\x18< \x01(\v2\x19.google.protobuf.DurationR\x0eshadowInterval\"\x8e\x01\n" +
 	"\n" +
 	"Relaxation\x12\x19\n" +
@@ -1264,7 +1283,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12<\n" +
 	"\rcapacity_type\x18\x03 \x01(\x0e2\x17.joiner.v1.CapacityTypeR\fcapacityType\x12%\n" +
-	"\x0einstance_types\x18\x04 \x03(\tR\rinstanceTypes\"\xb7\x02\n" +
+	"\x0einstance_types\x18\x04 \x03(\tR\rinstanceTypes\"\xf5\x02\n" +
 	"\n" +
 	"Retirement\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
@@ -1276,7 +1295,8 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\amove_id\x18\x06 \x01(\tR\x06moveId\x128\n" +
 	"\n" +
 	"give_up_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bgiveUpAt\x125\n" +
-	"\bforce_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aforceAt*\x85\x01\n" +
+	"\bforce_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aforceAt\x12<\n" +
+	"\fgrace_period\x18\t \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod*\x85\x01\n" +
 	"\tRoundKind\x12\x1a\n" +
 	"\x16ROUND_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11ROUND_KIND_LAUNCH\x10\x01\x12\x19\n" +
@@ -1355,25 +1375,27 @@ var file_joiner_v1_round_proto_depIdxs = []int32{
 	14, // 14: joiner.v1.Settings.longest_move_backoff:type_name -> google.protobuf.Duration
 	14, // 15: joiner.v1.Settings.regret_wait:type_name -> google.protobuf.Duration
 	14, // 16: joiner.v1.Settings.repair_after:type_name -> google.protobuf.Duration
-	14, // 17: joiner.v1.Settings.shadow_interval:type_name -> google.protobuf.Duration
-	1,  // 18: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
-	7,  // 19: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
-	8,  // 20: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
-	11, // 21: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
-	13, // 22: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
-	13, // 23: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
-	14, // 24: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
-	13, // 25: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
-	14, // 26: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
-	15, // 27: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
-	2,  // 28: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
-	13, // 29: joiner.v1.Retirement.give_up_at:type_name -> google.protobuf.Timestamp
-	13, // 30: joiner.v1.Retirement.force_at:type_name -> google.protobuf.Timestamp
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	14, // 17: joiner.v1.Settings.deleted_pool_wait:type_name -> google.protobuf.Duration
+	14, // 18: joiner.v1.Settings.shadow_interval:type_name -> google.protobuf.Duration
+	1,  // 19: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
+	7,  // 20: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
+	8,  // 21: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
+	11, // 22: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
+	13, // 23: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
+	13, // 24: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
+	14, // 25: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
+	13, // 26: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
+	14, // 27: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
+	15, // 28: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
+	2,  // 29: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
+	13, // 30: joiner.v1.Retirement.give_up_at:type_name -> google.protobuf.Timestamp
+	13, // 31: joiner.v1.Retirement.force_at:type_name -> google.protobuf.Timestamp
+	14, // 32: joiner.v1.Retirement.grace_period:type_name -> google.protobuf.Duration
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_round_proto_init() }
