@@ -188,3 +188,32 @@ func TestAdoptGoesOnAfterACrashAtEachWrite(t *testing.T) {
 	}
 	k.wantBonds("in the end", node, bonds{joinerTags: true})
 }
+
+// With Karpenter stopped, nothing else would lift its finalizer from the Node of a reclaimed instance.
+func TestAdoptReleasesADeletedNodeOnlyOnceItsInstanceHasEnded(t *testing.T) {
+	ctx := empty(t, flags{stack.EC2Sim: {"--boot-time=100ms"}})
+	must(t, shared.Start(ctx, stack.EC2Sim))
+	k := karpenter{scenario.Scene{Client: shared.Client}, t, ctx}
+	must(t, k.Apply(ctx, scenario.Manifest(scenario.General.Manifest)))
+	node := k.launch("general", "general-a")
+	must(t, k.Kube.CoreV1().Nodes().Delete(ctx, node.name, metav1.DeleteOptions{}))
+	k.says(1, "adopt --all", "1 refused", "undrained")
+
+	_, err := ec2.NewFromConfig(k.aws()).TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{node.instanceID}})
+	must(t, err)
+	// It holds no Lease, as if it were restarting.
+	must(t, k.Apply(ctx, []byte(`
+apiVersion: v1
+kind: Pod
+metadata: {name: karpenter-0, labels: {app.kubernetes.io/name: karpenter}}
+spec: {containers: [{name: controller, image: karpenter}]}`)))
+	k.says(1, "adopt --all", "as pod default/karpenter-0")
+	must(t, k.Kube.CoreV1().Pods(metav1.NamespaceDefault).Delete(ctx, "karpenter-0", *metav1.NewDeleteOptions(0)))
+
+	k.says(0, "adopt --all", "1 released")
+	_, nodeErr := k.Kube.CoreV1().Nodes().Get(ctx, node.name, metav1.GetOptions{})
+	_, claimErr := k.Dynamic.Resource(stack.NodeClaims).Get(ctx, node.claim, metav1.GetOptions{})
+	if !apierrors.IsNotFound(nodeErr) || !apierrors.IsNotFound(claimErr) {
+		t.Errorf("reading the Node gives %v, and the NodeClaim %v", nodeErr, claimErr)
+	}
+}
