@@ -83,9 +83,13 @@ type loop struct {
 	waiting  atomic.Bool // active, but not yet or no longer vouching for EC2
 }
 
-// observe wakes the loop for all but news of pods, which is most of the log and none of its business.
+// Concerns reports whether an update calls for a step. News of pods is most of the log, and none of the launcher's business.
+func Concerns(update service.Update) bool {
+	return len(update.Changes) == 0 || slices.ContainsFunc(update.Changes, func(c world.Change) bool { return c.Kind != world.KindPod })
+}
+
 func (l *loop) observe(_ *world.World, update service.Update) {
-	if len(update.Changes) == 0 || slices.ContainsFunc(update.Changes, func(c world.Change) bool { return c.Kind != world.KindPod }) {
+	if Concerns(update) {
 		select {
 		case l.changed <- struct{}{}:
 		default:

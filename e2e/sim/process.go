@@ -1,0 +1,209 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"joiner.sh/joiner/internal/bus"
+	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// A process is one life of a replica. It stands in for package service: it follows the log, and serves terms.
+type process struct {
+	*sim
+	name      string
+	publisher pb.Publisher
+	program   program
+	own       []*thread
+	// started is false in a standby that will begin to read only when it is needed, as a new pod would.
+	started bool
+	current *term
+
+	world *world.World
+	// updates counts the world's changes.
+	updates   int
+	knewUntil time.Time
+
+	dead                     bool
+	pausedUntil, behindUntil time.Time
+	cutUntil                 [3]time.Time // by peer
+}
+
+// A program is a service's loop around its core.
+type program interface {
+	// start begins what runs in a standby too.
+	start(*process)
+	serve(*thread)
+}
+
+type term struct {
+	publisher pb.Publisher
+	epoch     string
+	last      uint64
+	writing   mutex
+	ended     bool
+	// vouched is the knewUntil of the watcher's messages.
+	vouched time.Time
+}
+
+func (s *sim) startServices() {
+	for _, publisher := range []pb.Publisher{pb.Watcher, pb.Scheduler, pb.Launcher, pb.Steward} {
+		for replica := range 2 {
+			s.processes = append(s.processes, nil)
+			s.boot(len(s.processes)-1, publisher, replica == 1 && s.chance(0.25))
+		}
+	}
+}
+
+func (s *sim) boot(slot int, publisher pb.Publisher, warm bool) {
+	p := &process{sim: s, name: fmt.Sprintf("%s-%c", publisher, 'a'+slot%2), publisher: publisher, world: world.New()}
+	if old := s.processes[slot]; old != nil {
+		p.cutUntil = old.cutUntil
+	}
+	switch s.processes[slot] = p; publisher {
+	case pb.Watcher:
+		p.program = &watcherLoop{}
+	case pb.Scheduler:
+		p.program = &schedulerLoop{}
+	case pb.Launcher:
+		p.program = &launcherLoop{}
+	default:
+		p.program = &stewardLoop{}
+	}
+	if warm {
+		p.begin()
+	}
+	p.spawn(nil, (*thread).lead)
+}
+
+func (p *process) begin() {
+	if !p.started {
+		p.started = true
+		p.program.start(p)
+	}
+}
+
+func (p *process) cutOff(from peer) bool { return p.now.Before(p.cutUntil[from]) }
+
+func (t *thread) lead() {
+	free := func() bool { return t.log.leases[t.publisher] == nil && !t.cutOff(peerLog) }
+	for t.await(never, free) && t.sleep(t.between(0, 500*time.Millisecond)) {
+		if !free() {
+			continue
+		}
+		t.begin()
+		won := &term{publisher: t.publisher}
+		t.current, t.log.leases[t.publisher] = won, won
+		t.spawn(won, (*thread).serveTerm)
+		if t.await(never, func() bool { return won.ended }) && !t.cutOff(peerLog) {
+			t.log.release(won)
+		}
+	}
+}
+
+func (t *thread) serveTerm() {
+	defer t.end(t.term)
+	if t.call(peerLog, "taking over", func() { t.term.epoch, t.term.last = t.log.epoch, t.log.newest[t.publisher].sequence }) != nil {
+		return
+	}
+	fence := heartbeat()
+	if t.publisher == pb.Watcher || t.publisher == pb.Launcher {
+		fence = &pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: t.newID("sync")}}}
+	}
+	if t.publish(fence) {
+		t.note(t.name, "is the active replica")
+		t.program.serve(t)
+	}
+}
+
+func (p *process) end(term *term) {
+	if !term.ended && !p.dead {
+		p.note(p.name, "ends its term")
+	}
+	term.ended = true
+	p.notify()
+}
+
+func heartbeat() *pb.Event {
+	return &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{}}}
+}
+
+func (t *thread) beat() {
+	for t.sleep(heartbeatInterval) {
+		t.publish(heartbeat())
+	}
+}
+
+// publish returns once the world has the events. A failure ends the term.
+func (t *thread) publish(events ...*pb.Event) bool {
+	if len(events) == 0 || !t.lock(&t.term.writing) {
+		return t.alive()
+	}
+	for len(events) > 0 {
+		n := bus.BatchLength(events)
+		if !t.send(events[:n]) {
+			t.end(t.term)
+			return false
+		}
+		events = events[n:]
+	}
+	last := t.term.last
+	t.unlock(&t.term.writing)
+	return t.await(never, func() bool {
+		return t.publisher == pb.Watcher || t.world.Epoch == t.term.epoch && t.world.Sequence >= last
+	})
+}
+
+func (t *thread) send(events []*pb.Event) bool {
+	const attempts = 3
+	kind, expected := events[0].Type(), t.term.last
+	t.count(kind)
+	if t.tamper.events != nil {
+		events = t.tamper.events(proto.CloneOf(&pb.Batch{Events: events}).GetEvents())
+	}
+	m := message{id: t.newID("message"), publisher: t.publisher, data: must(proto.Marshal(&pb.Batch{Events: events})), knewUntil: t.term.vouched}
+	for range attempts {
+		var stored uint64
+		if t.call(peerLog, kind, func() { stored = t.log.store(t.term.epoch, expected, m) }) == nil {
+			t.term.last = stored
+			return stored != 0
+		}
+	}
+	return false
+}
+
+func (t *thread) sync(listing []*pb.Event) bool {
+	id := t.newID("sync")
+	events := append([]*pb.Event{{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: id}}}}, listing...)
+	return t.publish(append(events, &pb.Event{Body: &pb.Event_SyncFinished{SyncFinished: &pb.Sync{Id: id, Count: int64(len(listing))}}})...)
+}
+
+// follow keeps the process's world up to date. Other threads get turns between its messages.
+func (p *process) follow(observe func(*world.World, service.Update)) {
+	p.spawn(nil, func(t *thread) {
+		news := func() bool { return p.world.Epoch != p.log.epoch || p.world.Sequence < p.log.last() }
+		for t.await(never, news) && t.sleep(t.between(time.Microsecond, 5*time.Millisecond)) {
+			if until := later(p.behindUntil, p.cutUntil[peerLog]); p.now.Before(until) {
+				t.sleep(until.Sub(p.now))
+				continue
+			}
+			update := service.Update{Reset: p.world.Epoch != p.log.epoch || p.world.Sequence < p.log.expired}
+			if update.Reset {
+				p.world = p.log.restore()
+			} else {
+				update.Entry = p.log.entry(p.world.Sequence + 1)
+				update.Changes = p.world.Apply(update.Entry)
+			}
+			if p.knewUntil = start; p.world.Sequence > 0 {
+				p.knewUntil = p.log.messages[p.world.Sequence-1].knewUntil
+			}
+			observe(p.world, update)
+			p.updates++
+			p.notify()
+		}
+	})
+}
