@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -40,29 +42,52 @@ func (b *Bus) checkpointBucket() string { return b.streamName() + "-checkpoints"
 
 // Checkpoints lists those that the log continues, oldest first.
 func (b *Bus) Checkpoints(ctx context.Context, log Info) ([]Checkpoint, error) {
-	store, err := b.js.ObjectStore(ctx, b.checkpointBucket())
+	_, err := b.js.ObjectStore(ctx, b.checkpointBucket())
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open bucket %s: %w", b.checkpointBucket(), err)
 	}
-	all, err := b.list(ctx, store)
+	all, err := b.list(ctx)
 	return slices.DeleteFunc(all, func(c Checkpoint) bool { return !c.continues(log) }), err
 }
 
-func (b *Bus) list(ctx context.Context, store jetstream.ObjectStore) ([]Checkpoint, error) {
+// list reads the objects' descriptions itself. The store's own List never returns if the latest is not JSON.
+func (b *Bus) list(ctx context.Context) ([]Checkpoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.config.Timeout)
 	defer cancel()
-	objects, err := store.List(ctx)
-	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
+	inbox, err := b.conn.SubscribeSync(b.conn.NewInbox())
+	if err != nil {
+		return nil, fmt.Errorf("list checkpoints: %w", err)
+	}
+	defer func() { _ = inbox.Unsubscribe() }() // NATS then removes the consumer.
+	prefix := "$O." + b.checkpointBucket() + ".M."
+	consumer, err := b.js.CreatePushConsumer(ctx, "OBJ_"+b.checkpointBucket(), jetstream.ConsumerConfig{
+		Name: NewID(), DeliverSubject: inbox.Subject, FilterSubject: prefix + ">", DeliverPolicy: jetstream.DeliverLastPerSubjectPolicy,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1,
+	})
+	if err != nil {
 		return nil, fmt.Errorf("list checkpoints: %w", err)
 	}
 	var all []Checkpoint
-	for _, object := range objects {
+	for left := consumer.CachedInfo().NumPending + consumer.CachedInfo().Delivered.Consumer; left > 0; {
+		msg, err := inbox.NextMsgWithContext(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("list checkpoints: %w", err)
+		}
+		meta, err := msg.Metadata()
+		if err != nil {
+			return nil, fmt.Errorf("list checkpoints: %w", err)
+		}
+		left = meta.NumPending
+		var object jetstream.ObjectInfo
+		if json.Unmarshal(msg.Data, &object) != nil || object.Deleted || msg.Subject != prefix+base64.URLEncoding.EncodeToString([]byte(object.Name)) {
+			continue
+		}
 		epoch, digits, _ := strings.Cut(object.Name, "-")
 		if sequence, err := strconv.ParseUint(digits, 10, 64); err == nil {
-			all = append(all, Checkpoint{Epoch: epoch, Sequence: sequence, SavedAt: object.ModTime})
+			all = append(all, Checkpoint{Epoch: epoch, Sequence: sequence, SavedAt: meta.Timestamp})
 		}
 	}
 	slices.SortFunc(all, func(a, b Checkpoint) int { return cmp.Compare(a.Sequence, b.Sequence) })
@@ -139,7 +164,7 @@ func (b *Bus) SaveCheckpoint(ctx context.Context, c Checkpoint, data []byte, kee
 	if err != nil {
 		return err
 	}
-	all, err := b.list(ctx, store)
+	all, err := b.list(ctx)
 	for _, old := range surplus(all, log, keep) {
 		err = errors.Join(err, store.Delete(ctx, old.object()))
 	}

@@ -78,3 +78,19 @@ func TestCheckpointsEndWithTheirTails(t *testing.T) {
 		t.Errorf("listed %v of %d stored, want only the new one", kept, stored)
 	}
 }
+
+func TestGarbageInTheBucketHidesNoCheckpoint(t *testing.T) {
+	ctx, r := newRig(t)
+	w := r.writer(ctx, pb.Watcher)
+	litter := func(subject, data string) {
+		_, err := r.raw.Publish(ctx, "$O."+streamName+"-checkpoints.M."+subject, []byte(data))
+		r.must(err)
+	}
+	r.checkpoint(ctx, w, 5)
+	litter("misplaced", `{"name": "old-1"}`)
+	litter("garbage", "\xff")
+	if all, err := r.bus.Checkpoints(ctx, r.info(ctx)); err != nil || len(all) != 1 {
+		t.Fatalf("listed %v, with the error %v; want one checkpoint", all, err)
+	}
+	r.checkpoint(ctx, w, 5)
+}
