@@ -70,6 +70,7 @@ func Run(ctx context.Context, env *service.Env, settings Settings, access aws.Co
 		}
 		return nil
 	})
+	env.Needs("EC2", account.Probe)
 	env.Lead(ctx, pb.Launcher, l.follower, l.serve)
 	return nil
 }

@@ -47,6 +47,16 @@ func NewAccount(config aws.Config) *Account {
 	}
 }
 
+// Probe returns nil if EC2 answers at all, even with a refusal.
+func (a *Account) Probe(ctx context.Context) error {
+	_, err := a.EC2.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{MaxResults: aws.Int32(5)},
+		func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
+	if err != nil && FaultOf(err).Code == "" {
+		return err
+	}
+	return nil
+}
+
 // plainBodies hides a request body's WriteTo. The SDK closes the body when the answer begins, after which
 // WriteTo fails; net/http, if it was still checking for the body's end, then drops the connection mid-answer.
 type plainBodies struct{ client aws.HTTPClient }

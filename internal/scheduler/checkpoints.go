@@ -11,14 +11,14 @@ import (
 	"joiner.sh/joiner/internal/world"
 )
 
-// checkpoints saves the world at the start of a term, and then by time and by messages.
+// checkpoints saves the world at the start of a term, and then as each falls due.
 // A failure is retried and stops nothing: readers can do without.
 func (s *scheduler) checkpoints(ctx context.Context) error {
 	ticker := time.NewTicker(s.env.Options.HeartbeatInterval)
 	defer ticker.Stop()
 	var last bus.Checkpoint
 	for {
-		next, data, err := s.encodeIfDue(last)
+		next, data, err := s.encodeIfDue(ctx, last)
 		if data != nil {
 			if err = s.env.Bus.SaveCheckpoint(ctx, next, data, s.settings.Checkpoints); err == nil {
 				last = next
@@ -35,9 +35,20 @@ func (s *scheduler) checkpoints(ctx context.Context) error {
 	}
 }
 
-func (s *scheduler) encodeIfDue(last bus.Checkpoint) (next bus.Checkpoint, data []byte, err error) {
+// checkpointDue goes by time and by messages. In a full log it also stays ahead of retention:
+// a reader with no checkpoint forgets the nodes that are on their way, and buys them again.
+func (s Settings) checkpointDue(last bus.Checkpoint, log bus.Info, now time.Time) bool {
+	return now.Sub(last.SavedAt) >= s.CheckpointInterval || log.Last >= last.Sequence+s.CheckpointMessages ||
+		log.First > 1 && last.Sequence < (log.First+log.Last)/2
+}
+
+func (s *scheduler) encodeIfDue(ctx context.Context, last bus.Checkpoint) (next bus.Checkpoint, data []byte, err error) {
+	log, err := s.env.Bus.Info(ctx)
+	if err != nil || !s.settings.checkpointDue(last, log, time.Now()) {
+		return next, nil, err
+	}
 	s.follower.View(func(w *world.World) {
-		if w.Sequence == 0 || time.Since(last.SavedAt) < s.settings.CheckpointInterval && w.Sequence-last.Sequence < s.settings.CheckpointMessages {
+		if w.Sequence <= last.Sequence {
 			return
 		}
 		next = bus.Checkpoint{Epoch: w.Epoch, Sequence: w.Sequence, SavedAt: time.Now()}

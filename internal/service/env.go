@@ -27,6 +27,7 @@ type Env struct {
 	mu     sync.Mutex
 	checks []func() error
 	own    http.ServeMux
+	need   *need
 
 	metrics atomic.Pointer[http.Handler]
 }

@@ -53,7 +53,7 @@ func (d Definition) FlagSet(o *Options) *pflag.FlagSet {
 	f.BoolVar(&o.Pprof, "pprof", o.Pprof, "also serve /debug/pprof/")
 	f.TextVar(&o.LogLevel, "log-level", o.LogLevel, "debug, info, warn or error")
 	f.StringVar(&o.LogFormat, "log-format", o.LogFormat, "json or text")
-	f.DurationVar(&o.LeaseTTL, "lease-ttl", o.LeaseTTL, "how long a standby waits for a silent active replica")
+	f.DurationVar(&o.LeaseTTL, "lease-ttl", o.LeaseTTL, "how long a standby waits for an active replica that is silent, or cut off from the API server or EC2")
 	f.DurationVar(&o.HeartbeatInterval, "heartbeat-interval", o.HeartbeatInterval, "how often an active replica publishes a heartbeat")
 	f.DurationVar(&o.StaleAfter, "stale-after", o.StaleAfter, "launch and retire nothing once the watcher or launcher is silent for this long")
 	f.DurationVar(&o.RetryInterval, "retry-interval", o.RetryInterval, "the pause before trying again what failed")

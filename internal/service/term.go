@@ -14,8 +14,8 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Term is one unbroken spell as a publisher's active replica. It ends when the
-// lease is lost or a publish fails, and its context is then cancelled.
+// Term is one unbroken spell as a publisher's active replica. It ends when the lease is lost,
+// a publish fails or what the service needs is silent, and its context is then cancelled.
 // Its methods are safe for concurrent use.
 type Term struct {
 	env      *Env
@@ -49,6 +49,9 @@ func (e *Env) Lead(ctx context.Context, publisher pb.Publisher, follower *Follow
 	host, _ := os.Hostname()
 	holder := host + "/" + bus.NewID()
 	e.Retry(ctx, "not the active replica", func() error {
+		if err := e.need.regain(ctx, e.Options.LeaseTTL); err != nil {
+			return err
+		}
 		var lease *bus.Lease
 		err := e.Bus.Ensure(ctx)
 		if err == nil {
@@ -73,6 +76,16 @@ func (e *Env) serveTerm(
 	holding.Go(func() { end(e.hold(ctx, lease)) })
 	defer holding.Wait()
 	defer end(nil)
+	if e.need != nil {
+		// A replica that is cut off must not vouch for what it last saw.
+		reached := make(chan struct{})
+		holding.Go(func() { end(e.need.watch(ctx, e.Options.LeaseTTL, reached)) })
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-reached:
+		}
+	}
 
 	writer, err := e.Bus.Writer(ctx, publisher)
 	if err != nil {

@@ -65,6 +65,11 @@ func (o *options) run(ctx context.Context, env *service.Env) error {
 	if err != nil {
 		return err
 	}
+	probe, err := kube.Probe(config)
+	if err != nil {
+		return err
+	}
+	env.Needs("the API server", probe)
 	l := &loop{options: o, log: env.Log, calls: calls, core: NewCore(o.Settings), finished: make(chan struct{}, 1)}
 	l.actions = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "joiner_steward_actions_total", Help: "The steward's actions on Kubernetes, by outcome: ok, outdated, refused or failed.",

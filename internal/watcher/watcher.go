@@ -53,7 +53,7 @@ func Definition() service.Definition {
 		},
 		Run: func(ctx context.Context, env *service.Env) error {
 			kube.LogTo(env.Log)
-			clients, err := connect(connection, env.Name)
+			clients, err := connect(connection, env)
 			if err != nil {
 				return err
 			}
@@ -62,11 +62,16 @@ func Definition() service.Definition {
 	}
 }
 
-func connect(connection kube.Options, name string) (clients Clients, err error) {
-	config, err := connection.Config(name)
+func connect(connection kube.Options, env *service.Env) (clients Clients, err error) {
+	config, err := connection.Config(env.Name)
 	if err != nil {
 		return clients, err
 	}
+	probe, err := kube.Probe(config)
+	if err != nil {
+		return clients, err
+	}
+	env.Needs("the API server", probe)
 	if clients.Dynamic, err = dynamic.NewForConfig(config); err != nil {
 		return clients, err
 	}
