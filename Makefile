@@ -21,9 +21,9 @@ UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus soak bench bench-retire \
-	stop kubectl spot-out spot-back events dist images push test-packages configuration baseline check-breaking \
-	fuzz lint vet generate check-generated tidy check-tidy clean FORCE
+.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus test-chaos \
+	sim chaos soak fuzz bench bench-retire bench-scale stop kubectl spot-out spot-back events dist images push test-packages \
+	configuration baseline check-breaking lint vet generate check-generated tidy check-tidy clean FORCE
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -105,6 +105,11 @@ fuzz: ## Fuzz each parser of outside input for FUZZTIME (RUN=regexp picks some)
 		echo "$$target in $${file%/*}"; \
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 5s || exit 1; \
 	done
+chaos: bin/e2e/chaos bin/tools/helm ## Apply real faults to a throwaway Docker stack under churn (FAULTS=names or globs picks some)
+	@exec bin/e2e/chaos --faults='$(FAULTS)'
+
+test-chaos: bin/e2e/chaos bin/tools/helm ## Apply a few of those faults, and check all but the times
+	@exec bin/e2e/chaos --faults=kill-scheduler,pause-launcher,cut-leaders-from-apiserver,garbage --times=false
 
 DURATION ?= 30m
 PLOT     ?= bin/soak/soak.svg
@@ -189,6 +194,10 @@ bin/e2e/demo: FORCE
 bin/e2e/soak: FORCE
 	@echo "building $@"
 	@go build -o $@ ./e2e/soak
+
+bin/e2e/chaos: FORCE
+	@echo "building $@"
+	@go build -o $@ ./e2e/chaos
 
 bin/e2e/bench: FORCE
 	@echo "building $@"

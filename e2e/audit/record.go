@@ -44,8 +44,8 @@ type Recorder struct {
 	pods    map[types.UID]Progress
 }
 
-// Record starts watching a cluster that has no nodes yet, until Stop.
-func Record(ctx context.Context, client kubernetes.Interface) (*Recorder, error) {
+// Record starts watching a cluster that has no nodes yet, until Stop. The observers see each write too.
+func Record(ctx context.Context, client kubernetes.Interface, observers ...func(watch.Event)) (*Recorder, error) {
 	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -65,6 +65,9 @@ func Record(ctx context.Context, client kubernetes.Interface) (*Recorder, error)
 		r.watching.Go(func() {
 			for event := range watcher.ResultChan() {
 				r.observe(event)
+				for _, observe := range observers {
+					observe(event)
+				}
 			}
 		})
 	}

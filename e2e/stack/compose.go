@@ -75,12 +75,29 @@ func newCompose(ctx context.Context, dir, project, tag string) (*Compose, error)
 	return nil, errors.New("found neither `docker compose` nor `docker-compose`: install one, or use `make dev`, which needs no Docker")
 }
 
+// Overlay lays another compose file over docker-compose.yaml. env sets its variables.
+func (c *Compose) Overlay(file string, env ...string) {
+	c.command, c.env = append(c.command, "--file", file), append(c.env, env...)
+}
+
+// Project is the name that labels the containers.
+func (c *Compose) Project() string { return c.project }
+
+// Build makes the parts' images, and one for each further command of e2e/cmd.
+func (c *Compose) Build(ctx context.Context, progress io.Writer, tools ...string) error {
+	if c.root == Archive() {
+		return errors.New("containers are built from source: run `make up` in a checkout, or use `stack dev`")
+	}
+	programs := append(programsOf(Parts()), tool("stack"))
+	for _, name := range tools {
+		programs = append(programs, tool(name))
+	}
+	return buildImages(ctx, progress, c.root, c.tag, programs...)
+}
+
 // Up builds the images, then does as Start.
 func (c *Compose) Up(ctx context.Context, progress io.Writer) (*Client, error) {
-	if c.root == Archive() {
-		return nil, errors.New("containers are built from source: run `make up` in a checkout, or use `stack dev`")
-	}
-	if err := buildImages(ctx, progress, c.root, c.tag, append(programsOf(Parts()), tool("stack"))...); err != nil {
+	if err := c.Build(ctx, progress); err != nil {
 		return nil, err
 	}
 	return c.Start(ctx, progress)
@@ -88,7 +105,7 @@ func (c *Compose) Up(ctx context.Context, progress io.Writer) (*Client, error) {
 
 // Start runs the containers, with the data that they had, and waits until all are healthy.
 func (c *Compose) Start(ctx context.Context, progress io.Writer) (*Client, error) {
-	if err := c.run(ctx, progress, "up", "--detach", "--remove-orphans"); err != nil {
+	if err := c.Run(ctx, progress, "up", "--detach", "--remove-orphans"); err != nil {
 		return nil, err
 	}
 	if err := c.AwaitHealthy(ctx, Parts()...); err != nil {
@@ -115,7 +132,7 @@ func (c *Compose) Connect(ctx context.Context) (*Client, error) {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return nil, err
 	}
-	if err := c.copyKubeconfig(ctx, addresses); err != nil {
+	if err := c.CopyKubeconfig(ctx, containers[APIServer].ID, addresses); err != nil {
 		return nil, err
 	}
 	if addresses.NATSPasswordFile, err = c.copyReaderPassword(ctx); err != nil {
@@ -127,12 +144,8 @@ func (c *Compose) Connect(ctx context.Context) (*Client, error) {
 	return Connect(addresses)
 }
 
-// copyKubeconfig fetches the containers' kubeconfig and points it at the published port.
-func (c *Compose) copyKubeconfig(ctx context.Context, addresses Addresses) error {
-	container, err := c.output(ctx, "ps", "--quiet", string(APIServer))
-	if err != nil {
-		return err
-	}
+// CopyKubeconfig fetches the kubeconfig from an API server's container, and points it at the published port.
+func (c *Compose) CopyKubeconfig(ctx context.Context, container string, addresses Addresses) error {
 	if _, err := output(ctx, c.root, nil, "docker", "cp", container+":/data/"+kubeconfigFile, addresses.Kubeconfig); err != nil {
 		return err
 	}
@@ -152,7 +165,7 @@ func (c *Compose) Down(ctx context.Context, progress io.Writer) error {
 	if c.tag != localTag {
 		args = append(args, "--rmi", "all")
 	}
-	if err := c.run(ctx, progress, args...); err != nil {
+	if err := c.Run(ctx, progress, args...); err != nil {
 		return err
 	}
 	return errors.Join(os.RemoveAll(filepath.Join(c.dir, readerPasswordFile)),
@@ -175,7 +188,8 @@ func (c *Compose) output(ctx context.Context, args ...string) (string, error) {
 	return output(ctx, c.root, c.env, slices.Concat(c.command, args)...)
 }
 
-func (c *Compose) run(ctx context.Context, progress io.Writer, args ...string) error {
+// Run calls compose for this project.
+func (c *Compose) Run(ctx context.Context, progress io.Writer, args ...string) error {
 	cmd := exec.CommandContext(ctx, c.command[0], slices.Concat(c.command[1:], args)...)
 	cmd.Dir, cmd.Env = c.root, append(os.Environ(), c.env...)
 	cmd.Stdout, cmd.Stderr = progress, progress

@@ -24,7 +24,7 @@ func (c *Compose) Replace(ctx context.Context, progress io.Writer, part Part) er
 	if err := buildImages(ctx, progress, c.root, c.tag, part.program()); err != nil {
 		return err
 	}
-	if err := c.run(ctx, progress, "up", "--detach", "--no-deps", "--force-recreate", string(part)); err != nil {
+	if err := c.Run(ctx, progress, "up", "--detach", "--no-deps", "--force-recreate", string(part)); err != nil {
 		return err
 	}
 	return c.AwaitHealthy(ctx, part)
@@ -32,7 +32,7 @@ func (c *Compose) Replace(ctx context.Context, progress io.Writer, part Part) er
 
 // Stop ends the containers and keeps their data, for Start or Up to go on from.
 func (c *Compose) Stop(ctx context.Context, progress io.Writer) error {
-	return c.run(ctx, progress, "stop", "--timeout", "5")
+	return c.Run(ctx, progress, "stop", "--timeout", "5")
 }
 
 // A Container is the one that runs a part.

@@ -28,11 +28,12 @@ func run(listen, monitor, store, config string) error {
 	if store == "" {
 		return errors.New("--store is required: name a directory for JetStream's data")
 	}
-	opts := &server.Options{JetStream: true, StoreDir: store}
+	opts := &server.Options{}
 	err := opts.ProcessConfigFile(config)
 	if err != nil {
 		return fmt.Errorf("--config: %w", err)
 	}
+	opts.JetStream, opts.StoreDir = true, store
 	if opts.Host, opts.Port, err = hostPort(listen); err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
