@@ -24,6 +24,9 @@ UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e
 .PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus test-chaos \
 	sim chaos soak fuzz bench bench-retire bench-scale stop kubectl spot-out spot-back events dist images push test-packages \
 	configuration baseline check-breaking lint vet generate check-generated tidy check-tidy clean FORCE
+.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus soak bench bench-retire \
+	stop kubectl spot-out spot-back events dist images push test-packages configuration baseline check-breaking \
+	bench-scale fuzz lint vet generate check-generated tidy check-tidy clean FORCE
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -122,6 +125,9 @@ bench: bin/e2e/bench ## Measure cost, speed and memory (WORKLOADS=folder, CATALO
 bench-retire: bin/e2e/bench ## Halve a running workload, and fail unless its cost settles near a fresh plan's (WORKLOAD=file, CATALOG=file)
 	@exec bin/e2e/bench --workload='$(WORKLOAD)' --catalog='$(CATALOG)' --parts=retire
 
+bench-scale: bin/e2e/scale ## Measure the scheduler and the log at 5,000 nodes and at 500 (PARTS=decide,restart,...)
+	@exec bin/e2e/scale --parts='$(PARTS)'
+
 lint: bin/tools/golangci-lint bin/tools/buf ## Run golangci-lint and buf lint
 	@for module in $(MODULES); do \
 		echo "golangci-lint $$module"; \
@@ -198,6 +204,9 @@ bin/e2e/soak: FORCE
 bin/e2e/chaos: FORCE
 	@echo "building $@"
 	@go build -o $@ ./e2e/chaos
+bin/e2e/scale: FORCE
+	@echo "building $@"
+	@go build -o $@ ./e2e/scale
 
 bin/e2e/bench: FORCE
 	@echo "building $@"

@@ -33,6 +33,7 @@ type Follower struct {
 	acts bool
 
 	caughtUp atomic.Bool
+	read     atomic.Uint64
 	behind   atomic.Uint64
 	lag      atomic.Int64
 	// stalled is when reading began to fail, or nil.
@@ -56,6 +57,8 @@ func (e *Env) Follow(observe func(*world.World, Update)) *Follower {
 		ConstLabels: e.labels(nil),
 	})
 	e.Registry.MustRegister(f.damaged)
+	e.gauge("joiner_log_read_sequence", "The sequence of the latest message in the service's world.", nil,
+		func() float64 { return float64(f.read.Load()) })
 	e.gauge("joiner_log_lag_messages", "Messages in the log that the service has not read.", nil,
 		func() float64 { return float64(f.behind.Load()) })
 	e.gauge("joiner_log_lag_seconds", "How old the latest message was when the service read it, or how long reading has failed.", nil,
@@ -217,6 +220,7 @@ func (f *Follower) update(change func() Update) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	update := change()
+	f.read.Store(f.world.Sequence)
 	if f.observe != nil {
 		f.observe(f.world, update)
 	}
