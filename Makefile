@@ -24,9 +24,6 @@ UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e
 .PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus test-chaos \
 	sim chaos soak fuzz bench bench-retire bench-scale stop kubectl spot-out spot-back events dist images push test-packages \
 	configuration baseline check-breaking lint vet generate check-generated tidy check-tidy clean FORCE
-.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus soak bench bench-retire \
-	stop kubectl spot-out spot-back events dist images push test-packages configuration baseline check-breaking \
-	bench-scale fuzz lint vet generate check-generated tidy check-tidy clean FORCE
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -86,9 +83,9 @@ test-e2e: bin/e2e/stack bin/tools/helm ## Run the end-to-end tests (RUN=regexp p
 	@bin/e2e/stack build
 	go test -count=1 -p 1 -timeout 20m -v -run '$(RUN)' ./e2e ./e2e/stack ./e2e/chart
 
-# These three measure memory or run single-threaded code at length, which the race detector only slows down.
+# These four measure memory or run single-threaded code at length, which the race detector only slows down.
 test-race: ## Run the unit tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race $(filter-out %/e2e/churn %/e2e/soak %/e2e/differential,$(UNIT))
+	CGO_ENABLED=1 go test -race $(filter-out %/e2e/churn %/e2e/soak %/e2e/differential %/e2e/sim,$(UNIT))
 
 test-browser: ## Test the console in Chromium, leaving screenshots in bin/screenshots
 	go test -count=1 -timeout 20m -v -tags browser ./e2e/browser
@@ -108,6 +105,12 @@ fuzz: ## Fuzz each parser of outside input for FUZZTIME (RUN=regexp picks some)
 		echo "$$target in $${file%/*}"; \
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime '$(FUZZTIME)' -fuzzminimizetime 5s || exit 1; \
 	done
+
+SEEDS ?= 200
+FROM  ?= 1
+sim: ## Simulate the services under faults for SEEDS seeds starting at FROM (SEED=n traces one)
+	go test -count=1 -timeout 0 -v -run '^TestSeeds$$' ./e2e/sim -seeds='$(SEEDS)' -from='$(FROM)' -seed='$(or $(SEED),0)'
+
 chaos: bin/e2e/chaos bin/tools/helm ## Apply real faults to a throwaway Docker stack under churn (FAULTS=names or globs picks some)
 	@exec bin/e2e/chaos --faults='$(FAULTS)'
 
@@ -204,6 +207,7 @@ bin/e2e/soak: FORCE
 bin/e2e/chaos: FORCE
 	@echo "building $@"
 	@go build -o $@ ./e2e/chaos
+
 bin/e2e/scale: FORCE
 	@echo "building $@"
 	@go build -o $@ ./e2e/scale
