@@ -40,7 +40,10 @@ rules:
   - {apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get]}
   - {apiGroups: [karpenter.sh], resources: [nodepools/status, provisioners/status, nodeclaims/status], verbs: [update]}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, create, update, delete]}
-  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [nodeclaims.karpenter.sh], verbs: [get]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [nodeclaims.karpenter.sh, nodepools.karpenter.sh, provisioners.karpenter.sh]
+    verbs: [get]
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [get]}
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses/status], verbs: [update]}
 ---
