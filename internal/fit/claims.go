@@ -25,7 +25,7 @@ func (t *Topology) gatherClaims(judged []Pod, others []*Node) {
 	for _, pod := range judged {
 		for _, need := range pod.Storage.Needs {
 			if users[need.Claim] > 1 && t.byClaim[need.Claim] == nil {
-				g := &Group{ID: len(t.Groups), Key: model.LabelZone, Hard: true, claim: &need}
+				g := &Group{ID: len(t.Groups), Key: model.LabelZone, Hard: true, counted: true, claim: &need}
 				t.Groups, t.byClaim[need.Claim] = append(t.Groups, g), g
 			}
 		}

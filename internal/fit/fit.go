@@ -39,6 +39,30 @@ func (f Fault) Lasting() bool { return f.Rule != RuleSpread && f.Rule != RuleAff
 type Pod struct {
 	*pb.Pod
 	Storage Storage
+
+	spec   *pb.PodSpec
+	labels map[string]string
+}
+
+// Bare returns a pod that has no claims. Given its spec and labels, most checks need not read the pod itself.
+func Bare(pod *pb.Pod, spec *pb.PodSpec, labels map[string]string) Pod {
+	return Pod{Pod: pod, spec: spec, labels: labels}
+}
+
+// GetSpec is that of the pod.
+func (p Pod) GetSpec() *pb.PodSpec {
+	if p.spec != nil {
+		return p.spec
+	}
+	return p.Pod.GetSpec()
+}
+
+// GetLabels is that of the pod.
+func (p Pod) GetLabels() map[string]string {
+	if p.spec != nil {
+		return p.labels
+	}
+	return p.Pod.GetLabels()
 }
 
 // Storage is what a pod's claims ask of a node.

@@ -19,8 +19,9 @@ type Group struct {
 	// Scope is set for a spread.
 	Scope *Scope
 
-	terms []*pb.PodTerm // a member matches all of them
-	claim *VolumeNeed   // or else it mounts this
+	counted bool          // a tally knows its members
+	terms   []*pb.PodTerm // a member matches all of them
+	claim   *VolumeNeed   // or else it mounts this
 }
 
 // PerHost reports whether each node is a domain of its own.
@@ -90,30 +91,8 @@ func (t *Topology) group(key string, scope *Scope, terms ...*pb.PodTerm) *Group 
 		g = &Group{ID: len(t.Groups), Key: key, Scope: scope, terms: terms}
 		t.groupNamed[name.String()] = g
 		t.Groups = append(t.Groups, g)
-		t.index(g)
 	}
 	return g
-}
-
-// index files a group under a label that all its members have, so that a pod is tested against few groups.
-func (t *Topology) index(g *Group) {
-	selector := g.terms[0].GetSelector()
-	if selector == nil {
-		return
-	}
-	for _, r := range selector.GetRequirements() {
-		if r.GetOperator() != pb.Operator_OPERATOR_IN {
-			continue
-		}
-		if !slices.Contains(t.indexedKeys, r.GetKey()) {
-			t.indexedKeys = append(t.indexedKeys, r.GetKey())
-		}
-		for _, value := range slices.Compact(slices.Sorted(slices.Values(r.GetValues()))) {
-			t.byLabel[label{r.GetKey(), value}] = append(t.byLabel[label{r.GetKey(), value}], g)
-		}
-		return
-	}
-	t.unindexed = append(t.unindexed, g)
 }
 
 func (t *Topology) scope(spec *pb.PodSpec, spread *pb.Spread) *Scope {

@@ -24,6 +24,7 @@ type Node struct {
 	Requested *pb.Resources
 	ports     []*pb.HostPort
 	volumes   []VolumeNeed
+	repelling []*pb.PodSpec // of each pod with a hard anti-affinity
 }
 
 // Placeholder returns the name and hostname label for a node that has not registered.
@@ -36,6 +37,7 @@ func Placeholder(id string) (string, map[string]string) {
 func (n *Node) Clone() *Node {
 	c := *n
 	c.Pods, c.ports, c.volumes = slices.Clip(n.Pods), slices.Clip(n.ports), slices.Clip(n.volumes)
+	c.repelling = slices.Clip(n.repelling)
 	c.Requested = &pb.Resources{}
 	model.Add(c.Requested, n.Requested)
 	return &c
@@ -60,6 +62,9 @@ func (n *Node) Add(pod Pod) {
 	n.Pods = append(n.Pods, pod)
 	model.Add(n.Requested, pod.GetSpec().GetRequests())
 	n.ports = append(n.ports, pod.GetSpec().GetHostPorts()...)
+	if len(pod.GetSpec().GetAntiAffinity()) > 0 {
+		n.repelling = append(n.repelling, pod.GetSpec())
+	}
 	for _, need := range pod.Storage.Needs {
 		if need.Driver != "" && !n.attached(need) {
 			n.volumes = append(n.volumes, need)

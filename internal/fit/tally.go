@@ -51,8 +51,12 @@ func (y *Tally) AddNode(n *Node) {
 	for _, scope := range y.topology.Scopes {
 		y.AddDomain(scope, n)
 	}
+	var room [8]*Group
 	for _, pod := range n.Pods {
-		y.count(y.topology.Memberships(pod), y.topology.repelling[pod.GetSpec()], n, true)
+		y.count(y.topology.appendCounting(room[:0], pod), nil, n, true)
+	}
+	for _, spec := range n.repelling {
+		y.count(nil, y.topology.repelling[spec], n, true)
 	}
 }
 
@@ -80,7 +84,7 @@ func (y *Tally) AddFresh(s Subject, n *Node) { y.count(s.Member, s.AntiAffinity,
 func (y *Tally) count(member, repelled []*Group, n *Node, hosts bool) {
 	for _, g := range member {
 		domain, ok := g.domain(n)
-		if !ok {
+		if !ok || !g.counted {
 			continue
 		}
 		c := &y.groups[g.ID]
@@ -106,7 +110,7 @@ func (y *Tally) count(member, repelled []*Group, n *Node, hosts bool) {
 // counts for an affinity wider than a host: pods go one by one, so successors must follow those that have not gone yet.
 func (y *Tally) Remove(s Subject, n *Node) {
 	for _, g := range s.Member {
-		if domain, ok := g.domain(n); ok && (!g.Attracting || g.PerHost()) {
+		if domain, ok := g.domain(n); ok && g.counted && (!g.Attracting || g.PerHost()) {
 			c := &y.groups[g.ID]
 			c.total, c.least = c.total-1, 0
 			decrement(c.members, domain)
@@ -133,7 +137,7 @@ func increment(m map[string]int, key string) map[string]int {
 	return m
 }
 
-// Members is how many pods of a group are in a node's domain.
+// Members is how many pods of a group, which some judged pod has a rule about, are in a node's domain.
 func (y *Tally) Members(g *Group, n *Node) int {
 	if domain, ok := n.Labels.Get(g.Key); ok {
 		return y.groups[g.ID].members[domain]

@@ -14,18 +14,16 @@ type Topology struct {
 	Groups []*Group
 	Scopes []*Scope
 
-	namespaces  map[string]map[string]string
-	rules       map[rulesKey]*Rules
-	repelling   map[*pb.PodSpec][]*Group
-	groupNamed  map[string]*Group
-	scopeNamed  map[string]*Scope
-	indexedKeys []string
-	byLabel     map[label][]*Group
-	unindexed   []*Group
-	byClaim     map[string]*Group
+	namespaces map[string]map[string]string
+	rules      map[rulesKey]*Rules
+	repelling  map[*pb.PodSpec][]*Group
+	groupNamed map[string]*Group
+	scopeNamed map[string]*Scope
+	// The first groups are those that judged pods have rules about, and only their members are counted.
+	// Of the rest, which other pods repel, a tally needs only the holders.
+	counted, uncounted groupIndex
+	byClaim            map[string]*Group
 }
-
-type label struct{ key, value string }
 
 type rulesKey struct {
 	spec      *pb.PodSpec
@@ -50,24 +48,31 @@ type Spread struct {
 func NewTopology(namespaces map[string]map[string]string, judged []Pod, others []*Node) *Topology {
 	t := &Topology{
 		namespaces: namespaces, rules: map[rulesKey]*Rules{}, repelling: map[*pb.PodSpec][]*Group{},
-		groupNamed: map[string]*Group{}, scopeNamed: map[string]*Scope{}, byLabel: map[label][]*Group{},
+		groupNamed: map[string]*Group{}, scopeNamed: map[string]*Scope{},
 	}
 	for _, pod := range judged {
 		if key := (rulesKey{pod.GetSpec(), pod.GetNamespace()}); t.rules[key] == nil {
 			t.rules[key] = t.gather(key.spec, key.namespace)
 		}
 	}
+	for _, g := range t.Groups {
+		g.counted = true
+		t.counted.add(g)
+	}
 	// A node's pods are in no order, and the order of groups decides which fault is told.
 	repelling := map[*pb.PodSpec]bool{}
 	for _, node := range others {
-		for _, pod := range node.Pods {
-			if len(pod.GetSpec().GetAntiAffinity()) > 0 {
-				repelling[pod.GetSpec()] = true
-			}
+		for _, spec := range node.repelling {
+			repelling[spec] = true
 		}
 	}
 	for _, spec := range slices.SortedFunc(maps.Keys(repelling), func(a, b *pb.PodSpec) int { return cmp.Compare(a.GetHash(), b.GetHash()) }) {
 		t.gatherAntiAffinity(spec)
+	}
+	for _, g := range t.Groups {
+		if !g.counted {
+			t.uncounted.add(g)
+		}
 	}
 	t.gatherClaims(judged, others)
 	return t
@@ -135,28 +140,29 @@ func (s Subject) Groups() []*Group {
 	return slices.Compact(groups)
 }
 
-// Memberships returns the groups that count a pod, sorted by ID.
+// Memberships returns the groups that a pod is in, sorted by ID.
 func (t *Topology) Memberships(pod Pod) []*Group {
-	var groups []*Group
-	test := func(candidates []*Group) {
-		for _, g := range candidates {
-			if t.member(g, pod) {
-				groups = append(groups, g)
-			}
-		}
-	}
-	test(t.unindexed)
+	groups := t.appendMatches(t.appendCounting(nil, pod), &t.uncounted, pod)
+	slices.SortFunc(groups, byID)
+	return groups
+}
+
+// appendCounting appends those of a pod's groups whose members are counted.
+func (t *Topology) appendCounting(groups []*Group, pod Pod) []*Group {
 	for _, need := range pod.Storage.Needs {
 		if g := t.byClaim[need.Claim]; g != nil {
 			groups = append(groups, g)
 		}
 	}
-	for _, key := range t.indexedKeys {
-		if value, ok := pod.GetLabels()[key]; ok {
-			test(t.byLabel[label{key, value}])
+	return t.appendMatches(groups, &t.counted, pod)
+}
+
+func (t *Topology) appendMatches(groups []*Group, x *groupIndex, pod Pod) []*Group {
+	for g := range x.candidates(pod) {
+		if t.member(g, pod) {
+			groups = append(groups, g)
 		}
 	}
-	slices.SortFunc(groups, byID)
 	return groups
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // View is a tally as a pod would find it on one node.
@@ -68,8 +69,8 @@ func (v View) repelled(g *Group) bool {
 	if !ok {
 		return false
 	}
-	return v.tally.groups[g.ID].holders[domain] > 0 || v.fresh && slices.ContainsFunc(v.node.Pods, func(p Pod) bool {
-		return slices.Contains(v.tally.topology.repelling[p.GetSpec()], g)
+	return v.tally.groups[g.ID].holders[domain] > 0 || v.fresh && slices.ContainsFunc(v.node.repelling, func(spec *pb.PodSpec) bool {
+		return slices.Contains(v.tally.topology.repelling[spec], g)
 	})
 }
 

@@ -27,15 +27,19 @@ type Host struct {
 // assigned or nominated are counted on their nodes; Waiting returns the others.
 func (s *Snapshot) Hosts() []Host {
 	w := s.World
-	var hosts []Host
+	hosts := make([]Host, 0, len(w.Nodes))
 	nominated := map[string][]*pb.PodState{}
 	for state := range w.Pending() {
 		if name := state.GetPod().GetNominatedNodeName(); state.GetPlannedId() == "" && s.Nominated(state.GetPod()) {
 			nominated[name] = append(nominated[name], state)
 		}
 	}
+	displaced := map[*pb.PodState]bool{}
+	for state := range w.Displaced() {
+		displaced[state] = true
+	}
 	for _, node := range slices.SortedFunc(maps.Values(w.Nodes), func(a, b *pb.Node) int { return cmp.Compare(a.GetName(), b.GetName()) }) {
-		host := s.registered(node)
+		host := s.registered(node, displaced)
 		s.addAll(host.Node, nominated[node.GetName()])
 		hosts = append(hosts, host)
 	}
@@ -123,22 +127,27 @@ func (s *Snapshot) holding(node *pb.Node, counts func(*pb.PodState) bool) *fit.N
 			s.limits[limits.GetNodeName()] = limits.GetVolumes()
 		}
 	}
+	residents := s.World.Residents(node.GetName())
 	n := &fit.Node{
 		Name: node.GetName(), Labels: fit.Labels{node.GetLabels()}, Taints: node.GetTaints(), Cordoned: node.GetCordoned(),
-		Allocatable: node.GetAllocatable(), AttachLimits: s.limits[node.GetName()],
+		Allocatable: node.GetAllocatable(), AttachLimits: s.limits[node.GetName()], Pods: make([]fit.Pod, 0, len(residents)),
 	}
-	for state := range s.World.PodsOn(node.GetName()) {
-		if counts(state) {
-			n.Add(s.Pod(state.GetPod()))
+	for _, r := range residents {
+		switch {
+		case !counts(r.State):
+		case r.HasClaims:
+			n.Add(s.Pod(r.Pod))
+		default:
+			n.Add(fit.Bare(r.Pod, r.Spec, r.Labels))
 		}
 	}
 	return n
 }
 
-func (s *Snapshot) registered(node *pb.Node) Host {
+func (s *Snapshot) registered(node *pb.Node, displaced map[*pb.PodState]bool) Host {
 	instance := s.World.Instances[node.GetInstanceId()]
 	host := Host{
-		Node: s.holding(node, func(state *pb.PodState) bool { return !state.GetDisplaced() }), InstanceID: node.GetInstanceId(),
+		Node: s.holding(node, func(state *pb.PodState) bool { return !displaced[state] }), InstanceID: node.GetInstanceId(),
 		Leaving: leaving(instance, node) || s.World.Ended[node.GetInstanceId()] != nil,
 	}
 	if s.booting(instance, node) {

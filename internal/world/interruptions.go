@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -41,7 +42,8 @@ func (w *World) interrupt(notice *pb.Interruption) {
 		return
 	}
 	w.endBoot(instance.GetPlannedId())
-	for _, state := range Sorted(w.podsOn[w.NodeOf(id).GetName()]) {
+	byUID := func(a, b *pb.PodState) int { return cmp.Compare(a.GetPod().GetUid(), b.GetPod().GetUid()) }
+	for _, state := range slices.SortedFunc(w.PodsOn(w.NodeOf(id).GetName()), byUID) {
 		if pod := state.GetPod(); w.displaces(pod) {
 			state.Displaced = true
 			w.displaced.add(pod.GetOwner().GetUid(), state)

@@ -7,6 +7,16 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
+// Resident is a bound pod, with those of its fields that a round reads for every pod in the cluster.
+// Finding them side by side, and not all over the heap, makes a round several times quicker at 150,000 pods.
+type Resident struct {
+	State     *pb.PodState
+	Pod       *pb.Pod
+	Spec      *pb.PodSpec
+	Labels    map[string]string
+	HasClaims bool
+}
+
 type podSet map[string]*pb.PodState
 
 // podIndex holds no empty sets, so that it ends with its pods.
@@ -26,21 +36,17 @@ func (x podIndex) remove(key string, p *pb.PodState) {
 	}
 }
 
-// sharedSpec lets replicas hold one copy of their spec between them.
-type sharedSpec struct {
-	spec  *pb.PodSpec
-	users int
-}
-
 func (w *World) putPod(s *Source, pod *pb.Pod) {
 	uid := pod.GetUid()
 	s.mention(KindPod, uid)
+	w.share(pod)
 	state := w.Pods[uid]
 	if state == nil {
 		state = &pb.PodState{}
 		w.Pods[uid] = state
 	} else {
 		w.unindexPod(state)
+		w.unshare(state.GetPod())
 	}
 	was, judged := state.GetPod().GetNodeName(), state.GetPendingSince() != nil
 	if boot := w.Boots[state.GetPlannedId()]; boot != nil && was == "" && pod.GetNodeName() != "" &&
@@ -78,6 +84,7 @@ func (w *World) putPod(s *Source, pod *pb.Pod) {
 func (w *World) deletePod(uid string) {
 	if state := w.Pods[uid]; state != nil {
 		w.unindexPod(state)
+		w.unshare(state.GetPod())
 		w.track(state.GetPod(), nil)
 		drop(w, KindPod, w.Pods, uid)
 		w.checkEmpty(w.nodeByName[state.GetPod().GetNodeName()])
@@ -86,22 +93,11 @@ func (w *World) deletePod(uid string) {
 
 func (w *World) indexPod(state *pb.PodState) {
 	pod := state.GetPod()
-	if hash := pod.GetSpec().GetHash(); hash != "" {
-		shared := w.specs[hash]
-		if shared == nil {
-			shared = &sharedSpec{spec: pod.GetSpec()}
-			w.specs[hash] = shared
-		}
-		shared.users++
-		if pod.GetSpec() != shared.spec {
-			pod.Spec = shared.spec
-		}
-	}
 	if model.Pending(pod) {
 		w.pending[pod.GetUid()] = state
 	}
 	if pod.GetNodeName() != "" && !model.Finished(pod) {
-		w.podsOn.add(pod.GetNodeName(), state)
+		w.podsOn[pod.GetNodeName()] = append(w.podsOn[pod.GetNodeName()], Resident{state, pod, pod.GetSpec(), pod.GetLabels(), len(pod.GetClaims()) > 0})
 	}
 	if model.Daemon(pod) {
 		w.daemons.add(pod.GetOwner().GetUid(), state)
@@ -116,13 +112,12 @@ func (w *World) indexPod(state *pb.PodState) {
 
 func (w *World) unindexPod(state *pb.PodState) {
 	pod := state.GetPod()
-	if shared := w.specs[pod.GetSpec().GetHash()]; shared != nil {
-		if shared.users--; shared.users == 0 {
-			delete(w.specs, pod.GetSpec().GetHash())
-		}
-	}
 	delete(w.pending, pod.GetUid())
-	w.podsOn.remove(pod.GetNodeName(), state)
+	if on := slices.DeleteFunc(w.podsOn[pod.GetNodeName()], func(r Resident) bool { return r.State == state }); len(on) > 0 {
+		w.podsOn[pod.GetNodeName()] = on
+	} else {
+		delete(w.podsOn, pod.GetNodeName())
+	}
 	w.daemons.remove(pod.GetOwner().GetUid(), state)
 	w.displaced.remove(pod.GetOwner().GetUid(), state)
 	w.assigned.remove(state.GetPlannedId(), state)

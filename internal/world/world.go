@@ -56,11 +56,12 @@ type World struct {
 	nodeByName     map[string]*pb.Node
 	nodeByInstance map[string]*pb.Node
 	pending        podSet
-	podsOn         podIndex // by node name
-	assigned       podIndex // by planned node ID
-	daemons        podIndex // by DaemonSet UID
-	displaced      podIndex // by owner UID
-	specs          map[string]*sharedSpec
+	podsOn         map[string][]Resident   // by node name
+	assigned       podIndex                // by planned node ID
+	daemons        podIndex                // by DaemonSet UID
+	displaced      podIndex                // by owner UID
+	specs          map[string]*sharedSpec  // by hash
+	owners         map[string]*sharedOwner // by UID
 
 	changes []Change
 }
@@ -97,7 +98,8 @@ func New() *World {
 		nodeByName:     map[string]*pb.Node{},
 		nodeByInstance: map[string]*pb.Node{},
 		pending:        podSet{},
-		podsOn:         podIndex{},
+		podsOn:         map[string][]Resident{},
+		owners:         map[string]*sharedOwner{},
 		assigned:       podIndex{},
 		daemons:        podIndex{},
 		specs:          map[string]*sharedSpec{},
@@ -115,8 +117,17 @@ func (w *World) Pending() iter.Seq[*pb.PodState] { return maps.Values(w.pending)
 
 // PodsOn yields the pods that are bound to a node and not finished, in no order.
 func (w *World) PodsOn(nodeName string) iter.Seq[*pb.PodState] {
-	return maps.Values(w.podsOn[nodeName])
+	return func(yield func(*pb.PodState) bool) {
+		for _, resident := range w.podsOn[nodeName] {
+			if !yield(resident.State) {
+				return
+			}
+		}
+	}
 }
+
+// Residents returns the pods of PodsOn, until the next Apply.
+func (w *World) Residents(nodeName string) []Resident { return w.podsOn[nodeName] }
 
 // DaemonSpecs yields the spec of each of a DaemonSet's pods, in no order.
 func (w *World) DaemonSpecs(uid string) iter.Seq[*pb.PodSpec] {
