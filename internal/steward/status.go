@@ -65,9 +65,13 @@ func poolReport(w *world.World, pool *pb.Pool, used snapshot.Usage) Report {
 	if len(status.Warnings) > 0 {
 		warnings.Status, warnings.Reason, warnings.Message = metav1.ConditionTrue, "HasWarnings", describe(status.Warnings)
 	}
+	problems := status.Problems
+	if status.Pending {
+		problems = nil // the only one is the wait, which is no fault of the pool's
+	}
 	report := Report{
 		Resource: apis.NodePools, Name: pool.GetName(), UID: pool.GetUid(),
-		Conditions: []metav1.Condition{ready(status.Problems, status.Pending, pool.GetGeneration()), warnings},
+		Conditions: []metav1.Condition{ready(problems, status.Pending, pool.GetGeneration()), warnings},
 		Pool: &apis.NodePoolStatus{
 			Nodes:     used.Nodes,
 			Resources: corev1.ResourceList{model.LimitNodes: *resource.NewQuantity(used.Nodes, resource.DecimalSI)},

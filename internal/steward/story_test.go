@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/proto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -158,5 +159,21 @@ func TestStatusIsWrittenWhenItChanges(t *testing.T) {
 	if ready.Status != metav1.ConditionFalse || ready.Message != "spec.limits.cpu: is negative" || ready.ObservedGeneration != 2 ||
 		warnings.Status != metav1.ConditionTrue || !strings.Contains(warnings.Message, "spec.expireAfter") {
 		t.Errorf("the conditions are %+v and %+v", ready, warnings)
+	}
+}
+
+func TestAPoolIsNotInvalidWhileItsClassIsResolved(t *testing.T) {
+	r := newRig(t)
+	edited := proto.CloneOf(r.w.NodeClassNamed(pool().GetNodeClass()))
+	edited.Generation++
+	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NodeclassUpdated{NodeclassUpdated: edited}})
+	r.pass()
+	if len(r.reports) != 2 {
+		t.Fatalf("wrote %+v, want the pool's and the class's", r.reports)
+	}
+	for _, report := range r.reports {
+		if ready := report.Conditions[0]; ready.Status != metav1.ConditionUnknown || ready.Reason != "Resolving" {
+			t.Errorf("%s: Ready is %+v, want Unknown while resolving", report.Resource.Resource, ready)
+		}
 	}
 }
