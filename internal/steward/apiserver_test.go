@@ -32,7 +32,7 @@ type apiServer struct {
 
 var known = &pb.Node{Uid: "uid-n", Name: "n", InstanceId: "i-n"}
 
-func newAPIServer(t *testing.T, node corev1.Node) (*apiServer, *performer) {
+func newAPIServer(t *testing.T, node corev1.Node) (*apiServer, Performer) {
 	node.APIVersion, node.Kind, node.Name, node.UID, node.ResourceVersion = "v1", "Node", "n", "uid-n", "1"
 	s := &apiServer{ServeMux: http.NewServeMux(), t: t, node: &node}
 	s.HandleFunc("/api/v1/nodes/n", s.serveNode)
@@ -50,7 +50,7 @@ func newAPIServer(t *testing.T, node corev1.Node) (*apiServer, *performer) {
 	}))
 	t.Cleanup(server.Close)
 	config := &rest.Config{Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
-	p, err := newPerformer(config, time.Minute)
+	p, err := NewPerformer(config, time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}

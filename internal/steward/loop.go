@@ -61,7 +61,7 @@ func (o *options) run(ctx context.Context, env *service.Env) error {
 		return err
 	}
 	kube.LogTo(env.Log)
-	calls, err := newPerformer(config, o.timeout)
+	calls, err := NewPerformer(config, o.timeout)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (o *options) run(ctx context.Context, env *service.Env) error {
 type loop struct {
 	*options
 	log      *slog.Logger
-	calls    *performer
+	calls    Performer
 	follower *service.Follower
 	actions  *prometheus.CounterVec
 	finished chan struct{} // an action has ended
@@ -163,7 +163,7 @@ func (l *loop) perform(ctx context.Context, action Action, lane *semaphore.Weigh
 	if lane.Acquire(ctx, 1) != nil {
 		return
 	}
-	result := l.calls.perform(ctx, action)
+	result := l.calls.Perform(ctx, action)
 	lane.Release(1)
 	if ctx.Err() != nil {
 		return
@@ -220,7 +220,7 @@ func (l *loop) sweep(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case now := <-ticker.C:
-			if err := l.calls.sweep(ctx, now); err != nil && ctx.Err() == nil {
+			if err := l.calls.Sweep(ctx, now); err != nil && ctx.Err() == nil {
 				l.log.Warn("could not lift the cordons that are past their deadlines", "error", err)
 			}
 		}

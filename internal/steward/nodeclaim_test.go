@@ -118,7 +118,7 @@ type nodeClaimServer struct {
 	calls      []string
 }
 
-func newNodeClaimServer(t *testing.T) (*nodeClaimServer, *performer) {
+func newNodeClaimServer(t *testing.T) (*nodeClaimServer, Performer) {
 	base, p := newAPIServer(t, corev1.Node{})
 	s := &nodeClaimServer{apiServer: base}
 	serve := func(w http.ResponseWriter, r *http.Request) {

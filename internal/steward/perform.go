@@ -16,8 +16,8 @@ import (
 // fieldManager names the steward's writes in managedFields, and is the source of its Events.
 const fieldManager = "joiner"
 
-// performer makes the calls that actions stand for.
-type performer struct {
+// Performer makes the calls that actions stand for.
+type Performer struct {
 	core corev1client.CoreV1Interface
 	// events has a rate limit of its own, so that Events never take a bind's turn.
 	events   corev1client.EventsGetter
@@ -26,7 +26,8 @@ type performer struct {
 	timeout  time.Duration
 }
 
-func newPerformer(config *rest.Config, timeout time.Duration) (*performer, error) {
+// NewPerformer gives each action's calls a timeout.
+func NewPerformer(config *rest.Config, timeout time.Duration) (Performer, error) {
 	core, errCore := corev1client.NewForConfig(config)
 	events, errEvents := corev1client.NewForConfig(config)
 	// Karpenter's older CRDs lack some status fields, and would warn at every write.
@@ -35,29 +36,13 @@ func newPerformer(config *rest.Config, timeout time.Duration) (*performer, error
 	custom, errCustom := dynamic.NewForConfig(quiet)
 	meta, errMeta := metadata.NewForConfig(config)
 	if err := errors.Join(errCore, errEvents, errCustom, errMeta); err != nil {
-		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
+		return Performer{}, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	return &performer{core: core, events: events, custom: custom, metadata: meta, timeout: timeout}, nil
-}
-
-// Performer is the steward's calls without its loop, for a simulation.
-type Performer struct{ calls *performer }
-
-// NewPerformer gives each action's calls a timeout.
-func NewPerformer(config *rest.Config, timeout time.Duration) (Performer, error) {
-	calls, err := newPerformer(config, timeout)
-	return Performer{calls}, err
+	return Performer{core: core, events: events, custom: custom, metadata: meta, timeout: timeout}, nil
 }
 
 // Perform makes an action's calls.
 func (p Performer) Perform(ctx context.Context, action Action) Result {
-	return p.calls.perform(ctx, action)
-}
-
-// Sweep lifts the cordons that are past their deadlines.
-func (p Performer) Sweep(ctx context.Context, now time.Time) error { return p.calls.sweep(ctx, now) }
-
-func (p *performer) perform(ctx context.Context, action Action) Result {
 	if bind, ok := action.(Bind); ok {
 		return p.bind(ctx, bind)
 	}

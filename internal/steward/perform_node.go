@@ -37,7 +37,7 @@ var (
 )
 
 // edit changes a Node as it is now, and starts over if someone else wrote to it meanwhile.
-func (p *performer) edit(ctx context.Context, known *pb.Node, change func(*corev1.Node)) (node *corev1.Node, err error) {
+func (p Performer) edit(ctx context.Context, known *pb.Node, change func(*corev1.Node)) (node *corev1.Node, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		before, err := p.core.Nodes().Get(ctx, known.GetName(), metav1.GetOptions{})
 		if err != nil {
@@ -72,7 +72,7 @@ func guardedPatch(before, after *corev1.Node) ([]byte, error) {
 	return jsonpatch.CreateMergePatch(from, to)
 }
 
-func (p *performer) admit(ctx context.Context, a Admit) (result Result) {
+func (p Performer) admit(ctx context.Context, a Admit) (result Result) {
 	_, err := p.edit(ctx, a.Node, func(node *corev1.Node) { result.Admitted, result.Warning = admitNode(node, a) })
 	if err != nil {
 		return Result{Err: err}
@@ -167,7 +167,7 @@ func endHold(node *corev1.Node, owner string) {
 	delete(node.Annotations, model.AnnotationHoldDeadline)
 }
 
-func (p *performer) release(ctx context.Context, a Release) error {
+func (p Performer) release(ctx context.Context, a Release) error {
 	_, err := p.edit(ctx, a.Node, func(node *corev1.Node) {
 		endHold(node, a.Owner)
 		if a.Initialised {
@@ -177,7 +177,7 @@ func (p *performer) release(ctx context.Context, a Release) error {
 	return err
 }
 
-func (p *performer) inspect(ctx context.Context, a Inspect) (*Inspection, error) {
+func (p Performer) inspect(ctx context.Context, a Inspect) (*Inspection, error) {
 	node, err := p.edit(ctx, a.Node, func(node *corev1.Node) {
 		endHold(node, model.HoldAdmission) // a node has one hold, and the taint does the cordon's job
 		addTaint(node, disrupted)
@@ -225,7 +225,7 @@ func (p *performer) inspect(ctx context.Context, a Inspect) (*Inspection, error)
 }
 
 // remove deletes first, so that a crash in between leaves a Node that still shows it is Joiner's.
-func (p *performer) remove(ctx context.Context, a Remove) error {
+func (p Performer) remove(ctx context.Context, a Remove) error {
 	if a.UnlessAlive {
 		node, err := p.core.Nodes().Get(ctx, a.Node.GetName(), metav1.GetOptions{})
 		if err != nil {
@@ -250,9 +250,9 @@ func (p *performer) remove(ctx context.Context, a Remove) error {
 	return err
 }
 
-// sweep lifts the admission holds that are past their deadlines. It needs neither
+// Sweep lifts the admission holds that are past their deadlines. It needs neither
 // the log nor the lease, so no loss of NATS leaves a node cordoned.
-func (p *performer) sweep(ctx context.Context, now time.Time) error {
+func (p Performer) Sweep(ctx context.Context, now time.Time) error {
 	listing, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	nodes, err := p.metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(listing, metav1.ListOptions{
@@ -267,7 +267,7 @@ func (p *performer) sweep(ctx context.Context, now time.Time) error {
 		if hold := node.GetHold(); hold.GetOwner() != model.HoldAdmission || hold.GetDeadline().AsTime().After(now) {
 			continue
 		}
-		if err := p.perform(ctx, Release{Node: node, Owner: model.HoldAdmission}).Err; err != nil && !errors.Is(err, ErrOutdated) {
+		if err := p.Perform(ctx, Release{Node: node, Owner: model.HoldAdmission}).Err; err != nil && !errors.Is(err, ErrOutdated) {
 			failures = append(failures, fmt.Errorf("uncordon %s: %w", node.GetName(), err))
 		}
 	}

@@ -36,9 +36,9 @@ func taintKeys(node *corev1.Node) (keys []string) {
 	return keys
 }
 
-func must(t *testing.T, p *performer, action Action) Result {
+func must(t *testing.T, p Performer, action Action) Result {
 	t.Helper()
-	result := p.perform(t.Context(), action)
+	result := p.Perform(t.Context(), action)
 	if result.Err != nil {
 		t.Fatalf("%s: %v", action.task().verb, result.Err)
 	}
@@ -101,7 +101,7 @@ func TestTheSweepLiftsOnlyAnExpiredHold(t *testing.T) {
 	s, p := newAPIServer(t, tainted(model.TaintUnregistered))
 	must(t, p, admission)
 	for _, now := range []time.Time{start.Add(-time.Second), start} {
-		s.check(p.sweep(t.Context(), now))
+		s.check(p.Sweep(t.Context(), now))
 		if node, _ := s.state(); node.Spec.Unschedulable != now.Before(start) {
 			t.Errorf("at %s, cordoned is %t", now, node.Spec.Unschedulable)
 		}
@@ -140,7 +140,7 @@ func TestRemoval(t *testing.T) {
 		Remove{Node: earlier}, Admit{Node: earlier}, Inspect{Node: earlier}, Release{Node: earlier, Initialised: true},
 		Remove{Node: known, UnlessAlive: true},
 	} {
-		err := p.perform(t.Context(), action).Err
+		err := p.Perform(t.Context(), action).Err
 		if node, _ := s.state(); !errors.Is(err, ErrOutdated) || node.ResourceVersion != "1" {
 			t.Fatalf("%+v gave %v, and left %v", action, err, node)
 		}

@@ -30,7 +30,7 @@ const conditionDrifted = "Drifted"
 
 var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
-func (p *performer) mirror(ctx context.Context, m Mirror) error {
+func (p Performer) mirror(ctx context.Context, m Mirror) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if m.Remove {
 			return p.removeNodeClaim(ctx, m)
@@ -40,7 +40,7 @@ func (p *performer) mirror(ctx context.Context, m Mirror) error {
 }
 
 // removeNodeClaim takes the finalizer off first, so that its delete never reads as a user's.
-func (p *performer) removeNodeClaim(ctx context.Context, m Mirror) error {
+func (p Performer) removeNodeClaim(ctx context.Context, m Mirror) error {
 	client := p.custom.Resource(apis.NodeClaims)
 	object, err := client.Get(ctx, m.Name, metav1.GetOptions{})
 	if err == nil && string(object.GetUID()) != m.UID {
@@ -66,7 +66,7 @@ func removeFinalizer(object *unstructured.Unstructured) (found bool) {
 	return len(object.GetFinalizers()) < had
 }
 
-func (p *performer) writeNodeClaim(ctx context.Context, m Mirror) error {
+func (p Performer) writeNodeClaim(ctx context.Context, m Mirror) error {
 	client := p.custom.Resource(apis.NodeClaims)
 	before, err := p.getOrCreateNodeClaim(ctx, m)
 	if err != nil {
@@ -110,7 +110,7 @@ func (p *performer) writeNodeClaim(ctx context.Context, m Mirror) error {
 
 // judgeDeletion accepts a deletion, unless it comes of deleting the CRD, as uninstalling Karpenter can.
 // That would retire every node, so the NodeClaim is let go instead. The CRD is marked before any of its objects.
-func (p *performer) judgeDeletion(ctx context.Context, object *unstructured.Unstructured) error {
+func (p Performer) judgeDeletion(ctx context.Context, object *unstructured.Unstructured) error {
 	gone, err := p.definitionGone(ctx, apis.NodeClaims)
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (p *performer) judgeDeletion(ctx context.Context, object *unstructured.Unst
 	return unstructured.SetNestedField(object.Object, "true", "metadata", "annotations", model.AnnotationDeletionAccepted)
 }
 
-func (p *performer) definitionGone(ctx context.Context, of schema.GroupVersionResource) (bool, error) {
+func (p Performer) definitionGone(ctx context.Context, of schema.GroupVersionResource) (bool, error) {
 	crd, err := p.metadata.Resource(definitions).Get(ctx, of.GroupResource().String(), metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return false, fmt.Errorf("see whether the CRD of %s is being deleted: %w", of.Resource, err)
@@ -131,7 +131,7 @@ func (p *performer) definitionGone(ctx context.Context, of schema.GroupVersionRe
 }
 
 // getOrCreateNodeClaim sets no owner, as the garbage collector's delete would retire the node.
-func (p *performer) getOrCreateNodeClaim(ctx context.Context, m Mirror) (*unstructured.Unstructured, error) {
+func (p Performer) getOrCreateNodeClaim(ctx context.Context, m Mirror) (*unstructured.Unstructured, error) {
 	client := p.custom.Resource(apis.NodeClaims)
 	if object, err := client.Get(ctx, m.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		return object, err

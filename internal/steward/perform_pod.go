@@ -16,7 +16,7 @@ import (
 	"joiner.sh/joiner/internal/model"
 )
 
-func (p *performer) bind(ctx context.Context, a Bind) (result Result) {
+func (p Performer) bind(ctx context.Context, a Bind) (result Result) {
 	for _, seat := range a.Pods {
 		if result.Err = p.bindOne(ctx, seat); result.Err != nil {
 			break
@@ -26,7 +26,7 @@ func (p *performer) bind(ctx context.Context, a Bind) (result Result) {
 	return result
 }
 
-func (p *performer) bindOne(ctx context.Context, seat Seat) error {
+func (p Performer) bindOne(ctx context.Context, seat Seat) error {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	err := p.core.Pods(seat.Pod.GetNamespace()).Bind(ctx, &corev1.Binding{
@@ -40,7 +40,7 @@ func (p *performer) bindOne(ctx context.Context, seat Seat) error {
 	return err
 }
 
-func (p *performer) nominate(ctx context.Context, a Nominate) error {
+func (p Performer) nominate(ctx context.Context, a Nominate) error {
 	var patch struct {
 		Metadata struct {
 			UID string `json:"uid"` // it cannot change, so the patch fails on another pod of this name
@@ -62,7 +62,7 @@ func (p *performer) nominate(ctx context.Context, a Nominate) error {
 	return err
 }
 
-func (p *performer) evict(ctx context.Context, a Evict) error {
+func (p Performer) evict(ctx context.Context, a Evict) error {
 	// The client would otherwise sit out each Retry-After, and hold a worker for minutes.
 	err := p.core.RESTClient().Post().MaxRetries(0).
 		Namespace(a.Pod.GetNamespace()).Resource("pods").Name(a.Pod.GetName()).SubResource("eviction").
@@ -83,7 +83,7 @@ func (p *performer) evict(ctx context.Context, a Evict) error {
 	}
 }
 
-func (p *performer) deletePod(ctx context.Context, a Delete) error {
+func (p Performer) deletePod(ctx context.Context, a Delete) error {
 	options := metav1.NewPreconditionDeleteOptions(a.Pod.GetUid())
 	// Zero would free the pod's name while its containers may still run.
 	options.GracePeriodSeconds = new(max(int64(a.Grace/time.Second), 1))
@@ -94,7 +94,7 @@ func (p *performer) deletePod(ctx context.Context, a Delete) error {
 	return err
 }
 
-func (p *performer) notify(ctx context.Context, n Notice) error {
+func (p Performer) notify(ctx context.Context, n Notice) error {
 	event := &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Namespace: cmp.Or(n.About.Namespace, metav1.NamespaceDefault)},
 		InvolvedObject: corev1.ObjectReference{

@@ -18,7 +18,7 @@ var (
 	classFields = []string{"conditions", "subnets", "securityGroups", "amis", "instanceProfile"}
 )
 
-func (p *performer) report(ctx context.Context, r Report) error {
+func (p Performer) report(ctx context.Context, r Report) error {
 	client := p.custom.Resource(r.Resource)
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		before, err := client.Get(ctx, r.Name, metav1.GetOptions{})

@@ -26,7 +26,7 @@ func TestASeriesOfBindsStopsAtItsFirstFailure(t *testing.T) {
 			s.refuse(w, http.StatusConflict, metav1.StatusReasonConflict, "already bound")
 		}
 	})
-	result := p.perform(t.Context(), Bind{Pods: []Seat{seat("a"), seat("b"), seat("c")}, Serial: true})
+	result := p.Perform(t.Context(), Bind{Pods: []Seat{seat("a"), seat("b"), seat("c")}, Serial: true})
 	s.locked(func() {
 		if result.Bound != 1 || !errors.Is(result.Err, ErrOutdated) || !slices.Equal(asked, []string{"a on n", "b on n"}) {
 			t.Errorf("asked for %q, with the result %+v", asked, result)
@@ -58,7 +58,7 @@ func TestEveryReplyToAnEviction(t *testing.T) {
 					s.refuse(w, tc.code, tc.reason, "no")
 				}
 			})
-			got := outcome(p.perform(t.Context(), Evict{seat("a")}).Err)
+			got := outcome(p.Perform(t.Context(), Evict{seat("a")}).Err)
 			s.locked(func() {
 				if got != tc.want || !slices.Equal(uids, []string{"a"}) {
 					t.Errorf("%s after calls for %q, want %s after one", got, uids, tc.want)
@@ -118,7 +118,7 @@ func TestStatusIsWrittenOnceAndKeepsOtherConditions(t *testing.T) {
 	must(t, p, report)
 	must(t, p, report)
 	report.UID = "an earlier pool"
-	if err := p.perform(t.Context(), report).Err; !errors.Is(err, ErrOutdated) {
+	if err := p.Perform(t.Context(), report).Err; !errors.Is(err, ErrOutdated) {
 		t.Errorf("another pool's status gave %v", err)
 	}
 	s.locked(func() {
