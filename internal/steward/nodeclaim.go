@@ -37,12 +37,11 @@ func (m Mirror) task() task { return task{key: key{"mirror", m.Name}, name: m.Na
 
 // mirrors queues the writes to NodeClaims. They back off together, so that a missing CRD costs one call at a time.
 type mirrors struct {
-	byName   map[string]*mirrored
-	queue    []Mirror
-	queueAt  time.Time
-	running  int
-	failures int
-	next     time.Time
+	byName  map[string]*mirrored
+	queue   []Mirror
+	queueAt time.Time
+	running int
+	backoff sharedBackoff
 }
 
 // mirrored lasts for as long as its NodeClaim or its instance, or a call is running.
@@ -63,10 +62,10 @@ func (p *pass) mirror() {
 		p.queueMirrors()
 	}
 	limit := maxNodeClaimCalls
-	if p.binds.running > 0 || m.failures > 0 {
+	if p.binds.running > 0 || m.backoff.failures > 0 {
 		limit = 1 // binds come first
 	}
-	for len(m.queue) > 0 && m.running < limit && p.reached(m.next) {
+	for len(m.queue) > 0 && m.running < limit && p.reached(m.backoff.next) {
 		m.byName[m.queue[0].Name].running = true
 		m.running++
 		p.out.Actions, m.queue = append(p.out.Actions, m.queue[0]), m.queue[1:]
@@ -165,12 +164,9 @@ func (c *Core) mirrorDone(action Mirror, err error, now time.Time) {
 	}
 	if err == nil {
 		*state = mirrored{written: action, at: now}
-		m.failures, m.next = 0, time.Time{}
+		m.backoff = sharedBackoff{}
 		return
 	}
 	*state = mirrored{failures: state.failures + 1}
-	if !now.Before(m.next) {
-		m.failures++
-		m.next = now.Add(c.settings.backoff(m.failures))
-	}
+	m.backoff.fail(&c.settings, now)
 }

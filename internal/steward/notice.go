@@ -28,9 +28,8 @@ type narrator struct {
 	tales map[string]*tale // by pod UID
 	queue []Notice         // oldest first
 	// writing holds the notices that the loop has, by name.
-	writing  map[string]Notice
-	failures int
-	next     time.Time
+	writing map[string]Notice
+	backoff sharedBackoff
 }
 
 func newNarrator() narrator {
@@ -99,10 +98,10 @@ func (p *pass) narrate() {
 	n := &p.narrator
 	n.expire(p.w.Time.Add(-p.settings.EventMaxAge))
 	limit := maxNotices
-	if p.binds.running > 0 || n.failures > 0 {
+	if p.binds.running > 0 || n.backoff.failures > 0 {
 		limit = 1 // binds come first, but a steady stream of them must not silence the steward
 	}
-	for len(n.queue) > 0 && len(n.writing) < limit && p.reached(n.next) {
+	for len(n.queue) > 0 && len(n.writing) < limit && p.reached(n.backoff.next) {
 		notice := n.pop()
 		if _, writing := n.writing[notice.Name]; !writing && notice.About.exists(p.w) {
 			n.writing[notice.Name] = notice
@@ -116,14 +115,11 @@ func (c *Core) noticeDone(notice Notice, err error, now time.Time) {
 	n := &c.narrator
 	delete(n.writing, notice.Name)
 	if err == nil || errors.Is(err, ErrOutdated) {
-		n.failures, n.next = 0, time.Time{}
+		n.backoff = sharedBackoff{}
 		return
 	}
 	if now.Sub(notice.At) < c.settings.EventMaxAge {
 		n.queue = append(n.queue, notice)
 	}
-	if !now.Before(n.next) {
-		n.failures++
-		n.next = now.Add(c.settings.backoff(n.failures))
-	}
+	n.backoff.fail(&c.settings, now)
 }

@@ -94,12 +94,3 @@ func (s *Settings) validate() error {
 	}
 	return nil
 }
-
-// backoff returns the pause after a number of failures in a row.
-func (s *Settings) backoff(failures int) time.Duration {
-	pause := s.BackoffMin
-	for ; failures > 1 && pause < s.BackoffMax; failures-- {
-		pause *= 2
-	}
-	return min(pause, s.BackoffMax)
-}

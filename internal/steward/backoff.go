@@ -1,0 +1,26 @@
+package steward
+
+import "time"
+
+// sharedBackoff paces a queue whose writes back off together.
+type sharedBackoff struct {
+	failures int
+	next     time.Time
+}
+
+// fail counts the writes that fail within one pause as one failure.
+func (b *sharedBackoff) fail(s *Settings, now time.Time) {
+	if !now.Before(b.next) {
+		b.failures++
+		b.next = now.Add(s.backoff(b.failures))
+	}
+}
+
+// backoff returns the pause after a number of failures in a row.
+func (s *Settings) backoff(failures int) time.Duration {
+	pause := s.BackoffMin
+	for ; failures > 1 && pause < s.BackoffMax; failures-- {
+		pause *= 2
+	}
+	return min(pause, s.BackoffMax)
+}
