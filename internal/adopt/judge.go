@@ -82,7 +82,7 @@ func undrained(node *corev1.Node) bool {
 // objection says why a pool's nodes should not be adopted, or returns "".
 func objection(pool *pb.Pool, class *pb.NodeClass) string {
 	invalid := func(kind, name string, problem *pb.Problem) string {
-		return fmt.Sprintf("Joiner could not replace it, as %s %s has a problem: %s: %s", kind, name, problem.GetField(), problem.GetMessage())
+		return fmt.Sprintf("Joiner could not replace it, as %s %s has a problem: %s", kind, name, model.DescribeProblem(problem))
 	}
 	switch {
 	case pool.GetDeleting():

@@ -12,6 +12,7 @@ import (
 	"joiner.sh/joiner/internal/catalog"
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/recording"
 	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
@@ -143,20 +144,13 @@ func poolWarnings(w *world.World) []string {
 	for _, pool := range world.Sorted(w.Pools) {
 		status := snapshot.PoolStatus(w, pool)
 		for _, p := range status.Problems {
-			warnings = append(warnings, fmt.Sprintf("pool %s is not Ready: %s", pool.GetName(), problem(p)))
+			warnings = append(warnings, fmt.Sprintf("pool %s is not Ready: %s", pool.GetName(), model.DescribeProblem(p)))
 		}
 		for _, p := range status.Warnings {
-			warnings = append(warnings, fmt.Sprintf("pool %s: %s", pool.GetName(), problem(p)))
+			warnings = append(warnings, fmt.Sprintf("pool %s: %s", pool.GetName(), model.DescribeProblem(p)))
 		}
 	}
 	return warnings
-}
-
-func problem(p *pb.Problem) string {
-	if p.GetField() == "" {
-		return p.GetMessage()
-	}
-	return p.GetField() + ": " + p.GetMessage()
 }
 
 func remark(cmd *cobra.Command, level string, messages []string) {

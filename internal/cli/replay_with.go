@@ -45,7 +45,7 @@ func (o *replayOptions) amendment(cmd *cobra.Command) (replay.Amendment, error) 
 	}
 	for _, pool := range a.Pools {
 		if problems := pool.GetProblems(); len(problems) > 0 {
-			return a, fmt.Errorf("pool %s is not valid: %s", pool.GetName(), problem(problems[0]))
+			return a, fmt.Errorf("pool %s is not valid: %s", pool.GetName(), model.DescribeProblem(problems[0]))
 		}
 	}
 	return a, nil

@@ -96,7 +96,7 @@ func (e *exam) list(ctx context.Context, client dynamic.Interface, resource sche
 func (e *exam) problems(name string, problems []*pb.Problem) bool {
 	for _, problem := range problems {
 		// A problem's message says what to do.
-		e.add(name, Failed, problem.GetField()+": "+problem.GetMessage(), "")
+		e.add(name, Failed, model.DescribeProblem(problem), "")
 	}
 	return len(problems) > 0
 }

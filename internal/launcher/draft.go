@@ -41,7 +41,7 @@ func newDraft(
 ) (*draft, error) {
 	resolution := resolved.Resolution
 	if problems := slices.Concat(class.GetProblems(), resolution.GetProblems()); len(problems) > 0 {
-		return nil, fmt.Errorf("node class %s is not ready: %s: %s", class.GetName(), problems[0].GetField(), problems[0].GetMessage())
+		return nil, fmt.Errorf("node class %s is not ready: %s", class.GetName(), model.DescribeProblem(problems[0]))
 	}
 	if len(launch.GetNodes()) == 0 || model.CapacityTypeName(capacityType(launch)) == "" {
 		return nil, errors.New("the request has no nodes, or no offering with a capacity type")

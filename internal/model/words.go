@@ -64,6 +64,14 @@ func DescribeTaint(t *pb.Taint) string {
 	return strings.TrimSuffix(t.GetKey()+"="+t.GetValue(), "=") + ":" + effects[t.GetEffect()]
 }
 
+// DescribeProblem words a problem, after the field that it is about.
+func DescribeProblem(p *pb.Problem) string {
+	if p.GetField() == "" {
+		return p.GetMessage()
+	}
+	return p.GetField() + ": " + p.GetMessage()
+}
+
 // DescribeAmount words an amount of a resource: "1.5 CPUs", "2Gi of memory", "8 GPUs".
 func DescribeAmount(name string, amount int64) string {
 	switch {

@@ -154,8 +154,7 @@ func PoolStatus(w *world.World, pool *pb.Pool) Status {
 	case len(classProblems) > 0 && pool.GetKind() == pb.PoolKind_POOL_KIND_PROVISIONER:
 		status.Problems = append(status.Problems, classProblems...)
 	case len(classProblems) > 0:
-		problem(field, fmt.Sprintf("EC2NodeClass %q is not ready: %s: %s",
-			pool.GetNodeClass(), classProblems[0].GetField(), classProblems[0].GetMessage()))
+		problem(field, fmt.Sprintf("EC2NodeClass %q is not ready: %s", pool.GetNodeClass(), model.DescribeProblem(classProblems[0])))
 	case !resolved:
 		status.Pending = true
 		problem(field, "waiting for the launcher to look up its subnets, security groups and images")

@@ -149,7 +149,7 @@ func ready(problems []*pb.Problem, pending bool, generation int64) metav1.Condit
 func describe(problems []*pb.Problem) string {
 	lines := make([]string, len(problems))
 	for i, problem := range problems {
-		lines[i] = strings.TrimPrefix(problem.GetField()+": "+problem.GetMessage(), ": ")
+		lines[i] = model.DescribeProblem(problem)
 	}
 	return truncate(printable(strings.Join(lines, "; ")), maxConditionMessage)
 }

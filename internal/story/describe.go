@@ -159,7 +159,7 @@ func verdict(found []*pb.Problem) string {
 func problems(found []*pb.Problem) []string {
 	var texts []string
 	for _, problem := range found {
-		texts = append(texts, Clean(strings.TrimPrefix(problem.GetField()+": "+problem.GetMessage(), ": ")))
+		texts = append(texts, Clean(model.DescribeProblem(problem)))
 	}
 	return texts
 }
