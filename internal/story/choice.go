@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -56,7 +57,7 @@ func (p *Purchase) Explain(w *world.World, cheaper func(podUID string, priceMicr
 	}
 	c := &Choice{
 		InstanceType: got.GetInstanceType(), Zone: got.GetZone(), CapacityType: model.CapacityTypeName(got.GetCapacityType()),
-		PricePerHour: Dollars(price(w, got)), Launch: p.Launch.GetId(), ReadSequence: p.Round.GetReadSequence(),
+		PricePerHour: Dollars(snapshot.Price(w, got)), Launch: p.Launch.GetId(), ReadSequence: p.Round.GetReadSequence(),
 	}
 	pod, sum := p.pods(w)
 	uids := p.Planned.GetPodUids()
@@ -142,7 +143,7 @@ func (p *Purchase) fleet(w *world.World) []string {
 	switch first := offerings[0]; {
 	case p.Got == nil || len(offerings) == 1:
 		return nil
-	case price(w, p.Got) <= first.GetPriceMicros():
+	case snapshot.Price(w, p.Got) <= first.GetPriceMicros():
 		return []string{fmt.Sprintf("EC2 chose the cheapest of the %d offerings that the launch allowed.", len(offerings))}
 	default:
 		return []string{fmt.Sprintf("The cheapest of the launch's %d offerings was %s at %s an hour. EC2 chose this one, by its %s strategy.",

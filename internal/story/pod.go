@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -116,7 +117,7 @@ func (t *Teller) podsNodeEvent(w *world.World, entry pb.Entry, event *pb.Event) 
 func (t *Teller) launched(w *world.World, entry pb.Entry, event *pb.Event) {
 	for _, instance := range event.GetLaunchSucceeded().GetInstances() {
 		if o := instance.GetOffering(); instance.GetId() == t.instanceID {
-			t.retell(entry, event, fmt.Sprintf("launch %s got %s: %s at %s an hour", t.launchID, t.instanceID, offering(o), model.Dollars(price(w, o))))
+			t.retell(entry, event, fmt.Sprintf("launch %s got %s: %s at %s an hour", t.launchID, t.instanceID, offering(o), model.Dollars(snapshot.Price(w, o))))
 			if t.purchase != nil {
 				t.purchase.Got = o
 			}

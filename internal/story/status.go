@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -176,18 +177,9 @@ func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 func CostMicros(w *world.World) int64 {
 	var cost int64
 	for _, state := range w.Instances {
-		cost += price(w, state.GetInstance().GetOffering())
+		cost += snapshot.Price(w, state.GetInstance().GetOffering())
 	}
 	return cost
-}
-
-func price(w *world.World, o *pb.Offering) int64 {
-	for _, p := range w.Types[o.GetInstanceType()].GetPrices() {
-		if p.GetZone() == o.GetZone() && p.GetCapacityType() == o.GetCapacityType() {
-			return p.GetMicros()
-		}
-	}
-	return 0
 }
 
 func nodeOf(w *world.World, state *pb.InstanceState) Node {
@@ -196,7 +188,7 @@ func nodeOf(w *world.World, state *pb.InstanceState) Node {
 	node := Node{
 		Name: cmp.Or(registered.GetName(), instance.GetId()), InstanceID: instance.GetId(), Pool: instance.GetPool(),
 		InstanceType: o.GetInstanceType(), Zone: o.GetZone(), CapacityType: model.CapacityTypeName(o.GetCapacityType()),
-		PricePerHour: Dollars(price(w, o)), LaunchedAt: moment(instance.GetLaunchedAt()),
+		PricePerHour: Dollars(snapshot.Price(w, o)), LaunchedAt: moment(instance.GetLaunchedAt()),
 		Allocatable: amounts(registered.GetAllocatable()),
 		Move:        state.GetMoveId(), StayRule: state.GetStay().GetRule(), Standing: Clean(standing(w, state)),
 	}
@@ -234,7 +226,7 @@ func pools(w *world.World, nodes []Node) []Pool {
 		pool.Nodes++
 		pool.Requested.add(node.Requested)
 		pool.Allocatable.add(node.Allocatable)
-		costs[node.Pool] += price(w, w.Instances[node.InstanceID].GetInstance().GetOffering())
+		costs[node.Pool] += snapshot.Price(w, w.Instances[node.InstanceID].GetInstance().GetOffering())
 	}
 	sorted := make([]Pool, 0, len(byName))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
