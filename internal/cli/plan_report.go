@@ -91,7 +91,7 @@ func newReport(w *world.World, plan decide.Plan) *report {
 			decided[pod] = true
 		}
 	}
-	r.CostPerHour, r.CostPerMonth = float64(r.costMicros)/1e6, float64(r.costMicros)*hoursPerMonth/1e6
+	r.CostPerHour, r.CostPerMonth = model.InDollars(r.costMicros), float64(r.costMicros)*hoursPerMonth/1e6
 	for _, e := range plan.Expected {
 		r.Existing, decided[e.PodUID] = append(r.Existing, existing{e.PodUID, e.NodeName}), true
 	}
@@ -139,7 +139,7 @@ func reportNodes(plan decide.Plan) []reportNode {
 		nodes[i] = reportNode{
 			Pool: node.Launch.GetTemplate().GetPool(), InstanceType: first.GetInstanceType(), Zone: first.GetZone(),
 			CapacityType: model.CapacityTypeName(first.GetCapacityType()),
-			PricePerHour: float64(first.GetPriceMicros()) / 1e6, priceMicros: first.GetPriceMicros(),
+			PricePerHour: model.InDollars(first.GetPriceMicros()), priceMicros: first.GetPriceMicros(),
 			Alternatives: others[node.Launch], Pods: pods,
 			Requested: amountsOf(node.Requested), Allocatable: amountsOf(node.Allocatable),
 		}

@@ -55,7 +55,7 @@ func printComparison(w io.Writer, colours palette, c replay.Comparison) {
 	var b strings.Builder
 	for _, change := range c.Changed {
 		fmt.Fprintf(&b, "%s  %s an hour\n", colours.bold(fmt.Sprintf("%s  #%d", change.Time.Format(logTime), change.Sequence)),
-			signedDollars(micros(change.After.AddedPerHour())-micros(change.Before.AddedPerHour())))
+			signedDollars(model.InMicros(change.After.AddedPerHour())-model.InMicros(change.Before.AddedPerHour())))
 		fmt.Fprintf(&b, "  before: %s\n  after:  %s\n\n", describeOutcome(change.Before), describeOutcome(change.After))
 	}
 	fmt.Fprintf(&b, "%d of %s would have differed.\n", len(c.Changed), count(c.Rounds, "round"))
@@ -78,14 +78,14 @@ func describeOutcome(o replay.Outcome) string {
 		bought = append(bought, fmt.Sprintf("%d %s %s in %s (pool %s)", p.Nodes, p.CapacityType, p.InstanceType, p.Zone, p.Pool))
 	}
 	if len(bought) > 0 {
-		parts = append(parts, fmt.Sprintf("%s for %s an hour", strings.Join(bought, ", "), model.Dollars(micros(o.CostPerHour))))
+		parts = append(parts, fmt.Sprintf("%s for %s an hour", strings.Join(bought, ", "), model.Dollars(model.InMicros(o.CostPerHour))))
 	}
 	if len(o.Retired) > 0 {
 		parts = append(parts, "retires "+strings.Join(o.Retired, ", "))
 	}
 	if m := o.Move; m != nil {
 		parts = append(parts, fmt.Sprintf("moves %s off %s (%s), at %s an hour in all",
-			count(m.Evictions, "pod"), strings.Join(m.Retires, ", "), m.Reason, signedDollars(-micros(m.SavingPerHour))))
+			count(m.Evictions, "pod"), strings.Join(m.Retires, ", "), m.Reason, signedDollars(-model.InMicros(m.SavingPerHour))))
 	}
 	if len(o.CalledOff) > 0 {
 		parts = append(parts, "calls off move "+strings.Join(o.CalledOff, ", "))

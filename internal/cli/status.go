@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/replay"
 	"joiner.sh/joiner/internal/story"
 )
@@ -103,7 +104,7 @@ const statusRows = 20
 
 func (s *status) table(w io.Writer, colours palette, all bool) {
 	var b strings.Builder
-	cost := micros(s.CostPerHour)
+	cost := model.InMicros(s.CostPerHour)
 	fmt.Fprintf(&b, "%s at %s (#%d): %s for %s an hour (%s a month), %s.\n", colours.bold("Cluster "+plain(s.Cluster)),
 		s.Time.Format(time.RFC3339), s.Sequence, count(len(s.Nodes), "node"), dollars(cost, 3), dollars(cost*hoursPerMonth, 2),
 		count(len(s.Pending), "pending pod"))
@@ -126,19 +127,19 @@ func (s *status) table(w io.Writer, colours palette, all bool) {
 	}
 	rows(&b, limit, "POOL\tNODES\tCPU\tMEMORY\tPER HOUR\tSTATE", s.Pools, func(p story.Pool) []string {
 		cpu, memory := used(p.Requested, p.Allocatable)
-		return []string{p.Name, strconv.Itoa(p.Nodes), cpu, memory, dollars(micros(p.CostPerHour), 3), cmp.Or(strings.Join(p.Problems, "; "), "ready")}
+		return []string{p.Name, strconv.Itoa(p.Nodes), cpu, memory, dollars(model.InMicros(p.CostPerHour), 3), cmp.Or(strings.Join(p.Problems, "; "), "ready")}
 	})
 	rows(&b, limit, "NODE\tPOOL\tTYPE\tZONE\tCAPACITY\tPODS\tCPU\tMEMORY\tPER HOUR\tAGE\tSTATE", s.Nodes, func(n story.Node) []string {
 		cpu, memory := used(n.Requested, n.Allocatable)
 		return []string{
 			n.Name, n.Pool, n.InstanceType, n.Zone, n.CapacityType, thousands(n.Requested.Pods), cpu, memory,
-			dollars(micros(n.PricePerHour), 3), s.age(n.LaunchedAt), string(n.State),
+			dollars(model.InMicros(n.PricePerHour), 3), s.age(n.LaunchedAt), string(n.State),
 		}
 	})
 	rows(&b, limit, "MOVE\tREASON\tRETIRES\tBUYS\tEVICTS\tPER HOUR\tWAITS FOR", s.Moves, func(m story.Move) []string {
 		return []string{
 			m.ID, m.Reason, count(len(m.Nodes), "node"), count(m.Replacements, "node"), count(m.Evictions, "pod"),
-			signedDollars(-micros(m.SavingPerHour)), m.Waiting,
+			signedDollars(-model.InMicros(m.SavingPerHour)), m.Waiting,
 		}
 	})
 	rows(&b, limit, "STAYING BY RULE\tNODES\tWANTED GONE\tFOR EXAMPLE", s.Stays, func(c story.StayCount) []string {

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"strings"
 
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/story"
 )
 
 func shadowTables(b *strings.Builder, colours palette, limit int, s *story.Shadow) {
 	number := func(n int32) string { return thousands(int64(n)) }
-	cost := func(bill story.Bill) string { return dollars(micros(bill.CostPerHour), 3) }
+	cost := func(bill story.Bill) string { return dollars(model.InMicros(bill.CostPerHour), 3) }
 	bill := func(bill story.Bill) string {
 		return count(int(bill.Nodes), "node") + " for " + cost(bill) + " an hour"
 	}

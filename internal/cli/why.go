@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -95,7 +94,7 @@ func printStory(w io.Writer, colours palette, told *story.Story) {
 	}
 	if c := told.Choice; c != nil {
 		fmt.Fprintf(&b, "\n%s\n", colours.bold(plain(fmt.Sprintf("Why %s %s in %s, at %s an hour:",
-			c.CapacityType, c.InstanceType, c.Zone, model.Dollars(micros(c.PricePerHour))))))
+			c.CapacityType, c.InstanceType, c.Zone, model.Dollars(model.InMicros(c.PricePerHour))))))
 		for _, reason := range c.Reasons {
 			fmt.Fprintf(&b, "  - %s\n", reason)
 		}
@@ -105,8 +104,6 @@ func printStory(w io.Writer, colours palette, told *story.Story) {
 	}
 	_, _ = io.WriteString(w, b.String())
 }
-
-func micros(dollars float64) int64 { return int64(math.Round(dollars * 1e6)) }
 
 // complete offers the names of the pods or nodes that exist at the end of the source.
 func (o *sourceOptions) complete(kind story.Kind) cobra.CompletionFunc {

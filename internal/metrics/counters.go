@@ -124,7 +124,7 @@ func (s *Store) count(event *pb.Event, at time.Time) {
 	case *pb.Event_InstanceInterrupted:
 		s.counters.notices.WithLabelValues(model.InterruptionName(body.InstanceInterrupted.GetKind())).Inc()
 		s.counters.noticesDeleted.Inc()
-		observeSpan(s.counters.noticeDelay, timeOf(body.InstanceInterrupted.GetSentAt()), at)
+		observeSpan(s.counters.noticeDelay, model.Time(body.InstanceInterrupted.GetSentAt()), at)
 	case *pb.Event_NodeRetired:
 		if body.NodeRetired.GetReason() == empty {
 			s.counters.moves.emptied().Inc()
@@ -217,7 +217,7 @@ func (p *poolCounters) nodeTerminated(entry *nodeEntry, at time.Time) {
 	}
 	p.nodesTerminated.WithLabelValues(zoneOf(entry.instance.instance)).Inc()
 	since := entry.instance.retiredAt
-	if deleted := timeOf(entry.node.GetDeletedAt()); since.IsZero() || !deleted.IsZero() && deleted.Before(since) {
+	if deleted := model.Time(entry.node.GetDeletedAt()); since.IsZero() || !deleted.IsZero() && deleted.Before(since) {
 		since = deleted
 	}
 	observeSpan(p.termination, since, at)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -164,7 +165,7 @@ func (c *moveCounters) end(move *pb.Move, outcome string) {
 	if outcome != finished {
 		countDecision(c.failures, move)
 	} else if move.GetReason() == underused {
-		c.saved.Add(float64(max(move.GetSavingMicros(), 0)) / 1e6)
+		c.saved.Add(model.InDollars(max(move.GetSavingMicros(), 0)))
 	}
 }
 

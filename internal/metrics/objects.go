@@ -65,7 +65,7 @@ func (s *Store) writeObjects(p page) {
 	hosts := map[string]*host{}
 	for _, entry := range s.nodes.all() {
 		name := text(entry.node.GetName())
-		if other := hosts[name]; other == nil || timeOf(other.node.GetCreatedAt()).Before(timeOf(entry.node.GetCreatedAt())) {
+		if other := hosts[name]; other == nil || model.Time(other.node.GetCreatedAt()).Before(model.Time(entry.node.GetCreatedAt())) {
 			hosts[name] = newHost(name, entry.node)
 		}
 	}
@@ -99,7 +99,7 @@ func (s *Store) podsByName() map[podName]*pb.Pod {
 		pod := entry.pod
 		name := podName{text(pod.GetNamespace()), text(pod.GetName())}
 		if other := pods[name]; other == nil ||
-			cmp.Or(timeOf(other.GetCreatedAt()).Compare(timeOf(pod.GetCreatedAt())), strings.Compare(other.GetUid(), pod.GetUid())) < 0 {
+			cmp.Or(model.Time(other.GetCreatedAt()).Compare(model.Time(pod.GetCreatedAt())), strings.Compare(other.GetUid(), pod.GetUid())) < 0 {
 			pods[name] = pod
 		}
 	}

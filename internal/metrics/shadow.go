@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -23,7 +24,7 @@ func summarizeShadow(report *pb.Shadow, emit func(*series)) {
 	pending := report.GetPending()
 	emit(newSeries(shadowMode, 1))
 	emit(newSeries(shadowLaunchNodes, float64(pending.GetLaunched().GetNodes())))
-	emit(newSeries(shadowLaunchCost, float64(pending.GetLaunched().GetCostMicros())/1e6))
+	emit(newSeries(shadowLaunchCost, model.InDollars(pending.GetLaunched().GetCostMicros())))
 	emit(newSeries(shadowRefused, float64(pending.GetRefusedPods())))
 	for _, pool := range report.GetPacking().GetPools() {
 		name := label("nodepool", pool.GetName())
@@ -31,7 +32,7 @@ func summarizeShadow(report *pb.Shadow, emit func(*series)) {
 		for packing, bill := range map[string]*pb.ShadowBill{"current": pool.GetCurrent(), "packed": pool.GetPacked()} {
 			labels := present(name, label("packing", packing))
 			emit(newSeries(shadowNodes, float64(bill.GetNodes()), labels...))
-			emit(newSeries(shadowCost, float64(bill.GetCostMicros())/1e6, labels...))
+			emit(newSeries(shadowCost, model.InDollars(bill.GetCostMicros()), labels...))
 		}
 	}
 }

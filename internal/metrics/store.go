@@ -4,8 +4,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
@@ -143,13 +141,13 @@ func (s *Store) observePod(w *world.World, uid string, live bool) {
 		wasUnbound, wasStarting = old.pod.GetNodeName() == "", old.starting
 	}
 	if live && wasUnbound && pod.GetNodeName() != "" {
-		observeSpan(s.counters.bound, timeOf(pod.GetCreatedAt()), timeOf(pod.GetBoundAt()))
+		observeSpan(s.counters.bound, model.Time(pod.GetCreatedAt()), model.Time(pod.GetBoundAt()))
 	}
 	if live && wasStarting && pod.GetReady() {
-		observeSpan(s.counters.startup, timeOf(pod.GetCreatedAt()), timeOf(pod.GetReadyAt()))
+		observeSpan(s.counters.startup, model.Time(pod.GetCreatedAt()), model.Time(pod.GetReadyAt()))
 	}
 	s.pods.put(uid, &podEntry{
-		pod: pod, pendingSince: timeOf(state.GetPendingSince()), standing: standingOf(state),
+		pod: pod, pendingSince: model.Time(state.GetPendingSince()), standing: standingOf(state),
 		starting: !pod.GetReady() && (wasStarting || pod.GetPhase() == pb.Phase_PHASE_PENDING),
 	})
 }
@@ -240,12 +238,4 @@ func (s *Store) observePool(w *world.World, uid string) {
 // poolOf returns nil once the pool is deleted: its instances outlive it, and must not bring its series back.
 func (s *Store) poolOf(entry *instanceEntry) *poolCounters {
 	return s.pools.get(text(entry.instance.GetPool()))
-}
-
-// timeOf returns the zero time, and not 1970, for an absent timestamp.
-func timeOf(t *timestamppb.Timestamp) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return t.AsTime()
 }

@@ -92,7 +92,7 @@ func summarizePools(w *world.World, now time.Time, emit func(*series)) {
 		}
 		limits.each(poolLimit, name, emit)
 		used.each(poolUsage, name, emit)
-		emit(newSeries(poolCost, float64(u.CostMicros)/1e6, present(name)...))
+		emit(newSeries(poolCost, model.InDollars(u.CostMicros), present(name)...))
 		for _, reason := range []string{"Empty", "Underutilized", "Drifted"} {
 			emit(newSeries(allowed, float64(disruption.Allowed(w, pool, reason, now)), present(name, label("reason", reason))...))
 		}

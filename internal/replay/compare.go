@@ -107,7 +107,7 @@ func outcome(plan decide.Plan) Outcome {
 			first.GetInstanceType(), first.GetZone(), model.CapacityTypeName(first.GetCapacityType()),
 		})
 	}
-	o.CostPerHour = story.Dollars(cost)
+	o.CostPerHour = model.InDollars(cost)
 	relaxed := map[string]bool{}
 	for _, relaxation := range plan.Relaxations {
 		for _, uid := range relaxation.GetPodUids() {
@@ -122,7 +122,7 @@ func outcome(plan decide.Plan) Outcome {
 		o.Retired = append(o.Retired, retirement.GetInstanceId())
 	}
 	if move := plan.Move; move != nil {
-		o.Move = &Move{Reason: story.ReasonWord(move.GetReason()), Evictions: int(move.GetEvictions()), SavingPerHour: story.Dollars(move.GetSavingMicros())}
+		o.Move = &Move{Reason: story.ReasonWord(move.GetReason()), Evictions: int(move.GetEvictions()), SavingPerHour: model.InDollars(move.GetSavingMicros())}
 		for _, retirement := range move.GetRetirements() {
 			o.Move.Retires = append(o.Move.Retires, retirement.GetInstanceId())
 		}

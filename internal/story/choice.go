@@ -57,7 +57,7 @@ func (p *Purchase) Explain(w *world.World, cheaper func(podUID string, priceMicr
 	}
 	c := &Choice{
 		InstanceType: got.GetInstanceType(), Zone: got.GetZone(), CapacityType: model.CapacityTypeName(got.GetCapacityType()),
-		PricePerHour: Dollars(snapshot.Price(w, got)), Launch: p.Launch.GetId(), ReadSequence: p.Round.GetReadSequence(),
+		PricePerHour: model.InDollars(snapshot.Price(w, got)), Launch: p.Launch.GetId(), ReadSequence: p.Round.GetReadSequence(),
 	}
 	pod, sum := p.pods(w)
 	uids := p.Planned.GetPodUids()

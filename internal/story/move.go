@@ -42,7 +42,7 @@ func moves(w *world.World) []Move {
 		move := state.GetMove()
 		all = append(all, Move{
 			ID: move.GetId(), Reason: ReasonWord(move.GetReason()), Nodes: retiredBy(move), Replacements: len(replacements(move)),
-			Evictions: int(move.GetEvictions()), SavingPerHour: Dollars(move.GetSavingMicros()),
+			Evictions: int(move.GetEvictions()), SavingPerHour: model.InDollars(move.GetSavingMicros()),
 			Started: state.GetStarted(), Waiting: Clean(moveWaits(w, state)),
 		})
 	}

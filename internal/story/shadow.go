@@ -75,7 +75,7 @@ func somePods(pods *pb.ShadowPods) SomePods {
 	return SomePods{pods.GetCount(), append([]string{}, pods.GetNames()...)}
 }
 
-func billOf(b *pb.ShadowBill) Bill { return Bill{b.GetNodes(), Dollars(b.GetCostMicros())} }
+func billOf(b *pb.ShadowBill) Bill { return Bill{b.GetNodes(), model.InDollars(b.GetCostMicros())} }
 
 func shadowOf(report *pb.Shadow) *Shadow {
 	if report == nil {
@@ -85,14 +85,14 @@ func shadowOf(report *pb.Shadow) *Shadow {
 	s := &Shadow{
 		Launched: billOf(pending.GetLaunched()), PendingPods: pending.GetPods(), RefusedPods: pending.GetRefusedPods(),
 		Launches: []ShadowLaunch{}, Refusals: shadowRefusals(pending.GetRefusals()),
-		PackedAt: moment(report.GetPackedAt()), Total: shadowPool(packing.GetTotal()),
+		PackedAt: model.Time(report.GetPackedAt()), Total: shadowPool(packing.GetTotal()),
 		Pools: []ShadowPool{}, Unplaced: shadowRefusals(packing.GetRefusals()),
 	}
 	for _, launch := range pending.GetLaunches() {
 		o := launch.GetOffering()
 		s.Launches = append(s.Launches, ShadowLaunch{
 			Pool: launch.GetPool(), InstanceType: o.GetInstanceType(), Zone: o.GetZone(), CapacityType: model.CapacityTypeName(o.GetCapacityType()),
-			Bill: Bill{launch.GetNodes(), Dollars(int64(launch.GetNodes()) * o.GetPriceMicros())}, SomePods: somePods(launch.GetPods()),
+			Bill: Bill{launch.GetNodes(), model.InDollars(int64(launch.GetNodes()) * o.GetPriceMicros())}, SomePods: somePods(launch.GetPods()),
 		})
 	}
 	for _, pool := range packing.GetPools() {

@@ -140,7 +140,7 @@ const DefaultStaleAfter = 30 * time.Second
 // StatusOf describes a world. For a recording, now is the world's own time.
 func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 	s := Status{
-		Sequence: w.Sequence, Time: now, Stale: w.Stale(now, staleAfter), Paused: Clean(w.Paused()), CostPerHour: Dollars(CostMicros(w)),
+		Sequence: w.Sequence, Time: now, Stale: w.Stale(now, staleAfter), Paused: Clean(w.Paused()), CostPerHour: model.InDollars(CostMicros(w)),
 		Nodes: []Node{}, Pending: []PendingPod{}, Unavailable: []Unavailable{}, Shadow: shadowOf(w.Shadow),
 	}
 	for _, state := range w.Instances {
@@ -152,7 +152,7 @@ func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 	s.Pools, s.Moves, s.Stays = pools(w, s.Nodes), moves(w), stays(w, s.Nodes)
 	for state := range w.Pending() {
 		s.Pending = append(s.Pending, PendingPod{
-			Name: model.PodName(state.GetPod()), Since: moment(state.GetPendingSince()),
+			Name: model.PodName(state.GetPod()), Since: model.Time(state.GetPendingSince()),
 			Refused: state.GetRefusal() != "" && state.GetPlannedId() == "", Reason: Waiting(w, state, now, staleAfter),
 		})
 	}
@@ -188,7 +188,7 @@ func nodeOf(w *world.World, state *pb.InstanceState) Node {
 	node := Node{
 		Name: cmp.Or(registered.GetName(), instance.GetId()), InstanceID: instance.GetId(), Pool: instance.GetPool(),
 		InstanceType: o.GetInstanceType(), Zone: o.GetZone(), CapacityType: model.CapacityTypeName(o.GetCapacityType()),
-		PricePerHour: Dollars(snapshot.Price(w, o)), LaunchedAt: moment(instance.GetLaunchedAt()),
+		PricePerHour: model.InDollars(snapshot.Price(w, o)), LaunchedAt: model.Time(instance.GetLaunchedAt()),
 		Allocatable: amounts(registered.GetAllocatable()),
 		Move:        state.GetMoveId(), StayRule: state.GetStay().GetRule(), Standing: Clean(standing(w, state)),
 	}
@@ -230,7 +230,7 @@ func pools(w *world.World, nodes []Node) []Pool {
 	}
 	sorted := make([]Pool, 0, len(byName))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		byName[name].CostPerHour = Dollars(costs[name])
+		byName[name].CostPerHour = model.InDollars(costs[name])
 		sorted = append(sorted, *byName[name])
 	}
 	return sorted

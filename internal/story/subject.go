@@ -81,7 +81,7 @@ func (s *Subject) names(pod *pb.Pod) bool {
 
 func (s *Subject) pod(pod *pb.Pod) {
 	if pod != nil && s.names(pod) {
-		s.become(pod.GetUid(), model.PodName(pod), moment(pod.GetCreatedAt()))
+		s.become(pod.GetUid(), model.PodName(pod), model.Time(pod.GetCreatedAt()))
 	}
 }
 
@@ -92,7 +92,7 @@ func (s *Subject) node(node *pb.Node) {
 	if s.ID == node.GetUid() { // it has since been given its provider ID
 		s.ID = ""
 	}
-	s.become(cmp.Or(node.GetInstanceId(), node.GetUid()), node.GetName(), moment(node.GetCreatedAt()))
+	s.become(cmp.Or(node.GetInstanceId(), node.GetUid()), node.GetName(), model.Time(node.GetCreatedAt()))
 }
 
 func (s *Subject) become(id, name string, born time.Time) {

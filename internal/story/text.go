@@ -46,9 +46,6 @@ func Span(d time.Duration) string {
 	}
 }
 
-// Dollars converts a price in the log to the unit of JSON output.
-func Dollars(micros int64) float64 { return float64(micros) / 1e6 }
-
 // few lists up to three things, and counts the rest.
 func few(things []string) string { return fewOf(things, len(things)) }
 
@@ -69,14 +66,6 @@ func because(text, cause string) string {
 }
 
 func clock(t *timestamppb.Timestamp) string { return t.AsTime().Format("15:04:05Z") }
-
-// moment converts a time that may be absent.
-func moment(t *timestamppb.Timestamp) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return t.AsTime()
-}
 
 // enumWord turns RETIREMENT_REASON_NEVER_REGISTERED into never-registered.
 func enumWord(value fmt.Stringer, prefix string) string {
