@@ -56,8 +56,8 @@ func refusal(t *ties, cluster string, pools map[string]string) string {
 		return "EC2 does not list its instance: check --region and the account, and if it ended long ago, remove the finalizers by hand"
 	case i.has(model.TagCluster) && i.tags[model.TagCluster] != cluster:
 		return fmt.Sprintf("its instance is Joiner's for cluster %q: check --cluster", i.tags[model.TagCluster])
-	case !i.has(model.TagCluster) && !i.has(clusterTagPrefix+cluster):
-		return fmt.Sprintf("its instance lacks the tag %s: check --cluster", clusterTagPrefix+cluster)
+	case !i.has(model.TagCluster) && !i.has(model.TagPrefixKubernetes+cluster):
+		return fmt.Sprintf("its instance lacks the tag %s: check --cluster", model.TagPrefixKubernetes+cluster)
 	case i.ended:
 		return ""
 	case t.node != nil && undrained(t.node):

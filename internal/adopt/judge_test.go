@@ -42,7 +42,7 @@ func TestJudge(t *testing.T) {
 		"in a drain":   {deleting, "refused []", "undrained"},
 		"unlisted":     {func(t *ties) { t.instance = nil }, "refused []", "--region"},
 		"no instance":  {func(t *ties) { t.node, t.instanceID, t.instance = nil, "", nil }, "refused []", "has no instance"},
-		"elsewhere":    {func(t *ties) { delete(t.instance.tags, clusterTagPrefix+"prod") }, "refused []", "--cluster"},
+		"elsewhere":    {func(t *ties) { delete(t.instance.tags, model.TagPrefixKubernetes+"prod") }, "refused []", "--cluster"},
 		"another's":    {func(t *ties) { t.instance.tags[model.TagCluster] = "test" }, "refused []", "--cluster"},
 		"only a label": {func(t *ties) { delete(t.instance.tags, karpenterPoolTag) }, "refused []", "did not launch"},
 		"Joiner's": {func(t *ties) {
@@ -53,7 +53,7 @@ func TestJudge(t *testing.T) {
 	} {
 		node, c := karpenters("a", "default")
 		subject := gather([]corev1.Node{node}, []apis.NodeClaim{c})[0]
-		subject.instance = &instance{tags: map[string]string{karpenterPoolTag: "default", clusterTagPrefix + "prod": "owned"}}
+		subject.instance = &instance{tags: map[string]string{karpenterPoolTag: "default", model.TagPrefixKubernetes + "prod": "owned"}}
 		test.edit(subject)
 		got := judge(subject, "prod", pools)
 		if fmt.Sprint(got.Outcome, " ", got.Steps) != test.want || !strings.Contains(got.Reason, test.reason) {

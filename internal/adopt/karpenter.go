@@ -15,7 +15,6 @@ import (
 const (
 	karpenterFinalizer = "karpenter.sh/termination"
 	karpenterPoolTag   = "karpenter.sh/nodepool"
-	clusterTagPrefix   = "kubernetes.io/cluster/"
 )
 
 // karpenterTags are those by which its garbage collector lists instances, and its IAM policy lets it terminate them.

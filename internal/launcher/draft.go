@@ -48,7 +48,7 @@ func newDraft(
 	}
 	d := &draft{launch: launch, tags: ownTags(cluster, class)}
 	d.tags[model.TagPool], d.tags[model.TagLaunch] = launch.GetTemplate().GetPool(), launch.GetId()
-	d.tags["kubernetes.io/cluster/"+resolved.Cluster.Name] = "owned"
+	d.tags[model.TagPrefixKubernetes+resolved.Cluster.Name] = "owned"
 	if _, named := d.tags["Name"]; !named {
 		d.tags["Name"] = cluster + "/" + launch.GetTemplate().GetPool()
 	}

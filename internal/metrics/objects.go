@@ -171,17 +171,10 @@ func (h *host) amounts(family objectFamily) amounts {
 
 // wellKnown maps the Node labels that go on a node's series to their names there.
 var wellKnown = func() map[string]string {
-	keys := []string{
+	keys := append(model.InstanceLabels(),
 		model.LabelArch, model.LabelOS, model.LabelInstanceType, model.LabelRegion, model.LabelZone, model.LabelZoneID,
 		model.LabelPool, model.LabelCapacityType,
-	}
-	for _, suffix := range []string{
-		"category", "family", "generation", "size", "hypervisor", "encryption-in-transit-supported", "capability-flex", "tenancy",
-		"cpu", "cpu-manufacturer", "cpu-sustained-clock-speed-mhz", "memory", "local-nvme", "ebs-bandwidth", "network-bandwidth",
-		"gpu-name", "gpu-manufacturer", "gpu-count", "gpu-memory", "accelerator-name", "accelerator-manufacturer", "accelerator-count",
-	} {
-		keys = append(keys, model.LabelPrefixInstance+suffix)
-	}
+	)
 	names := map[string]string{}
 	for _, key := range keys {
 		_, name, _ := strings.Cut(key, "/")

@@ -76,6 +76,9 @@ const (
 	TagCluster = "joiner.sh/cluster"
 	TagPool    = "joiner.sh/pool"
 	TagLaunch  = "joiner.sh/launch"
+
+	// TagPrefixKubernetes and a cluster's name make the tag by which Kubernetes knows what is that cluster's.
+	TagPrefixKubernetes = "kubernetes.io/cluster/"
 )
 
 // The VPC's extended resources.
@@ -106,6 +109,20 @@ var stewardLabels = map[string]string{LabelRegistered: "true", LabelInitialized:
 
 // StewardLabels returns the labels that every node has once it is open. The result is shared.
 func StewardLabels() map[string]string { return stewardLabels }
+
+// InstanceLabels returns the keys of all the labels that start with LabelPrefixInstance.
+func InstanceLabels() []string {
+	var keys []string
+	for _, name := range []string{
+		"category", "family", "generation", "size", "hypervisor", "capability-flex", "tenancy",
+		"cpu", "cpu-manufacturer", "memory", "local-nvme", "ebs-bandwidth", "network-bandwidth",
+		"gpu-name", "gpu-manufacturer", "gpu-count", "gpu-memory", "accelerator-name", "accelerator-manufacturer", "accelerator-count",
+		"cpu-sustained-clock-speed-mhz", "encryption-in-transit-supported", // EC2 gives these; only an offline plan's catalog lacks them
+	} {
+		keys = append(keys, LabelPrefixInstance+name)
+	}
+	return keys
+}
 
 // ZoneLabels returns the labels that a node gets from its zone.
 func ZoneLabels(zone, zoneID string) map[string]string {

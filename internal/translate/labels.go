@@ -28,16 +28,11 @@ var offered = func() map[string][]string {
 		model.LabelInstanceType: nil, model.LabelBetaInstanceType: nil,
 		model.LabelRegion: nil, model.LabelBetaRegion: nil,
 		model.LabelZone: nil, model.LabelBetaZone: nil, model.LabelZoneID: nil, model.LabelEBSZone: nil,
-		labelTenancy: {"default"},
 	}
-	for _, name := range []string{
-		"category", "family", "generation", "size", "hypervisor", "capability-flex",
-		"cpu", "cpu-manufacturer", "memory", "local-nvme", "ebs-bandwidth", "network-bandwidth",
-		"gpu-name", "gpu-manufacturer", "gpu-count", "gpu-memory", "accelerator-name", "accelerator-manufacturer", "accelerator-count",
-		"cpu-sustained-clock-speed-mhz", "encryption-in-transit-supported", // EC2 gives these; only an offline plan's catalog lacks them
-	} {
-		labels[model.LabelPrefixInstance+name] = nil
+	for _, key := range model.InstanceLabels() {
+		labels[key] = nil
 	}
+	labels[labelTenancy] = []string{"default"}
 	return labels
 }()
 

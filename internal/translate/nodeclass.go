@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	clusterTagPrefix = "kubernetes.io/cluster/"
 	// maxUserData only keeps the event small. EC2's limit applies to the merged text, which is checked where it is made.
 	maxUserData  = 128 << 10
 	maxVolumeGiB = 64 << 10
@@ -88,7 +87,7 @@ func oneOf(field, value string, found *problems, allowed ...string) string {
 
 func checkTags(tags map[string]string, found *problems) {
 	for _, key := range sortedKeys(tags) {
-		prefixed := slices.ContainsFunc([]string{"aws:", "joiner.sh/", clusterTagPrefix}, func(p string) bool { return strings.HasPrefix(key, p) })
+		prefixed := slices.ContainsFunc([]string{"aws:", "joiner.sh/", model.TagPrefixKubernetes}, func(p string) bool { return strings.HasPrefix(key, p) })
 		switch at := entry("spec.tags", key); {
 		case key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(tags[key]) > 256:
 			found.add(at, "EC2 takes keys of 1 to 128 characters, and values of up to 256")

@@ -90,7 +90,7 @@ func providerClass(pool *pb.Pool, provider *provisioner.Provider) *pb.NodeClass 
 	}
 	terms := func(name string, selector map[string]string) []*pb.ResourceTerm {
 		if len(selector) == 0 {
-			selector = map[string]string{clusterTagPrefix + cluster.Name: ""}
+			selector = map[string]string{model.TagPrefixKubernetes + cluster.Name: ""}
 		}
 		tags := make(map[string]string, len(selector))
 		for key, value := range selector {
