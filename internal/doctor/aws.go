@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -66,7 +65,7 @@ func (a awsExam) permitted(action string, err error) {
 	switch fault := nodeclass.FaultOf(err); {
 	case fault.Code == "DryRunOperation":
 		a.ok(action, "allowed, by dry run")
-	case fault.Code == "UnauthorizedOperation" || strings.HasPrefix(fault.Code, "AccessDenied"):
+	case fault.Denied():
 		a.add(action, Failed, nodeclass.Brief("denied: "+fault.Message), fixPolicy)
 	case fault.Passing:
 		a.add(action, Failed, nodeclass.Brief(err.Error()), "check the way to AWS, and try again")

@@ -93,6 +93,11 @@ type Fault struct {
 	Server bool
 }
 
+// Denied reports whether the caller's role does not allow the call.
+func (f Fault) Denied() bool {
+	return f.Code == "UnauthorizedOperation" || strings.HasPrefix(f.Code, "AccessDenied")
+}
+
 // FaultOf explains an error of the SDK's, which must not be nil.
 func FaultOf(err error) Fault {
 	fault := Fault{Message: err.Error(), Passing: true}

@@ -108,7 +108,7 @@ func (s *resolving) refused(field string, err error, fault Fault) {
 		advice = ", or set spec.instanceProfile instead"
 	}
 	// A denial's message differs each time, which would make each refresh news.
-	if fault.Code == "UnauthorizedOperation" || strings.HasPrefix(fault.Code, "AccessDenied") {
+	if fault.Denied() {
 		s.problem(field, "AWS denied %s (%s): allow it to the launcher's role%s", action, fault.Code, advice)
 		return
 	}
