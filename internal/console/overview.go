@@ -90,14 +90,10 @@ type totals struct {
 }
 
 func total(status story.Status) totals {
-	add := func(sum *story.Amounts, more story.Amounts) {
-		sum.CPUMilli, sum.MemoryBytes = model.Plus(sum.CPUMilli, more.CPUMilli), model.Plus(sum.MemoryBytes, more.MemoryBytes)
-		sum.Pods += more.Pods
-	}
 	t := totals{CostPerHour: status.CostPerHour, Nodes: len(status.Nodes)}
 	for _, node := range status.Nodes {
-		add(&t.Requested, node.Requested)
-		add(&t.Allocatable, node.Allocatable)
+		t.Requested.Add(node.Requested)
+		t.Allocatable.Add(node.Allocatable)
 		if node.CapacityType == model.CapacityTypeName(pb.CapacityType_CAPACITY_TYPE_SPOT) {
 			t.SpotNodes++
 		}

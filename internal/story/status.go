@@ -39,7 +39,8 @@ type Amounts struct {
 	Pods        int64 `json:"pods"`
 }
 
-func (a *Amounts) add(b Amounts) {
+// Add adds b to a.
+func (a *Amounts) Add(b Amounts) {
 	*a = Amounts{model.Plus(a.CPUMilli, b.CPUMilli), model.Plus(a.MemoryBytes, b.MemoryBytes), model.Plus(a.Pods, b.Pods)}
 }
 
@@ -193,7 +194,7 @@ func nodeOf(w *world.World, state *pb.InstanceState) Node {
 		Move:        state.GetMoveId(), StayRule: state.GetStay().GetRule(), Standing: Clean(standing(w, state)),
 	}
 	for pod := range w.PodsOn(registered.GetName()) {
-		node.Requested.add(amounts(pod.GetPod().GetSpec().GetRequests()))
+		node.Requested.Add(amounts(pod.GetPod().GetSpec().GetRequests()))
 	}
 	switch {
 	case instance.GetStopping() || state.GetDrained():
@@ -224,8 +225,8 @@ func pools(w *world.World, nodes []Node) []Pool {
 		}
 		pool := byName[node.Pool]
 		pool.Nodes++
-		pool.Requested.add(node.Requested)
-		pool.Allocatable.add(node.Allocatable)
+		pool.Requested.Add(node.Requested)
+		pool.Allocatable.Add(node.Allocatable)
 		costs[node.Pool] += snapshot.Price(w, w.Instances[node.InstanceID].GetInstance().GetOffering())
 	}
 	sorted := make([]Pool, 0, len(byName))
