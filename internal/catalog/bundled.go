@@ -6,14 +6,10 @@ import (
 	"strings"
 )
 
-// The bundled prices are for on-demand Linux in this region on this day.
-const (
-	BundledPriceRegion = "us-east-1"
-	BundledPriceDate   = "2026-07-20"
-)
-
 // Bundled returns the built-in catalog, sorted by name. It leaves out bare metal,
 // and states no network or EBS bandwidth. The caller owns the result.
+//
+// Its prices are for on-demand Linux in us-east-1 on 2026-07-20.
 func Bundled() []InstanceType {
 	var types []InstanceType
 	for _, f := range families() {

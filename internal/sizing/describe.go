@@ -16,7 +16,6 @@ const (
 	LabelCategory         = model.LabelPrefixInstance + "category"
 	LabelHypervisor       = model.LabelPrefixInstance + "hypervisor"
 	LabelGPUManufacturer  = model.LabelPrefixInstance + "gpu-manufacturer"
-	LabelGPUCount         = model.LabelPrefixInstance + "gpu-count"
 	LabelAcceleratorCount = model.LabelPrefixInstance + "accelerator-count"
 )
 
