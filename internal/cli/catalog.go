@@ -43,7 +43,7 @@ It needs ec2:DescribeInstanceTypes, ec2:DescribeInstanceTypeOfferings and pricin
 				remark(cmd, "note", []string{"left out " + count(unpriced, "instance type") + " that AWS lists no price for"})
 			}
 			if err := writeCatalog(cmd.OutOrStdout(), rows); err != nil {
-				return &exitError{exitFailed, fmt.Errorf("writing the output: %w", err)}
+				return outputFailed(err)
 			}
 			return nil
 		},

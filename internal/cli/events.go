@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -83,7 +82,7 @@ func (o *eventsOptions) run(cmd *cobra.Command) error {
 		printer := &eventPrinter{out: out, format: o.output, colours: paletteFor(cmd.OutOrStdout())}
 		err = o.list(ctx, s, span, filters, printer)
 		if flushErr := out.Flush(); flushErr != nil {
-			return &exitError{exitFailed, fmt.Errorf("writing the output: %w", flushErr)}
+			return outputFailed(flushErr)
 		}
 		if o.follow && errors.Is(ctx.Err(), context.Canceled) {
 			return nil // the usual way to stop
@@ -188,12 +187,4 @@ func printEvent(w io.Writer, colours palette, event story.Event, when string) er
 	where := fmt.Sprintf("%s  #%-5d %-9s %-20s", when, event.Sequence, plain(string(event.Publisher)), event.Type)
 	_, err := fmt.Fprintln(w, colours.faint(where), text)
 	return err
-}
-
-// podName puts a bare name in the default namespace, as kubectl does. A UID stays as it is.
-func podName(name string) string {
-	if strings.Contains(name, "/") || podUID.MatchString(name) {
-		return name
-	}
-	return "default/" + name
 }

@@ -9,9 +9,12 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"joiner.sh/joiner/internal/model"
 )
 
 // format is the value of --output.
@@ -54,9 +57,13 @@ func write[T any](cmd *cobra.Command, f format, result T, table func(io.Writer))
 		table(out)
 	}
 	if err = cmp.Or(err, out.Flush()); err != nil {
-		return &exitError{exitFailed, fmt.Errorf("writing the output: %w", err)}
+		return outputFailed(err)
 	}
 	return nil
+}
+
+func outputFailed(err error) error {
+	return &exitError{exitFailed, fmt.Errorf("writing the output: %w", err)}
 }
 
 // plain spells out the characters with which text could steer a terminal or forge a line.
@@ -109,4 +116,45 @@ func dollars(micros int64, places int) string {
 	}
 	micros += unit / 2
 	return fmt.Sprintf("$%s.%0*d", thousands(micros/1e6), places, micros%1e6/unit)
+}
+
+func remark(cmd *cobra.Command, level string, messages []string) {
+	for _, message := range messages {
+		cmd.PrintErrln(level+":", plain(message))
+	}
+}
+
+func plainAll(messages []string) []string {
+	all := make([]string, len(messages))
+	for i, message := range messages {
+		all[i] = plain(message)
+	}
+	return all
+}
+
+// rows prints a table of up to limit items, or of all if that is negative. It prints nothing for none.
+func rows[T any](b *strings.Builder, limit int, header string, items []T, cells func(T) []string) {
+	if len(items) == 0 {
+		return
+	}
+	if limit < 0 || limit > len(items) {
+		limit = len(items)
+	}
+	// A builder never fails.
+	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintf(table, "\n%s\n", header)
+	for _, item := range items[:limit] {
+		_, _ = fmt.Fprintln(table, strings.Join(plainAll(cells(item)), "\t"))
+	}
+	_ = table.Flush()
+	if limit < len(items) {
+		fmt.Fprintf(b, "and %s more: see joiner status --all\n", thousands(int64(len(items)-limit)))
+	}
+}
+
+func signedDollars(micros int64) string {
+	if micros < 0 {
+		return "-" + model.Dollars(-micros)
+	}
+	return "+" + model.Dollars(micros)
 }

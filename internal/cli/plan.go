@@ -152,17 +152,3 @@ func poolWarnings(w *world.World) []string {
 	}
 	return warnings
 }
-
-func remark(cmd *cobra.Command, level string, messages []string) {
-	for _, message := range messages {
-		cmd.PrintErrln(level+":", plain(message))
-	}
-}
-
-func plainAll(messages []string) []string {
-	all := make([]string, len(messages))
-	for i, message := range messages {
-		all[i] = plain(message)
-	}
-	return all
-}

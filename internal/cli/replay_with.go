@@ -65,13 +65,6 @@ func printComparison(w io.Writer, colours palette, c replay.Comparison) {
 	_, _ = io.WriteString(w, b.String()+describeSkipped(c.Skipped))
 }
 
-func signedDollars(micros int64) string {
-	if micros < 0 {
-		return "-" + model.Dollars(-micros)
-	}
-	return "+" + model.Dollars(micros)
-}
-
 func describeOutcome(o replay.Outcome) string {
 	var parts, bought []string
 	for _, p := range o.Launches {

@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"joiner.sh/joiner/internal/bus"
 	"joiner.sh/joiner/internal/recording"
@@ -113,64 +110,4 @@ func (s *opened) close() {
 	if s.bus != nil {
 		s.bus.Close()
 	}
-}
-
-// point is the value of --since, --until or --at.
-type point struct{ replay.Point }
-
-func (p *point) String() string {
-	if p.IsZero() {
-		return ""
-	}
-	return p.Point.String()
-}
-
-func (*point) Type() string { return "SEQ|TIME" }
-
-func (p *point) Set(value string) error {
-	if sequence, err := strconv.ParseUint(strings.TrimPrefix(value, "#"), 10, 63); err == nil && sequence > 0 {
-		p.Point = replay.Point{Sequence: sequence}
-		return nil
-	}
-	if ago, err := time.ParseDuration(value); err == nil && ago >= 0 && value != "0" {
-		p.Point = replay.Point{Time: time.Now().Add(-ago).UTC()}
-		return nil
-	}
-	if t, err := time.Parse(time.RFC3339Nano, value); err == nil && !t.IsZero() {
-		p.Point = replay.Point{Time: t.UTC()}
-		return nil
-	}
-	return errors.New("must be a sequence from 1, a time such as 2026-01-31T14:05:00Z, or how long ago, such as 30m")
-}
-
-// rangeOptions are --since and --until.
-type rangeOptions struct{ since, until point }
-
-func (o *rangeOptions) addFlags(cmd *cobra.Command) {
-	cmd.Flags().Var(&o.since, "since", "start at this sequence, RFC 3339 time, or time ago such as 30m")
-	cmd.Flags().Var(&o.until, "until", "stop after this sequence, RFC 3339 time, or time ago")
-}
-
-func (o *rangeOptions) get() (replay.Range, error) {
-	since, until := o.since.Point, o.until.Point
-	if until.Sequence > 0 && since.Sequence > until.Sequence || !until.Time.IsZero() && since.Time.After(until.Time) {
-		return replay.Range{}, errors.New("--since is later than --until")
-	}
-	return replay.Range{Since: since, Until: until}, nil
-}
-
-// size is a number of bytes, written as Kubernetes writes them.
-type size int64
-
-func (s *size) String() string { return resource.NewQuantity(int64(*s), resource.BinarySI).String() }
-
-func (*size) Type() string { return "size" }
-
-func (s *size) Set(value string) error {
-	quantity, err := resource.ParseQuantity(value)
-	if err != nil || quantity.CmpInt64(1<<20) < 0 || quantity.CmpInt64(1<<50) > 0 {
-		return errors.New("must be from 1Mi to 1Pi")
-	}
-	*s = size(quantity.Value())
-	return nil
 }

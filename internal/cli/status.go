@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,10 +55,6 @@ func newStatus() *cobra.Command {
 	output.addFlag(cmd)
 	source.addFlags(cmd)
 	return cmd
-}
-
-func addStaleAfter(cmd *cobra.Command, value *time.Duration) {
-	cmd.Flags().DurationVar(value, "stale-after", story.DefaultStaleAfter, "count a service as silent after this long without a heartbeat")
 }
 
 func (o *statusOptions) run(ctx context.Context, cmd *cobra.Command, s *opened, output format) error {
@@ -174,24 +169,4 @@ func (s *status) age(since time.Time) string {
 func used(requested, allocatable story.Amounts) (cpu, memory string) {
 	return share{float64(requested.CPUMilli), float64(allocatable.CPUMilli)}.String(),
 		share{float64(requested.MemoryBytes), float64(allocatable.MemoryBytes)}.String()
-}
-
-// rows prints a table of up to limit items, or of all if that is negative. It prints nothing for none.
-func rows[T any](b *strings.Builder, limit int, header string, items []T, cells func(T) []string) {
-	if len(items) == 0 {
-		return
-	}
-	if limit < 0 || limit > len(items) {
-		limit = len(items)
-	}
-	// A builder never fails.
-	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintf(table, "\n%s\n", header)
-	for _, item := range items[:limit] {
-		_, _ = fmt.Fprintln(table, strings.Join(plainAll(cells(item)), "\t"))
-	}
-	_ = table.Flush()
-	if limit < len(items) {
-		fmt.Fprintf(b, "and %s more: see joiner status --all\n", thousands(int64(len(items)-limit)))
-	}
 }

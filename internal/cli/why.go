@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,8 +13,6 @@ import (
 	"joiner.sh/joiner/internal/replay"
 	"joiner.sh/joiner/internal/story"
 )
-
-var podUID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 func newWhy() *cobra.Command {
 	cmd := &cobra.Command{
@@ -104,37 +100,3 @@ func printStory(w io.Writer, colours palette, told *story.Story) {
 	}
 	_, _ = io.WriteString(w, b.String())
 }
-
-// complete offers the names of the pods or nodes that exist at the end of the source.
-func (o *sourceOptions) complete(kind story.Kind) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), o.nats.config.Timeout)
-		defer cancel()
-		s, err := o.open(ctx)
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		defer s.close()
-		w, err := s.At(ctx, replay.Point{})
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		var names []string
-		if kind == story.KindPod {
-			for _, state := range w.Pods {
-				names = append(names, model.PodName(state.GetPod()))
-			}
-		} else {
-			for _, node := range w.Nodes {
-				names = append(names, node.GetName())
-			}
-		}
-		slices.Sort(names)
-		return slices.DeleteFunc(names, func(name string) bool {
-			return !strings.HasPrefix(name, typed) || !completable.MatchString(name)
-		}), cobra.ShellCompDirectiveNoFileComp
-	}
-}
-
-// completable keeps whatever a recording calls a name out of the user's shell.
-var completable = regexp.MustCompile(`^[a-z0-9./-]+$`)
