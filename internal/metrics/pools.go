@@ -1,0 +1,105 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// poolCounters are a pool's entry, so they end with it. A nil one counts nothing.
+type poolCounters struct {
+	instancesCreated    *prometheus.CounterVec
+	instancesRetired    *prometheus.CounterVec
+	instancesTerminated *prometheus.CounterVec
+	nodesCreated        *prometheus.CounterVec
+	nodesTerminated     *prometheus.CounterVec
+	termination         prometheus.Summary
+}
+
+func newPoolCounters(name string) *poolCounters {
+	pool := prometheus.Labels{"nodepool": name}
+	p := &poolCounters{
+		instancesCreated:    counterVec("karpenter_nodeclaims_created_total", "Instances launched.", pool, "reason", "min_values_relaxed"),
+		instancesRetired:    counterVec("karpenter_nodeclaims_disrupted_total", "Instances retired.", pool, "reason", "capacity_type"),
+		instancesTerminated: counterVec("karpenter_nodeclaims_terminated_total", "Instances that ended.", pool, "capacity_type", "zone"),
+		nodesCreated:        counterVec("karpenter_nodes_created_total", "Instances that registered a Node.", pool, "zone"),
+		nodesTerminated:     counterVec("karpenter_nodes_terminated_total", "Nodes of Joiner's that are gone.", pool, "zone"),
+		termination: prometheus.NewSummary(prometheus.SummaryOpts{
+			Name: "karpenter_nodes_termination_duration_seconds", ConstLabels: pool, Objectives: quantiles,
+			Help: "How long Nodes took to go, from being retired or deleted.",
+		}),
+	}
+	p.provisioned()
+	return p
+}
+
+func (p *poolCounters) collect(out chan<- prometheus.Metric) {
+	relay(out, p.instancesCreated, p.instancesRetired, p.instancesTerminated, p.nodesCreated, p.nodesTerminated, p.termination)
+}
+
+func (p *poolCounters) provisioned() prometheus.Counter {
+	return p.instancesCreated.WithLabelValues("provisioned", "false")
+}
+
+// expect starts at zero the series that an instance will add to, as rate() cannot see a series' first value.
+func (p *poolCounters) expect(instance *pb.Instance) {
+	if p != nil {
+		for _, reason := range ownReasons {
+			p.instancesRetired.WithLabelValues(reasonLabel(reason), capacityTypeOf(instance))
+		}
+		p.instancesTerminated.WithLabelValues(capacityTypeOf(instance), zoneOf(instance))
+		p.nodesCreated.WithLabelValues(zoneOf(instance))
+		p.nodesTerminated.WithLabelValues(zoneOf(instance))
+	}
+}
+
+// instanceCreated takes the move that the instance is a replacement in, or nil.
+func (p *poolCounters) instanceCreated(move *pb.Move) {
+	switch {
+	case p == nil:
+	case move == nil:
+		p.provisioned().Inc()
+	default:
+		p.instancesCreated.WithLabelValues(reasonLabel(move.GetReason()), "false").Inc()
+	}
+}
+
+func (p *poolCounters) instanceRetired(instance *pb.Instance, reason pb.RetirementReason) {
+	if p != nil {
+		p.instancesRetired.WithLabelValues(reasonLabel(reason), capacityTypeOf(instance)).Inc()
+	}
+}
+
+func (p *poolCounters) instanceTerminated(instance *pb.Instance) {
+	if p != nil {
+		p.instancesTerminated.WithLabelValues(capacityTypeOf(instance), zoneOf(instance)).Inc()
+	}
+}
+
+func (p *poolCounters) nodeCreated(instance *pb.Instance) {
+	if p != nil {
+		p.nodesCreated.WithLabelValues(zoneOf(instance)).Inc()
+	}
+}
+
+func (p *poolCounters) nodeTerminated(entry *nodeEntry, at time.Time) {
+	if p == nil {
+		return
+	}
+	p.nodesTerminated.WithLabelValues(zoneOf(entry.instance.instance)).Inc()
+	since := entry.instance.retiredAt
+	if deleted := model.Time(entry.node.GetDeletedAt()); since.IsZero() || !deleted.IsZero() && deleted.Before(since) {
+		since = deleted
+	}
+	observeSpan(p.termination, since, at)
+}
+
+// zoneOf takes EC2's word. A Node's label can be edited, and so has no bound.
+func zoneOf(instance *pb.Instance) string { return text(instance.GetOffering().GetZone()) }
+
+func capacityTypeOf(instance *pb.Instance) string {
+	return model.CapacityTypeName(instance.GetOffering().GetCapacityType())
+}
