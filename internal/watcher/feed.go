@@ -157,13 +157,13 @@ func (f *feed) retries(ctx context.Context, err error) bool {
 	}
 	f.report(err)
 	seconds, _ := apierrors.SuggestsClientDelay(err)
-	return pause(ctx, max(f.retry, time.Duration(seconds)*time.Second))
+	return sleep(ctx, max(f.retry, time.Duration(seconds)*time.Second))
 }
 
 // awaitCRD stands in for the watch of a resource that is not served. It returns the error that makes an informer list again.
 func (f *feed) awaitCRD(ctx context.Context) error {
 	f.report(nil)
-	for pause(ctx, f.crdPoll) {
+	for sleep(ctx, f.crdPoll) {
 		switch _, err := f.list(ctx, metav1.ListOptions{Limit: 1}); {
 		case err == nil:
 			f.log.Info("found a CRD", "resource", f.resource)
@@ -233,8 +233,8 @@ func (t *trackedWatch) Stop() {
 	<-t.done
 }
 
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -156,7 +156,7 @@ func (w *watcher) probe(ctx context.Context) {
 			return err
 		})
 		w.answered.send()
-		if !pause(ctx, w.env.Options.HeartbeatInterval) {
+		if !sleep(ctx, w.env.Options.HeartbeatInterval) {
 			return
 		}
 	}
@@ -202,7 +202,7 @@ func (w *watcher) publish(ctx context.Context, term *service.Term) error {
 			beatDue = false
 		}
 		if len(changes) > 0 {
-			pause(ctx, w.options.BatchInterval)
+			sleep(ctx, w.options.BatchInterval)
 		}
 		select {
 		case <-ctx.Done():

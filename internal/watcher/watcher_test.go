@@ -41,7 +41,7 @@ func await(t *testing.T, what string, holds func() bool) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	for !holds() {
-		if !pause(ctx, 5*time.Millisecond) {
+		if !sleep(ctx, 5*time.Millisecond) {
 			t.Fatalf("timed out waiting for %s", what)
 		}
 	}
