@@ -127,6 +127,9 @@ func (s *Stack) prepare(ctx context.Context) (err error) {
 // NATSMonitor returns the URL of the NATS server's monitoring pages.
 func (s *Stack) NATSMonitor() string { return s.url(natsMonitor) }
 
+// FreeAddress returns a loopback address that no other stack takes until Close.
+func (s *Stack) FreeAddress(ctx context.Context) (string, error) { return s.ports.reserve(ctx) }
+
 // SetFlags replaces the extra flags of all parts, from their next start.
 func (s *Stack) SetFlags(flags map[Part][]string) {
 	s.mu.Lock()
@@ -147,20 +150,37 @@ func (s *Stack) Spawn(parts ...Part) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, part := range parts {
-		if s.running[part] != nil {
-			return fmt.Errorf("%s is already running", part)
-		}
-		log, err := s.openLog(part)
-		if err != nil {
+		if err := s.spawn(part, s.command(part), s.environment(part)); err != nil {
 			return err
 		}
-		p, err := s.tether.start(s.command(part), s.environment(part), log)
-		_ = log.Close() // The child has its own copy.
-		if err != nil {
-			return fmt.Errorf("starting %s: %w", part, err)
-		}
-		s.running[part] = p
 	}
+	return nil
+}
+
+// SpawnWith runs a service with arguments of the caller's in place of the stack's. Only the address
+// that it listens at is the stack's, and so are the variables that keep it away from AWS.
+func (s *Stack) SpawnWith(service Part, args, env []string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	command := slices.Concat([]string{service.program().path(s.root)}, args, []string{"--listen=" + s.listen[service]})
+	return s.spawn(service, command, slices.Concat(env, s.environment(service)))
+}
+
+// spawn is called with s.mu held.
+func (s *Stack) spawn(part Part, command, env []string) error {
+	if s.running[part] != nil {
+		return fmt.Errorf("%s is already running", part)
+	}
+	log, err := s.openLog(part)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }() // The child has its own copy.
+	p, err := s.tether.start(command, env, log)
+	if err != nil {
+		return fmt.Errorf("starting %s: %w", part, err)
+	}
+	s.running[part] = p
 	return nil
 }
 
