@@ -78,10 +78,10 @@ func TestANodeClaimIsDeletingOnlyOnceTheStewardAcceptsThat(t *testing.T) {
 
 func TestPodBudget(t *testing.T) {
 	for manifest, want := range map[string]string{
-		`{metadata: {uid: u, namespace: shop, name: web}, status: {disruptionsAllowed: 1}}`:   `uid: "u" namespace: "shop" name: "web"`,
+		`{metadata: {uid: u, namespace: shop, name: web}, status: {disruptionsAllowed: 1}}`:   `uid: "u" namespace: "shop" name: "web" allowed: 1`,
 		`{spec: {selector: {}, unhealthyPodEvictionPolicy: AlwaysAllow}}`:                     `selector {} exhausted: true frees_unready: true`,
-		`{metadata: {generation: 2}, status: {observedGeneration: 1, disruptionsAllowed: 3}}`: `exhausted: true`,
-		`{spec: {selector: {matchLabels: {a: b}}}, status: {disruptionsAllowed: 1}}`:          `selector {requirements {key: "a" operator: OPERATOR_IN values: "b"}}`,
+		`{metadata: {generation: 2}, status: {observedGeneration: 1, disruptionsAllowed: 3}}`: `exhausted: true allowed: 2`,
+		`{spec: {selector: {matchLabels: {a: b}}}, status: {disruptionsAllowed: 1}}`:          `selector {requirements {key: "a" operator: OPERATOR_IN values: "b"}} allowed: 1`,
 	} {
 		expect(t, translate.PodBudget(read[policyv1.PodDisruptionBudget](t, manifest)), want)
 	}

@@ -209,11 +209,11 @@ func TestAPodBudgetIsPublishedOnlyWhenItsVerdictChanges(t *testing.T) {
 			Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed},
 		}
 	}
-	r := newRig(t, budget("a", 2), budget("b", 1))
+	r := newRig(t, budget("a", 3), budget("b", 1)) // 3 and 2 round to the same power of two
 	r.start()
 	r.expect("podbudget.updated a", "podbudget.updated b", "sync.finished")
 	budgets := r.typed.PolicyV1().PodDisruptionBudgets("shop")
-	r.must(budgets.UpdateStatus(t.Context(), budget("a", 1), metav1.UpdateOptions{}))
+	r.must(budgets.UpdateStatus(t.Context(), budget("a", 2), metav1.UpdateOptions{}))
 	r.must(budgets.UpdateStatus(t.Context(), budget("b", 0), metav1.UpdateOptions{}))
 	r.expect("podbudget.updated b")
 	r.must(nil, budgets.Delete(t.Context(), "a", metav1.DeleteOptions{}))
