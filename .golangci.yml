@@ -69,7 +69,7 @@ linters:
         # under its own. The first rule of a row keeps it from looking up, and the second from
         # looking sideways, which only a subpackage may, to reach its parent. Anyone may import proto.
         row-2:
-          files: ["**/internal/{watcher,scheduler,launcher,steward,metrics,console,adopt}/**", "!$test"]
+          files: ["**/internal/{watcher,scheduler,launcher,steward,metrics,console,doctor,adopt}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
@@ -236,7 +236,7 @@ linters:
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
         row-9:
-          files: ["**/internal/{model,apis,catalog}/**", "!$test"]
+          files: ["**/internal/{model,apis,catalog,leaktest}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: joiner.sh/joiner/internal/, desc: it is not in a lower row}
@@ -245,7 +245,7 @@ linters:
             - joiner.sh/joiner/internal/apis
             - joiner.sh/joiner/internal/catalog
         row-9-sideways:
-          files: ["**/internal/{model,apis,catalog}/*.go", "!$test"]
+          files: ["**/internal/{model,apis,catalog,leaktest}/*.go", "!$test"]
           deny:
             - {pkg: joiner.sh/joiner/internal/model$, desc: it is in the same row}
             - {pkg: joiner.sh/joiner/internal/apis$, desc: it is in the same row}
