@@ -58,16 +58,18 @@ func (j *judge) inPool(name string) []*machine {
 	return where(j.aws.machines, func(m *machine) bool { return m.pool() == name })
 }
 
-// loseLog notes the instances that nothing will now tell Joiner of until EC2 lists them. Promise 1 lets it buy those again.
+// loseLog notes the instances whose purpose is now lost. Promise 1 lets Joiner buy each again.
 func (j *judge) loseLog() {
 	for _, m := range j.aws.live() {
-		m.forgotten = m.forgotten || j.now.Before(m.LaunchedAt.Add(j.aws.settings.VisibilityDelay))
+		m.unlisted = m.unlisted || j.now.Before(m.LaunchedAt.Add(j.aws.settings.VisibilityDelay))
+		m.forgotten = m.forgotten || m.unlisted || !m.used
 	}
 }
 
 func (j *judge) launched(by *thread, machines []*machine, wanted int) {
 	for _, m := range machines {
-		m.forgotten = by.term.epoch != j.log.epoch
+		m.unlisted = by.term.epoch != j.log.epoch
+		m.forgotten = m.unlisted
 	}
 	for _, m := range machines {
 		id := m.Tags[model.TagLaunch]
@@ -79,16 +81,17 @@ func (j *judge) launched(by *thread, machines []*machine, wanted int) {
 		}
 		if m.pool() == solo {
 			pods := first(j.kube.sets, func(set *replicaSet) bool { return set.name == solo }).replicas
-			if sound := where(j.inPool(solo), func(m *machine) bool { return !m.harmed && !m.forgotten }); len(sound) > pods {
+			forgotten := where(j.inPool(solo), func(m *machine) bool { return m.forgotten })
+			if sound := where(j.inPool(solo), func(m *machine) bool { return !m.harmed }); len(sound) > pods+len(forgotten) {
 				j.fail(Surplus, "%d sound instances were launched for %d pods", len(sound), pods)
 			}
 		}
 	}
 }
 
-func (j *judge) cpus(p *pool, forgottenToo bool) (sum int64) {
+func (j *judge) cpus(p *pool, unlistedToo bool) (sum int64) {
 	for _, m := range j.inPool(p.name) {
-		if !m.ended && (forgottenToo || !m.forgotten) {
+		if !m.ended && (unlistedToo || !m.unlisted) {
 			sum += m.Type.VCPU
 		}
 	}

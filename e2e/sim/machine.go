@@ -22,8 +22,8 @@ type machine struct {
 	harmed bool
 	// ailed says that it has stopped being Ready at some time.
 	ailed bool
-	// forgotten says that NATS lost its launch before EC2 listed it.
-	forgotten bool
+	// forgotten says that NATS lost its launch before it had a pod, and unlisted that this was before EC2 listed it.
+	forgotten, unlisted bool
 	// used says that it has had a pod other than a daemon, and draining that Joiner is evicting them.
 	used, draining bool
 }

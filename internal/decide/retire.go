@@ -140,6 +140,11 @@ func unwanted(s *snapshot.Snapshot, empty []*pb.InstanceState) []*pb.InstanceSta
 	if len(empty) == 0 {
 		return nil
 	}
+	// A pod that cannot be evicted needs its replacement only when AWS takes its node.
+	for pod := range s.World.Doomed() {
+		successor := s.Pod(pod)
+		empty = slices.DeleteFunc(empty, func(state *pb.InstanceState) bool { return s.Takes(state.GetInstance().GetId(), successor) })
+	}
 	var pending []fit.Pod
 	for state := range s.World.Pending() {
 		pending = append(pending, s.Pod(state.GetPod()))

@@ -79,16 +79,20 @@ func (s *Snapshot) Waiting() []fit.Pod {
 	return pods
 }
 
-// Nominated reports whether a pod is nominated to a node that can still take it, once the pods
-// that it may preempt are gone. kube-scheduler never clears the nomination of a pod that does not preempt.
+// Nominated reports whether a pod waits for others to leave the node that it is nominated to, which can then take it.
+// Any other nomination says nothing, as kube-scheduler never clears that of a pod that does not preempt.
 func (s *Snapshot) Nominated(pod *pb.Pod) bool {
 	node := s.World.NodeNamed(pod.GetNominatedNodeName())
 	if node == nil || leaving(s.World.Instances[node.GetInstanceId()], node) {
 		return false
 	}
+	resolved, now := s.Pod(pod), s.real(node)
+	if now.Check(resolved).OK() && !slices.ContainsFunc(now.Pods, func(other fit.Pod) bool { return other.GetDeleting() }) {
+		return false
+	}
 	return s.holding(node, func(other *pb.PodState) bool {
 		return !other.GetPod().GetDeleting() && other.GetPod().GetSpec().GetPriority() >= pod.GetSpec().GetPriority()
-	}).Check(s.Pod(pod)).OK()
+	}).Check(resolved).OK()
 }
 
 // booting reports whether an instance is judged by what it will be, and not by what it is.

@@ -30,6 +30,11 @@ func (s *Snapshot) Replaces(instance *pb.InstanceState, podUIDs []string) Verdic
 	return Verdict{Action: Bind}
 }
 
+// Takes reports whether an instance's node has room for a pod, and suits it but for other pods.
+func (s *Snapshot) Takes(instanceID string, pod fit.Pod) bool {
+	return s.real(s.World.NodeOf(instanceID)).Check(pod).OK()
+}
+
 // Misfits is how many of some pods an open node could no longer take.
 func (s *Snapshot) Misfits(nodeName string, podUIDs []string) (misfits int) {
 	node, pods := s.World.NodeNamed(nodeName), s.living(podUIDs)

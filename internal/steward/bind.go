@@ -116,7 +116,8 @@ func (j *judging) node(b *boot) (progress bool) {
 
 // take places a pod that may be bound, and reports whether it now counts as being on the node.
 func (j *judging) take(b *boot, seat Seat, verdict snapshot.Verdict) bool {
-	if j.settings.Placement == PlacementKubeScheduler {
+	// Without the cordon, kube-scheduler may be giving the same room to another pod.
+	if j.settings.Placement == PlacementKubeScheduler || !b.node.GetCordoned() || j.uncordoning(b) {
 		b.nominees = append(b.nominees, seat)
 		return true
 	}

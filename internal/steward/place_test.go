@@ -111,10 +111,9 @@ func TestAStartupTaintIsWaitedForPastTheCordon(t *testing.T) {
 	r.showReleased("n", false)
 	r.expect()
 	r.showNode("n", func(n *pb.Node) { n.Taints = nil })
-	r.expect("bind a")
+	r.expect("nominate a") // a bind would race with kube-scheduler's
 	r.finish(Result{})
-	r.showBound("a", "n", false)
-	r.expect("pod.bound", "release n initialised")
+	r.expect("pod.nominated", "release n initialised")
 }
 
 func TestAnUndeclaredTaintIsNamedAfterABoundedWait(t *testing.T) {

@@ -27,6 +27,24 @@ func (w *World) Displaced() iter.Seq[*pb.PodState] {
 	}
 }
 
+// Doomed yields the pods whose controllers must soon replace them, as their instances have gone or will within minutes. They come in no order.
+func (w *World) Doomed() iter.Seq[*pb.Pod] {
+	return func(yield func(*pb.Pod) bool) {
+		for name, residents := range w.podsOn {
+			node := w.nodeByName[name]
+			notice := w.Instances[node.GetInstanceId()].GetInterruption()
+			if node != nil && w.Ended[node.GetInstanceId()] == nil && notice.GetKind() < pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING {
+				continue
+			}
+			for _, r := range residents {
+				if replaced(r.Pod) && !yield(r.Pod) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // interrupt keeps the most urgent notice, as they come in any order.
 func (w *World) interrupt(notice *pb.Interruption) {
 	w.mark(notice.GetMark())
@@ -52,10 +70,13 @@ func (w *World) interrupt(notice *pb.Interruption) {
 	}
 }
 
-// displaces reports whether a pod is on an interrupted node, and has a controller that will make another.
 func (w *World) displaces(pod *pb.Pod) bool {
-	return Interrupted(w.Instances[w.nodeByName[pod.GetNodeName()].GetInstanceId()]) &&
-		pod.GetOwner().GetUid() != "" && !model.Overhead(pod) && !pod.GetDeleting() && !model.Finished(pod)
+	return Interrupted(w.Instances[w.nodeByName[pod.GetNodeName()].GetInstanceId()]) && replaced(pod)
+}
+
+// replaced reports whether a pod has a controller that will make another, and has not yet.
+func replaced(pod *pb.Pod) bool {
+	return pod.GetOwner().GetUid() != "" && !model.Overhead(pod) && !pod.GetDeleting() && !model.Finished(pod)
 }
 
 // succeed lets a new pod, not yet indexed, take over from a displaced pod of its controller, so that the two never both wait.
