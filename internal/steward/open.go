@@ -76,7 +76,7 @@ func (p *pass) open(b *boot) {
 		return
 	}
 	lacks := snapshot.Uninitialised(b.node, snapshot.New(p.w).Template(b.instance))
-	finished := !b.binding && (timedOut || lacks == "" && len(b.waiting) == 0)
+	finished := !b.binding && (timedOut || lacks == "" && len(b.waiting) == 0 && !p.mayBeNeeded(b))
 	release := Release{Node: b.node, Initialised: finished && lacks == "" && !labelledInitialised(b.node)}
 	if held {
 		release.Owner = model.HoldAdmission
@@ -91,6 +91,20 @@ func (p *pass) open(b *boot) {
 	if a := p.arrivals[b.node.GetInstanceId()]; finished && a != nil && a.admitted != 0 {
 		p.publish(&pb.Event{Causes: causes(a.admitted), Body: &pb.Event_NodeOpened{NodeOpened: p.opening(b, lacks)}})
 	}
+}
+
+// mayBeNeeded reports whether a node has lost its pods to other nodes, while some pod has yet to find one.
+// That may be the pod whose room they took. Once open, the node would be judged as it is now, and given back.
+func (p *pass) mayBeNeeded(b *boot) bool {
+	if b.instance.GetEmptySince() == nil || len(p.w.Promised(b.instance.GetPlannedId())) > 0 {
+		return false
+	}
+	for state := range p.w.Pending() {
+		if boot := p.w.Boots[state.GetPlannedId()]; boot.GetUntil() != nil || boot == nil && state.GetRefusal() == "" {
+			return true
+		}
+	}
+	return false
 }
 
 // holding returns the move whose successors a replacement is kept cordoned for, or nil.
