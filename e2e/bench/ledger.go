@@ -6,7 +6,7 @@ import (
 
 	"joiner.sh/joiner/internal/disruption"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/snapshot"
+	"joiner.sh/joiner/internal/story"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -128,10 +128,6 @@ func (l *ledger) busy() string {
 }
 
 func (l *ledger) String() string {
-	var micros int64
-	for _, state := range l.world.Instances {
-		micros += snapshot.Price(l.world, state.GetInstance().GetOffering())
-	}
 	return fmt.Sprintf("%d instances at %s an hour, after %d moves and %d evictions (%s as planned).",
-		len(l.world.Instances), model.Dollars(micros), l.moves, l.evictions, l.plannedShare())
+		len(l.world.Instances), model.Dollars(story.CostMicros(l.world)), l.moves, l.evictions, l.plannedShare())
 }

@@ -12,6 +12,7 @@ import (
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/decide/workload"
 	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 )
 
@@ -63,7 +64,7 @@ func (s solved) cost() float64 {
 	for _, node := range s.Nodes {
 		micros += node.Launch.GetOfferings()[0].GetPriceMicros()
 	}
-	return float64(micros) / 1e6
+	return model.InDollars(micros)
 }
 
 func milliseconds(d time.Duration) string { return fixed(d.Seconds()*1000, 0) }

@@ -145,16 +145,6 @@ func (t *trial) resume(ctx context.Context, step func() error) (timing, error) {
 	return timing{recovery: time.Since(start)}, err
 }
 
-// endure lets a fault last.
-func endure(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}
-
 func (t *trial) kill(ctx context.Context, services ...stack.Part) (timing, error) {
 	took, victims, err := t.depose(ctx, func(active []container) error { return t.docker(ctx, "kill", active...) }, services...)
 	if err != nil {
@@ -182,7 +172,7 @@ func (t *trial) restart(ctx context.Context, victim container) (timing, error) {
 }
 
 func (t *trial) cutLaunchers(ctx context.Context) (timing, error) {
-	if err := errors.Join(t.cut(ctx, ec2Port, t.replicas(stack.Launcher)...), endure(ctx, outage)); err != nil {
+	if err := errors.Join(t.cut(ctx, ec2Port, t.replicas(stack.Launcher)...), stack.Endure(ctx, outage)); err != nil {
 		return timing{}, err
 	}
 	return t.resume(ctx, func() error { return t.mend(ctx) })
@@ -203,7 +193,7 @@ func (t *trial) blind(ctx context.Context) (timing, error) {
 	if err != nil {
 		return timing{}, err
 	}
-	if err := errors.Join(t.churn.awaitRun(ctx, second), endure(ctx, time.Until(cutAt.Add(staleAfter+8*time.Second)))); err != nil {
+	if err := errors.Join(t.churn.awaitRun(ctx, second), stack.Endure(ctx, time.Until(cutAt.Add(staleAfter+8*time.Second)))); err != nil {
 		return timing{}, err
 	}
 	t.stale = append(t.stale, span{from: cutAt.Add(staleAfter + time.Second), to: time.Now()})
@@ -275,7 +265,7 @@ func (t *trial) loseQuorum(ctx context.Context) (timing, error) {
 		return timing{}, err
 	}
 	victims := t.replicas(servers[:2]...)
-	if err := errors.Join(t.docker(ctx, "kill", victims...), endure(ctx, outage)); err != nil {
+	if err := errors.Join(t.docker(ctx, "kill", victims...), stack.Endure(ctx, outage)); err != nil {
 		return timing{}, err
 	}
 	return t.resume(ctx, func() error { return t.revive(ctx, victims...) })

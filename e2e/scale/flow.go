@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"joiner.sh/joiner/e2e/stack"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -22,7 +23,7 @@ func (r *rig) churn(ctx context.Context, length time.Duration, sent func(sequenc
 	gap := time.Second / time.Duration(r.scaled(eventsPerSecond))
 	began := time.Now()
 	for done, total := 0, int(length/gap); done < total; {
-		if err := sleep(ctx, batchInterval); err != nil {
+		if err := stack.Endure(ctx, batchInterval); err != nil {
 			return 0, err
 		}
 		due := min(int(time.Since(began)/gap), total)
@@ -68,7 +69,7 @@ func flow(ctx context.Context, r *rig) error {
 	})
 	group.Go(func() error {
 		for caughtUp := false; !caughtUp; {
-			if err := sleep(running, 50*time.Millisecond); err != nil {
+			if err := stack.Endure(running, 50*time.Millisecond); err != nil {
 				return err
 			}
 			read, err := r.scheduler.metric(running, readSequence)

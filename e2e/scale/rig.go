@@ -88,7 +88,7 @@ func setUp(ctx context.Context, r *rig) (err error) {
 	if r.bus, err = bus.Connect(config, slog.New(slog.DiscardHandler)); err != nil {
 		return err
 	}
-	if err := retry(ctx, "the log", func() error { return errors.Join(r.bus.Ensure(ctx), r.openWriters(ctx)) }); err != nil {
+	if err := stack.Await(ctx, patience, "the log", func(ctx context.Context) error { return errors.Join(r.bus.Ensure(ctx), r.openWriters(ctx)) }); err != nil {
 		return err
 	}
 	if r.ear, err = listen(config.URL); err != nil {
@@ -161,34 +161,10 @@ func (r *rig) publish(ctx context.Context, source pb.Publisher, events ...*pb.Ev
 
 // await keeps the world fresh until check has no complaint.
 func (r *rig) await(ctx context.Context, what string, check func() error) error {
-	return retry(ctx, what, func() error {
+	return stack.Await(ctx, patience, what, func(ctx context.Context) error {
 		if _, err := r.publish(ctx, pb.Watcher); err != nil {
 			return err
 		}
 		return check()
 	})
-}
-
-func retry(ctx context.Context, what string, try func() error) error {
-	for deadline := time.Now().Add(patience); ; {
-		err := try()
-		if err == nil {
-			return nil
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("waited %s for %s: %w", patience, what, err)
-		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
-			return err
-		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -30,7 +30,9 @@ func (r *rig) startScheduler(ctx context.Context) (err error) {
 	r.scheduler.process, err = r.start(stack.Scheduler, "scheduler", "--cluster="+clusterName, "--nats-url="+strings.Join(r.urls, ","),
 		"--listen="+r.scheduler.address, fmt.Sprint("--stream-replicas=", replicas), "--pprof",
 		// No steward carries a move out, so each is soon called off, and the next search starts.
-		"--move-timeout=3s", "--checkpoint-interval=20s")
+		"--move-timeout=3s", "--checkpoint-interval=20s",
+		// The log has no launch of these instances, so nothing would be retired for this long.
+		"--registration-timeout=1s")
 	if err != nil {
 		return err
 	}

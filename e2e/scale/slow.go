@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"joiner.sh/joiner/e2e/stack"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -39,7 +40,7 @@ func slowNATS(ctx context.Context, r *rig) error {
 		for _, server := range r.servers {
 			err = errors.Join(err, server.Signal(s))
 		}
-		return errors.Join(err, sleep(ctx, then))
+		return errors.Join(err, stack.Endure(ctx, then))
 	}
 	var group errgroup.Group
 	group.Go(func() (err error) {

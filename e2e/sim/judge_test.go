@@ -57,7 +57,7 @@ func TestEachCheckCatchesABrokenJoiner(t *testing.T) {
 				pool.Disruption.Budgets = nil
 			}
 		})},
-		{"pods are deleted and not evicted", Unprotected, instead(func(a steward.Evict) steward.Action { return steward.Delete{Seat: a.Seat} })},
+		{"pods are deleted and not evicted", Unprotected, instead(func(a steward.Evict) steward.Action { return steward.Delete{PodOnNode: a.PodOnNode} })},
 		{"anti-affinity is ignored", Misplaced, each(func(e *pb.Event) {
 			if pod := e.GetPodUnschedulable(); pod != nil {
 				pod.Spec.AntiAffinity = nil

@@ -111,7 +111,7 @@ func (t *thread) serveTerm() {
 		return
 	}
 	fence := heartbeat()
-	if t.publisher == pb.Watcher || t.publisher == pb.Launcher {
+	if t.publisher.IsSource() {
 		fence = &pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: t.newID("sync")}}}
 	}
 	if t.publish(fence) {

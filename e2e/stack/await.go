@@ -59,3 +59,13 @@ func Get(ctx context.Context, url string) (string, error) {
 	}
 	return string(body), nil
 }
+
+// Endure lets a fault or a load last for a time. To wait for an outcome, use Await.
+func Endure(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -93,7 +93,7 @@ func distinction(pod fit.Pod, subject fit.Subject) string {
 // problem returns why no node at all can take the class, or "".
 func (c *class) problem() string {
 	if unmodelled := c.pod.GetSpec().GetUnmodelled(); len(unmodelled) > 0 {
-		return unmodelled[0].GetField() + ": " + unmodelled[0].GetMessage()
+		return model.DescribeProblem(unmodelled[0])
 	}
 	return c.pod.Storage.Problem
 }

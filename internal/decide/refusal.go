@@ -67,7 +67,7 @@ func (r *round) refusal(c *class, among set) *pb.Refusal {
 	for _, p := range m.unready {
 		// It may be the very pool that the pod wants, so it goes ahead of pools that the pod rules out by name or taint.
 		verdicts = append(verdicts, verdict{
-			fmt.Sprintf("pool %s is not ready: %s: %s", p.name, p.problem.GetField(), p.problem.GetMessage()),
+			fmt.Sprintf("pool %s is not ready: %s", p.name, model.DescribeProblem(p.problem)),
 			1 + len(c.pod.GetSpec().GetNodeSelector()),
 		})
 	}

@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -74,7 +71,7 @@ func (r *Resolver) Resolve(ctx context.Context, class *pb.NodeClass, now time.Ti
 		field string
 		run   func(context.Context) error
 	}
-	steps := []step{{"spec.tags", s.checkTags}, {s.fields.subnets, s.subnets}}
+	steps := []step{{s.fields.subnets, s.subnets}}
 	if class.GetLaunchTemplate() != "" {
 		steps = append(steps, step{"spec.provider.launchTemplate", s.ownTemplate})
 	} else {
@@ -153,24 +150,6 @@ func (s *resolving) checkUserData(context.Context) error {
 	} else if s.Cluster.Check() == nil {
 		if _, err := bootstrap.UserData(bootstrap.Node{Cluster: s.Cluster, Class: s.class}); err != nil {
 			s.problem("spec.userData", "%v", err)
-		}
-	}
-	return nil
-}
-
-func (s *resolving) checkTags(context.Context) error {
-	const most = 45 // EC2 takes 50, and Joiner sets five
-	tags := s.class.GetTags()
-	if len(tags) > most {
-		s.problem("spec.tags", "there are %d tags: keep at most %d", len(tags), most)
-		return nil
-	}
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		switch {
-		case strings.HasPrefix(strings.ToLower(key), "aws:") || strings.HasPrefix(key, "joiner.sh/"):
-			s.problem("spec.tags", "%q has a reserved prefix: remove it", key)
-		case key == "" || utf8.RuneCountInString(key) > 127 || utf8.RuneCountInString(tags[key]) > 256:
-			s.problem("spec.tags", "%q does not fit: a key has 1 to 127 characters, and a value up to 256", key)
 		}
 	}
 	return nil

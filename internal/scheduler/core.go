@@ -138,7 +138,7 @@ func (c *Core) log(w *world.World, round *pb.Round, events []*pb.Event) {
 			launch := body.LaunchRequested
 			first := launch.GetOfferings()[0]
 			log.Info("requesting a launch", "launch", launch.GetId(), "pool", launch.GetTemplate().GetPool(), "nodes", len(launch.GetNodes()),
-				"type", first.GetInstanceType(), "capacityType", model.CapacityTypeName(first.GetCapacityType()), "offerings", len(launch.GetOfferings()))
+				"type", first.GetInstanceType(), "capacity_type", model.CapacityTypeName(first.GetCapacityType()), "offerings", len(launch.GetOfferings()))
 		case *pb.Event_PodRelaxed:
 			x := body.PodRelaxed
 			log.Info("relaxing a preference", "pod", example(x.GetPodUids()), "pods", len(x.GetPodUids()), "constraint", x.GetConstraint(), "reason", x.GetReason())
@@ -153,7 +153,7 @@ func (c *Core) log(w *world.World, round *pb.Round, events []*pb.Event) {
 			log.Info("planning a move", "nodes", len(x.GetRetirements()), "evictions", x.GetEvictions(), "reason", x.GetRetirements()[0].GetMessage())
 		case *pb.Event_MoveEnded:
 			x := body.MoveEnded
-			log.Info("ending a move", "move", x.GetMoveId(), "calledOff", x.GetCalledOff(), "reason", x.GetMessage())
+			log.Info("ending a move", "move", x.GetMoveId(), "called_off", x.GetCalledOff(), "reason", x.GetMessage())
 		case *pb.Event_NodeRetired:
 			x := body.NodeRetired
 			log.Info("retiring", "instance", x.GetInstanceId(), "node", x.GetNodeName(), "reason", x.GetMessage())

@@ -208,7 +208,7 @@ func (f *Follower) fold(entry pb.Entry, caughtUp bool) {
 // askForSync asks a source that is speaking, but whose sync this world has not read whole.
 func (f *Follower) askForSync(publisher pb.Publisher) {
 	source := f.world.Sources[publisher]
-	if publisher != pb.Watcher && publisher != pb.Launcher || source.Synced || source.Syncing() || f.behind.Load() > 0 {
+	if !publisher.IsSource() || source.Synced || source.Syncing() || f.behind.Load() > 0 {
 		return
 	}
 	if err := f.env.Bus.RequestSync(publisher); err != nil {

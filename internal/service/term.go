@@ -92,7 +92,7 @@ func (e *Env) serveTerm(
 		return err
 	}
 	term := &Term{env: e, writer: writer, follower: follower, end: end}
-	if publisher == pb.Watcher || publisher == pb.Launcher {
+	if publisher.IsSource() {
 		// A source's heartbeat vouches for its view, so it fences with the start of a sync instead.
 		err = term.Publish(ctx, &pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: bus.NewID()}}})
 	} else {

@@ -61,20 +61,20 @@ type Admit struct {
 
 // Bind binds pods in order, and stops at the first failure.
 type Bind struct {
-	Pods []Seat
+	Pods []PodOnNode
 	// Serial says that each was judged on the assumption that those before it are bound.
 	Serial bool
 }
 
-// Seat is a pod and the node that it is to go on.
-type Seat struct {
+// PodOnNode is a pod and the node that it is on, or is to go on.
+type PodOnNode struct {
 	Pod   *pb.Pod
 	Node  *pb.Node
 	cause uint64
 }
 
 // Nominate asks kube-scheduler to try a node first.
-type Nominate struct{ Seat }
+type Nominate struct{ PodOnNode }
 
 // Release ends a hold, labels a node as initialised, or both.
 type Release struct {
@@ -116,11 +116,11 @@ type Resident struct {
 }
 
 // Evict asks the eviction API to remove a pod.
-type Evict struct{ Seat }
+type Evict struct{ PodOnNode }
 
 // Delete removes a pod whatever protects it, as its node's terminationGracePeriod is running out.
 type Delete struct {
-	Seat
+	PodOnNode
 	Grace time.Duration
 }
 
@@ -164,7 +164,7 @@ func nodeTask(verb string, node *pb.Node) task {
 	return task{key: key{verb, node.GetUid()}, name: node.GetName()}
 }
 
-func (s Seat) podTask(verb string) task {
+func (s PodOnNode) podTask(verb string) task {
 	return task{
 		key: key{verb, s.Pod.GetUid()}, name: s.Pod.GetNamespace() + "/" + s.Pod.GetName(), content: s.Node.GetUid(),
 	}

@@ -44,7 +44,7 @@ func (b *binds) forget(w *world.World) {
 	maps.DeleteFunc(b.failed, func(uid string, _ *failedBind) bool { return seen(uid) })
 }
 
-func (s Seat) binding() *pb.Binding {
+func (s PodOnNode) binding() *pb.Binding {
 	return &pb.Binding{PodUid: s.Pod.GetUid(), InstanceId: s.Node.GetInstanceId(), NodeName: s.Node.GetName()}
 }
 
@@ -52,14 +52,14 @@ func (s Seat) binding() *pb.Binding {
 type judging struct {
 	*pass
 	binder *snapshot.Binder
-	series map[int][]Seat
+	series map[int][]PodOnNode
 	// paused says that no series may start in this pass.
 	paused bool
 }
 
 // judge sorts the pods of booting nodes by their verdicts, and binds those that it may.
 func (p *pass) judge(booting []*boot) {
-	j := judging{pass: p, series: map[int][]Seat{}}
+	j := judging{pass: p, series: map[int][]PodOnNode{}}
 	j.paused = p.binds.serial > 0 || slices.ContainsFunc(booting, p.uncordoning)
 	for _, b := range booting {
 		for _, state := range p.w.Assigned(b.instance.GetPlannedId()) {
@@ -67,8 +67,8 @@ func (p *pass) judge(booting []*boot) {
 				b.binding = true
 				continue
 			}
-			seat := Seat{Pod: state.GetPod(), Node: b.node, cause: state.GetPendingSequence()}
-			b.waiting = append(b.waiting, obstacle{seat, "the node is not Ready"})
+			on := PodOnNode{Pod: state.GetPod(), Node: b.node, cause: state.GetPendingSequence()}
+			b.waiting = append(b.waiting, obstacle{on, "the node is not Ready"})
 		}
 	}
 	// A bind on one node can unblock a spread on another.
@@ -94,53 +94,53 @@ func (j *judging) node(b *boot) (progress bool) {
 		if j.binder == nil {
 			j.binder = snapshot.NewBinder(j.w, maps.Clone(j.binds.unseen))
 		}
-		seat := candidate.Seat
-		switch verdict := j.binder.Judge(seat.Pod, seat.Node); verdict.Action {
+		on := candidate.PodOnNode
+		switch verdict := j.binder.Judge(on.Pod, on.Node); verdict.Action {
 		case snapshot.Bind:
-			if j.take(b, seat, verdict) {
-				j.binder.Bound(seat.Pod, seat.Node)
+			if j.take(b, on, verdict) {
+				j.binder.Bound(on.Pod, on.Node)
 				progress = true
 			}
 		case snapshot.Nominate:
-			b.nominees = append(b.nominees, seat)
+			b.nominees = append(b.nominees, on)
 		case snapshot.Leave:
 			b.left = true
 		case snapshot.Never:
-			b.misfits = append(b.misfits, obstacle{seat, verdict.Reason})
+			b.misfits = append(b.misfits, obstacle{on, verdict.Reason})
 		default:
-			b.waiting = append(b.waiting, obstacle{seat, verdict.Reason})
+			b.waiting = append(b.waiting, obstacle{on, verdict.Reason})
 		}
 	}
 	return progress
 }
 
 // take places a pod that may be bound, and reports whether it now counts as being on the node.
-func (j *judging) take(b *boot, seat Seat, verdict snapshot.Verdict) bool {
+func (j *judging) take(b *boot, on PodOnNode, verdict snapshot.Verdict) bool {
 	// Without the cordon, kube-scheduler may be giving the same room to another pod.
 	if j.settings.Placement == PlacementKubeScheduler || !b.node.GetCordoned() || j.uncordoning(b) {
-		b.nominees = append(b.nominees, seat)
+		b.nominees = append(b.nominees, on)
 		return true
 	}
-	if failed := j.binds.failed[seat.Pod.GetUid()]; failed != nil && !j.reached(failed.next) {
-		b.waiting = append(b.waiting, obstacle{seat, "its bind failed: " + failed.reason})
+	if failed := j.binds.failed[on.Pod.GetUid()]; failed != nil && !j.reached(failed.next) {
+		b.waiting = append(b.waiting, obstacle{on, "its bind failed: " + failed.reason})
 		return false
 	}
 	switch series := j.series[verdict.Series]; {
 	case !verdict.Serial:
-		j.bind(Bind{Pods: []Seat{seat}})
+		j.bind(Bind{Pods: []PodOnNode{on}})
 	case j.paused || len(series) == maxSerial || series == nil && len(j.series) == maxSeries || !j.reached(j.binds.serialAt):
 		b.binding = true // its turn is coming
 		return false
 	default:
-		j.series[verdict.Series] = append(series, seat)
+		j.series[verdict.Series] = append(series, on)
 	}
 	b.binding = true
 	return true
 }
 
 func (p *pass) bind(action Bind) {
-	for _, seat := range action.Pods {
-		p.binds.unseen[seat.Pod.GetUid()] = seat.Node.GetName()
+	for _, on := range action.Pods {
+		p.binds.unseen[on.Pod.GetUid()] = on.Node.GetName()
 	}
 	p.binds.running++
 	p.out.Actions = append(p.out.Actions, action)
@@ -151,15 +151,15 @@ func (c *Core) bindDone(action Bind, result Result, now time.Time) {
 	if action.Serial {
 		c.binds.serial--
 	}
-	for _, seat := range action.Pods[:result.Bound] {
-		c.publish(&pb.Event{Causes: causes(seat.cause), Body: &pb.Event_PodBound{PodBound: seat.binding()}})
+	for _, on := range action.Pods[:result.Bound] {
+		c.publish(&pb.Event{Causes: causes(on.cause), Body: &pb.Event_PodBound{PodBound: on.binding()}})
 	}
 	if result.Err == nil {
 		return
 	}
 	dropped := action.Pods[result.Bound:]
-	for _, seat := range dropped {
-		delete(c.binds.unseen, seat.Pod.GetUid())
+	for _, on := range dropped {
+		delete(c.binds.unseen, on.Pod.GetUid())
 	}
 	uid := dropped[0].Pod.GetUid()
 	failures := 1

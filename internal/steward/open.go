@@ -19,14 +19,14 @@ type boot struct {
 
 	binding  bool // some are being bound
 	left     bool // some are another scheduler's
-	nominees []Seat
+	nominees []PodOnNode
 	waiting  []obstacle
 	misfits  []obstacle // they will never fit it
 }
 
 // obstacle is why a pod is not on its node.
 type obstacle struct {
-	Seat
+	PodOnNode
 	reason string
 }
 
@@ -148,9 +148,9 @@ func (p *pass) uncordoning(b *boot) bool {
 // nominate reports whether each nomination has been tried. They are hints, so one that fails holds nothing up.
 func (p *pass) nominate(b *boot) bool {
 	tried := true
-	for _, seat := range b.nominees {
-		action := Nominate{seat}
-		if t := action.task(); seat.Pod.GetNominatedNodeName() != "" && p.attempts[t.key] == nil {
+	for _, on := range b.nominees {
+		action := Nominate{on}
+		if t := action.task(); on.Pod.GetNominatedNodeName() != "" && p.attempts[t.key] == nil {
 			// An earlier term set it, or kube-scheduler is preempting for the pod.
 			p.attempts[t.key] = &attempt{content: t.content, done: true}
 		}

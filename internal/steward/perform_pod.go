@@ -17,8 +17,8 @@ import (
 )
 
 func (p Performer) bind(ctx context.Context, a Bind) (result Result) {
-	for _, seat := range a.Pods {
-		if result.Err = p.bindOne(ctx, seat); result.Err != nil {
+	for _, on := range a.Pods {
+		if result.Err = p.bindOne(ctx, on); result.Err != nil {
 			break
 		}
 		result.Bound++
@@ -26,13 +26,13 @@ func (p Performer) bind(ctx context.Context, a Bind) (result Result) {
 	return result
 }
 
-func (p Performer) bindOne(ctx context.Context, seat Seat) error {
+func (p Performer) bindOne(ctx context.Context, on PodOnNode) error {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
-	err := p.core.Pods(seat.Pod.GetNamespace()).Bind(ctx, &corev1.Binding{
+	err := p.core.Pods(on.Pod.GetNamespace()).Bind(ctx, &corev1.Binding{
 		// The API server takes the UID as a precondition.
-		ObjectMeta: metav1.ObjectMeta{Namespace: seat.Pod.GetNamespace(), Name: seat.Pod.GetName(), UID: types.UID(seat.Pod.GetUid())},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: seat.Node.GetName()},
+		ObjectMeta: metav1.ObjectMeta{Namespace: on.Pod.GetNamespace(), Name: on.Pod.GetName(), UID: types.UID(on.Pod.GetUid())},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: on.Node.GetName()},
 	}, metav1.CreateOptions{})
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return outdated(err)

@@ -14,7 +14,7 @@ import (
 	"joiner.sh/joiner/internal/apis"
 )
 
-func seat(name string) Seat { return Seat{Pod: pod(name), Node: known} }
+func on(name string) PodOnNode { return PodOnNode{Pod: pod(name), Node: known} }
 
 func TestASeriesOfBindsStopsAtItsFirstFailure(t *testing.T) {
 	s, p := newAPIServer(t, corev1.Node{})
@@ -26,7 +26,7 @@ func TestASeriesOfBindsStopsAtItsFirstFailure(t *testing.T) {
 			s.refuse(w, http.StatusConflict, metav1.StatusReasonConflict, "already bound")
 		}
 	})
-	result := p.Perform(t.Context(), Bind{Pods: []Seat{seat("a"), seat("b"), seat("c")}, Serial: true})
+	result := p.Perform(t.Context(), Bind{Pods: []PodOnNode{on("a"), on("b"), on("c")}, Serial: true})
 	s.locked(func() {
 		if result.Bound != 1 || !errors.Is(result.Err, ErrOutdated) || !slices.Equal(asked, []string{"a on n", "b on n"}) {
 			t.Errorf("asked for %q, with the result %+v", asked, result)
@@ -58,7 +58,7 @@ func TestEveryReplyToAnEviction(t *testing.T) {
 					s.refuse(w, tc.code, tc.reason, "no")
 				}
 			})
-			got := outcome(p.Perform(t.Context(), Evict{seat("a")}).Err)
+			got := outcome(p.Perform(t.Context(), Evict{on("a")}).Err)
 			s.locked(func() {
 				if got != tc.want || !slices.Equal(uids, []string{"a"}) {
 					t.Errorf("%s after calls for %q, want %s after one", got, uids, tc.want)

@@ -154,7 +154,7 @@ func (p *pass) evict(node *pb.Node, d *drain, forceAt time.Time) (left bool) {
 		case !forceAt.IsZero() && !resident.Pod.GetDeleting() && p.reached(forceAt.Add(-resident.Grace)):
 			// Only if it is deleted now does it get its whole grace period.
 			left = true
-			p.want(Delete{Seat: Seat{Pod: resident.Pod, Node: node}, Grace: min(resident.Grace, max(forceAt.Sub(p.now), time.Second))})
+			p.want(Delete{PodOnNode: PodOnNode{Pod: resident.Pod, Node: node}, Grace: min(resident.Grace, max(forceAt.Sub(p.now), time.Second))})
 		default:
 			group := drainGroup(resident.Pod)
 			groups[group] = append(groups[group], resident.Pod)
@@ -165,9 +165,9 @@ func (p *pass) evict(node *pb.Node, d *drain, forceAt time.Time) (left bool) {
 			switch {
 			case pod.GetDeleting():
 			case pod.GetDoNotDisrupt():
-				p.blocked(Seat{Pod: pod, Node: node}, "it has the annotation "+model.AnnotationDoNotDisrupt, p.now)
+				p.blocked(PodOnNode{Pod: pod, Node: node}, "it has the annotation "+model.AnnotationDoNotDisrupt, p.now)
 			default:
-				p.want(Evict{Seat{Pod: pod, Node: node}})
+				p.want(Evict{PodOnNode{Pod: pod, Node: node}})
 			}
 		}
 		if len(group) > 0 {
@@ -231,18 +231,18 @@ func (e *RefusedError) Error() string { return e.Reason }
 
 func (c *Core) evictDone(action Evict, err error, now time.Time) {
 	if refused := (*RefusedError)(nil); errors.As(err, &refused) {
-		c.blocked(action.Seat, refused.Reason, now)
+		c.blocked(action.PodOnNode, refused.Reason, now)
 	}
 }
 
-func (c *Core) blocked(seat Seat, reason string, now time.Time) {
-	d := c.drains[seat.Node.GetUid()]
-	if d == nil || d.blocked[seat.Pod.GetUid()] == reason {
+func (c *Core) blocked(on PodOnNode, reason string, now time.Time) {
+	d := c.drains[on.Node.GetUid()]
+	if d == nil || d.blocked[on.Pod.GetUid()] == reason {
 		return
 	}
-	d.blocked[seat.Pod.GetUid()] = reason
-	message := "Waiting for pod " + model.PodName(seat.Pod) + ": " + reason
-	c.narrator.tell(Notice{About: aboutNode(seat.Node), Warning: true, Reason: reasonDrainBlocked, Message: message, At: now}, message)
+	d.blocked[on.Pod.GetUid()] = reason
+	message := "Waiting for pod " + model.PodName(on.Pod) + ": " + reason
+	c.narrator.tell(Notice{About: aboutNode(on.Node), Warning: true, Reason: reasonDrainBlocked, Message: message, At: now}, message)
 }
 
 // remove deletes a Node that has no instance any more, and reports whether this is one.

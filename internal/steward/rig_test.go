@@ -133,8 +133,8 @@ func label(action Action) string {
 	switch a := action.(type) {
 	case Bind:
 		text := "bind"
-		for _, seat := range a.Pods {
-			text += " " + seat.Pod.GetName()
+		for _, on := range a.Pods {
+			text += " " + on.Pod.GetName()
 		}
 		return text
 	case Release:

@@ -271,7 +271,7 @@ func serviceOf(w *world.World, publisher pb.Publisher, now time.Time, staleAfter
 	switch {
 	case !heard.HeardAt.IsZero() && now.Sub(heard.HeardAt) > staleAfter:
 		service.Health = Silent
-	case (publisher == pb.Watcher || publisher == pb.Launcher) && (!heard.Synced || heard.Syncing()):
+	case publisher.IsSource() && (!heard.Synced || heard.Syncing()):
 		service.Health = Syncing
 	case !heard.HeardAt.IsZero():
 		service.Health = Healthy

@@ -86,11 +86,15 @@ func oneOf(field, value string, found *problems, allowed ...string) string {
 }
 
 func checkTags(tags map[string]string, found *problems) {
+	const most = 45 // EC2 takes 50, and Joiner sets five
+	if len(tags) > most {
+		found.add("spec.tags", "there are %d tags: keep at most %d", len(tags), most)
+	}
 	for _, key := range sortedKeys(tags) {
-		prefixed := slices.ContainsFunc([]string{"aws:", "joiner.sh/", model.TagPrefixKubernetes}, func(p string) bool { return strings.HasPrefix(key, p) })
+		prefixed := strings.HasPrefix(strings.ToLower(key), "aws:") || strings.HasPrefix(key, "joiner.sh/") || strings.HasPrefix(key, model.TagPrefixKubernetes)
 		switch at := entry("spec.tags", key); {
-		case key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(tags[key]) > 256:
-			found.add(at, "EC2 takes keys of 1 to 128 characters, and values of up to 256")
+		case key == "" || utf8.RuneCountInString(key) > 127 || utf8.RuneCountInString(tags[key]) > 256:
+			found.add(at, "EC2 takes keys of 1 to 127 characters, and values of up to 256")
 		case prefixed || slices.Contains([]string{model.LabelPool, model.LabelNodeClass, "karpenter.sh/nodeclaim", "eks:eks-cluster-name"}, key):
 			found.add(at, "says who owns an instance, so a class cannot set it: remove it")
 		}

@@ -67,6 +67,8 @@ func TestNodeClassProblems(t *testing.T) {
 		{`subnetSelectorTerms: [{id: sg-1}]`, "subnetSelectorTerms[0].id"},
 		{`securityGroupSelectorTerms: [{name: "", tags: {a: ""}}]`, "securityGroupSelectorTerms[0].tags.a"},
 		{`tags: {joiner.sh/cluster: other}`, "tags.joiner.sh/cluster"},
+		{`tags: {"AWS:team": a}`, "tags.AWS:team"},
+		{`tags: {` + strings.Join(strings.Split("abcdefghijklmopqrstuvwxzABCDEFGHIJKLMOPQRSTUVW", ""), ": a, ") + `: a}`, "tags"},
 		{`metadataOptions: {httpTokens: maybe}`, "metadataOptions.httpTokens"},
 		{`instanceStorePolicy: RAID1`, "instanceStorePolicy"},
 		{`blockDeviceMappings: [{deviceName: a, ebs: {volumeSize: 100}}]`, "blockDeviceMappings[0].ebs.volumeSize"},

@@ -10,13 +10,16 @@ import (
 // Publisher is a service that writes to the log. It is the subject token that NATS permissions grant.
 type Publisher string
 
-// The publishers. The watcher and the launcher are sources: they publish syncs.
+// The publishers.
 const (
 	Watcher   Publisher = "watcher"
 	Scheduler Publisher = "scheduler"
 	Launcher  Publisher = "launcher"
 	Steward   Publisher = "steward"
 )
+
+// IsSource reports whether p speaks for Kubernetes or EC2, and so publishes syncs.
+func (p Publisher) IsSource() bool { return p == Watcher || p == Launcher }
 
 func (e *Event) body() protoreflect.FieldDescriptor {
 	m := e.ProtoReflect()
