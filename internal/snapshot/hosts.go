@@ -43,14 +43,18 @@ func (s *Snapshot) Hosts() []Host {
 		s.addAll(host.Node, nominated[node.GetName()])
 		hosts = append(hosts, host)
 	}
-	for _, instance := range world.Sorted(w.Instances) {
-		id := instance.GetInstance().GetId()
+	coming := map[string]*pb.InstanceState{}
+	for id, instance := range w.Instances {
 		if !instance.GetRegistered() && s.booting(instance, nil) && !s.countedByLaunch(instance) {
-			node := s.predict(id, s.Template(instance), instance.GetInstance().GetOffering())
-			s.addDaemons(node, node)
-			s.addAll(node, w.Promised(instance.GetPlannedId()))
-			hosts = append(hosts, Host{Node: node, InstanceID: id, PlannedID: instance.GetPlannedId()})
+			coming[id] = instance
 		}
+	}
+	for _, instance := range world.Sorted(coming) {
+		id := instance.GetInstance().GetId()
+		node := s.predict(id, s.Template(instance), instance.GetInstance().GetOffering())
+		s.addDaemons(node, node)
+		s.addAll(node, w.Promised(instance.GetPlannedId()))
+		hosts = append(hosts, Host{Node: node, InstanceID: id, PlannedID: instance.GetPlannedId()})
 	}
 	for _, launch := range world.Sorted(w.Launches) {
 		hosts = append(hosts, s.requested(launch.GetLaunch())...)

@@ -67,7 +67,7 @@ func TestNodeClassProblems(t *testing.T) {
 		{`subnetSelectorTerms: [{id: sg-1}]`, "subnetSelectorTerms[0].id"},
 		{`securityGroupSelectorTerms: [{name: "", tags: {a: ""}}]`, "securityGroupSelectorTerms[0].tags.a"},
 		{`tags: {joiner.sh/cluster: other}`, "tags.joiner.sh/cluster"},
-		{`tags: {"AWS:team": a}`, "tags.AWS:team"},
+		{`tags: {"AWS:team": a}`, `tags["AWS:team"]`},
 		{`tags: {` + strings.Join(strings.Split("abcdefghijklmopqrstuvwxzABCDEFGHIJKLMOPQRSTUVW", ""), ": a, ") + `: a}`, "tags"},
 		{`metadataOptions: {httpTokens: maybe}`, "metadataOptions.httpTokens"},
 		{`instanceStorePolicy: RAID1`, "instanceStorePolicy"},

@@ -99,9 +99,7 @@ func (w *World) indexPod(state *pb.PodState) {
 	if pod.GetNodeName() != "" && !model.Finished(pod) {
 		w.podsOn[pod.GetNodeName()] = append(w.podsOn[pod.GetNodeName()], Resident{state, pod, pod.GetSpec(), pod.GetLabels(), len(pod.GetClaims()) > 0})
 	}
-	if model.Daemon(pod) {
-		w.daemons.add(pod.GetOwner().GetUid(), state)
-	}
+	w.countDaemon(pod, 1)
 	if state.GetDisplaced() {
 		w.displaced.add(pod.GetOwner().GetUid(), state)
 	}
@@ -118,9 +116,26 @@ func (w *World) unindexPod(state *pb.PodState) {
 	} else {
 		delete(w.podsOn, pod.GetNodeName())
 	}
-	w.daemons.remove(pod.GetOwner().GetUid(), state)
+	w.countDaemon(pod, -1)
 	w.displaced.remove(pod.GetOwner().GetUid(), state)
 	w.assigned.remove(state.GetPlannedId(), state)
+}
+
+func (w *World) countDaemon(pod *pb.Pod, by int) {
+	if !model.Daemon(pod) {
+		return
+	}
+	uid := pod.GetOwner().GetUid()
+	if w.daemonSpecs[uid] == nil {
+		w.daemonSpecs[uid] = map[*pb.PodSpec]int{}
+	}
+	specs := w.daemonSpecs[uid]
+	if specs[pod.GetSpec()] += by; specs[pod.GetSpec()] == 0 {
+		delete(specs, pod.GetSpec())
+	}
+	if len(specs) == 0 {
+		delete(w.daemonSpecs, uid)
+	}
 }
 
 // waiting returns a pod that the scheduler may decide about, or nil.

@@ -56,12 +56,12 @@ type World struct {
 	nodeByName     map[string]*pb.Node
 	nodeByInstance map[string]*pb.Node
 	pending        podSet
-	podsOn         map[string][]Resident   // by node name
-	assigned       podIndex                // by planned node ID
-	daemons        podIndex                // by DaemonSet UID
-	displaced      podIndex                // by owner UID
-	specs          map[string]*sharedSpec  // by hash
-	owners         map[string]*sharedOwner // by UID
+	podsOn         map[string][]Resident          // by node name
+	assigned       podIndex                       // by planned node ID
+	daemonSpecs    map[string]map[*pb.PodSpec]int // by DaemonSet UID, how many pods have each
+	displaced      podIndex                       // by owner UID
+	specs          map[string]*sharedSpec         // by hash
+	owners         map[string]*sharedOwner        // by UID
 
 	changes []Change
 }
@@ -101,7 +101,7 @@ func New() *World {
 		podsOn:         map[string][]Resident{},
 		owners:         map[string]*sharedOwner{},
 		assigned:       podIndex{},
-		daemons:        podIndex{},
+		daemonSpecs:    map[string]map[*pb.PodSpec]int{},
 		specs:          map[string]*sharedSpec{},
 	}
 }
@@ -129,16 +129,8 @@ func (w *World) PodsOn(nodeName string) iter.Seq[*pb.PodState] {
 // Residents returns the pods of PodsOn, until the next Apply.
 func (w *World) Residents(nodeName string) []Resident { return w.podsOn[nodeName] }
 
-// DaemonSpecs yields the spec of each of a DaemonSet's pods, in no order.
-func (w *World) DaemonSpecs(uid string) iter.Seq[*pb.PodSpec] {
-	return func(yield func(*pb.PodSpec) bool) {
-		for _, state := range w.daemons[uid] {
-			if !yield(state.GetPod().GetSpec()) {
-				return
-			}
-		}
-	}
-}
+// DaemonSpecs yields the specs that a DaemonSet's pods have, in no order.
+func (w *World) DaemonSpecs(uid string) iter.Seq[*pb.PodSpec] { return maps.Keys(w.daemonSpecs[uid]) }
 
 // Assigned returns the pending pods that are assigned to a planned node, by UID.
 func (w *World) Assigned(plannedID string) []*pb.PodState {
