@@ -44,7 +44,7 @@ func (s *sim) staleAfter() time.Duration {
 func (s *sim) schedulerSettings() scheduler.Settings {
 	all := scheduler.DefaultSettings()
 	all.RetireInterval, all.MoveInterval, all.CheckpointInterval = 4*time.Second, 20*time.Second, 90*time.Second
-	d, minutes := all.Decide, func(n time.Duration) *durationpb.Duration { return durationpb.New(n * time.Minute) }
+	d, minutes := all.Decide, func(n int) *durationpb.Duration { return durationpb.New(time.Duration(n) * time.Minute) }
 	d.StaleAfter = durationpb.New(s.staleAfter())
 	d.RegistrationTimeout, d.MoveTimeout, d.RepairAfter, d.RegretWait = minutes(3), minutes(3), minutes(1), minutes(2)
 	d.BanFor, d.PausePoolFor, d.LongestPoolPause, d.LongestMoveBackoff = minutes(1), minutes(1), minutes(2), minutes(2)

@@ -31,10 +31,10 @@ func (p *process) spawn(term *term, run func(*thread)) {
 		if t.yield = yield; t.alive() {
 			run(t)
 		}
-		delete(p.sim.threads, t)
+		delete(p.threads, t)
 		p.own = slices.DeleteFunc(p.own, func(other *thread) bool { return other == t })
 	})
-	p.sim.threads[t], p.own = struct{}{}, append(p.own, t)
+	p.threads[t], p.own = struct{}{}, append(p.own, t)
 	t.wakeAt(p.now)
 }
 

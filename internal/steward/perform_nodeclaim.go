@@ -124,10 +124,13 @@ func (p Performer) judgeDeletion(ctx context.Context, object *unstructured.Unstr
 
 func (p Performer) definitionGone(ctx context.Context, of schema.GroupVersionResource) (bool, error) {
 	crd, err := p.metadata.Resource(definitions).Get(ctx, of.GroupResource().String(), metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	if err != nil {
 		return false, fmt.Errorf("see whether the CRD of %s is being deleted: %w", of.Resource, err)
 	}
-	return err != nil || crd.DeletionTimestamp != nil, nil
+	return crd.DeletionTimestamp != nil, nil
 }
 
 // getOrCreateNodeClaim sets no owner, as the garbage collector's delete would retire the node.
