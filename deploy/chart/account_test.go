@@ -40,11 +40,11 @@ func TestEachRoleCanDoItsWork(t *testing.T) {
 	scheduler, noise := c.as("scheduler"), make([]byte, 12<<20)
 	_, _ = rand.Read(noise)
 	for sequence := uint64(1); sequence <= 3; sequence++ {
-		data := marshal(t, &pb.Checkpoint{Epoch: log.Epoch, Sequence: sequence})
+		saved := &pb.Checkpoint{Epoch: log.Epoch, Sequence: sequence}
 		if sequence == 3 {
-			data = protowire.AppendBytes(protowire.AppendTag(data, 9999, protowire.BytesType), noise)
+			saved.ProtoReflect().SetUnknown(protowire.AppendBytes(protowire.AppendTag(nil, 9999, protowire.BytesType), noise))
 		}
-		must(t, scheduler.SaveCheckpoint(ctx, bus.Checkpoint{Epoch: log.Epoch, Sequence: sequence}, data, 2))
+		must(t, scheduler.SaveCheckpoint(ctx, saved, 2))
 	}
 	asked := make(chan struct{}, len(chart.Roles()))
 	watcher := c.as("watcher")

@@ -1,28 +1,21 @@
 package bus
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/protobuf/proto"
 
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
-
-// A checkpoint that expands past this is refused.
-const maxCheckpointBytes = 1 << 30
 
 // Checkpoint names a stored checkpoint: a gzipped pb.Checkpoint in the object EPOCH-SEQUENCE.
 type Checkpoint struct {
@@ -121,25 +114,14 @@ func (b *Bus) LoadCheckpoint(ctx context.Context, c Checkpoint) (*pb.Checkpoint,
 	return saved, nil
 }
 
-func unpack(packed []byte) (*pb.Checkpoint, error) {
-	unzip, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(unzip, maxCheckpointBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxCheckpointBytes {
-		return nil, fmt.Errorf("it expands past %d MiB", maxCheckpointBytes>>20)
-	}
-	saved := &pb.Checkpoint{}
-	return saved, proto.Unmarshal(data, saved)
-}
-
-// SaveCheckpoint stores a marshalled pb.Checkpoint. It then deletes those whose
+// SaveCheckpoint stores one that nothing else is using. It then deletes those whose
 // tails are gone, and thins the rest to keep.
-func (b *Bus) SaveCheckpoint(ctx context.Context, c Checkpoint, data []byte, keep int) error {
+func (b *Bus) SaveCheckpoint(ctx context.Context, saved *pb.Checkpoint, keep int) error {
+	c := Checkpoint{Epoch: saved.GetEpoch(), Sequence: saved.GetSequence()}
+	packed, err := pack(saved)
+	if err != nil {
+		return fmt.Errorf("encode checkpoint %s: %w", c.object(), err)
+	}
 	ctx, cancel := b.transfer(ctx)
 	defer cancel()
 	store, err := b.js.ObjectStore(ctx, b.checkpointBucket())
@@ -151,13 +133,7 @@ func (b *Bus) SaveCheckpoint(ctx context.Context, c Checkpoint, data []byte, kee
 	if err != nil {
 		return fmt.Errorf("open bucket %s: %w", b.checkpointBucket(), err)
 	}
-	var packed bytes.Buffer
-	zip := gzip.NewWriter(&packed)
-	_, err = zip.Write(data)
-	if err = errors.Join(err, zip.Close()); err != nil {
-		return fmt.Errorf("compress checkpoint: %w", err)
-	}
-	if _, err := store.PutBytes(ctx, c.object(), packed.Bytes()); err != nil {
+	if _, err := store.PutBytes(ctx, c.object(), packed); err != nil {
 		return fmt.Errorf("store checkpoint %s: %w", c.object(), err)
 	}
 	log, err := b.Info(ctx)

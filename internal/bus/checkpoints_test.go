@@ -5,8 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-
 	"joiner.sh/joiner/internal/bus"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -14,10 +12,7 @@ import (
 // checkpoint publishes a message, and saves a checkpoint of it.
 func (r *rig) checkpoint(ctx context.Context, w *bus.Writer, keep int) {
 	r.Helper()
-	c := bus.Checkpoint{Epoch: w.Epoch(), Sequence: r.publish(ctx, w, pod("a"))}
-	data, err := proto.Marshal(&pb.Checkpoint{Version: 1, Epoch: c.Epoch, Sequence: c.Sequence})
-	r.must(err)
-	r.must(r.bus.SaveCheckpoint(ctx, c, data, keep))
+	r.must(r.bus.SaveCheckpoint(ctx, &pb.Checkpoint{Version: 1, Epoch: w.Epoch(), Sequence: r.publish(ctx, w, pod("a"))}, keep))
 }
 
 // checkpoints returns the sequences of those that can be used, and how many are stored.

@@ -25,8 +25,8 @@ var ErrReplayed = errors.New("the log was made by joiner replay --into, and is n
 // Republisher fills a replayed log.
 type Republisher struct{ bus *Bus }
 
-// CreateReplayed creates a log, marked as replayed, that continues a marshalled checkpoint. It refuses one that exists.
-func (b *Bus) CreateReplayed(ctx context.Context, start Checkpoint, data []byte) (*Republisher, error) {
+// CreateReplayed creates a log, marked as replayed, that continues a checkpoint. It refuses one that exists.
+func (b *Bus) CreateReplayed(ctx context.Context, start *pb.Checkpoint) (*Republisher, error) {
 	exists := fmt.Errorf("stream %s exists already: delete it, or use another --cluster or NATS", b.streamName())
 	if _, err := b.Info(ctx); err == nil {
 		return nil, exists
@@ -34,15 +34,15 @@ func (b *Bus) CreateReplayed(ctx context.Context, start Checkpoint, data []byte)
 		return nil, err
 	}
 	// It goes first, or a reader that is waiting for the log would start without it.
-	if start.Sequence > 0 {
-		if err := b.SaveCheckpoint(ctx, start, data, 2); err != nil && !errors.Is(err, ErrNoLog) {
+	if start.GetSequence() > 0 {
+		if err := b.SaveCheckpoint(ctx, start, 2); err != nil && !errors.Is(err, ErrNoLog) {
 			return nil, err
 		}
 	}
-	config := b.streamConfig(start.Epoch)
+	config := b.streamConfig(start.GetEpoch())
 	// NATS accepts the same creation twice, so a random mark keeps two replays apart.
 	config.Metadata[metadataReplayed] = NewID()
-	config.FirstSeq, config.MaxBytes = start.Sequence+1, -1
+	config.FirstSeq, config.MaxBytes = start.GetSequence()+1, -1
 	if _, err := b.js.CreateStream(ctx, config); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return nil, exists
 	} else if err != nil {

@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"joiner.sh/joiner/internal/bus"
 	"joiner.sh/joiner/internal/bus/bustest"
 	"joiner.sh/joiner/internal/console/consoletest"
@@ -91,11 +89,7 @@ func TestLiveReadsTheHistoryBeforeItsCheckpoint(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	saved, err := proto.Marshal(w.Checkpoint())
-	if err == nil {
-		err = b.SaveCheckpoint(t.Context(), bus.Checkpoint{Epoch: w.Epoch, Sequence: w.Sequence}, saved, 3)
-	}
-	if err != nil {
+	if err := b.SaveCheckpoint(t.Context(), w.Checkpoint(), 3); err != nil {
 		t.Fatal(err)
 	}
 	s.Node("node-c", consoletest.Spot, nil)

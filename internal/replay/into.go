@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"joiner.sh/joiner/internal/bus"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -21,12 +19,7 @@ func (s *Source) Into(ctx context.Context, r Range, b *bus.Bus, speed float64) (
 		return extent, err
 	}
 	defer c.Close()
-	w := c.World
-	start, err := proto.Marshal(w.Checkpoint())
-	if err != nil {
-		return extent, fmt.Errorf("encode the checkpoint: %w", err)
-	}
-	out, err := b.CreateReplayed(ctx, bus.Checkpoint{Epoch: w.Epoch, Sequence: w.Sequence}, start)
+	out, err := b.CreateReplayed(ctx, c.World.Checkpoint())
 	if err != nil {
 		return extent, err
 	}

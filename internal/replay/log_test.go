@@ -139,9 +139,7 @@ func checkpoint(t *testing.T, b *bus.Bus, l *replaytest.Log, sequence uint64) {
 	for _, entry := range l.Entries[:sequence] {
 		w.Apply(entry)
 	}
-	data, err := proto.Marshal(w.Checkpoint())
-	must(t, err)
-	must(t, b.SaveCheckpoint(t.Context(), bus.Checkpoint{Epoch: w.Epoch, Sequence: sequence}, data, 10))
+	must(t, b.SaveCheckpoint(t.Context(), w.Checkpoint(), 10))
 }
 
 func TestALogWhoseStartHasExpired(t *testing.T) {

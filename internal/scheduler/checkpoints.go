@@ -2,10 +2,7 @@ package scheduler
 
 import (
 	"context"
-	"fmt"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"joiner.sh/joiner/internal/bus"
 	"joiner.sh/joiner/internal/world"
@@ -18,13 +15,8 @@ func (s *scheduler) checkpoints(ctx context.Context) error {
 	defer ticker.Stop()
 	var last bus.Checkpoint
 	for {
-		next, data, err := s.encodeIfDue(ctx, last)
-		if data != nil {
-			if err = s.env.Bus.SaveCheckpoint(ctx, next, data, s.settings.Checkpoints); err == nil {
-				last = next
-			}
-		}
-		if err != nil && ctx.Err() == nil {
+		var err error
+		if last, err = s.saveIfDue(ctx, last); err != nil && ctx.Err() == nil {
 			s.env.Log.Warn("could not save a checkpoint", "error", err)
 		}
 		select {
@@ -42,19 +34,24 @@ func (s Settings) checkpointDue(last bus.Checkpoint, log bus.Info, now time.Time
 		log.First > 1 && last.Sequence < (log.First+log.Last)/2
 }
 
-func (s *scheduler) encodeIfDue(ctx context.Context, last bus.Checkpoint) (next bus.Checkpoint, data []byte, err error) {
+// saveIfDue returns the latest checkpoint. It encodes a copy of the world, as the fold must not wait for that.
+func (s *scheduler) saveIfDue(ctx context.Context, last bus.Checkpoint) (bus.Checkpoint, error) {
 	log, err := s.env.Bus.Info(ctx)
 	if err != nil || !s.settings.checkpointDue(last, log, time.Now()) {
-		return next, nil, err
+		return last, err
 	}
+	var finish func() *world.World
 	s.follower.View(func(w *world.World) {
-		if w.Sequence <= last.Sequence {
-			return
-		}
-		next = bus.Checkpoint{Epoch: w.Epoch, Sequence: w.Sequence, SavedAt: time.Now()}
-		if data, err = proto.Marshal(w.Checkpoint()); err != nil {
-			data, err = nil, fmt.Errorf("encode the world: %w", err)
+		if w.Sequence > last.Sequence {
+			finish = w.Copy()
 		}
 	})
-	return next, data, err
+	if finish == nil {
+		return last, nil
+	}
+	at, saved := time.Now(), finish().Checkpoint()
+	if err := s.env.Bus.SaveCheckpoint(ctx, saved, s.settings.Checkpoints); err != nil {
+		return last, err
+	}
+	return bus.Checkpoint{Epoch: saved.GetEpoch(), Sequence: saved.GetSequence(), SavedAt: at}, nil
 }

@@ -219,14 +219,11 @@ func (r *rig) sync(listing ...*pb.Event) uint64 {
 // checkpoint saves a synced world that holds one pod, whatever the log says.
 func (r *rig) checkpoint(version int32, sequence uint64, uid string) {
 	r.Helper()
-	c := bus.Checkpoint{Epoch: r.info().Epoch, Sequence: sequence}
-	data, err := proto.Marshal(&pb.Checkpoint{
-		Version: version, Epoch: c.Epoch, Sequence: sequence,
+	r.must(r.bus.SaveCheckpoint(r.Context(), &pb.Checkpoint{
+		Version: version, Epoch: r.info().Epoch, Sequence: sequence,
 		Sources: []*pb.SourceState{{Publisher: string(pb.Watcher), Synced: true}},
 		Pods:    []*pb.PodState{{Pod: &pb.Pod{Uid: uid}}},
-	})
-	r.must(err)
-	r.must(r.bus.SaveCheckpoint(r.Context(), c, data, 10))
+	}, 10))
 }
 
 func (r *rig) reconfigure(change func(*jetstream.StreamConfig)) {

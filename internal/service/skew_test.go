@@ -55,8 +55,9 @@ func TestNewerCheckpointIsPassedOverForAnOlderOne(t *testing.T) {
 	older := r.sync(pod("logged"))
 	r.checkpoint(world.CheckpointVersion, older, "older")
 	r.checkpoint(world.CheckpointVersion+1, r.send(pb.Watcher, "pod.updated", pod("tail")), "newer")
-	damaged := bus.Checkpoint{Epoch: r.info().Epoch, Sequence: r.send(pb.Watcher, "pod.updated", pod("tail"))}
-	r.must(r.bus.SaveCheckpoint(t.Context(), damaged, []byte("\xff not protobuf"), 10))
+	damaged := &pb.Checkpoint{Epoch: r.info().Epoch, Sequence: r.send(pb.Watcher, "pod.updated", pod("tail"))}
+	damaged.ProtoReflect().SetUnknown([]byte("\xff not protobuf"))
+	r.must(r.bus.SaveCheckpoint(t.Context(), damaged, 10))
 	r.dropThrough(older)
 
 	p := r.reader(nil)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -38,8 +39,10 @@ func (s *Snapshot) Hosts() []Host {
 	for state := range w.Displaced() {
 		displaced[state] = true
 	}
-	for _, node := range slices.SortedFunc(maps.Values(w.Nodes), func(a, b *pb.Node) int { return cmp.Compare(a.GetName(), b.GetName()) }) {
-		host := s.registered(node, displaced)
+	nodes := slices.SortedFunc(maps.Values(w.Nodes), func(a, b *pb.Node) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	for i, holding := range s.allHolding(nodes, func(state *pb.PodState) bool { return !displaced[state] }) {
+		node := nodes[i]
+		host := s.registered(node, holding)
 		s.addAll(host.Node, nominated[node.GetName()])
 		hosts = append(hosts, host)
 	}
@@ -127,18 +130,28 @@ func (s *Snapshot) real(node *pb.Node) *fit.Node {
 	return s.holding(node, func(*pb.PodState) bool { return true })
 }
 
-// holding returns a node with some of its pods.
-func (s *Snapshot) holding(node *pb.Node, counts func(*pb.PodState) bool) *fit.Node {
-	if s.limits == nil {
-		s.limits = map[string]map[string]int64{}
-		for _, limits := range world.Sorted(s.World.AttachLimits) {
-			s.limits[limits.GetNodeName()] = limits.GetVolumes()
-		}
+// allHolding shares the nodes out among the cores, as reading every pod is most of a round in a large cluster.
+func (s *Snapshot) allHolding(nodes []*pb.Node, counts func(*pb.PodState) bool) []*fit.Node {
+	const share = 500
+	all := make([]*fit.Node, len(nodes))
+	var reading sync.WaitGroup
+	for from := 0; from < len(nodes); from += share {
+		reading.Go(func() {
+			for i := from; i < min(from+share, len(nodes)); i++ {
+				all[i] = s.holding(nodes[i], counts)
+			}
+		})
 	}
+	reading.Wait()
+	return all
+}
+
+// holding returns a node with some of its pods. It is safe for concurrent use.
+func (s *Snapshot) holding(node *pb.Node, counts func(*pb.PodState) bool) *fit.Node {
 	residents := s.World.Residents(node.GetName())
 	n := &fit.Node{
 		Name: node.GetName(), Labels: fit.Labels{node.GetLabels()}, Taints: node.GetTaints(), Cordoned: node.GetCordoned(),
-		Allocatable: node.GetAllocatable(), AttachLimits: s.limits[node.GetName()], Pods: make([]fit.Pod, 0, len(residents)),
+		Allocatable: node.GetAllocatable(), AttachLimits: s.limits()[node.GetName()].GetVolumes(), Pods: make([]fit.Pod, 0, len(residents)),
 	}
 	for _, r := range residents {
 		switch {
@@ -152,10 +165,10 @@ func (s *Snapshot) holding(node *pb.Node, counts func(*pb.PodState) bool) *fit.N
 	return n
 }
 
-func (s *Snapshot) registered(node *pb.Node, displaced map[*pb.PodState]bool) Host {
+func (s *Snapshot) registered(node *pb.Node, holding *fit.Node) Host {
 	instance := s.World.Instances[node.GetInstanceId()]
 	host := Host{
-		Node: s.holding(node, func(state *pb.PodState) bool { return !displaced[state] }), InstanceID: node.GetInstanceId(),
+		Node: holding, InstanceID: node.GetInstanceId(),
 		Leaving: leaving(instance, node) || s.World.Ended[node.GetInstanceId()] != nil,
 	}
 	if s.booting(instance, node) {

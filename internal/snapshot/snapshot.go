@@ -3,6 +3,8 @@
 package snapshot
 
 import (
+	"sync"
+
 	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -15,12 +17,30 @@ type Snapshot struct {
 
 	pools   map[string]*Pool
 	daemons []fit.Pod
-	storage *storageIndex
-	limits  map[string]map[string]int64 // attach limits, by node name
+	storage func() *storageIndex
+	limits  func() map[string]*pb.AttachLimits // by node name
 }
 
 // New reads nothing yet: each part is worked out when it is first asked for.
-func New(w *world.World) *Snapshot { return &Snapshot{World: w, pools: map[string]*Pool{}} }
+func New(w *world.World) *Snapshot {
+	return &Snapshot{
+		World: w, pools: map[string]*Pool{},
+		storage: sync.OnceValue(func() *storageIndex { return newStorageIndex(w) }),
+		limits:  sync.OnceValue(func() map[string]*pb.AttachLimits { return byName(w.AttachLimits, (*pb.AttachLimits).GetNodeName) }),
+	}
+}
+
+// byName indexes objects. If a name is reused before its delete is seen, the greater UID wins.
+func byName[T interface{ GetUid() string }](byUID map[string]T, name func(T) string) map[string]T {
+	index := make(map[string]T, len(byUID))
+	for uid, object := range byUID {
+		key := name(object)
+		if other, taken := index[key]; !taken || uid > other.GetUid() {
+			index[key] = object
+		}
+	}
+	return index
+}
 
 // Namespaces returns each namespace's labels by name.
 func (s *Snapshot) Namespaces() map[string]map[string]string {

@@ -20,19 +20,13 @@ type storageIndex struct {
 
 func newStorageIndex(w *world.World) *storageIndex {
 	x := &storageIndex{
-		claims: map[string]*pb.Claim{}, volumes: map[string]*pb.Volume{},
-		classes: map[string]*pb.StorageClass{}, users: map[string]*pb.PodState{},
+		claims:  byName(w.Claims, func(c *pb.Claim) string { return c.GetNamespace() + "/" + c.GetName() }),
+		volumes: byName(w.Volumes, (*pb.Volume).GetName), classes: byName(w.StorageClasses, (*pb.StorageClass).GetName),
+		users: map[string]*pb.PodState{},
 	}
 	exclusive := false
-	for _, claim := range world.Sorted(w.Claims) {
-		x.claims[claim.GetNamespace()+"/"+claim.GetName()] = claim
+	for _, claim := range w.Claims {
 		exclusive = exclusive || claim.GetSinglePod()
-	}
-	for _, volume := range world.Sorted(w.Volumes) {
-		x.volumes[volume.GetName()] = volume
-	}
-	for _, class := range world.Sorted(w.StorageClasses) {
-		x.classes[class.GetName()] = class
 	}
 	if exclusive {
 		for _, state := range w.Pods {
@@ -62,15 +56,12 @@ func (x *storageIndex) use(state *pb.PodState) {
 // Pod resolves a pod's claims.
 func (s *Snapshot) Pod(pod *pb.Pod) fit.Pod {
 	resolved := fit.Pod{Pod: pod}
-	if len(pod.GetClaims()) > 0 && s.storage == nil {
-		s.storage = newStorageIndex(s.World)
-	}
 	for _, name := range pod.GetClaims() {
 		key := pod.GetNamespace() + "/" + name
 		if slices.ContainsFunc(resolved.Storage.Needs, func(n fit.VolumeNeed) bool { return n.Claim == key }) {
 			continue
 		}
-		need, problem := s.storage.need(key, pod)
+		need, problem := s.storage().need(key, pod)
 		resolved.Storage.Needs = append(resolved.Storage.Needs, need)
 		if problem != "" && resolved.Storage.Problem == "" {
 			resolved.Storage.Problem = fmt.Sprintf("claim %s %s", name, problem)

@@ -28,7 +28,7 @@ func PoolUsage(w *world.World) map[string]Usage {
 	}
 	for _, node := range w.Nodes {
 		labels := node.GetLabels()
-		if id := node.GetInstanceId(); labels[model.LabelPool] != "" && w.Instances[id] == nil && w.Ended[id] == nil {
+		if id := node.GetInstanceId(); w.Instances[id] == nil && w.Ended[id] == nil && labels[model.LabelPool] != "" {
 			add(labels[model.LabelPool], node.GetCapacity(), Price(w, NodeOffering(node)))
 		}
 	}

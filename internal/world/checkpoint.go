@@ -99,7 +99,7 @@ func Restore(c *pb.Checkpoint) (*World, error) {
 		return MeasurementKey{m.GetNodeClassUid(), m.GetInstanceType()}
 	})
 	for _, state := range c.GetPods() {
-		w.share(state.GetPod())
+		w.shares.Add(state.GetPod())
 		w.indexPod(state)
 	}
 	for _, node := range c.GetNodes() {

@@ -52,6 +52,9 @@ func TestCheckpointAndTailEqualTheFullFold(t *testing.T) {
 			if !proto.Equal(whole.Checkpoint(), saved) {
 				t.Fatalf("seed %d, step %d: the full fold is\n%v\nand the restored one\n%v", seed, step, whole.Checkpoint(), saved)
 			}
+			if copied := whole.Copy()().Checkpoint(); !proto.Equal(copied, saved) {
+				t.Fatalf("seed %d, step %d: the world is\n%v\nand its copy\n%v", seed, step, saved, copied)
+			}
 			var err error
 			if restarted.World, err = world.Restore(saved); err != nil {
 				t.Fatal(err)

@@ -14,7 +14,9 @@ func (w *World) Copy() (finish func() *World) {
 	c := New()
 	c.Epoch, c.Sequence, c.Time, c.Shadow = w.Epoch, w.Sequence, w.Time, w.Shadow
 	for publisher, source := range w.Sources {
-		c.Sources[publisher] = new(*source)
+		if c.Sources[publisher] = new(*source); source.Syncing() {
+			c.Sources[publisher].sync = &openSync{source.sync.id, source.sync.count, maps.Clone(source.sync.mentioned)}
+		}
 	}
 	c.Nodes, c.nodeByName, c.nodeByInstance = maps.Clone(w.Nodes), maps.Clone(w.nodeByName), maps.Clone(w.nodeByInstance)
 	c.Pools, c.NodeClasses, c.DaemonSets = maps.Clone(w.Pools), maps.Clone(w.NodeClasses), maps.Clone(w.DaemonSets)
@@ -26,10 +28,11 @@ func (w *World) Copy() (finish func() *World) {
 	c.Instances, c.Launches, c.Boots = cloned(w.Instances), cloned(w.Launches), cloned(w.Boots)
 	c.Classes, c.Breakers, c.Moves, c.Regrets = cloned(w.Classes), cloned(w.Breakers), cloned(w.Moves), cloned(w.Regrets)
 
-	// Nearly every pod is bound, and then its state is only the pod.
+	// Nearly every pod has started, and then its state is only the pod.
 	pods, waiting := make([]*pb.Pod, 0, len(w.Pods)), map[string]*pb.PodState{}
 	for uid, state := range w.Pods {
-		if pods = append(pods, state.GetPod()); state.GetPendingSince() != nil || state.GetDisplaced() {
+		if pods = append(pods, state.GetPod()); state.GetPendingSince() != nil || state.GetDisplaced() ||
+			state.GetFailure() != nil || len(state.GetRelaxations()) > 0 {
 			waiting[uid] = proto.CloneOf(state)
 		}
 	}

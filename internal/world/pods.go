@@ -39,14 +39,14 @@ func (x podIndex) remove(key string, p *pb.PodState) {
 func (w *World) putPod(s *Source, pod *pb.Pod) {
 	uid := pod.GetUid()
 	s.mention(KindPod, uid)
-	w.share(pod)
+	w.shares.Add(pod)
 	state := w.Pods[uid]
 	if state == nil {
 		state = &pb.PodState{}
 		w.Pods[uid] = state
 	} else {
 		w.unindexPod(state)
-		w.unshare(state.GetPod())
+		w.shares.remove(state.GetPod())
 	}
 	was, judged := state.GetPod().GetNodeName(), state.GetPendingSince() != nil
 	if boot := w.Boots[state.GetPlannedId()]; boot != nil && was == "" && pod.GetNodeName() != "" &&
@@ -84,7 +84,7 @@ func (w *World) putPod(s *Source, pod *pb.Pod) {
 func (w *World) deletePod(uid string) {
 	if state := w.Pods[uid]; state != nil {
 		w.unindexPod(state)
-		w.unshare(state.GetPod())
+		w.shares.remove(state.GetPod())
 		w.track(state.GetPod(), nil)
 		drop(w, KindPod, w.Pods, uid)
 		w.checkEmpty(w.nodeByName[state.GetPod().GetNodeName()])

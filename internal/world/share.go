@@ -8,7 +8,16 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Replicas hold one copy of what they have in common. That saves memory, and lets a round find it in the CPU's cache.
+// Shares lets replicas hold one copy of what they have in common. That saves memory, and lets a round find it in the CPU's cache.
+type Shares struct {
+	specs  map[string]*sharedSpec  // by hash
+	owners map[string]*sharedOwner // by UID
+}
+
+// NewShares returns one that knows no pod.
+func NewShares() Shares {
+	return Shares{specs: map[string]*sharedSpec{}, owners: map[string]*sharedOwner{}}
+}
 
 type sharedSpec struct {
 	spec  *pb.PodSpec
@@ -21,22 +30,22 @@ type sharedOwner struct {
 	users  int
 }
 
-// share replaces parts of a pod with equal ones that the world has already. unshare must follow when the pod goes.
-func (w *World) share(pod *pb.Pod) {
+// Add replaces parts of a pod with equal ones of the pods that were added before.
+func (s Shares) Add(pod *pb.Pod) {
 	if hash := pod.GetSpec().GetHash(); hash != "" {
-		if w.specs[hash] == nil {
-			w.specs[hash] = &sharedSpec{spec: pod.GetSpec()}
+		if s.specs[hash] == nil {
+			s.specs[hash] = &sharedSpec{spec: pod.GetSpec()}
 		}
-		shared := w.specs[hash]
+		shared := s.specs[hash]
 		if shared.users++; pod.GetSpec() != shared.spec {
 			pod.Spec = shared.spec
 		}
 	}
 	if uid := pod.GetOwner().GetUid(); uid != "" {
-		if w.owners[uid] == nil {
-			w.owners[uid] = &sharedOwner{owner: pod.GetOwner(), labels: pod.GetLabels()}
+		if s.owners[uid] == nil {
+			s.owners[uid] = &sharedOwner{owner: pod.GetOwner(), labels: pod.GetLabels()}
 		}
-		shared := w.owners[uid]
+		shared := s.owners[uid]
 		if shared.users++; pod.GetOwner() != shared.owner && proto.Equal(pod.GetOwner(), shared.owner) {
 			pod.Owner = shared.owner
 			if maps.Equal(pod.GetLabels(), shared.labels) {
@@ -46,15 +55,15 @@ func (w *World) share(pod *pb.Pod) {
 	}
 }
 
-func (w *World) unshare(pod *pb.Pod) {
-	if shared := w.specs[pod.GetSpec().GetHash()]; shared != nil {
+func (s Shares) remove(pod *pb.Pod) {
+	if shared := s.specs[pod.GetSpec().GetHash()]; shared != nil {
 		if shared.users--; shared.users == 0 {
-			delete(w.specs, pod.GetSpec().GetHash())
+			delete(s.specs, pod.GetSpec().GetHash())
 		}
 	}
-	if shared := w.owners[pod.GetOwner().GetUid()]; shared != nil {
+	if shared := s.owners[pod.GetOwner().GetUid()]; shared != nil {
 		if shared.users--; shared.users == 0 {
-			delete(w.owners, pod.GetOwner().GetUid())
+			delete(s.owners, pod.GetOwner().GetUid())
 		}
 	}
 }

@@ -60,8 +60,7 @@ type World struct {
 	assigned       podIndex                       // by planned node ID
 	daemonSpecs    map[string]map[*pb.PodSpec]int // by DaemonSet UID, how many pods have each
 	displaced      podIndex                       // by owner UID
-	specs          map[string]*sharedSpec         // by hash
-	owners         map[string]*sharedOwner        // by UID
+	shares         Shares
 
 	changes []Change
 }
@@ -99,10 +98,9 @@ func New() *World {
 		nodeByInstance: map[string]*pb.Node{},
 		pending:        podSet{},
 		podsOn:         map[string][]Resident{},
-		owners:         map[string]*sharedOwner{},
 		assigned:       podIndex{},
 		daemonSpecs:    map[string]map[*pb.PodSpec]int{},
-		specs:          map[string]*sharedSpec{},
+		shares:         NewShares(),
 	}
 }
 
