@@ -78,7 +78,7 @@ func distinction(pod fit.Pod, subject fit.Subject) string {
 	for _, g := range subject.Member {
 		b = append(strconv.AppendInt(b, int64(g.ID), 10), ' ')
 	}
-	for _, need := range pod.Storage.Needs {
+	for _, need := range pod.Storage().Needs {
 		b = fmt.Appendf(b, "%q%t", need.Driver, need.Affinity == nil)
 		for _, term := range need.Affinity.GetTerms() {
 			b = append(b, '|')
@@ -87,7 +87,7 @@ func distinction(pod fit.Pod, subject fit.Subject) string {
 			}
 		}
 	}
-	return string(b) + pod.Storage.Problem
+	return string(b) + pod.Storage().Problem
 }
 
 // problem returns why no node at all can take the class, or "".
@@ -95,7 +95,7 @@ func (c *class) problem() string {
 	if unmodelled := c.pod.GetSpec().GetUnmodelled(); len(unmodelled) > 0 {
 		return model.DescribeProblem(unmodelled[0])
 	}
-	return c.pod.Storage.Problem
+	return c.pod.Storage().Problem
 }
 
 // wide reports whether where one of its pods goes changes where others may, beyond its own host.

@@ -166,7 +166,7 @@ func (c *class) ways() [][]*pb.Requirement {
 		ways = longer
 	}
 	require(spec.GetNodeAffinity())
-	for _, need := range c.pod.Storage.Needs {
+	for _, need := range c.pod.Storage().Needs {
 		require(need.Affinity)
 	}
 	required := slices.Clone(ways)

@@ -85,7 +85,7 @@ func (m *market) measurePart(p *pool, part set) {
 
 func ebsVolumes(pod fit.Pod) int64 {
 	var n int64
-	for _, need := range pod.Storage.Needs {
+	for _, need := range pod.Storage().Needs {
 		if need.Driver == model.DriverEBS {
 			n++
 		}

@@ -142,7 +142,7 @@ func (m *market) filters(c *class) []filter {
 		filters = append(filters, filter{fit.RuleNodeAffinity, m.meetingAffinity(affinity),
 			saying("do not match %s", func() string { return describeAffinity(affinity) })})
 	}
-	for _, need := range c.pod.Storage.Needs {
+	for _, need := range c.pod.Storage().Needs {
 		filters = append(filters, filter{fit.RuleVolume, m.meetingAffinity(need.Affinity),
 			saying("cannot reach its volume (%s)", func() string { return describeAffinity(need.Affinity) })})
 	}

@@ -8,7 +8,7 @@ func (t *Topology) gatherClaims(judged []Pod, others []*Node) {
 	users := map[string]int{}
 	count := func(pods []Pod) {
 		for _, pod := range pods {
-			for _, need := range pod.Storage.Needs {
+			for _, need := range pod.Storage().Needs {
 				if need.SinglePod || need.Unbound && need.Driver == model.DriverEBS {
 					users[need.Claim]++
 				}
@@ -23,7 +23,7 @@ func (t *Topology) gatherClaims(judged []Pod, others []*Node) {
 	}
 	t.byClaim = map[string]*Group{}
 	for _, pod := range judged {
-		for _, need := range pod.Storage.Needs {
+		for _, need := range pod.Storage().Needs {
 			if users[need.Claim] > 1 && t.byClaim[need.Claim] == nil {
 				g := &Group{ID: len(t.Groups), Key: model.LabelZone, Hard: true, counted: true, claim: &need}
 				t.Groups, t.byClaim[need.Claim] = append(t.Groups, g), g

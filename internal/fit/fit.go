@@ -35,18 +35,28 @@ func (f Fault) OK() bool { return f.Rule == "" }
 // Lasting reports whether adding pods to the cluster can never mend the fault.
 func (f Fault) Lasting() bool { return f.Rule != RuleSpread && f.Rule != RuleAffinity }
 
-// Pod is a pod with its claims resolved.
+// Pod is a pod with its claims resolved. It is kept small, as a round makes one for every pod in the cluster.
 type Pod struct {
 	*pb.Pod
-	Storage Storage
-
-	spec   *pb.PodSpec
-	labels map[string]string
+	storage *Storage
+	spec    *pb.PodSpec
+	labels  map[string]string
 }
+
+// WithStorage returns a pod that has claims.
+func WithStorage(pod *pb.Pod, storage Storage) Pod { return Pod{Pod: pod, storage: &storage} }
 
 // Bare returns a pod that has no claims. Given its spec and labels, most checks need not read the pod itself.
 func Bare(pod *pb.Pod, spec *pb.PodSpec, labels map[string]string) Pod {
 	return Pod{Pod: pod, spec: spec, labels: labels}
+}
+
+// Storage is empty if the pod has no claims.
+func (p Pod) Storage() Storage {
+	if p.storage == nil {
+		return Storage{}
+	}
+	return *p.storage
 }
 
 // GetSpec is that of the pod.

@@ -20,6 +20,7 @@ type Group struct {
 	Scope *Scope
 
 	counted bool          // a tally knows its members
+	matters bool          // it is counted, or has a judged pod in it, so a tally knows who repels it
 	terms   []*pb.PodTerm // a member matches all of them
 	claim   *VolumeNeed   // or else it mounts this
 }
@@ -59,7 +60,7 @@ func (g *Group) domain(n *Node) (string, bool) {
 
 func (t *Topology) member(g *Group, pod Pod) bool {
 	if g.claim != nil {
-		return slices.ContainsFunc(pod.Storage.Needs, func(n VolumeNeed) bool { return n.Claim == g.claim.Claim })
+		return slices.ContainsFunc(pod.Storage().Needs, func(n VolumeNeed) bool { return n.Claim == g.claim.Claim })
 	}
 	// A spread leaves out pods that are going. Affinity counts them.
 	if g.Scope != nil && pod.GetDeleting() {

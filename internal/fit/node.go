@@ -65,7 +65,7 @@ func (n *Node) Add(pod Pod) {
 	if len(pod.GetSpec().GetAntiAffinity()) > 0 {
 		n.repelling = append(n.repelling, pod.GetSpec())
 	}
-	for _, need := range pod.Storage.Needs {
+	for _, need := range pod.Storage().Needs {
 		if need.Driver != "" && !n.attached(need) {
 			n.volumes = append(n.volumes, need)
 		}
@@ -87,7 +87,7 @@ func (n *Node) Check(pod Pod) Fault {
 	if port := ClashingPort(spec.GetHostPorts(), n.ports); port != nil {
 		return Fault{RuleHostPort, strconv.Itoa(int(port.GetPort()))}
 	}
-	return n.checkStorage(pod.Storage)
+	return n.checkStorage(pod.Storage())
 }
 
 // Lacks returns a resource of which the node has too little left, or "".

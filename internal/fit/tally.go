@@ -53,7 +53,9 @@ func (y *Tally) AddNode(n *Node) {
 	}
 	var room [8]*Group
 	for _, pod := range n.Pods {
-		y.count(y.topology.appendCounting(room[:0], pod), nil, n, true)
+		if member := y.topology.appendCounting(room[:0], pod); len(member) > 0 {
+			y.count(member, nil, n, true)
+		}
 	}
 	for _, spec := range n.repelling {
 		y.count(nil, y.topology.repelling[spec], n, true)
@@ -100,6 +102,9 @@ func (y *Tally) count(member, repelled []*Group, n *Node, hosts bool) {
 		}
 	}
 	for _, g := range repelled {
+		if !g.matters {
+			continue
+		}
 		if domain, ok := g.domain(n); ok && (hosts || !g.PerHost()) {
 			y.groups[g.ID].holders = increment(y.groups[g.ID].holders, domain)
 		}

@@ -56,7 +56,7 @@ func NewTopology(namespaces map[string]map[string]string, judged []Pod, others [
 		}
 	}
 	for _, g := range t.Groups {
-		g.counted = true
+		g.counted, g.matters = true, true
 		t.counted.add(g)
 	}
 	// A node's pods are in no order, and the order of groups decides which fault is told.
@@ -72,6 +72,13 @@ func NewTopology(namespaces map[string]map[string]string, judged []Pod, others [
 	for _, g := range t.Groups {
 		if !g.counted {
 			t.uncounted.add(g)
+		}
+	}
+	var groups []*Group
+	for _, pod := range judged {
+		groups = t.appendMatches(groups[:0], &t.uncounted, pod)
+		for _, g := range groups {
+			g.matters = true
 		}
 	}
 	t.gatherClaims(judged, others)
@@ -149,7 +156,7 @@ func (t *Topology) Memberships(pod Pod) []*Group {
 
 // appendCounting appends those of a pod's groups whose members are counted.
 func (t *Topology) appendCounting(groups []*Group, pod Pod) []*Group {
-	for _, need := range pod.Storage.Needs {
+	for _, need := range pod.Storage().Needs {
 		if g := t.byClaim[need.Claim]; g != nil {
 			groups = append(groups, g)
 		}

@@ -185,7 +185,7 @@ func (s *Snapshot) reserved(node *pb.Node, holding *fit.Node) *fit.Node {
 
 func needsKubeScheduler(pod fit.Pod, wide []*fit.Group) string {
 	switch spec := pod.GetSpec(); {
-	case slices.ContainsFunc(pod.Storage.Needs, func(n fit.VolumeNeed) bool { return n.Unbound }):
+	case slices.ContainsFunc(pod.Storage().Needs, func(n fit.VolumeNeed) bool { return n.Unbound }):
 		return "it has an unbound claim"
 	case spec.GetGrouped() || len(spec.GetUnmodelled()) > 0:
 		return "it has rules that only kube-scheduler can bind"

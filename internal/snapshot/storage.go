@@ -55,19 +55,22 @@ func (x *storageIndex) use(state *pb.PodState) {
 
 // Pod resolves a pod's claims.
 func (s *Snapshot) Pod(pod *pb.Pod) fit.Pod {
-	resolved := fit.Pod{Pod: pod}
+	if len(pod.GetClaims()) == 0 {
+		return fit.Pod{Pod: pod}
+	}
+	var storage fit.Storage
 	for _, name := range pod.GetClaims() {
 		key := pod.GetNamespace() + "/" + name
-		if slices.ContainsFunc(resolved.Storage.Needs, func(n fit.VolumeNeed) bool { return n.Claim == key }) {
+		if slices.ContainsFunc(storage.Needs, func(n fit.VolumeNeed) bool { return n.Claim == key }) {
 			continue
 		}
 		need, problem := s.storage().need(key, pod)
-		resolved.Storage.Needs = append(resolved.Storage.Needs, need)
-		if problem != "" && resolved.Storage.Problem == "" {
-			resolved.Storage.Problem = fmt.Sprintf("claim %s %s", name, problem)
+		storage.Needs = append(storage.Needs, need)
+		if problem != "" && storage.Problem == "" {
+			storage.Problem = fmt.Sprintf("claim %s %s", name, problem)
 		}
 	}
-	return resolved
+	return fit.WithStorage(pod, storage)
 }
 
 func (x *storageIndex) need(key string, pod *pb.Pod) (need fit.VolumeNeed, problem string) {
