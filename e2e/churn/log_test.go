@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -262,6 +263,7 @@ func (c *cluster) register(w *wave, admitted bool) {
 		}
 		if node.Finalizer = admitted; admitted {
 			node.Labels[model.LabelRegistered] = "true"
+			node.Cordoned, node.Hold = true, &pb.Hold{Owner: model.HoldAdmission, Deadline: c.after(2 * time.Minute)}
 		}
 		w.nodes = append(w.nodes, node)
 		c.put(node.GetUid(), &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})
@@ -269,7 +271,10 @@ func (c *cluster) register(w *wave, admitted bool) {
 }
 
 func (c *cluster) open(w *wave) {
-	for _, node := range w.nodes {
+	for i, node := range w.nodes {
+		node = proto.CloneOf(node)
+		node.Cordoned, node.Hold, w.nodes[i] = false, nil, node
+		c.put(node.GetUid(), &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})
 		c.publish(pb.Steward, &pb.Event{Body: &pb.Event_NodeOpened{NodeOpened: &pb.Opening{InstanceId: node.GetInstanceId(), Until: c.after(10 * time.Second)}}})
 	}
 }

@@ -55,7 +55,8 @@ func TestCatalogWritesWhatPlanReads(t *testing.T) {
 func kubernetesWith(t *testing.T, subnetTag string) string {
 	list := `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "Any", "metadata": {"name": "default"}, "spec": %s}]}`
 	objects := map[string]string{
-		"/api/v1/namespaces/kube-system": `{"apiVersion": "v1", "kind": "Namespace"}`,
+		"/api/v1/namespaces/kube-system":   `{"apiVersion": "v1", "kind": "Namespace"}`,
+		"/apis/karpenter.sh/v1/nodeclaims": `{"apiVersion": "v1", "kind": "List", "items": []}`,
 		"/apis/karpenter.sh/v1/nodepools": fmt.Sprintf(list,
 			`{"template": {"spec": {"nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}}}}`),
 		"/apis/karpenter.k8s.aws/v1/ec2nodeclasses": fmt.Sprintf(list, `{"role": "node", "amiSelectorTerms": [{"alias": "al2023@latest"}],

@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"joiner.sh/joiner/internal/disruption"
@@ -25,6 +26,8 @@ func (r *retirer) advance(state *pb.MoveState) {
 	move := state.GetMove()
 	if !state.GetStarted() {
 		switch h, late := r.hitch(state), !r.now.Before(move.GetReadyBy().AsTime()); {
+		case !slices.ContainsFunc(move.GetRetirements(), func(planned *pb.Retirement) bool { return r.awaitsStart(move, planned) }):
+			r.end(move, true, "its nodes are going anyway")
 		case h.final:
 			r.end(move, true, h.reason)
 		case late && disruption.Certain(move.GetReason()):
@@ -49,13 +52,18 @@ func (r *retirer) advance(state *pb.MoveState) {
 	}
 }
 
+// awaitsStart reports whether one of a move's nodes is still there, and not retired.
+func (r *retirer) awaitsStart(move *pb.Move, planned *pb.Retirement) bool {
+	old := r.world.Instances[planned.GetInstanceId()]
+	return old.GetMoveId() == move.GetId() && old.GetRetirement() == nil
+}
+
 func (r *retirer) start(move *pb.Move) {
 	for _, planned := range move.GetRetirements() {
-		old := r.world.Instances[planned.GetInstanceId()]
-		if old.GetMoveId() != move.GetId() || old.GetRetirement() != nil {
+		if !r.awaitsStart(move, planned) {
 			continue
 		}
-		retirement := r.retire(old, planned.GetReason(), planned.GetMessage())
+		retirement := r.retire(r.world.Instances[planned.GetInstanceId()], planned.GetReason(), planned.GetMessage())
 		if retirement.MoveId = move.GetId(); disruption.Optional(move.GetReason()) {
 			retirement.GiveUpAt = move.GetDeadline()
 		}
@@ -128,7 +136,7 @@ func (r *retirer) nodeHitch(move *pb.Move, planned *pb.Retirement, nth int) hitc
 		return hitch{"node " + planned.GetNodeName() + ": " + reason, final}
 	}
 	reason := move.GetReason()
-	if old.GetMoveId() != move.GetId() || old.GetRetirement() != nil || node == nil {
+	if !r.awaitsStart(move, planned) || node == nil {
 		if disruption.Optional(reason) { // the saving counted on it
 			return about("it is going anyway", true)
 		}

@@ -29,12 +29,13 @@ func (r *round) gatherSeats() {
 				byPlannedID[h.plannedID], replacements = h, append(replacements, h)
 			}
 		}
+		seating := r.world.Seating(move)
 		for _, logged := range move.GetSeats() {
 			s := &seat{logged.GetRequests(), int(logged.GetCount()), byPlannedID[logged.GetPlannedId()], replacements}
 			if s.host != nil {
 				s.host.seats = append(s.host.seats, s)
 			}
-			if move.GetStarted() && len(replacements) > 0 {
+			if seating && len(replacements) > 0 {
 				if r.seats == nil {
 					r.seats = map[string][]*seat{}
 				}

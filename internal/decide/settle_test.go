@@ -135,6 +135,9 @@ func BenchmarkMoveRound(b *testing.B) {
 			for b.Loop() {
 				plan = decide.Move(s.world.Copy()(), s.settings, s.now)
 			}
+			if took := b.Elapsed() / time.Duration(b.N); took > 2*time.Second {
+				b.Errorf("a round took %s, and the target is 2s", took)
+			}
 			b.ReportMetric(float64(len(s.world.Nodes)), "nodes")
 			b.ReportMetric(float64(len(s.world.Pods)), "pods")
 			b.ReportMetric(float64(len(plan.Move.GetRetirements())), "nodes-moved")

@@ -72,8 +72,13 @@ func NewJudge(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Judge
 // Recovering reports whether history was lost so lately that any node may be one that pods are counting on.
 func (j *Judge) Recovering() bool { return j.recovering }
 
+// A replacement waits for a blocked drain for this many move timeouts.
+const replacementPatience = 6
+
 // Replacing reports whether an instance was bought for pods that may still be evicted.
-func (j *Judge) Replacing(state *pb.InstanceState) bool { return j.replacing[state.GetBoughtFor()] }
+func (j *Judge) Replacing(state *pb.InstanceState) bool {
+	return j.replacing[state.GetBoughtFor()] && j.now.Sub(state.GetSince().AsTime()) < replacementPatience*j.settings.GetMoveTimeout().AsDuration()
+}
 
 // Grace returns the longest that a node's drain may take, or nil.
 func (j *Judge) Grace(state *pb.InstanceState, reason pb.RetirementReason) *durationpb.Duration {

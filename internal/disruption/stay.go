@@ -59,7 +59,7 @@ func (j *Judge) unsettled(state *pb.InstanceState, reason pb.RetirementReason) S
 	case j.recovering:
 		return Stay{RuleRecovering, "the log does not reach back to every launch, so nothing is retired for one registration timeout"}
 	case j.Replacing(state):
-		return Stay{RuleBooting, "it is a replacement in a move that is under way"}
+		return Stay{RuleBooting, "it is a replacement, and the pods that it is for have yet to move"}
 	case !Settled(state, j.node(state)) || state.GetPlannedId() != "":
 		return Stay{RuleBooting, "it is still booting"}
 	}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,7 +73,7 @@ func (r *Resolver) Resolve(ctx context.Context, class *pb.NodeClass, now time.Ti
 		field string
 		run   func(context.Context) error
 	}
-	steps := []step{{s.fields.subnets, s.subnets}}
+	steps := []step{{"spec.tags", s.checkTags}, {s.fields.subnets, s.subnets}}
 	if class.GetLaunchTemplate() != "" {
 		steps = append(steps, step{"spec.provider.launchTemplate", s.ownTemplate})
 	} else {
@@ -150,6 +152,17 @@ func (s *resolving) checkUserData(context.Context) error {
 	} else if s.Cluster.Check() == nil {
 		if _, err := bootstrap.UserData(bootstrap.Node{Cluster: s.Cluster, Class: s.class}); err != nil {
 			s.problem("spec.userData", "%v", err)
+		}
+	}
+	return nil
+}
+
+// checkTags does not leave this to the watcher, as tags decide whose an instance is.
+func (s *resolving) checkTags(context.Context) error {
+	tags := s.class.GetTags()
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		if fault := model.TagFault(key, tags[key]); fault != "" {
+			s.problem("spec.tags", "%q: %s", key, fault)
 		}
 	}
 	return nil

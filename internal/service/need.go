@@ -50,7 +50,7 @@ func (n *need) regain(ctx context.Context, ttl time.Duration) error {
 }
 
 // watch closes reached at the first answer, and returns when there has been none for ttl or ctx ends.
-// Probes overlap, so that slow answers or one dead connection end no term.
+// Probes overlap, so that slow answers end no term.
 func (n *need) watch(ctx context.Context, ttl time.Duration, reached chan<- struct{}) error {
 	var probing sync.WaitGroup
 	defer probing.Wait()

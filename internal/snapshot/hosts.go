@@ -94,7 +94,10 @@ func (s *Snapshot) Nominated(pod *pb.Pod) bool {
 		return false
 	}
 	resolved, now := s.Pod(pod), s.real(node)
-	if now.Check(resolved).OK() && !slices.ContainsFunc(now.Pods, func(other fit.Pod) bool { return other.GetDeleting() }) {
+	victim := func(other fit.Pod) bool {
+		return other.GetDeleting() && other.GetSpec().GetPriority() < pod.GetSpec().GetPriority()
+	}
+	if now.Check(resolved).OK() && !slices.ContainsFunc(now.Pods, victim) {
 		return false
 	}
 	return s.holding(node, func(other *pb.PodState) bool {

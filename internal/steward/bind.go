@@ -119,7 +119,8 @@ func (j *judging) take(b *boot, on PodOnNode, verdict snapshot.Verdict) bool {
 	// Without the cordon, kube-scheduler may be giving the same room to another pod.
 	if j.settings.Placement == PlacementKubeScheduler || !b.node.GetCordoned() || j.uncordoning(b) {
 		b.nominees = append(b.nominees, on)
-		return true
+		// It may land elsewhere, so no bind in its spread can rest on it.
+		return j.settings.Placement == PlacementKubeScheduler || !verdict.Serial
 	}
 	if failed := j.binds.failed[on.Pod.GetUid()]; failed != nil && !j.reached(failed.next) {
 		b.waiting = append(b.waiting, obstacle{on, "its bind failed: " + failed.reason})

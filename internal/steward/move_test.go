@@ -135,15 +135,15 @@ func TestAGracePeriodEndsADrainAndLeavesPodsTheirOwn(t *testing.T) {
 
 func TestADrainThatWasHaltedPastItsGracePeriodAsksBudgetsFirst(t *testing.T) {
 	r := retiringInAMove(t, &pb.Retirement{
-		Reason: disruption.Drifted, ForceAt: timestamppb.New(start.Add(5 * time.Minute)), GracePeriod: durationpb.New(5 * time.Minute),
+		Reason: disruption.Drifted, ForceAt: timestamppb.New(start.Add(45 * time.Minute)), GracePeriod: durationpb.New(45 * time.Minute),
 	})
-	web := Inspection{Pods: []Resident{{Pod: pod("web", owned), Grace: time.Minute}}}
+	web := Inspection{Pods: []Resident{{Pod: pod("web", owned), Grace: 20 * time.Minute}}}
 	r.inspect(web)
 	r.now = r.now.Add(time.Hour)
 	r.expect()
 	r.inspect(web)
 	r.expect("evict web")
 	r.finish(Result{Err: &RefusedError{"no budget"}})
-	r.wait(4 * time.Minute)
+	r.wait(r.settings.ResumedDrainTime)
 	r.expect("delete web", "inspect n")
 }

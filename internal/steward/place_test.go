@@ -116,6 +116,17 @@ func TestAStartupTaintIsWaitedForPastTheCordon(t *testing.T) {
 	r.expect("pod.nominated", "release n initialised")
 }
 
+func TestANodeWhosePodWentElsewhereWaitsForThePodThatLostItsRoom(t *testing.T) {
+	r := newRig(t)
+	r.opened("other")
+	r.boot("n", nil)
+	r.showReleased("n", false)
+	r.putPod(pod("loser"))
+	r.expect()
+	r.showBound("loser", "n", true)
+	r.expect("release n initialised")
+}
+
 func TestAnUndeclaredTaintIsNamedAfterABoundedWait(t *testing.T) {
 	r := newRig(t)
 	r.boot("n", []*pb.Taint{{Key: "example.com/agent", Effect: pb.Effect_EFFECT_NO_SCHEDULE}}, pod("a"))

@@ -81,8 +81,11 @@ func (p *pass) forceAt(retirement *pb.Retirement, d *drain) time.Time {
 	if retirement.GetForceAt() == nil {
 		return time.Time{}
 	}
-	at := retirement.GetForceAt().AsTime()
-	if again := d.since.Add(min(retirement.GetGracePeriod().AsDuration(), p.settings.ResumedDrainTime)); again.After(at) {
+	at, longest := retirement.GetForceAt().AsTime(), time.Duration(0)
+	for _, resident := range d.latest.Pods {
+		longest = max(longest, resident.Grace)
+	}
+	if again := d.since.Add(min(retirement.GetGracePeriod().AsDuration(), p.settings.ResumedDrainTime+longest)); again.After(at) {
 		return again
 	}
 	return at

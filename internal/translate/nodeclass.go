@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -86,17 +85,12 @@ func oneOf(field, value string, found *problems, allowed ...string) string {
 }
 
 func checkTags(tags map[string]string, found *problems) {
-	const most = 45 // EC2 takes 50, and Joiner sets five
-	if len(tags) > most {
-		found.add("spec.tags", "there are %d tags: keep at most %d", len(tags), most)
+	if len(tags) > model.MaxTags {
+		found.add("spec.tags", "there are %d tags: keep at most %d", len(tags), model.MaxTags)
 	}
 	for _, key := range sortedKeys(tags) {
-		prefixed := strings.HasPrefix(strings.ToLower(key), "aws:") || strings.HasPrefix(key, "joiner.sh/") || strings.HasPrefix(key, model.TagPrefixKubernetes)
-		switch at := entry("spec.tags", key); {
-		case key == "" || utf8.RuneCountInString(key) > 127 || utf8.RuneCountInString(tags[key]) > 256:
-			found.add(at, "EC2 takes keys of 1 to 127 characters, and values of up to 256")
-		case prefixed || slices.Contains([]string{model.LabelPool, model.LabelNodeClass, "karpenter.sh/nodeclaim", "eks:eks-cluster-name"}, key):
-			found.add(at, "says who owns an instance, so a class cannot set it: remove it")
+		if fault := model.TagFault(key, tags[key]); fault != "" {
+			found.add(entry("spec.tags", key), "%s", fault)
 		}
 	}
 }

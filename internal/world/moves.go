@@ -69,6 +69,14 @@ func (w *World) noteReplacements(moveID string) {
 	}
 }
 
+// Seating reports whether a move's seats may be taken: it has started, or one of its nodes is going without waiting for that.
+func (w *World) Seating(move *pb.MoveState) bool {
+	return move.GetStarted() || slices.ContainsFunc(move.GetMove().GetRetirements(), func(planned *pb.Retirement) bool {
+		old := w.Instances[planned.GetInstanceId()]
+		return old == nil || old.GetRetirement() != nil || Interrupted(old)
+	})
+}
+
 // Expects reports whether a started move has a seat for a pod.
 func (w *World) Expects(pod *pb.Pod) bool {
 	for _, move := range w.Moves {
@@ -89,7 +97,7 @@ func (w *World) takeSeat(pod *pb.Pod, plannedID string) {
 	at, best := 0, 0
 	for _, move := range Sorted(w.Moves) {
 		for i, seat := range move.GetSeats() {
-			if !move.GetStarted() || seat.GetOwnerUid() != pod.GetOwner().GetUid() {
+			if seat.GetOwnerUid() != pod.GetOwner().GetUid() || !w.Seating(move) {
 				continue
 			}
 			if rank := w.rankSeat(move, seat, pod, plannedID); rank > best {

@@ -10,17 +10,28 @@ func (w *World) putPool(s *Source, pool *pb.Pool) {
 	if old := w.Pools[pool.GetUid()]; old != nil && old.GetGeneration() != pool.GetGeneration() {
 		w.forgive(pool.GetUid())
 	}
+	if pool.GetDeleting() {
+		w.orphan(pool)
+	}
 	put(w, s, KindPool, w.Pools, pool.GetUid(), pool)
+}
+
+// orphan tells a pool's instances that it is going, unless they know.
+func (w *World) orphan(pool *pb.Pool) {
+	if pool == nil || w.Pools[pool.GetUid()].GetDeleting() {
+		return
+	}
+	for _, instance := range w.Instances {
+		if instance.GetInstance().GetPool() == pool.GetName() {
+			instance.OrphanedAt, instance.GracePeriod = w.now(), pool.GetDisruption().GetGracePeriod()
+		}
+	}
 }
 
 func (w *World) deletePool(uid string) {
 	w.forgive(uid)
 	delete(w.Regrets, uid)
-	for _, instance := range w.Instances {
-		if pool := w.Pools[uid]; pool != nil && instance.GetInstance().GetPool() == pool.GetName() {
-			instance.OrphanedAt, instance.GracePeriod = w.now(), pool.GetDisruption().GetGracePeriod()
-		}
-	}
+	w.orphan(w.Pools[uid])
 	drop(w, KindPool, w.Pools, uid)
 }
 
