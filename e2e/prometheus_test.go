@@ -85,7 +85,8 @@ func TestPrometheusScrapesTheStack(t *testing.T) {
 	shared.Kill(stack.NATS)
 	for _, query := range []string{
 		`ALERTS{alertname="JoinerWorldStale"}`, `count(ALERTS{alertname="JoinerNoLeader"}) == 4`,
-		`count(ALERTS{alertname="JoinerBusUnreachable"}) == 5`, `delta(joiner_pods_oldest_pending_seconds[5s]) > 0`,
+		fmt.Sprintf(`count(ALERTS{alertname="JoinerBusUnreachable"}) == %d`, len(stack.Services())),
+		`delta(joiner_pods_oldest_pending_seconds[5s]) > 0`,
 	} {
 		must(t, p.await(ctx, query))
 	}

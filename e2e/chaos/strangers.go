@@ -41,6 +41,10 @@ func launchStrangers(ctx context.Context, client *stack.Client) ([]control.Insta
 	tag := func(key, value string) types.Tag { return types.Tag{Key: &key, Value: &value} }
 
 	api := ec2.NewFromConfig(account)
+	subnets, err := api.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{})
+	if err != nil {
+		return nil, err
+	}
 	for _, stranger := range []struct {
 		name, userData string
 		tags           []types.Tag
@@ -67,7 +71,7 @@ func launchStrangers(ctx context.Context, client *stack.Client) ([]control.Insta
 			LaunchTemplateConfigs: []types.FleetLaunchTemplateConfigRequest{{
 				LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: &stranger.name, Version: new("$Latest")},
 				Overrides: []types.FleetLaunchTemplateOverridesRequest{
-					{InstanceType: types.InstanceTypeM5Large, SubnetId: &cluster.ResourcesVpcConfig.SubnetIds[0]},
+					{InstanceType: types.InstanceTypeM5Large, SubnetId: subnets.Subnets[0].SubnetId},
 				},
 			}},
 			TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeInstance, Tags: stranger.tags}},
