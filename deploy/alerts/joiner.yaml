@@ -43,11 +43,19 @@ groups:
 
       - alert: JoinerLaunchesFailing
         # Some classes need a person whatever else succeeds. The others matter only while nothing does.
+        # increase misses what a new pool counted before its first scrape. Its series is known by having fewer samples.
         expr: |
           max by (cluster, class) (increase(joiner_launch_failures_total{class=~"quota|configuration|authorization"}[10m])) > 0
           or (
             max by (cluster, class) (increase(joiner_launch_failures_total[10m])) > 0
-            unless on (cluster) max by (cluster) (increase(karpenter_nodeclaims_created_total[10m])) > 0
+            unless on (cluster) (
+              increase(karpenter_nodeclaims_created_total[10m]) > 0
+              or (
+                karpenter_nodeclaims_created_total > 0
+                and count_over_time(karpenter_nodeclaims_created_total[10m])
+                  < on (cluster, instance) group_left () max by (cluster, instance) (count_over_time(joiner_launch_failures_total[10m]))
+              )
+            )
           )
         for: 12m
         labels: {severity: warning}

@@ -86,6 +86,18 @@ tests:
           - {labels: '{cluster="dry", class="capacity"}', value: 1}
           - {labels: '{cluster="mixed", class="authorization"}', value: 1}
 
+  - name: a new pool gets an instance before its first scrape, and no more
+    interval: 1m
+    input_series:
+      - {series: 'joiner_launch_failures_total{class="capacity"}', values: 0+1x40}
+      - {series: 'karpenter_nodeclaims_created_total{nodepool="idle"}', values: _x5 0x35}
+      - {series: 'karpenter_nodeclaims_created_total{nodepool="new"}', values: _x8 1x32}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="JoinerLaunchesFailing"}', eval_time: 15m, exp_samples: []}
+      - expr: count(ALERTS{alertname="JoinerLaunchesFailing", alertstate="firing"})
+        eval_time: 35m
+        exp_samples: [{value: 1}]
+
   - name: the scheduler stays behind the log
     interval: 1m
     input_series:
