@@ -232,7 +232,8 @@ func (t *trial) judge(node *candidate, hosts map[*pb.Pod]*host) (stay disruption
 			continue
 		}
 		after := x.class.standingOn(t.tally, h.node, t.weightOf(h.node))
-		if h.isOpen() {
+		// An open node's pool does not matter, unless it is a fallback: a return from that would undo this move.
+		if h.isOpen() && !t.world.NodeNamed(h.node.Name).GetFallback() {
 			after.weight = max(after.weight, x.standing.weight)
 		}
 		order := after.compare(x.standing, x.class)
