@@ -143,7 +143,10 @@ func (s scenario) notMadeUp(pool *apis.NodePool, pod *corev1.Pod, why *pb.PoolRe
 			continue
 		}
 		domain := separatesBy(&pod.Spec, r.Key) || // or another pod's anti-affinity does, and then the refusal says so
-			slices.ContainsFunc(why.GetRemoved(), func(c *pb.RuleCount) bool { return strings.HasSuffix(c.GetDetail(), " over "+r.Key) })
+			slices.ContainsFunc(why.GetRemoved(), func(c *pb.RuleCount) bool {
+				_, keys, _ := strings.Cut(c.GetDetail(), " over ")
+				return slices.Contains(strings.Split(keys, " or "), r.Key)
+			})
 		daemon := slices.ContainsFunc(all[*appsv1.DaemonSet](s), func(set *appsv1.DaemonSet) bool {
 			return len(requirementsOn(&set.Spec.Template.Spec, r.Key)) > 0
 		})

@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -127,25 +128,39 @@ func agree(detail string, n int32) string {
 }
 
 // topologyFilters judges a new node in each cell, beside the rest of the plan.
+// A rule has one filter for all its keys, as a type may be ruled out by one key here and by another there.
 func (r *round) topologyFilters(c *class) []filter {
-	var filters []filter
-	index := map[fit.Fault]int{}
+	var rules []fit.Rule
+	broken := map[fit.Rule]map[string]set{} // the offers that break a rule, by key
 	for _, cell := range c.cells {
 		fault := r.tally.OnFresh(cell.node).Check(c.subject)
 		if fault.OK() {
 			continue
 		}
-		if _, known := index[fault]; !known {
-			detail := fmt.Sprintf("break %s over %s", strings.Replace(string(fault.Rule), "pod-", "pod ", 1), fault.Key)
-			if fault.Rule == fit.RuleVolume {
-				detail = fmt.Sprintf("cannot have claim %s, which goes with another pod", fault.Key)
-			}
-			index[fault] = len(filters)
-			filters = append(filters, filter{fault.Rule, r.market.offers, says(detail)})
+		if broken[fault.Rule] == nil {
+			rules, broken[fault.Rule] = append(rules, fault.Rule), map[string]set{}
 		}
-		filters[index[fault]].offers = filters[index[fault]].offers.without(cell.offers)
+		if broken[fault.Rule][fault.Key] == nil {
+			broken[fault.Rule][fault.Key] = r.market.none()
+		}
+		broken[fault.Rule][fault.Key] = broken[fault.Rule][fault.Key].or(cell.offers)
+	}
+	filters := make([]filter, len(rules))
+	for i, rule := range rules {
+		filters[i] = filter{rule, r.market.offers, func(lost set) string { return describeBreak(rule, broken[rule], lost) }}
+		for _, offers := range broken[rule] {
+			filters[i].offers = filters[i].offers.without(offers)
+		}
 	}
 	return filters
+}
+
+func describeBreak(rule fit.Rule, byKey map[string]set, lost set) string {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(byKey)), func(key string) bool { return !byKey[key].meets(lost) })
+	if rule == fit.RuleVolume {
+		return fmt.Sprintf("cannot have claim %s, which goes with another pod", strings.Join(keys, " or "))
+	}
+	return fmt.Sprintf("break %s over %s", strings.Replace(string(rule), "pod-", "pod ", 1), strings.Join(keys, " or "))
 }
 
 // shortages returns the rules that can pass with time: marks, bans and limits.
