@@ -74,7 +74,7 @@ func Move(w *world.World, settings *pb.Settings, now time.Time) Plan {
 }
 
 func (m *mover) gather() {
-	wait := m.wait()
+	wait, doomed := m.wait(), slices.Collect(m.world.Doomed())
 	for _, state := range world.Sorted(m.world.Instances) {
 		node := m.world.NodeOf(state.GetInstance().GetId())
 		if node == nil || state.GetRetirement() != nil || state.GetMoveId() != "" || world.Interrupted(state) || state.GetInstance().GetStopping() {
@@ -89,6 +89,8 @@ func (m *mover) gather() {
 		case !c.stay.None() && !returning:
 		case state.GetEmptySince() != nil && (c.reason == disruption.Empty || c.reason == disruption.NodeDeleted || c.reason == disruption.PoolDeleted):
 			c.stay = disruption.Stay{Rule: disruption.RuleTurn, Reason: "it is empty, and goes unless a pending pod could use it"}
+		case !disruption.Certain(c.reason) && awaited(m.snapshot, state, doomed):
+			c.stay = disruption.Stay{Rule: disruption.RuleTurn, Reason: "it is kept for a pod that is about to lose its node"}
 		case disruption.Certain(c.reason) || wait == "":
 			c.free = true
 		default:

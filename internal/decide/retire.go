@@ -135,16 +135,20 @@ func describeInterruption(notice *pb.Interruption) string {
 	return text
 }
 
+// awaited reports whether an instance is empty and could take a doomed pod's successor.
+// A pod that cannot be evicted needs its replacement only when AWS takes its node.
+func awaited(s *snapshot.Snapshot, state *pb.InstanceState, doomed []*pb.Pod) bool {
+	return state.GetEmptySince() != nil &&
+		slices.ContainsFunc(doomed, func(pod *pb.Pod) bool { return s.Takes(state.GetInstance().GetId(), s.Pod(pod)) })
+}
+
 // unwanted leaves out the empty nodes that kube-scheduler may be about to use.
 func unwanted(s *snapshot.Snapshot, empty []*pb.InstanceState) []*pb.InstanceState {
 	if len(empty) == 0 {
 		return nil
 	}
-	// A pod that cannot be evicted needs its replacement only when AWS takes its node.
-	for pod := range s.World.Doomed() {
-		successor := s.Pod(pod)
-		empty = slices.DeleteFunc(empty, func(state *pb.InstanceState) bool { return s.Takes(state.GetInstance().GetId(), successor) })
-	}
+	doomed := slices.Collect(s.World.Doomed())
+	empty = slices.DeleteFunc(empty, func(state *pb.InstanceState) bool { return awaited(s, state, doomed) })
 	var pending []fit.Pod
 	for state := range s.World.Pending() {
 		pending = append(pending, s.Pod(state.GetPod()))

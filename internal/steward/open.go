@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/snapshot"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -76,7 +77,7 @@ func (p *pass) open(b *boot) {
 		return
 	}
 	lacks := snapshot.Uninitialised(b.node, snapshot.New(p.w).Template(b.instance))
-	finished := !b.binding && (timedOut || lacks == "" && len(b.waiting) == 0 && !p.mayBeNeeded(b))
+	finished := !b.binding && (timedOut || lacks == "" && len(b.waiting) == 0 && !p.repelsDisplaced(b) && !p.mayBeNeeded(b))
 	release := Release{Node: b.node, Initialised: finished && lacks == "" && !labelledInitialised(b.node)}
 	if held {
 		release.Owner = model.HoldAdmission
@@ -91,6 +92,15 @@ func (p *pass) open(b *boot) {
 	if a := p.arrivals[b.node.GetInstanceId()]; finished && a != nil && a.admitted != 0 {
 		p.publish(&pb.Event{Causes: causes(a.admitted), Body: &pb.Event_NodeOpened{NodeOpened: p.opening(b, lacks)}})
 	}
+}
+
+// repelsDisplaced reports whether a taint would keep off the successor of a displaced pod that has room on the node.
+// It may pass, so it is waited for as for a pending pod.
+func (p *pass) repelsDisplaced(b *boot) bool {
+	taints := slices.DeleteFunc(slices.Clone(b.node.GetTaints()), func(t *pb.Taint) bool { return t.GetKey() == model.TaintUnschedulable })
+	return slices.ContainsFunc(p.w.Promised(b.instance.GetPlannedId()), func(state *pb.PodState) bool {
+		return state.GetDisplaced() && fit.Repels(taints, state.GetPod().GetSpec()) != nil
+	})
 }
 
 // mayBeNeeded reports whether a node has lost its pods to other nodes, while some pod has yet to find one.

@@ -148,6 +148,21 @@ func TestAnUndeclaredTaintIsNamedAfterABoundedWait(t *testing.T) {
 	}
 }
 
+func TestAnUndeclaredTaintIsWaitedForOnBehalfOfADisplacedPod(t *testing.T) {
+	r := newRig(t)
+	r.opened("old")
+	displaced := pod("a", func(p *pb.Pod) { p.NodeName, p.Unschedulable, p.Owner = "old", false, &pb.Owner{Uid: "web"} })
+	r.putPod(displaced)
+	r.apply(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: &pb.Interruption{
+		InstanceId: "i-old", Kind: pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING,
+	}}})
+	r.boot("n", []*pb.Taint{{Key: "example.com/agent", Effect: pb.Effect_EFFECT_NO_SCHEDULE}}, displaced)
+	r.showReleased("n", false)
+	r.expect()
+	r.showNode("n", func(n *pb.Node) { n.Taints = nil })
+	r.expect("release n initialised")
+}
+
 func TestANodeThatComesRightLateIsLabelled(t *testing.T) {
 	r := newRig(t)
 	r.boot("n", nil)
