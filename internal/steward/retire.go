@@ -251,15 +251,16 @@ func (c *Core) blocked(on PodOnNode, reason string, now time.Time) {
 // remove deletes a Node that has no instance any more, and reports whether this is one.
 func (p *pass) remove(node *pb.Node) bool {
 	id := node.GetInstanceId()
+	// EC2 may not list a new node's instance yet.
+	old := func() bool { return p.reached(node.GetCreatedAt().AsTime().Add(p.settings.InitializationTimeout)) }
 	switch {
 	case p.w.Ended[id] != nil:
 		p.want(Remove{Node: node})
 	case !p.fresh || !node.GetFinalizer() || p.w.Instances[id] != nil:
 		return false
-	case node.GetDeleting():
+	case node.GetDeleting() && (!node.GetReady() || old()):
 		p.want(Remove{Node: node})
-	// A new node is not Ready either, and EC2 may not list its instance yet.
-	case !node.GetReady() && p.reached(node.GetCreatedAt().AsTime().Add(p.settings.InitializationTimeout)):
+	case !node.GetReady() && old():
 		p.want(Remove{Node: node, UnlessAlive: true})
 	default:
 		return false

@@ -185,6 +185,7 @@ func TestNodesWhoseInstanceIsUnknown(t *testing.T) {
 		want  []string
 	}{
 		"deleting":               {node: &pb.Node{Finalizer: true, Deleting: true, Ready: true}, want: []string{"remove n"}},
+		"deleting, but new":      {node: &pb.Node{Finalizer: true, Deleting: true, Ready: true, CreatedAt: timestamppb.New(start)}},
 		"not Ready":              {node: &pb.Node{Finalizer: true, CreatedAt: old}, want: []string{"remove n"}},
 		"not Ready, but new":     {node: &pb.Node{Finalizer: true, CreatedAt: timestamppb.New(start)}},
 		"Ready":                  {node: &pb.Node{Finalizer: true, Ready: true, CreatedAt: old}},
