@@ -90,6 +90,8 @@ func TestPrometheusScrapesTheStack(t *testing.T) {
 	} {
 		must(t, p.await(ctx, query))
 	}
+	must(t, shared.Start(ctx, stack.NATS))
+	must(t, p.await(ctx, "absent(ALERTS)"))
 }
 
 const limitedPool = `
