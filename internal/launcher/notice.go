@@ -70,7 +70,7 @@ func (e envelope) aboutInstance(kind pb.InterruptionKind) ([]*pb.Interruption, f
 	case pb.InterruptionKind_INTERRUPTION_KIND_UNSPECIFIED:
 		return nil, ignored
 	case pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING, pb.InterruptionKind_INTERRUPTION_KIND_RESERVATION_WARNING:
-		notice.Deadline = timestamppb.New(e.Time.Add(warningLead))
+		notice.Deadline = deadlineAt(e.Time.Add(warningLead))
 	default:
 	}
 	return []*pb.Interruption{notice}, ""
@@ -96,13 +96,26 @@ func (e envelope) aboutHealth() ([]*pb.Interruption, fate) {
 	}
 	var deadline *timestamppb.Timestamp
 	if start, err := time.Parse("Mon, 2 Jan 2006 15:04:05 MST", detail.Start); err == nil {
-		deadline = timestamppb.New(start)
+		deadline = deadlineAt(start)
 	}
-	notices := make([]*pb.Interruption, len(detail.Entities))
-	for i, entity := range detail.Entities {
-		notices[i] = &pb.Interruption{
-			InstanceId: entity.Value, Kind: pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE, Deadline: deadline, SentAt: timestamppb.New(e.Time),
+	var notices []*pb.Interruption
+	for _, entity := range detail.Entities {
+		if entity.Value != "" {
+			notices = append(notices, &pb.Interruption{
+				InstanceId: entity.Value, Kind: pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE, Deadline: deadline, SentAt: timestamppb.New(e.Time),
+			})
 		}
 	}
+	if len(notices) == 0 {
+		return nil, malformed
+	}
 	return notices, ""
+}
+
+// deadlineAt returns nil for a time that an event cannot hold.
+func deadlineAt(t time.Time) *timestamppb.Timestamp {
+	if deadline := timestamppb.New(t); deadline.IsValid() {
+		return deadline
+	}
+	return nil
 }

@@ -17,6 +17,7 @@ func FuzzNotices(f *testing.F) {
 		`{"source":"aws.ec2","detail-type":"EC2 Instance State-change Notification",` + at + `"detail":{"instance-id":"i-1","state":"stopped"}}`,
 		`{"source":"aws.health","detail-type":"AWS Health Event",` + at + `"detail":{"service":"EC2","eventTypeCategory":"scheduledChange",` +
 			`"startTime":"Sat, 7 Feb 2026 14:00:00 GMT","affectedEntities":[{"entityValue":"i-1"},{"entityValue":"i-2"}]}}`,
+		`{"source":"aws.ec2","detail-type":"EC2 Spot Instance Interruption Warning","time":"9999-12-31T23:59:00Z","detail":{"instance-id":"i-1"}}`,
 		`null`,
 	} {
 		f.Add(seed)
