@@ -65,7 +65,10 @@ func (w *World) applySource(s *Source, event *pb.Event) bool {
 	case *pb.Event_HeartbeatSent:
 		s.HeardAt, s.Build = w.Time, body.HeartbeatSent.GetBuild()
 	case *pb.Event_SyncStarted:
-		s.sync = &openSync{id: body.SyncStarted.GetId(), mentioned: map[Change]struct{}{}}
+		s.sync = nil // one without an ID is void, as it is in a checkpoint
+		if id := body.SyncStarted.GetId(); id != "" {
+			s.sync = &openSync{id: id, mentioned: map[Change]struct{}{}}
+		}
 	case *pb.Event_SyncFinished:
 		w.finishSync(s, body.SyncFinished)
 	default:
