@@ -89,6 +89,32 @@ func (c *Client) SetQuirks(ctx context.Context, q Quirks) error {
 	return send(ctx, c, http.MethodPut, "quirks", q)
 }
 
+// Darken makes a zone dark, or changes how dark it is.
+func (c *Client) Darken(ctx context.Context, z DarkZone) error {
+	return send(ctx, c, http.MethodPost, "dark-zones", z)
+}
+
+// DarkZones lists the zones that are dark.
+func (c *Client) DarkZones(ctx context.Context) ([]DarkZone, error) {
+	return get[[]DarkZone](ctx, c, "dark-zones")
+}
+
+// ClearDarkZones brings every dark zone back.
+func (c *Client) ClearDarkZones(ctx context.Context) error {
+	_, err := c.do(ctx, http.MethodDelete, "dark-zones", nil)
+	return err
+}
+
+// StartLoadBalancer puts a load balancer in front of every node, in place of any earlier one.
+func (c *Client) StartLoadBalancer(ctx context.Context, b LoadBalancer) error {
+	return send(ctx, c, http.MethodPut, "balancer", b)
+}
+
+// Traffic reports what the load balancer has sent, and what of that was lost.
+func (c *Client) Traffic(ctx context.Context) (Traffic, error) {
+	return get[Traffic](ctx, c, "balancer")
+}
+
 // PublishImages publishes a newer release of every image, which aliases of the latest then resolve to.
 func (c *Client) PublishImages(ctx context.Context) error {
 	_, err := c.do(ctx, http.MethodPost, "images", nil)
@@ -122,7 +148,7 @@ func get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	return result, nil
 }
 
-func send[T Outage | Fault | Quirks | Notice | Policy](ctx context.Context, c *Client, method, path string, value T) error {
+func send[T Outage | Fault | Quirks | Notice | Policy | DarkZone | LoadBalancer](ctx context.Context, c *Client, method, path string, value T) error {
 	body, err := json.Marshal(value)
 	if err != nil {
 		return err

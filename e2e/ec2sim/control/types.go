@@ -13,6 +13,8 @@
 //	GET    /sim/messages    the bodies of the messages that are in that queue
 //	PUT    /sim/policy      hold all callers to an IAM Policy; one with no statements allows everything
 //	GET    /sim/quirks      show; PUT Quirks to set them; DELETE clears them
+//	GET    /sim/dark-zones  list; POST a DarkZone to add one; DELETE ends all
+//	GET    /sim/balancer    the Traffic so far; PUT a LoadBalancer to start one, with its counts at zero
 //
 // For example:
 //
@@ -136,6 +138,10 @@ type Instance struct {
 	PricePerHour float64           `json:"pricePerHour"` // in dollars
 	LaunchTime   time.Time         `json:"launchTime"`
 	Tags         map[string]string `json:"tags"`
+	// ShutdownTime is when the instance began to shut down. It runs on until StopTime, and is
+	// terminated from then on. Both are zero while it is live.
+	ShutdownTime time.Time `json:"shutdownTime,omitzero"`
+	StopTime     time.Time `json:"stopTime,omitzero"`
 	// NodeName is the private DNS name, whether or not the Node exists yet.
 	NodeName string `json:"nodeName"`
 	// Joined means that the instance has registered its Node.
@@ -165,6 +171,10 @@ type Rejection struct {
 
 // Quirks afflict the instances launched while they are set.
 type Quirks struct {
+	// Zone and InstanceType are globs that limit the quirks to some instances. An empty one matches everything.
+	Zone         string `json:"zone,omitempty"`
+	InstanceType string `json:"instanceType,omitempty"`
+
 	// Taint is an extra one to register with, as key=value:Effect or key:Effect.
 	Taint string `json:"taint,omitempty"`
 	// TaintFor is how long after registration the taint is lifted; zero means never.
@@ -172,6 +182,14 @@ type Quirks struct {
 	// MemoryShortPercent takes this share off the node's memory capacity.
 	MemoryShortPercent int  `json:"memoryShortPercent,omitempty"`
 	NeverJoin          bool `json:"neverJoin,omitempty"`
+	// NeverReady makes the Node register, and stay NotReady.
+	NeverReady bool `json:"neverReady,omitempty"`
+	// DevicesAfter is how long after it is Ready a node advertises its GPUs and other devices, as with a slow driver.
+	DevicesAfter Duration `json:"devicesAfter,omitempty"`
+	// NoDevices makes it never advertise them.
+	NoDevices bool `json:"noDevices,omitempty"`
+	// SickDevices is how many of its GPUs or accelerators are in its capacity, but not allocatable.
+	SickDevices int `json:"sickDevices,omitempty"`
 	// ReuseAddress gives an instance its subnet's latest freed address, and so an old node's name.
 	ReuseAddress bool `json:"reuseAddress,omitempty"`
 }
