@@ -62,6 +62,8 @@ type Core struct {
 	pollJob      job
 	presence     map[string]*presence    // by instance ID
 	terminations map[string]*termination // by instance ID
+	shutdownJob  job
+	shutdownsAt  time.Time // when EC2 was last asked about the instances that are shutting down
 
 	inbox    []message // received, and not yet in the world
 	queueJob job
@@ -115,6 +117,7 @@ func (c *Core) act() {
 		c.terminate()
 		c.cleanUp()
 	}
+	c.watchShutdowns()
 	c.publishTypes()
 	c.publishResolutions()
 	c.publishInstances(fresh)

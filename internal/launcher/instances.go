@@ -14,9 +14,6 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// maxTerminations is both the most IDs in one call and the size of EC2's bucket.
-const maxTerminations = 1000
-
 // A sighting is an instance as EC2 listed it.
 type sighting struct {
 	instance   *pb.Instance
@@ -28,11 +25,6 @@ type sighting struct {
 type presence struct {
 	seen        bool
 	absentSince time.Time
-}
-
-type termination struct {
-	job
-	alone bool // one bad ID fails all that share its call
 }
 
 func (c *Core) poll() {
@@ -100,9 +92,11 @@ func (c *Core) complete(listed *pb.Instance) *pb.Instance {
 	if len(groups) == 0 {
 		groups = known.GetSecurityGroupIds()
 	}
+	// A listing can lag behind the call that terminated the instance.
+	stopping := listed.GetStopping() || known.GetStopping() && c.doomed(listed.GetId())
 	return &pb.Instance{
 		ImageId: cmp.Or(listed.GetImageId(), known.GetImageId()), SubnetId: cmp.Or(listed.GetSubnetId(), known.GetSubnetId()), SecurityGroupIds: groups,
-		Id: listed.GetId(), Stopping: listed.GetStopping(), LaunchedAt: cmp.Or(known.GetLaunchedAt(), listed.GetLaunchedAt()),
+		Id: listed.GetId(), Stopping: stopping, LaunchedAt: cmp.Or(known.GetLaunchedAt(), listed.GetLaunchedAt()),
 		Pool: cmp.Or(listed.GetPool(), known.GetPool()), LaunchId: cmp.Or(listed.GetLaunchId(), known.GetLaunchId()),
 		Offering: &pb.Offering{
 			InstanceType: cmp.Or(now.GetInstanceType(), before.GetInstanceType()), Zone: cmp.Or(now.GetZone(), before.GetZone()),
@@ -139,68 +133,10 @@ func (c *Core) publishInstances(fresh bool) {
 		}
 	}
 	for _, end := range ends {
-		c.publish(0, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: end}})
-	}
-}
-
-// terminate ends the instances that are drained, or retired with no node to drain.
-func (c *Core) terminate() {
-	maps.DeleteFunc(c.terminations, func(id string, _ *termination) bool { return c.world.Instances[id] == nil })
-	var doomed []string
-	for id, state := range c.world.Instances {
-		if (state.GetDrained() || state.GetRetirement() != nil && c.world.NodeOf(id) == nil) && c.stillOurs(id, state) {
-			doomed = append(doomed, id)
+		var cause uint64
+		if id := end.GetInstanceId(); c.terminations[id].accepted() {
+			cause, end.Message = c.world.Instances[id].GetRetirementSequence(), "terminated by Joiner"
 		}
-	}
-	slices.Sort(doomed)
-	var batch []string
-	for _, id := range doomed {
-		if c.terminations[id] == nil {
-			c.terminations[id] = &termination{}
-		}
-		j := c.terminations[id]
-		if !c.ready(&j.job) || !c.holds(c.terminated, 1) {
-			continue
-		}
-		c.terminated.ReserveN(c.now, 1)
-		j.running = true
-		if j.alone {
-			c.perform(&terminateInstances{ids: []string{id}})
-		} else {
-			batch = append(batch, id)
-		}
-	}
-	if len(batch) > 0 {
-		c.perform(&terminateInstances{ids: batch})
-	}
-}
-
-// stillOurs is false for an instance that may have lost its tag. A new one is simply not listed yet.
-func (c *Core) stillOurs(id string, state *pb.InstanceState) bool {
-	if _, listed := c.listed[id]; listed {
-		return true
-	}
-	p := c.presence[id]
-	return (p == nil || !p.seen) && c.now.Sub(state.GetSince().AsTime()) < c.AbsentAfter
-}
-
-type terminateInstances struct {
-	ids []string
-	outcome
-}
-
-func (t *terminateInstances) finish(c *Core) {
-	for _, id := range t.ids {
-		state, j := c.world.Instances[id], c.terminations[id]
-		switch {
-		case state == nil || j == nil:
-		case t.fault != nil:
-			c.retry(&j.job)
-			j.alone = j.alone || !t.fault.Passing
-		default:
-			c.publish(state.GetRetirementSequence(), &pb.Event{Body: &pb.Event_InstanceTerminated{
-				InstanceTerminated: &pb.InstanceEnd{InstanceId: id, Message: "terminated by Joiner"},
-			}})
-		}
+		c.publish(cause, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: end}})
 	}
 }

@@ -90,8 +90,7 @@ func TestANodeIsTerminatedOnlyOnceDrained(t *testing.T) {
 	r.apply(pb.Steward, &pb.Event{Body: &pb.Event_NodeDrained{NodeDrained: &pb.Step{InstanceId: "i-1"}}})
 	r.settle()
 	r.settle(only[*terminateInstances](r))
-	r.pass(time.Minute) // the listing still has it
-	r.said("instance.terminated")
+	r.said("instance.updated")
 	r.idle()
 }
 
@@ -118,7 +117,7 @@ func TestARefusedBatchIsRetriedSingly(t *testing.T) {
 	}
 	r.tasks[0].failed(nodeclass.Fault{Code: "OperationNotPermitted"})
 	r.settle(r.tasks...)
-	if got := r.said("instance.terminated")[0].GetInstanceTerminated().GetInstanceId(); got != "i-2" {
+	if got := r.said("instance.updated")[0].GetInstanceUpdated().GetId(); got != "i-2" {
 		t.Errorf("ended %s", got)
 	}
 }

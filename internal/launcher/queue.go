@@ -56,7 +56,7 @@ func (c *Core) tell(m *message, told map[string]pb.InterruptionKind) (lacking bo
 		state := c.world.Instances[id]
 		switch {
 		case state == nil && c.world.Ended[id] == nil:
-		case state == nil || c.terminations[id] != nil || notice.GetKind() <= state.GetInterruption().GetKind():
+		case state == nil || c.terminating(id) || notice.GetKind() <= state.GetInterruption().GetKind():
 			m.fate = cmp.Or(m.fate, ignored)
 		case notice.GetKind() <= told[id]:
 			lacking = true

@@ -33,6 +33,8 @@ type rig struct {
 	templates                              map[string]*template
 	types                                  []*pb.InstanceType
 
+	shutdownListings int
+
 	watcherSilent bool
 	events        []*pb.Event // the launcher's, since the last call of said
 	tasks         []Task
@@ -98,6 +100,9 @@ func (r *rig) answer(asked Task) bool {
 	case *listTypes:
 		t.types = r.types
 	case *listInstances:
+		t.sightings, t.fault = r.sightings, r.listFault
+	case *listShutdowns:
+		r.shutdownListings++
 		t.sightings, t.fault = r.sightings, r.listFault
 	case *resolveClass:
 		t.fault, t.resolved = r.resolveFault, nodeclass.Resolved{

@@ -57,16 +57,28 @@ func (t *deleteProfiles) run(ctx context.Context, c *Cloud) error {
 	return err
 }
 
-func (t *listInstances) run(ctx context.Context, c *Cloud) error {
-	reservations, err := nodeclass.All(ctx,
-		ec2.NewDescribeInstancesPaginator(c.EC2, &ec2.DescribeInstancesInput{Filters: c.ownFilter(), MaxResults: new(int32(1000))}),
+func (t *listInstances) run(ctx context.Context, c *Cloud) (err error) {
+	t.sightings, err = c.ownInstances(ctx)
+	return err
+}
+
+// run uses a filter, as a call that names IDs fails as a whole for one that EC2 has forgotten.
+func (t *listShutdowns) run(ctx context.Context, c *Cloud) (err error) {
+	t.sightings, err = c.ownInstances(ctx, types.Filter{Name: new("instance-id"), Values: t.ids})
+	return err
+}
+
+func (c *Cloud) ownInstances(ctx context.Context, filters ...types.Filter) ([]sighting, error) {
+	input := &ec2.DescribeInstancesInput{Filters: append(c.ownFilter(), filters...), MaxResults: new(int32(1000))}
+	reservations, err := nodeclass.All(ctx, ec2.NewDescribeInstancesPaginator(c.EC2, input),
 		func(page *ec2.DescribeInstancesOutput) []types.Reservation { return page.Reservations })
+	var sightings []sighting
 	for _, reservation := range reservations {
 		for _, instance := range reservation.Instances {
-			t.sightings = append(t.sightings, sight(instance))
+			sightings = append(sightings, sight(instance))
 		}
 	}
-	return err
+	return sightings, err
 }
 
 // securityGroups prefers the first interface's, as the CNI may add interfaces with groups of their own.
@@ -120,7 +132,7 @@ func sight(i types.Instance) sighting {
 }
 
 func (t *terminateInstances) run(ctx context.Context, c *Cloud) error {
-	_, err := c.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: t.ids})
+	_, err := c.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: t.ids, Force: given(t.force)})
 	return err
 }
 

@@ -85,7 +85,7 @@ type InstanceType struct {
 	LocalNvmeGb int64 `protobuf:"varint,7,opt,name=local_nvme_gb,json=localNvmeGb,proto3" json:"local_nvme_gb,omitempty"`
 	// What its device plugins advertise, by resource name.
 	Devices map[string]int64 `protobuf:"bytes,8,rep,name=devices,proto3" json:"devices,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// How many EBS volumes pods can attach. An estimate until the node's driver says.
+	// How many EBS volumes pods can attach beside one root disk. An estimate until the node's driver says.
 	EbsVolumes int32 `protobuf:"varint,9,opt,name=ebs_volumes,json=ebsVolumes,proto3" json:"ebs_volumes,omitempty"`
 	// Sorted by zone, then capacity type.
 	Prices        []*Price `protobuf:"bytes,10,rep,name=prices,proto3" json:"prices,omitempty"`
@@ -332,7 +332,7 @@ type Instance struct {
 	Pool       string                 `protobuf:"bytes,3,opt,name=pool,proto3" json:"pool,omitempty"`
 	LaunchId   string                 `protobuf:"bytes,4,opt,name=launch_id,json=launchId,proto3" json:"launch_id,omitempty"`
 	LaunchedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=launched_at,json=launchedAt,proto3" json:"launched_at,omitempty"`
-	// EC2 is shutting it down or has stopped it.
+	// EC2 has accepted its termination, is shutting it down or has stopped it. Its kubelet may still run.
 	Stopping bool `protobuf:"varint,6,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// Empty until EC2 has listed it.
 	ImageId          string   `protobuf:"bytes,7,opt,name=image_id,json=imageId,proto3" json:"image_id,omitempty"`
