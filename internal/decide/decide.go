@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -53,6 +54,11 @@ type round struct {
 
 // Decide plans nodes for the pods that are waiting. On a stale world it plans nothing.
 func Decide(w *world.World, settings *pb.Settings, now time.Time) Plan {
+	return decideWithout(w, settings, now, nil)
+}
+
+// decideWithout passes over the pods of some classes, named by model.Class.
+func decideWithout(w *world.World, settings *pb.Settings, now time.Time, aside map[string]bool) Plan {
 	plan := Plan{RoundID: fmt.Sprintf("%s-%d", w.Epoch, w.Sequence)}
 	if w.Stale(now, settings.GetStaleAfter().AsDuration()) != "" {
 		return plan
@@ -64,6 +70,9 @@ func Decide(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	}
 	s := snapshot.New(w)
 	waiting := s.Waiting()
+	if len(aside) > 0 {
+		waiting = slices.DeleteFunc(waiting, func(pod fit.Pod) bool { return aside[model.Class(pod.Pod)] })
+	}
 	if reason := w.Paused(); reason != "" {
 		plan.Refusals = refuseAll(waiting, fmt.Sprintf("Joiner is paused (%s): run 'joiner resume' to launch nodes again", reason))
 		return plan

@@ -22,7 +22,7 @@ func TestNothingButTheWorldCanGrow(t *testing.T) {
 			t.Errorf("%s is a %s, which can grow", path, of)
 		}
 	}
-	given := []string{"Core", "env", "follower", "settings", "logger", "clock"}
+	given := []string{"Core", "env", "follower", "settings", "logger", "clock", "panics"}
 	for _, of := range []reflect.Type{reflect.TypeFor[scheduler](), reflect.TypeFor[Core]()} {
 		for field := range of.Fields() {
 			if !slices.Contains(given, field.Name) {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -26,6 +27,7 @@ type Core struct {
 	settings Settings
 	logger   *slog.Logger
 	clock    func() time.Time
+	panics   *prometheus.CounterVec // nil unless it survives them
 
 	mu    sync.Mutex
 	batch batch
@@ -34,11 +36,17 @@ type Core struct {
 
 	wasStale   string
 	nextSearch time.Time
+
+	launching, retiring, searching, shadowing rounds
 }
 
 // NewCore takes a clock, and not a time, as rounds log how long they took.
 func NewCore(settings Settings, logger *slog.Logger, clock func() time.Time) *Core {
-	return &Core{settings: settings, logger: logger, clock: clock, batch: batch{Batching: settings.Batch}}
+	return &Core{
+		settings: settings, logger: logger, clock: clock, batch: batch{Batching: settings.Batch},
+		launching: rounds{kind: pb.RoundKind_ROUND_KIND_LAUNCH}, retiring: rounds{kind: pb.RoundKind_ROUND_KIND_RETIREMENT},
+		searching: rounds{kind: pb.RoundKind_ROUND_KIND_MOVE}, shadowing: rounds{kind: pb.RoundKind_ROUND_KIND_SHADOW},
+	}
 }
 
 // Observe tells the core of each update of the world, in a standby too.
@@ -66,7 +74,7 @@ func (c *Core) Launches(w *world.World) (events []*pb.Event, due time.Time) {
 	if due.IsZero() || c.clock().Before(due) {
 		return nil, due
 	}
-	plan, events := c.round(w, pb.RoundKind_ROUND_KIND_LAUNCH, decide.Decide)
+	plan, events := c.round(w, &c.launching, decide.Decide)
 	c.requests += len(plan.Launches)
 	c.withBatch(func(b *batch) {
 		b.taken()
@@ -78,8 +86,12 @@ func (c *Core) Launches(w *world.World) (events []*pb.Event, due time.Time) {
 
 // Retirements runs a retirement round, and reports whether a search for a move should follow it.
 func (c *Core) Retirements(w *world.World) (events []*pb.Event, search bool) {
-	plan, events := c.round(w, pb.RoundKind_ROUND_KIND_RETIREMENT, decide.Retire)
-	return events, !plan.Wake.IsZero() || !c.clock().Before(c.nextSearch)
+	plan, events := c.round(w, &c.retiring, decide.Retire)
+	now := c.clock()
+	if now.Before(c.retiring.retryAt) || now.Before(c.searching.retryAt) {
+		return events, false // without retirement rounds, a move would never be taken further
+	}
+	return events, !plan.Wake.IsZero() || !now.Before(c.nextSearch)
 }
 
 // Requests counts the launches that rounds have asked for. Read it before copying the world for a search.
@@ -88,7 +100,7 @@ func (c *Core) Requests() int { return c.requests }
 // Search runs a move round. If its plan is Limited, ask Overtaken before publishing the events.
 func (c *Core) Search(w *world.World) (decide.Plan, []*pb.Event) {
 	started := c.clock()
-	plan, events := c.round(w, pb.RoundKind_ROUND_KIND_MOVE, decide.Move)
+	plan, events := c.round(w, &c.searching, decide.Move)
 	c.nextSearch = c.clock().Add(max(c.settings.MoveInterval, searchRest*c.clock().Sub(started)))
 	return plan, events
 }
@@ -108,22 +120,32 @@ func (c *Core) withBatch(use func(*batch)) {
 }
 
 // round decides once. It returns no events if there is nothing new to say.
+// While its kind is backing off from a panic, the plan holds only the time to try again.
 func (c *Core) round(
-	w *world.World, kind pb.RoundKind, decider func(*world.World, *pb.Settings, time.Time) decide.Plan,
-) (decide.Plan, []*pb.Event) {
+	w *world.World, r *rounds, decider func(*world.World, *pb.Settings, time.Time) decide.Plan,
+) (plan decide.Plan, events []*pb.Event) {
 	started := c.clock()
+	if started.Before(r.retryAt) {
+		return decide.Plan{Wake: r.retryAt}, nil
+	}
 	now := started.UTC().Round(0)
 	if now.Before(w.Time) {
 		now = w.Time
 	}
-	plan := decider(w, c.settings.Decide, now)
-	events := plan.Events(w)
-	if len(events) == 0 {
+	decided := c.survives(r, func() { plan = decider(w, c.settings.Decide, now) })
+	if !decided && r.kind == pb.RoundKind_ROUND_KIND_LAUNCH {
+		c.survives(r, func() { plan, decided = decide.Salvage(w, c.settings.Decide, now) })
+	}
+	if !decided || !c.survives(r, func() { events = plan.Events(w) }) {
+		r.backOff(c.clock())
+		return decide.Plan{Wake: r.retryAt}, nil
+	}
+	if r.wait = 0; len(events) == 0 {
 		return plan, nil
 	}
 	round := &pb.Round{
 		Id: plan.RoundID, ReadSequence: w.Sequence, Time: timestamppb.New(now), Settings: c.settings.Decide,
-		Build: model.Build(), Kind: kind, Events: int32(len(events)), Took: durationpb.New(c.clock().Sub(started)),
+		Build: model.Build(), Kind: r.kind, Events: int32(len(events)), Took: durationpb.New(c.clock().Sub(started)),
 	}
 	c.log(w, round, events)
 	return plan, append([]*pb.Event{{Body: &pb.Event_RoundDecided{RoundDecided: round}}}, events...)

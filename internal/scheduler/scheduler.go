@@ -90,6 +90,7 @@ func Run(ctx context.Context, env *service.Env, settings Settings) error {
 		settings.Decide.ShadowInterval = durationpb.New(settings.ShadowInterval)
 	}
 	s := &scheduler{Core: NewCore(settings, env.Log, time.Now), env: env}
+	s.SurvivePanics(env.Registry)
 	s.follower = env.Follow(s.Observe)
 	env.Lead(ctx, pb.Scheduler, s.follower, func(ctx context.Context, term *service.Term) error {
 		s.Begin()

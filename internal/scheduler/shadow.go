@@ -48,7 +48,7 @@ func (s *scheduler) shadowRounds(ctx context.Context, term *service.Term) error 
 		})
 		if finish != nil {
 			started := time.Now()
-			plan, events := s.round(finish(), pb.RoundKind_ROUND_KIND_SHADOW, decide.Shadow)
+			plan, events := s.round(finish(), &s.shadowing, decide.Shadow)
 			packAt, restUntil = plan.Wake, time.Now().Add(max(shadowRest*time.Since(started), s.settings.Batch.Recheck))
 			if err := term.Publish(ctx, events...); err != nil {
 				return err
