@@ -72,6 +72,10 @@ func TestTheControlAPIExplainsMistakes(t *testing.T) {
 		{"POST", "faults", `{"action": "createfleet", "code": "X"}`, `"createfleet" is not one of`},
 		{"POST", "faults", `{"action": "CreateFleet"}`, "either code or reply"},
 		{"POST", "faults", `{"action": "CreateTags", "code": "X", "inside200": true}`, "only to CreateFleet"},
+		{"POST", "dark-zones", `{"zone": "us-east-1a"}`, "zone must be one of"},
+		{"PUT", "balancer", `{"deregistrationDelay": "-1s"}`, "cannot be negative"},
+		{"PUT", "quirks", `{"instanceType": "m5.huge", "neverReady": true}`, "no offering matches"},
+		{"PUT", "quirks", `{"sickDevices": -1}`, "cannot be negative"},
 		{"PUT", "quirks", `{"taint": "slow"}`, "the effect must be"},
 		{"PUT", "quirks", `{"taint": "slow:NoSchedule", "taintFor": "soon"}`, "invalid duration"},
 	} {

@@ -11,7 +11,7 @@
 // architecture launches and never joins, where EC2 would refuse it.
 //
 // Package cloud holds the account's rules, wire the protocols, userdata the bootstrap formats
-// and kubelet the nodes. Package control steers a running simulator.
+// and kubelet the nodes and their volumes. Package control steers a running simulator.
 package ec2sim
 
 import (
@@ -35,8 +35,9 @@ type Config struct {
 	Clock   func() time.Time
 }
 
-// Defaults has the bundled catalog, and instances that boot in a second.
+// Defaults has the bundled catalog, and instances that boot in a second. Every step of a real node takes time, but little.
 func Defaults() Config {
+	const moment = 100 * time.Millisecond
 	return Config{
 		Cloud: cloud.Settings{
 			Catalog: catalog.Bundled(), Seed: time.Now().UnixNano(),
@@ -45,7 +46,9 @@ func Defaults() Config {
 		},
 		Kubelet: kubelet.Settings{
 			Poll: 50 * time.Millisecond, Retry: 500 * time.Millisecond, LeaseRenewal: 10 * time.Second,
-			DeviceDelay: 500 * time.Millisecond, NodeDeleteDelay: 2 * time.Second,
+			CloudControllerDelay: moment, ReadyDelay: 2 * moment, DeviceDelay: 500 * time.Millisecond, NodeDeleteDelay: 2 * time.Second,
+			CacheLag: moment, PodStartTime: moment, PodStopTime: moment,
+			AttachTime: 3 * moment, UnmountTime: 3 * moment, DetachTime: 3 * moment,
 		},
 		Clock: time.Now,
 	}

@@ -1,6 +1,7 @@
 package ec2sim_test
 
 import (
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -26,28 +27,34 @@ type cluster struct {
 	kube *fake.Clientset
 }
 
-func newCluster(t *testing.T) cluster {
+func newCluster(t *testing.T, changes ...func(*ec2sim.Config)) cluster {
 	const moment = 10 * time.Millisecond
 	c := cluster{kube: fake.NewSimpleClientset(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: corev1.NamespaceNodeLease}})}
 	c.account = newAccount(t, func(config *ec2sim.Config) {
 		config.Clock, config.Cloud.BootTime = time.Now, moment
 		k := &config.Kubelet
 		k.Poll, k.LeaseRenewal, k.DeviceDelay, k.NodeDeleteDelay = moment, moment, moment, moment
+		k.CloudControllerDelay, k.ReadyDelay, k.PodStartTime, k.PodStopTime = moment, moment, moment, moment
+		k.AttachTime, k.UnmountTime, k.DetachTime = moment, moment, moment
+		for _, change := range changes {
+			change(config)
+		}
 	}).withTemplate()
 	stopped := make(chan error)
 	go func() { stopped <- c.sim.RunKubelets(t.Context(), c.kube, slog.New(slog.DiscardHandler)) }()
 	t.Cleanup(func() { c.ok(<-stopped) })
 	// The fake does not replay what happens between a list and its watch.
-	c.eventually("both watches began", func() bool {
-		return len(slices.DeleteFunc(c.kube.Actions(), func(a clienttesting.Action) bool { return a.GetVerb() != "watch" })) == 2
+	c.eventually("all six watches began", func() bool {
+		return len(slices.DeleteFunc(c.kube.Actions(), func(a clienttesting.Action) bool { return a.GetVerb() != "watch" })) == 6
 	})
 	return c
 }
 
 func (c cluster) join(input *ec2.CreateFleetInput) control.Instance {
 	c.launch(input)
-	c.eventually("the instance joined", func() bool { return c.instances()[0].Joined })
-	return c.instances()[0]
+	last := len(c.instances()) - 1
+	c.eventually("the instance joined", func() bool { return c.instances()[last].Joined })
+	return c.instances()[last]
 }
 
 func (c cluster) node(name string) *corev1.Node {
@@ -56,27 +63,70 @@ func (c cluster) node(name string) *corev1.Node {
 	return node
 }
 
-// run binds a pod, and returns it once its kubelet has acted.
-func (c cluster) run(name, node, cpu string) *corev1.Pod {
-	pods := c.kube.CoreV1().Pods("default")
-	pod, err := pods.Create(c.Context(), &corev1.Pod{
+func (c cluster) awaitReady(i control.Instance, ready bool) (node *corev1.Node) {
+	c.Helper()
+	c.eventually(fmt.Sprint("the Node's readiness is ", ready), func() bool {
+		node = c.node(i.NodeName)
+		return ready == slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		})
+	})
+	return node
+}
+
+func (c cluster) terminate(i control.Instance) {
+	_, err := c.ec2.TerminateInstances(c.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{i.ID}})
+	c.ok(err)
+}
+
+func (c cluster) bind(name, node, cpu string, changes ...func(*corev1.Pod)) {
+	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)},
 		Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{
 			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse(cpu)}},
 		}}},
-	}, metav1.CreateOptions{})
+	}
+	for _, change := range changes {
+		change(pod)
+	}
+	_, err := c.kube.CoreV1().Pods("default").Create(c.Context(), pod, metav1.CreateOptions{})
 	c.ok(err)
-	c.eventually(name+" started", func() bool {
-		pod, err = pods.Get(c.Context(), name, metav1.GetOptions{})
-		return err == nil && pod.Status.StartTime != nil
+}
+
+func (c cluster) awaitPod(name string, phases ...corev1.PodPhase) (pod *corev1.Pod) {
+	c.Helper()
+	c.eventually(fmt.Sprint(name, " is one of ", phases), func() bool {
+		var err error
+		pod, err = c.kube.CoreV1().Pods("default").Get(c.Context(), name, metav1.GetOptions{})
+		return err == nil && slices.Contains(phases, pod.Status.Phase)
 	})
 	return pod
+}
+
+// run binds a pod, and returns it once it has started or been rejected.
+func (c cluster) run(name, node, cpu string, changes ...func(*corev1.Pod)) *corev1.Pod {
+	c.Helper()
+	c.bind(name, node, cpu, changes...)
+	return c.awaitPod(name, corev1.PodRunning, corev1.PodFailed)
+}
+
+// end deletes a pod as the API server would, and waits for its kubelet to finish that.
+func (c cluster) end(name string) {
+	c.Helper()
+	pods := c.kube.CoreV1().Pods("default")
+	patch := fmt.Appendf(nil, `{"metadata": {"deletionTimestamp": %q}}`, time.Now().Add(time.Hour).Format(time.RFC3339))
+	_, err := pods.Patch(c.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{})
+	c.ok(err)
+	c.eventually(name+" went", func() bool {
+		_, err := pods.Get(c.Context(), name, metav1.GetOptions{})
+		return apierrors.IsNotFound(err)
+	})
 }
 
 func TestAnInstanceJoinsRunsPodsAndLeaves(t *testing.T) {
 	c := newCluster(t)
 	i := c.join(oneM5())
-	node := c.node(i.NodeName)
+	node := c.awaitReady(i, true)
 	is(c.account, "provider ID", node.Spec.ProviderID, "aws:///us-west-2a/"+i.ID)
 	is(c.account, "labels", node.Labels["team"]+" "+node.Labels[corev1.LabelInstanceTypeStable], "a m5.large")
 	renewals := map[time.Time]bool{}
@@ -96,17 +146,10 @@ func TestAnInstanceJoinsRunsPodsAndLeaves(t *testing.T) {
 		return err == nil && rejections.ByReason["OutOfcpu"] == 1 && rejections.Latest[0].Pod == "default/second"
 	})
 
-	first.DeletionTimestamp = new(metav1.Now())
-	_, err := c.kube.CoreV1().Pods("default").Update(t.Context(), first, metav1.UpdateOptions{})
-	c.ok(err)
-	c.eventually("the first pod went", func() bool {
-		_, err := c.kube.CoreV1().Pods("default").Get(t.Context(), "first", metav1.GetOptions{})
-		return apierrors.IsNotFound(err)
-	})
+	c.end("first")
 	is(c.account, "a pod in the freed room", c.run("third", i.NodeName, "1930m").Status.Phase, "Running")
 
-	_, err = c.ec2.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{i.ID}})
-	c.ok(err)
+	c.terminate(i)
 	c.eventually("the Node went", func() bool {
 		_, err := c.kube.CoreV1().Nodes().Get(t.Context(), i.NodeName, metav1.GetOptions{})
 		return apierrors.IsNotFound(err)

@@ -158,6 +158,8 @@ func (c *Client) clear(ctx context.Context) error {
 	const ns = metav1.NamespaceDefault
 	resources := []dynamic.ResourceInterface{
 		in(ns, "apps", "deployments"), in(ns, "apps", "replicasets"), in(ns, "apps", "daemonsets"),
+		in(ns, "apps", "statefulsets"), in(ns, "batch", "jobs"), in(ns, "", "persistentvolumeclaims"), in("", "", "persistentvolumes"),
+		in("", "storage.k8s.io", "storageclasses"), in("", "storage.k8s.io", "volumeattachments"),
 		in(ns, "policy", "poddisruptionbudgets"), in(ns, "", "pods"), in("", "", "nodes"), in(ns, "", "events"),
 		c.Dynamic.Resource(NodeClaims), c.Dynamic.Resource(NodePools), c.Dynamic.Resource(Provisioners), c.Dynamic.Resource(NodeClasses),
 	}

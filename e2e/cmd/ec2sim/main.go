@@ -70,6 +70,16 @@ func parseFlags(args []string, output io.Writer) (options, error) {
 	duration(&o.config.Cloud.BootTime, "boot-time", "from a launch until the Node registers")
 	duration(&o.config.Cloud.BootSpread, "boot-spread", "by which an instance may boot later still")
 	duration(&o.config.Cloud.VisibilityDelay, "visibility-delay", "from a launch until other EC2 calls know the instance")
+	duration(&o.config.Cloud.ShutdownTime, "shutdown-time", "for which a terminated instance is shutting-down, and runs on")
+	kubelet := &o.config.Kubelet
+	duration(&kubelet.CloudControllerDelay, "cloud-controller-delay", "from a Node's registration until it has its zone and type, and no uninitialized taint")
+	duration(&kubelet.ReadyDelay, "ready-delay", "from a Node's registration until it is Ready, at the least")
+	duration(&kubelet.CacheLag, "kubelet-lag", "by which a kubelet is late to see a change to its Node's taints")
+	duration(&kubelet.PodStartTime, "pod-start-time", "that a pod takes to start, unless an annotation says")
+	duration(&kubelet.PodStopTime, "pod-stop-time", "that a pod takes to stop, unless an annotation says")
+	duration(&kubelet.AttachTime, "attach-time", "that an EBS volume takes to attach")
+	duration(&kubelet.UnmountTime, "unmount-time", "from a pod's end until its EBS volume is no longer in use")
+	duration(&kubelet.DetachTime, "detach-time", "that an EBS volume then takes to detach")
 	err := flags.Parse(args)
 	if err == nil && flags.NArg() > 0 {
 		err = fmt.Errorf("unexpected argument %q; see --help", flags.Arg(0))

@@ -66,6 +66,9 @@ type Cloud struct {
 	calls      []control.Call
 	callCount  int64
 	rejections control.Rejections
+
+	dark     map[string]darkness // by zone
+	balancer balancer
 }
 
 // New returns an account with no instances or launch templates.
@@ -80,6 +83,8 @@ func New(s Settings) *Cloud {
 		changed:    map[string]struct{}{},
 		buckets:    map[string]*bucket{},
 		rejections: control.Rejections{ByReason: map[string]int{}},
+		dark:       map[string]darkness{},
+		balancer:   balancer{targets: map[string]*target{}},
 	}
 	slices.SortFunc(c.types, func(a, b catalog.InstanceType) int { return strings.Compare(a.Name, b.Name) })
 	for _, subnet := range subnets {
@@ -98,6 +103,7 @@ func Share(c *Cloud, clock func() time.Time) Shared {
 		mu.Lock()
 		defer mu.Unlock()
 		now := clock()
+		c.sendRequests(now)
 		c.Reclaim(now)
 		c.Forget(now)
 		use(c, now)

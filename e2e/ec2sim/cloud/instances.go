@@ -17,7 +17,7 @@ import (
 	"joiner.sh/joiner/internal/catalog"
 )
 
-// An Instance is a virtual machine. Callers get copies, with State as of the time they gave.
+// An Instance is a virtual machine. Callers get copies, with State, StopsAt and Darkness as of the time they gave.
 type Instance struct {
 	ID            string
 	State         control.State
@@ -34,7 +34,11 @@ type Instance struct {
 	EFAInterfaces int64
 
 	LaunchedAt, BootsAt time.Time
-	TerminatedAt        time.Time // zero until then
+	TerminatedAt        time.Time // when it began to shut down; zero until then
+	// StopsAt is when it has shut down. Until then its kubelet runs on.
+	StopsAt time.Time `json:"-"`
+	// Darkness is that of its zone, and zero if the zone is well.
+	Darkness control.DarkZone `json:"-"`
 
 	Kubelet    userdata.Kubelet
 	Quirks     control.Quirks
@@ -52,6 +56,9 @@ func (i Instance) PrivateDNSName() string {
 	return "ip-" + strings.ReplaceAll(i.Address.String(), ".", "-") + "." + Region + ".compute.internal"
 }
 
+// Dark reports whether the instance is in a dark zone.
+func (i Instance) Dark() bool { return i.Darkness.Zone != "" }
+
 const (
 	maxIDs        = 1000
 	maxTerminated = 10000
@@ -60,7 +67,10 @@ const (
 func (c *Cloud) launch(now time.Time, from *candidate, fleetID string) string {
 	c.launched++
 	i := from.instance
-	i.ID, i.serial, i.Address = c.newID("i"), c.launched, c.addresses[i.Subnet.ID].take(c.quirks.ReuseAddress)
+	if glob(c.quirks.Zone, i.Subnet.Zone.Name) && glob(c.quirks.InstanceType, i.Type.Name) {
+		i.Quirks, i.QuirkTaint = c.quirks.Quirks, c.quirks.taint
+	}
+	i.ID, i.serial, i.Address = c.newID("i"), c.launched, c.addresses[i.Subnet.ID].take(i.Quirks.ReuseAddress)
 	i.LaunchedAt, i.BootsAt = now, now.Add(c.settings.BootTime)
 	if spread := c.settings.BootSpread; spread > 0 {
 		i.BootsAt = i.BootsAt.Add(time.Duration(scatter(strconv.FormatInt(i.serial, 10)) % uint64(spread)))
@@ -69,7 +79,6 @@ func (c *Cloud) launch(now time.Time, from *candidate, fleetID string) string {
 	maps.Copy(i.Tags, Tags{
 		"aws:ec2:fleet-id": fleetID, "aws:ec2launchtemplate:id": from.item.TemplateID, "aws:ec2launchtemplate:version": "1",
 	})
-	i.Quirks, i.QuirkTaint = c.quirks.Quirks, c.quirks.taint
 	if err := i.boot(from.data); err != nil {
 		i.Doomed, i.JoinProblem = true, err.Error()
 	} else if i.Quirks.NeverJoin {
@@ -83,17 +92,25 @@ func (c *Cloud) launch(now time.Time, from *candidate, fleetID string) string {
 
 func (c *Cloud) snapshot(now time.Time, i *Instance) Instance {
 	s := *i
+	s.StopsAt, s.Darkness = c.stopsAt(i), c.dark[i.Subnet.Zone.Name].DarkZone
 	switch live := i.TerminatedAt.IsZero(); {
 	case live && now.Before(i.LaunchedAt.Add(c.settings.BootTime/2)):
 		s.State = control.Pending
 	case live:
 		s.State = control.Running
-	case now.Before(i.TerminatedAt.Add(c.settings.ShutdownTime)):
+	case now.Before(s.StopsAt):
 		s.State = control.ShuttingDown
 	default:
 		s.State = control.Terminated
 	}
 	return s
+}
+
+func (c *Cloud) stopsAt(i *Instance) time.Time {
+	if i.TerminatedAt.IsZero() {
+		return time.Time{}
+	}
+	return i.TerminatedAt.Add(c.settings.ShutdownTime)
 }
 
 func (c *Cloud) visible(now time.Time, i *Instance) bool {
@@ -189,6 +206,7 @@ func (c *Cloud) Forget(now time.Time) {
 		}
 		delete(c.instances, oldest.ID)
 		delete(c.changed, oldest.ID)
+		delete(c.balancer.targets, oldest.ID)
 		c.terminated[0] = nil
 		c.terminated = c.terminated[1:]
 	}
@@ -202,7 +220,7 @@ func (c *Cloud) Instance(now time.Time, id string) (Instance, bool) {
 	return Instance{}, false
 }
 
-// TakeChanged returns the IDs of the instances launched or terminated since it was last called.
+// TakeChanged returns the IDs of the instances that were launched or terminated since it was last called, or whose zone went dark or came back.
 func (c *Cloud) TakeChanged() []string {
 	ids := slices.Sorted(maps.Keys(c.changed))
 	clear(c.changed)
@@ -227,6 +245,7 @@ func (c *Cloud) Instances(now time.Time) []control.Instance {
 			ID: i.ID, State: c.snapshot(now, i).State, InstanceType: i.Type.Name, Zone: i.Subnet.Zone.Name,
 			CapacityType: i.CapacityType, SubnetID: i.Subnet.ID, ImageID: i.Image.ID, PricePerHour: float64(i.Price) / 1e6,
 			LaunchTime: i.LaunchedAt, Tags: i.Tags, NodeName: i.PrivateDNSName(), Joined: i.Joined, JoinProblem: i.JoinProblem,
+			ShutdownTime: i.TerminatedAt, StopTime: c.stopsAt(i),
 		})
 	}
 	return list

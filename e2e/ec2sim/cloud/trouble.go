@@ -144,6 +144,12 @@ func (c *Cloud) SetQuirks(q control.Quirks) error {
 	if q.TaintFor < 0 || (q.TaintFor > 0 && q.Taint == "") {
 		return errors.New("taintFor needs a taint, and cannot be negative")
 	}
+	if q.DevicesAfter < 0 || q.SickDevices < 0 {
+		return errors.New("devicesAfter and sickDevices cannot be negative")
+	}
+	if q.Zone+q.InstanceType != "" && len(c.offerings(control.Outage{Zone: q.Zone, InstanceType: q.InstanceType})) == 0 {
+		return errNoOffering
+	}
 	next := quirks{Quirks: q}
 	if q.Taint != "" {
 		taint, err := userdata.ParseTaint(q.Taint)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,19 +21,24 @@ type refusal struct{ reason, message string }
 type ledger struct {
 	pods map[types.UID]claim
 	used map[corev1.ResourceName]int64
+	// unmounting says when each volume's latest pod ended.
+	unmounting map[corev1.UniqueVolumeName]time.Time
 }
 
 type claim struct {
 	requests map[corev1.ResourceName]int64
 	ports    []corev1.ContainerPort
+	volumes  []corev1.UniqueVolumeName
+
+	admittedAt, stoppingAt time.Time
 }
 
 func newLedger() *ledger {
-	return &ledger{pods: map[types.UID]claim{}, used: map[corev1.ResourceName]int64{}}
+	return &ledger{pods: map[types.UID]claim{}, used: map[corev1.ResourceName]int64{}, unmounting: map[corev1.UniqueVolumeName]time.Time{}}
 }
 
 // admit enters the pod, unless it does not fit or match. Admitting it again changes nothing.
-func (l *ledger) admit(pod *corev1.Pod, node *corev1.Node) *refusal {
+func (l *ledger) admit(pod *corev1.Pod, node *corev1.Node, now time.Time) *refusal {
 	if _, ok := l.pods[pod.UID]; ok {
 		return nil
 	}
@@ -50,6 +56,7 @@ func (l *ledger) admit(pod *corev1.Pod, node *corev1.Node) *refusal {
 			return &refusal{"NodePorts", fmt.Sprintf("host port %d is in use", port.HostPort)}
 		}
 	}
+	c.admittedAt = now
 	l.pods[pod.UID] = c
 	for name, n := range c.requests {
 		l.used[name] += n
@@ -57,11 +64,43 @@ func (l *ledger) admit(pod *corev1.Pod, node *corev1.Node) *refusal {
 	return nil
 }
 
-func (l *ledger) release(uid types.UID) {
+func (l *ledger) release(uid types.UID, now time.Time) {
 	for name, n := range l.pods[uid].requests {
 		l.used[name] -= n
 	}
+	for _, name := range l.pods[uid].volumes {
+		l.unmounting[name] = now
+	}
 	delete(l.pods, uid)
+}
+
+// stop returns when a pod was first told to stop, or zero if it was never admitted.
+func (l *ledger) stop(uid types.UID, now time.Time) time.Time {
+	c, ok := l.pods[uid]
+	if ok && c.stoppingAt.IsZero() {
+		c.stoppingAt = now
+		l.pods[uid] = c
+	}
+	return c.stoppingAt
+}
+
+// use records the volumes of an admitted pod.
+func (l *ledger) use(uid types.UID, volumes []corev1.UniqueVolumeName) {
+	if c, ok := l.pods[uid]; ok {
+		c.volumes = volumes
+		l.pods[uid] = c
+	}
+}
+
+// volumesInUse lists the pods' volumes, and those of ended pods that are not yet unmounted.
+func (l *ledger) volumesInUse(unmounted func(freedAt time.Time) bool) []corev1.UniqueVolumeName {
+	maps.DeleteFunc(l.unmounting, func(_ corev1.UniqueVolumeName, at time.Time) bool { return unmounted(at) })
+	names := slices.Collect(maps.Keys(l.unmounting))
+	for _, c := range l.pods {
+		names = append(names, c.volumes...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func mismatch(pod *corev1.Pod, node *corev1.Node) *refusal {

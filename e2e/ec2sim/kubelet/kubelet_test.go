@@ -102,13 +102,13 @@ func TestAdmission(t *testing.T) {
 		l, resident := newLedger(), &corev1.Pod{Spec: spec{Containers: append(asks("cpu", "1"), port(80)...)}}
 		resident.UID = "resident"
 		for range 2 {
-			if refused := l.admit(resident, node); refused != nil {
+			if refused := l.admit(resident, node, time.Time{}); refused != nil {
 				t.Fatal(refused)
 			}
 		}
 		node.Spec.Taints = []corev1.Taint{{Key: "k", Effect: tc.taint}}
 		var got string
-		if refused := l.admit(&corev1.Pod{Spec: tc.spec}, node); refused != nil {
+		if refused := l.admit(&corev1.Pod{Spec: tc.spec}, node, time.Time{}); refused != nil {
 			got = refused.reason
 		}
 		if got != tc.want {
@@ -118,24 +118,28 @@ func TestAdmission(t *testing.T) {
 }
 
 func TestAReadinessGateHoldsAPodBack(t *testing.T) {
-	pod := running(&corev1.Pod{Spec: corev1.PodSpec{ReadinessGates: []corev1.PodReadinessGate{{ConditionType: "lb"}}}}, time.Time{})
-	if conditionHolds(pod, corev1.PodReady) || !upToDate(pod, time.Time{}) {
+	pod := running(&corev1.Pod{Spec: corev1.PodSpec{ReadinessGates: []corev1.PodReadinessGate{{ConditionType: "lb"}}}}, true, time.Time{})
+	if conditionHolds(pod, corev1.PodReady) || !upToDate(pod, true, time.Time{}) {
 		t.Errorf("with the gate shut: %+v", pod.Status)
 	}
 	setCondition(pod, "lb", true, time.Time{})
-	if upToDate(pod, time.Time{}) || !conditionHolds(running(pod, time.Time{}), corev1.PodReady) {
+	if upToDate(pod, true, time.Time{}) || !conditionHolds(running(pod, true, time.Time{}), corev1.PodReady) {
 		t.Errorf("with the gate open: %+v", pod.Status)
 	}
 }
 
 func TestAnAnnotationMakesAPodOrANodeUnready(t *testing.T) {
-	pod, node := running(&corev1.Pod{}, time.Time{}), &corev1.Node{Status: corev1.NodeStatus{Conditions: healthy(time.Time{})}}
-	if !upToDate(pod, time.Time{}) || misreported(node) >= 0 {
+	pod, up := running(&corev1.Pod{}, true, time.Time{}), report{networked: true}
+	node, err := NewNode(m5Large(), time.Time{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !upToDate(pod, true, time.Time{}) || up.write(node, time.Time{}) {
 		t.Fatal("a healthy pod or node needs a new status")
 	}
 	pod.Annotations = map[string]string{control.Unready: "true"}
 	node.Annotations = pod.Annotations
-	if upToDate(pod, time.Time{}) || conditionHolds(running(pod, time.Time{}), corev1.PodReady) || misreported(node) < 0 {
+	if upToDate(pod, true, time.Time{}) || conditionHolds(running(pod, true, time.Time{}), corev1.PodReady) || !up.write(node, time.Time{}) {
 		t.Error("the pod or the node stays Ready")
 	}
 }
@@ -145,7 +149,7 @@ func TestAPodStopsWithinItsGracePeriod(t *testing.T) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 			Annotations: map[string]string{control.StopAfter: takes}, DeletionTimestamp: new(metav1.Unix(130, 0)), DeletionGracePeriodSeconds: new(int64(30)),
 		}}
-		if got := stopsAt(pod).Unix(); got != want {
+		if got := stopsAt(pod, time.Time{}).Unix(); got != want {
 			t.Errorf("deleted at 100 and taking %s, it stops at %d, want %d", takes, got, want)
 		}
 	}
@@ -154,7 +158,7 @@ func TestAPodStopsWithinItsGracePeriod(t *testing.T) {
 func TestAPodIsReadyOnlyAfterItsWarmup(t *testing.T) {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{control.ReadyAfter: "10s"}}}
 	for _, second := range []int64{100, 109, 110} {
-		pod = running(pod, time.Unix(second, 0))
+		pod = running(pod, true, time.Unix(second, 0))
 		if got, want := conditionHolds(pod, corev1.PodReady), second == 110; got != want {
 			t.Errorf("started at 100, at %d its readiness is %t", second, got)
 		}

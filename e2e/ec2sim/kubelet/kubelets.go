@@ -1,9 +1,10 @@
-// Package kubelet plays the kubelet of every simulated instance, and the cloud
-// controller that removes their Nodes, against a real API server.
+// Package kubelet plays the kubelet of every simulated instance against a real API server. It also plays
+// what AWS runs beside them: the cloud controller, the CSI drivers and the load balancer's controller.
 package kubelet
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -12,22 +13,34 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	appslisters "k8s.io/client-go/listers/apps/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
 	"joiner.sh/joiner/e2e/ec2sim/cloud"
+	"joiner.sh/joiner/e2e/ec2sim/control"
 )
 
-// Settings pace the kubelets. All must be positive.
+// Settings pace the kubelets. The first three must be positive.
 type Settings struct {
-	Poll            time.Duration // between looks for launches and terminations
-	Retry           time.Duration // the longest wait before a failed call is made again
-	LeaseRenewal    time.Duration
-	DeviceDelay     time.Duration // from Ready until GPUs and the like are advertised
-	NodeDeleteDelay time.Duration // from termination until the Node is deleted
+	Poll         time.Duration // between looks for launches and terminations
+	Retry        time.Duration // the longest wait before a failed call is made again
+	LeaseRenewal time.Duration
+
+	CloudControllerDelay time.Duration // from registration until the Node has its zone and type, and no uninitialized taint
+	ReadyDelay           time.Duration // from registration until the Node is Ready, at the least
+	DeviceDelay          time.Duration // from Ready until GPUs and the like are advertised, and the CSI drivers register
+	NodeDeleteDelay      time.Duration // from the state terminated until the Node is deleted
+	CacheLag             time.Duration // how old the taints are by which a kubelet judges a pod
+
+	PodStartTime, PodStopTime time.Duration // for a pod whose annotations do not say
+
+	AttachTime  time.Duration
+	UnmountTime time.Duration // from a pod's end until its volume leaves the Node's volumesInUse
+	DetachTime  time.Duration
 }
 
 const (
@@ -45,6 +58,8 @@ type kubelets struct {
 	nodes         corelisters.NodeLister
 	pods          corelisters.PodLister
 	podIndex      cache.Indexer
+	daemonSets    appslisters.DaemonSetLister
+	storage       *storage
 	instanceQueue workqueue.TypedRateLimitingInterface[string]
 	podQueue      workqueue.TypedRateLimitingInterface[cache.ObjectName]
 
@@ -59,31 +74,32 @@ func Run(ctx context.Context, c cloud.Shared, client kubernetes.Interface, s Set
 	if !k.awaitAPIServer(ctx) {
 		return nil
 	}
-	nodes := coreinformers.NewNodeInformer(client, 0, cache.Indexers{})
-	pods := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{byNode: nodeOfPod},
-		func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" })
-	k.nodes, k.pods, k.podIndex = corelisters.NewNodeLister(nodes.GetIndexer()), corelisters.NewPodLister(pods.GetIndexer()), pods.GetIndexer()
+	all := informers.NewSharedInformerFactory(client, 0)
+	bound := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(dropManagedFields),
+		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" }))
+	nodes, pods := all.Core().V1().Nodes(), bound.Core().V1().Pods()
+	k.nodes, k.pods, k.podIndex = nodes.Lister(), pods.Lister(), pods.Informer().GetIndexer()
+	k.daemonSets, k.storage = all.Apps().V1().DaemonSets().Lister(), newStorage(client, all, s)
 
 	var group sync.WaitGroup
 	defer group.Wait()
 	k.instanceQueue, k.podQueue = newQueue[string](s), newQueue[cache.ObjectName](s)
 	defer k.instanceQueue.ShutDown()
 	defer k.podQueue.ShutDown()
-	if err := pods.SetTransform(dropManagedFields); err != nil {
+	defer k.storage.queue.ShutDown()
+	if err := errors.Join(
+		pods.Informer().AddIndexers(cache.Indexers{byNode: nodeOfPod}),
+		handle(pods.Informer(), k.podChanged), handle(nodes.Informer(), k.nodeChanged), k.storage.watch(all),
+	); err != nil {
 		return err
 	}
-	if _, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: k.podChanged, UpdateFunc: k.podUpdated, DeleteFunc: k.podDeleted,
-	}); err != nil {
-		return err
+	for _, factory := range []informers.SharedInformerFactory{all, bound} {
+		factory.Start(ctx.Done())
+		defer factory.Shutdown()
 	}
-	if _, err := nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: k.nodeUpdated}); err != nil {
-		return err
-	}
-	group.Go(func() { nodes.RunWithContext(ctx) })
-	group.Go(func() { pods.RunWithContext(ctx) })
-	if !cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced) {
-		return nil
+	all.WaitForCacheSync(ctx.Done())
+	if bound.WaitForCacheSync(ctx.Done()); ctx.Err() != nil {
+		return nil //nolint:nilerr // Being stopped is no failure.
 	}
 	log.Info("kubelets are running")
 
@@ -93,6 +109,9 @@ func Run(ctx context.Context, c cloud.Shared, client kubernetes.Interface, s Set
 	for range podWorkers {
 		group.Go(func() { work(ctx, log, k.podQueue, k.syncPod) })
 	}
+	for range storageWorkers {
+		group.Go(func() { work(ctx, log, k.storage.queue, k.storage.sync) })
+	}
 	wait.UntilWithContext(ctx, func(context.Context) {
 		c(func(c *cloud.Cloud, _ time.Time) {
 			for _, id := range c.TakeChanged() {
@@ -101,6 +120,23 @@ func Run(ctx context.Context, c cloud.Shared, client kubernetes.Interface, s Set
 		})
 	}, s.Poll)
 	return nil
+}
+
+// handle tells changed of each change to an object. Before is nil if it is new, and after if it is gone.
+func handle[T any](informer cache.SharedInformer, changed func(before, after *T)) error {
+	typed := func(obj any) *T {
+		if missed, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+			obj = missed.Obj
+		}
+		object, _ := obj.(*T)
+		return object
+	}
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { changed(nil, typed(obj)) },
+		UpdateFunc: func(before, after any) { changed(typed(before), typed(after)) },
+		DeleteFunc: func(obj any) { changed(typed(obj), nil) },
+	})
+	return err
 }
 
 // awaitAPIServer spares the informers their backoff, which would make a late API server later still.
@@ -143,11 +179,16 @@ func (k *kubelets) instance(id string) (i cloud.Instance, now time.Time) {
 	k.cloud(func(c *cloud.Cloud, at time.Time) {
 		var known bool
 		if i, known = c.Instance(at, id); !known {
-			i = cloud.Instance{ID: id, TerminatedAt: time.Unix(0, 0)}
+			i = cloud.Instance{ID: id, State: control.Terminated, StopsAt: time.Unix(0, 0)}
 		}
 		now = at
 	})
 	return i, now
+}
+
+func (k *kubelets) now() (now time.Time) {
+	k.cloud(func(_ *cloud.Cloud, at time.Time) { now = at })
+	return now
 }
 
 func ignoreNotFound(err error) error {

@@ -22,60 +22,63 @@ const (
 	// usableMemoryPercent is what the firmware and kernel leave. It is a little more
 	// than the 92.5% that autoscalers assume, as on most real instances.
 	usableMemoryPercent = 93
+
+	resourceNeuron     corev1.ResourceName = "aws.amazon.com/neuron"
+	resourceNeuronCore corev1.ResourceName = "aws.amazon.com/neuroncore"
+	resourceEFA        corev1.ResourceName = "vpc.amazonaws.com/efa"
 )
 
 func providerID(i cloud.Instance) string { return "aws:///" + i.Subnet.Zone.Name + "/" + i.ID }
 
-// NewNode is the Node as a kubelet and the cloud controller leave it, before any device plugin runs.
-// It has no addresses, or kubectl logs would make the API server dial one.
+// NewNode is the Node once it is Ready and the cloud controller has seen to it, before any device plugin runs.
 func NewNode(i cloud.Instance, now time.Time) (*corev1.Node, error) {
+	node, err := bareNode(i, now)
+	if err == nil {
+		initialize(node, i)
+		report{networked: true}.writeReady(node, now)
+	}
+	return node, err
+}
+
+// bareNode is the Node as its kubelet registers it. It has no addresses, or kubectl logs would make the API server dial one.
+func bareNode(i cloud.Instance, now time.Time) (*corev1.Node, error) {
 	capacity, allocatable, err := resources(i)
 	if err != nil {
 		return nil, err
 	}
-	name, zone := i.PrivateDNSName(), i.Subnet.Zone
+	name := i.PrivateDNSName()
 	labels := map[string]string{}
 	maps.Copy(labels, i.Kubelet.Labels)
 	maps.Copy(labels, map[string]string{
-		corev1.LabelHostname: name, "topology.k8s.aws/zone-id": zone.ID,
+		corev1.LabelHostname:   name,
 		corev1.LabelArchStable: i.Type.Arch, "beta.kubernetes.io/arch": i.Type.Arch,
 		corev1.LabelOSStable: "linux", "beta.kubernetes.io/os": "linux",
-		corev1.LabelInstanceTypeStable: i.Type.Name, corev1.LabelInstanceType: i.Type.Name,
-		corev1.LabelTopologyRegion: cloud.Region, corev1.LabelFailureDomainBetaRegion: cloud.Region,
-		corev1.LabelTopologyZone: zone.Name, corev1.LabelFailureDomainBetaZone: zone.Name,
 	})
 	taints := slices.Clone(i.Kubelet.Taints)
 	if i.QuirkTaint != nil && !slices.ContainsFunc(taints, quirkTaint(i)) {
 		taints = append(taints, *i.QuirkTaint)
 	}
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
-		Spec:       corev1.NodeSpec{ProviderID: providerID(i), Taints: taints},
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, Labels: labels,
+			// Without it, kube-controller-manager attaches no volume.
+			Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
+		},
+		Spec: corev1.NodeSpec{ProviderID: providerID(i), Taints: append(taints, uninitialized)},
 		Status: corev1.NodeStatus{
-			Capacity: capacity, Allocatable: allocatable, Conditions: healthy(now),
+			Capacity: capacity, Allocatable: allocatable,
 			NodeInfo: corev1.NodeSystemInfo{
 				Architecture: i.Type.Arch, OperatingSystem: "linux", OSImage: string(i.Image.Family) + " (ec2sim)",
 				KubeletVersion: fmt.Sprintf("v1.%d.0-ec2sim", i.Image.Minor),
 			},
 		},
-	}, nil
+	}
+	node.Status.Conditions = conditions(report{}.readiness(node, now))
+	return node, nil
 }
 
 func quirkTaint(i cloud.Instance) func(corev1.Taint) bool {
 	return func(t corev1.Taint) bool { return i.QuirkTaint != nil && t.MatchTaint(i.QuirkTaint) }
-}
-
-func healthy(now time.Time) []corev1.NodeCondition {
-	condition := func(kind corev1.NodeConditionType, status corev1.ConditionStatus, reason string) corev1.NodeCondition {
-		at := metav1.NewTime(now)
-		return corev1.NodeCondition{Type: kind, Status: status, Reason: reason, LastHeartbeatTime: at, LastTransitionTime: at}
-	}
-	return []corev1.NodeCondition{
-		condition(corev1.NodeMemoryPressure, corev1.ConditionFalse, "KubeletHasSufficientMemory"),
-		condition(corev1.NodeDiskPressure, corev1.ConditionFalse, "KubeletHasNoDiskPressure"),
-		condition(corev1.NodePIDPressure, corev1.ConditionFalse, "KubeletHasSufficientPID"),
-		condition(corev1.NodeReady, corev1.ConditionTrue, "KubeletReady"),
-	}
 }
 
 func resources(i cloud.Instance) (capacity, allocatable corev1.ResourceList, err error) {
@@ -153,9 +156,9 @@ func devices(i cloud.Instance) corev1.ResourceList {
 	add(t.GPUManufacturer == "nvidia" && i.Image.NVIDIA, "nvidia.com/gpu", t.GPUCount)
 	add(t.GPUManufacturer == "amd", "amd.com/gpu", t.GPUCount)
 	add(t.GPUManufacturer == "habana", "habana.ai/gaudi", t.GPUCount)
-	add(i.Image.Neuron, "aws.amazon.com/neuron", t.AcceleratorCount)
-	add(i.Image.Neuron, "aws.amazon.com/neuroncore", t.AcceleratorCount*cloud.NeuronCores(t))
-	add(true, "vpc.amazonaws.com/efa", i.EFAInterfaces)
+	add(i.Image.Neuron, resourceNeuron, t.AcceleratorCount)
+	add(i.Image.Neuron, resourceNeuronCore, t.AcceleratorCount*cloud.NeuronCores(t))
+	add(true, resourceEFA, i.EFAInterfaces)
 	return found
 }
 

@@ -38,6 +38,16 @@ func (s *Server) routeControl() {
 	s.mux.Handle("PUT /sim/quirks", accept(s, (*cloud.Cloud).SetQuirks))
 	s.mux.Handle("DELETE /sim/quirks", s.change(func(c *cloud.Cloud, _ *http.Request) error { return c.SetQuirks(control.Quirks{}) }))
 
+	s.mux.Handle("GET /sim/dark-zones", show(s, (*cloud.Cloud).DarkZones))
+	s.mux.Handle("POST /sim/dark-zones", acceptAt(s, (*cloud.Cloud).Darken))
+	s.mux.Handle("DELETE /sim/dark-zones", s.change(func(c *cloud.Cloud, _ *http.Request) error {
+		c.ClearDarkZones()
+		return nil
+	}))
+
+	s.mux.HandleFunc("GET /sim/balancer", func(w http.ResponseWriter, _ *http.Request) { showAt(s, w, (*cloud.Cloud).Traffic) })
+	s.mux.Handle("PUT /sim/balancer", acceptAt(s, (*cloud.Cloud).StartLoadBalancer))
+
 	s.mux.Handle("POST /sim/images", s.change(func(c *cloud.Cloud, _ *http.Request) error {
 		c.PublishImages()
 		return nil
