@@ -17,6 +17,9 @@ type arrival struct {
 	registered, admitted uint64
 	// announced says that node.admitted is in the log or on its way.
 	announced bool
+	// node is its latest version, and cached the earlier ones that its kubelet may still hold.
+	node   *pb.Node
+	cached []cachedNode
 }
 
 func (c *Core) observeInstance(w *world.World, id string) {
@@ -24,7 +27,7 @@ func (c *Core) observeInstance(w *world.World, id string) {
 	case !instance.GetRegistered() || instance.GetOpened():
 		delete(c.arrivals, id)
 	case c.arrivals[id] == nil:
-		c.arrivals[id] = &arrival{registered: w.Sequence}
+		c.arrivals[id] = &arrival{registered: w.Sequence, node: w.NodeOf(id)}
 	}
 }
 

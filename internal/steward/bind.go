@@ -95,7 +95,11 @@ func (j *judging) node(b *boot) (progress bool) {
 			j.binder = snapshot.NewBinder(j.w, maps.Clone(j.binds.unseen))
 		}
 		on := candidate.PodOnNode
-		switch verdict := j.binder.Judge(on.Pod, on.Node); verdict.Action {
+		verdict := j.binder.Judge(on.Pod, on.Node)
+		if verdict.Action != snapshot.Wait && verdict.Action != snapshot.Never && j.kubeletMayReject(on) {
+			verdict = snapshot.Verdict{Action: snapshot.Wait, Reason: "its kubelet may not have seen the node's latest labels and taints"}
+		}
+		switch verdict.Action {
 		case snapshot.Bind:
 			if j.take(b, on, verdict) {
 				j.binder.Bound(on.Pod, on.Node)

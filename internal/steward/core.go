@@ -93,6 +93,9 @@ func (c *Core) Observe(w *world.World, entry pb.Entry, changes []world.Change) {
 		if change.Kind == world.KindInstance {
 			c.observeInstance(w, change.Key)
 		}
+		if change.Kind == world.KindNode {
+			c.observeNode(w, w.Nodes[change.Key])
+		}
 	}
 	for _, event := range entry.Events {
 		if a := c.arrivals[event.GetNodeAdmitted().GetInstanceId()]; a != nil {

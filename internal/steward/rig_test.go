@@ -248,7 +248,7 @@ func (r *rig) register(name string) {
 	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: &pb.Node{
 		Uid: "uid-" + name, Name: name, InstanceId: "i-" + name, Ready: true, Capacity: size, Allocatable: size,
 		Labels: map[string]string{model.LabelHostname: name, model.LabelPool: "default"}, CreatedAt: timestamppb.New(r.now),
-		Taints: []*pb.Taint{{Key: model.TaintUnregistered, Effect: pb.Effect_EFFECT_NO_EXECUTE}},
+		Taints: []*pb.Taint{{Key: model.TaintUnregistered, Effect: pb.Effect_EFFECT_NO_SCHEDULE}},
 	}}})
 }
 
