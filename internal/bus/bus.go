@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -71,6 +72,9 @@ type Bus struct {
 	log    *slog.Logger
 
 	refusal atomic.Pointer[error] // why the last attempt to connect failed
+
+	mu        sync.Mutex
+	sightings map[string]sighting // by lease
 }
 
 // The names that EKS allows, which are also safe as a subject token.
@@ -89,7 +93,7 @@ func Connect(config Config, log *slog.Logger) (*Bus, error) {
 	if config.Dialer != nil {
 		options = append(options, nats.SetCustomDialer(config.Dialer), nats.SkipHostLookup())
 	}
-	b, explained := &Bus{config: config, log: log}, make(chan struct{})
+	b, explained := &Bus{config: config, log: log, sightings: map[string]sighting{}}, make(chan struct{})
 	b.conn, err = nats.Connect(config.URL, append(options,
 		nats.Name(config.Name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
 		nats.ReconnectWait(config.Poll/4), nats.PingInterval(config.Timeout), nats.IgnoreAuthErrorAbort(),
@@ -154,6 +158,18 @@ func (b *Bus) Unreachable() error {
 	return ErrUnreachable
 }
 
+// CheckServer returns an error if the NATS server is too old to publish to. Before 2.11
+// it cannot check a sequence over several subjects, which is the Writer's fence.
+func (b *Bus) CheckServer() error {
+	const leastMajor, leastMinor = 2, 11
+	var major, minor int
+	version := b.conn.ConnectedServerVersion() // empty while there is no connection
+	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n == 2 && (major < leastMajor || major == leastMajor && minor < leastMinor) {
+		return fmt.Errorf("NATS is version %s, and Joiner needs %d.%d or later: upgrade every NATS server", version, leastMajor, leastMinor)
+	}
+	return nil
+}
+
 // Info describes the log at one moment.
 type Info struct {
 	Epoch string
@@ -203,6 +219,9 @@ func (b *Bus) stream(ctx context.Context) (jetstream.Stream, Info, error) {
 // Ensure creates the log with a new epoch if it is missing. An existing stream keeps
 // its settings. It returns ErrReplayed for a log that must not be published to.
 func (b *Bus) Ensure(ctx context.Context) error {
+	if err := b.CheckServer(); err != nil {
+		return err
+	}
 	if info, err := b.Info(ctx); info.Replayed {
 		return ErrReplayed
 	} else if !errors.Is(err, ErrNoLog) {

@@ -1,6 +1,7 @@
 package bus_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -36,13 +37,95 @@ func TestSilentHoldersLeaseExpires(t *testing.T) {
 	silent, err := r.bus.Acquire(ctx, pb.Scheduler, "a", time.Second)
 	r.must(err)
 	r.must(silent.Renew(ctx))
-	for ticks := time.Tick(50 * time.Millisecond); ; <-ticks {
-		if _, err := r.bus.Acquire(ctx, pb.Scheduler, "b", time.Second); !errors.Is(err, bus.ErrLeaseHeld) {
-			r.must(err)
-			break
-		}
-	}
+	r.takeOver(ctx, time.Second)
 	if silent.Renew(ctx) == nil {
 		t.Error("an expired lease was renewed")
+	}
+}
+
+// takeOver returns once a standby has the scheduler's lease.
+func (r *rig) takeOver(ctx context.Context, ttl time.Duration) {
+	r.Helper()
+	for ticks := time.Tick(50 * time.Millisecond); ; <-ticks {
+		if _, err := r.bus.Acquire(ctx, pb.Scheduler, "standby", ttl); !errors.Is(err, bus.ErrLeaseHeld) {
+			r.must(err)
+			return
+		}
+	}
+}
+
+// awaitExpiry waits until the bucket has dropped every lease.
+func (r *rig) awaitExpiry(ctx context.Context) {
+	r.Helper()
+	for ticks := time.Tick(50 * time.Millisecond); ; <-ticks {
+		stream, err := r.raw.Stream(ctx, "KV_"+streamName+"-leases")
+		if r.must(err); stream.CachedInfo().State.Msgs == 0 {
+			return
+		}
+	}
+}
+
+func TestAChangedTTLTakesEffect(t *testing.T) {
+	for name, test := range map[string]struct{ first, holder, standby time.Duration }{
+		"shorter":                      {time.Hour, time.Second, time.Second},
+		"longer":                       {time.Second, 3 * time.Second, 3 * time.Second},
+		"shorter, in the holder only":  {time.Hour, time.Second, time.Hour},
+		"longer, in the holder only":   {time.Second, 3 * time.Second, time.Second},
+		"shorter, in the standby only": {3 * time.Second, 3 * time.Second, time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, r := newRig(t)
+			_, err := r.bus.Acquire(ctx, pb.Watcher, "the first ever", test.first)
+			r.must(err)
+			began := time.Now()
+			silent, err := r.connect(r.server.Config()).Acquire(ctx, pb.Scheduler, "holder", test.holder)
+			r.must(err)
+			r.takeOver(ctx, test.standby)
+			if waited := time.Since(began); waited < test.holder {
+				t.Errorf("the standby waited %s for a lease of %s", waited, test.holder)
+			}
+			if silent.Renew(ctx) == nil {
+				t.Error("the lease was renewed after the standby took it")
+			}
+		})
+	}
+}
+
+func TestALongLeaseOutlastsItsBucketsTTL(t *testing.T) {
+	ctx, r := newRig(t)
+	_, err := r.bus.Acquire(ctx, pb.Watcher, "the first ever", time.Second)
+	r.must(err)
+	lease, err := r.bus.Acquire(ctx, pb.Scheduler, "holder", time.Hour)
+	r.must(err)
+	r.awaitExpiry(ctx)
+	r.must(lease.Renew(ctx))
+}
+
+func TestAReleasedLongLeaseIsFreeAtOnce(t *testing.T) {
+	ctx, r := newRig(t)
+	_, err := r.bus.Acquire(ctx, pb.Watcher, "the first ever", time.Minute)
+	r.must(err)
+	lease, err := r.bus.Acquire(ctx, pb.Scheduler, "holder", time.Hour)
+	r.must(err)
+	if _, err := r.bus.Acquire(ctx, pb.Scheduler, "standby", time.Hour); !errors.Is(err, bus.ErrLeaseHeld) {
+		t.Fatalf("got %v, want ErrLeaseHeld", err)
+	}
+	r.must(lease.Release(ctx))
+	_, err = r.bus.Acquire(ctx, pb.Scheduler, "standby", time.Hour)
+	r.must(err)
+}
+
+// The first release writes only its name, and renews at the pace of the bucket's TTL.
+func TestALeaseThatStatesNoTTLHasTheBuckets(t *testing.T) {
+	ctx, r := newRig(t)
+	const bucketTTL = 3 * time.Second
+	_, err := r.bus.Acquire(ctx, pb.Watcher, "the first ever", bucketTTL)
+	r.must(err)
+	began := time.Now()
+	_, err = r.raw.Publish(ctx, "$KV."+streamName+"-leases.scheduler", []byte("host/abcdefghij"))
+	r.must(err)
+	r.takeOver(ctx, time.Second)
+	if waited := time.Since(began); waited < bucketTTL {
+		t.Errorf("the standby waited only %s", waited)
 	}
 }

@@ -19,13 +19,21 @@ var (
 	ErrGap      = errors.New("retention removed messages before they were read")
 )
 
+// errLost is a fault of the consumer's, such as a delivery that was lost. Another consumer can go on.
+var errLost = errors.New("read the log")
+
+const pullMessages = 500
+
 // Reader yields the log's messages in order, with none missing. It is not safe for concurrent use.
 type Reader struct {
 	bus      *Bus
 	epoch    string
 	last     uint64
 	behind   uint64
-	messages jetstream.MessagesContext
+	consumer jetstream.Consumer
+	// pulled is the pull in progress, if there is one, and endPull ends it.
+	pulled  jetstream.MessageBatch
+	endPull context.CancelFunc
 	// replayed is known once it has subscribed.
 	replayed *bool
 }
@@ -40,44 +48,82 @@ func (r *Reader) Behind() uint64 { return r.behind }
 
 // Close releases the consumer.
 func (r *Reader) Close() {
-	if r.messages != nil {
-		r.messages.Stop()
-		r.messages = nil
+	r.stopPulling()
+	r.consumer = nil
+}
+
+func (r *Reader) stopPulling() {
+	if r.pulled != nil {
+		r.endPull()
+		r.pulled = nil
 	}
 }
 
 // Next waits for the next message. After ErrNewEpoch or ErrGap the caller must
 // start again from a checkpoint; after any other error it may call Next again.
 func (r *Reader) Next(ctx context.Context) (pb.Entry, error) {
-	for {
-		if r.messages == nil {
-			if err := r.subscribe(ctx); err != nil {
-				return pb.Entry{}, err
-			}
-		}
-		wait, cancel := context.WithTimeout(ctx, r.bus.config.Poll)
-		msg, err := r.messages.Next(jetstream.NextContext(wait))
-		cancel()
-		switch {
-		case err == nil:
-			return r.accept(ctx, msg)
-		case ctx.Err() != nil:
-			return pb.Entry{}, ctx.Err()
-		case !errors.Is(err, context.DeadlineExceeded):
-			r.Close()
-			return pb.Entry{}, fmt.Errorf("read the log: %w", err)
-		}
-		// Silence may be a recreated stream or a lost consumer, and neither announces itself.
-		_, info, err := r.check(ctx)
-		if err != nil {
-			r.Close()
+	entry, err := r.next(ctx)
+	if errors.Is(err, errLost) {
+		return r.next(ctx) // Subscribing again tells a lost delivery from a gap.
+	}
+	return entry, err
+}
+
+func (r *Reader) next(ctx context.Context) (pb.Entry, error) {
+	for ctx.Err() == nil {
+		if err := r.pull(ctx); err != nil {
 			return pb.Entry{}, err
 		}
-		if r.behind > 0 {
-			r.Close()
+		select {
+		case <-ctx.Done():
+		case msg, ok := <-r.pulled.Messages():
+			if ok {
+				return r.accept(ctx, msg)
+			}
+			if err := r.pulled.Error(); err != nil {
+				return pb.Entry{}, r.lose(err)
+			}
+			r.stopPulling()
+		case <-time.After(r.bus.config.Poll):
+			// Silence may be a recreated stream or a lost consumer, and neither announces itself.
+			_, info, err := r.check(ctx)
+			if err != nil {
+				r.Close()
+				return pb.Entry{}, err
+			}
+			if r.behind > 0 {
+				r.Close()
+			}
+			r.behind = info.Last - r.last
 		}
-		r.behind = info.Last - r.last
 	}
+	return pb.Entry{}, ctx.Err()
+}
+
+// pull asks for more messages, unless a pull is in progress. It does not use the client's iterator, whose
+// buffer has a slot for each message but none for the status that ends a pull, and so drops one when it is full.
+func (r *Reader) pull(ctx context.Context) error {
+	if r.pulled != nil {
+		return nil
+	}
+	if r.consumer == nil {
+		if err := r.subscribe(ctx); err != nil {
+			return err
+		}
+	}
+	pulling, end := context.WithCancel(context.Background()) // A pull outlives the call that starts it.
+	pulled, err := r.consumer.Fetch(pullMessages, jetstream.FetchMaxBytes(pullBytes), jetstream.FetchContext(pulling))
+	if err != nil {
+		end()
+		return r.lose(err)
+	}
+	r.pulled, r.endPull = pulled, end
+	return nil
+}
+
+func (r *Reader) lose(cause error) error {
+	r.Close()
+	return fmt.Errorf("%w: %w", errLost, cause)
 }
 
 func (r *Reader) check(ctx context.Context) (jetstream.Stream, Info, error) {
@@ -112,10 +158,7 @@ func (r *Reader) subscribe(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("create a consumer: %w", err)
 	}
-	// The limit on bytes bounds what a slow reader holds.
-	if r.messages, err = consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(500, 16<<20)); err != nil {
-		return fmt.Errorf("read the log: %w", err)
-	}
+	r.consumer = consumer
 	r.behind = info.Last - r.last
 	return nil
 }
@@ -126,8 +169,7 @@ func (r *Reader) accept(ctx context.Context, msg jetstream.Msg) (pb.Entry, error
 		err = fmt.Errorf("message %d came after %d", meta.Sequence.Stream, r.last)
 	}
 	if err != nil {
-		r.Close() // subscribing again tells a lost delivery from a gap
-		return pb.Entry{}, fmt.Errorf("read the log: %w", err)
+		return pb.Entry{}, r.lose(err)
 	}
 	publisher, _, _ := strings.Cut(strings.TrimPrefix(msg.Subject(), r.bus.prefix()), ".")
 	entry := pb.Entry{

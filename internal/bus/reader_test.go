@@ -1,11 +1,14 @@
 package bus_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -70,6 +73,78 @@ func TestReaderNoticesAGap(t *testing.T) {
 			t.Errorf("reading after %d gave %v, want %v", after, err, want)
 		}
 		reader.Close()
+	}
+}
+
+// A busy machine can stop a reader just after it has asked for more. A wait that has ended does the same.
+func TestAStalledReaderLosesNoMessage(t *testing.T) {
+	ctx, r := newRig(t)
+	const messages = 4000
+	w := r.writer(ctx, pb.Watcher)
+	for i := range messages {
+		r.publish(ctx, w, pod(strconv.Itoa(i)))
+	}
+	reader := r.bus.Reader(w.Epoch(), 0)
+	defer reader.Close()
+	_, err := reader.Next(ctx)
+	r.must(err)
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	for want := uint64(2); want <= messages; want++ {
+		entry, err := reader.Next(ended)
+		if errors.Is(err, context.Canceled) {
+			r.awaitDeliveries(ctx)
+			entry, err = reader.Next(ctx)
+		}
+		if err != nil || entry.Sequence != want {
+			t.Fatalf("got message %d and %v, want %d", entry.Sequence, err, want)
+		}
+	}
+	if consumers := r.stream(ctx).CachedInfo().State.Consumers; consumers != 1 {
+		t.Errorf("it took %d consumers, so deliveries were lost", consumers)
+	}
+}
+
+// awaitDeliveries waits until NATS has sent all that was asked for, and the bus has taken it in.
+func (r *rig) awaitDeliveries(ctx context.Context) {
+	r.Helper()
+	for owed := true; owed; {
+		r.info(ctx)
+		owed = false
+		consumers := r.stream(ctx).ListConsumers(ctx)
+		for consumer := range consumers.Info() {
+			owed = owed || consumer.NumWaiting > 0 && consumer.NumPending > 0
+		}
+		r.must(consumers.Err())
+	}
+	r.info(ctx)
+}
+
+func TestReaderReadsOnAfterALostDelivery(t *testing.T) {
+	ctx, r := newRig(t)
+	w := r.writer(ctx, pb.Watcher)
+	for i := range 5 {
+		r.publish(ctx, w, pod(strconv.Itoa(i+1)))
+	}
+	// A client drops a message for a subscription that it does not have.
+	third := regexp.MustCompile(`(HMSG \S+ )\d+( \$JS\.ACK\.[^.]+\.[^.]+\.1\.3\.)`)
+	var lost atomic.Bool
+	config := r.server.Config()
+	config.URL = r.server.Proxy(func(data []byte) []byte {
+		if third.Match(data) && lost.CompareAndSwap(false, true) {
+			return third.ReplaceAll(data, []byte("${1}9999${2}"))
+		}
+		return data
+	})
+	reader := r.connect(config).Reader(w.Epoch(), 0)
+	defer reader.Close()
+	for want := uint64(1); want <= 5; want++ {
+		if entry, err := reader.Next(ctx); err != nil || entry.Sequence != want {
+			t.Fatalf("got message %d and %v, want %d", entry.Sequence, err, want)
+		}
+	}
+	if !lost.Load() {
+		t.Error("no delivery was lost")
 	}
 }
 

@@ -37,6 +37,7 @@ type Writer struct {
 	publisher pb.Publisher
 	epoch     string
 	id        string
+	maxBytes  int
 
 	mu   sync.Mutex
 	last uint64
@@ -53,7 +54,7 @@ func (b *Bus) Writer(ctx context.Context, publisher pb.Publisher) (*Writer, erro
 	if info.Replayed {
 		return nil, ErrReplayed
 	}
-	w := &Writer{bus: b, stream: stream, publisher: publisher, epoch: info.Epoch, id: NewID()}
+	w := &Writer{bus: b, stream: stream, publisher: publisher, epoch: info.Epoch, id: NewID(), maxBytes: b.maxEventBytes()}
 	w.last, _, err = w.newest(ctx)
 	return w, err
 }
@@ -67,19 +68,21 @@ func (w *Writer) Publish(ctx context.Context, events ...*pb.Event) (uint64, erro
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for len(events) > 0 && w.err == nil {
-		n := BatchLength(events)
+		n := batchLength(events, min(batchBytes, w.maxBytes/2))
 		w.err = w.send(ctx, events[:n])
 		events = events[n:]
 	}
 	return w.last, w.err
 }
 
-// BatchLength returns how many of the events go into the next message.
-func BatchLength(events []*pb.Event) int {
+// BatchLength returns how many of the events go into the next message, with NATS' default limit.
+func BatchLength(events []*pb.Event) int { return batchLength(events, batchBytes) }
+
+func batchLength(events []*pb.Event, limit int) int {
 	kind, size := events[0].Type(), 0
 	for i, event := range events {
 		size += proto.Size(event)
-		if i > 0 && (size > batchBytes || event.Type() != kind) {
+		if i > 0 && (size > limit || event.Type() != kind) {
 			return i
 		}
 	}

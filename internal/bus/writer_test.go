@@ -2,10 +2,7 @@ package bus_test
 
 import (
 	"bytes"
-	"context"
 	"errors"
-	"io"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,7 +58,13 @@ func TestLostAcknowledgementIsSettledByMessageID(t *testing.T) {
 			r.reconfigure(ctx, func(c *jetstream.StreamConfig) { c.Duplicates = window })
 			var lose atomic.Bool
 			config := r.server.Config()
-			config.URL, config.Timeout = r.lossyProxy(ctx, &lose), 3*time.Second
+			config.Timeout = 3 * time.Second
+			config.URL = r.server.Proxy(func(data []byte) []byte {
+				if bytes.Contains(data, []byte(`"seq":`)) && lose.CompareAndSwap(true, false) {
+					return nil
+				}
+				return data
+			})
 			w, err := r.connect(config).Writer(ctx, pb.Watcher)
 			r.must(err)
 
@@ -76,39 +79,6 @@ func TestLostAcknowledgementIsSettledByMessageID(t *testing.T) {
 			}
 		})
 	}
-}
-
-// lossyProxy returns another URL for the server. Once lose is set, it hangs up in place of one acknowledgement.
-func (r *rig) lossyProxy(ctx context.Context, lose *atomic.Bool) string {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	r.must(err)
-	r.Cleanup(func() { _ = listener.Close() })
-	relay := func(client net.Conn) {
-		defer func() { _ = client.Close() }()
-		server, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(r.server.URL(), "nats://"))
-		if err != nil {
-			return
-		}
-		defer func() { _ = server.Close() }()
-		go func() { _, _ = io.Copy(server, client) }()
-		for buffer := make([]byte, 64<<10); ; {
-			n, err := server.Read(buffer)
-			if err != nil || bytes.Contains(buffer[:n], []byte(`"seq":`)) && lose.CompareAndSwap(true, false) {
-				return
-			}
-			_, _ = client.Write(buffer[:n])
-		}
-	}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go relay(client)
-		}
-	}()
-	return "nats://" + listener.Addr().String()
 }
 
 func TestLargePublishIsSplit(t *testing.T) {

@@ -27,6 +27,10 @@ func (e *exam) log(ctx context.Context) {
 		return
 	}
 	defer env.Bus.Close()
+	if err := env.Bus.CheckServer(); err != nil {
+		e.add(name, Failed, err.Error(), "the chart's own NATS is new enough")
+		return
+	}
 	info, err := env.Bus.Info(ctx)
 	switch {
 	case errors.Is(err, bus.ErrNoLog):

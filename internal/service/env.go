@@ -28,6 +28,7 @@ type Env struct {
 	checks []func() error
 	own    http.ServeMux
 	need   *need
+	guard  *sizeGuard
 
 	metrics atomic.Pointer[http.Handler]
 }

@@ -105,6 +105,12 @@ func (r *rig) serve(open *atomic.Bool, flags ...string) (address string, stop fu
 		env.Lead(ctx, pb.Scheduler, env.Follow(nil), func(ctx context.Context, term *service.Term) error { return term.Beat(ctx) })
 		return nil
 	}}
+	return r.serveDefinition(definition, flags...)
+}
+
+// serveDefinition returns once the service has had a term.
+func (r *rig) serveDefinition(definition service.Definition, flags ...string) (address string, stop func() int) {
+	r.Helper()
 	ctx, cancel := context.WithCancel(r.Context())
 	var logs output
 	status := make(chan int, 1)

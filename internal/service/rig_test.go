@@ -89,10 +89,13 @@ type replica struct {
 	stop     func()
 }
 
-func (r *rig) replica() *replica {
+func (r *rig) replica(changes ...func(*service.Options)) *replica {
 	r.Helper()
 	options := service.DefaultOptions()
 	options.Bus, options.RetryInterval = r.server.Config(), 20*time.Millisecond
+	for _, change := range changes {
+		change(&options)
+	}
 	p := &replica{rig: r}
 	var err error
 	p.Env, err = service.NewEnv("test", options, slog.New(slog.NewTextHandler(io.MultiWriter(&p.logs, r.Output()), nil)))

@@ -12,12 +12,17 @@ import (
 // Sync publishes a source's full listing. Readers delete what it does not mention.
 // The world is stale from the start of a source's term until its first sync.
 func (t *Term) Sync(ctx context.Context, listing []*pb.Event) error {
-	id := bus.NewID()
+	id, count := bus.NewID(), len(listing)
+	listing = t.env.guard.fit(listing, t.MaxEventBytes())
+	// What the watcher leaves out is deleted, and a node with it. A count that is wrong deletes nothing.
+	if t.publisher != pb.Watcher {
+		count = len(listing)
+	}
 	events := make([]*pb.Event, 0, len(listing)+2)
 	events = append(events, &pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: id}}})
 	events = append(events, listing...)
-	events = append(events, &pb.Event{Body: &pb.Event_SyncFinished{SyncFinished: &pb.Sync{Id: id, Count: int64(len(listing))}}})
-	if err := t.Publish(ctx, events...); err != nil {
+	events = append(events, &pb.Event{Body: &pb.Event_SyncFinished{SyncFinished: &pb.Sync{Id: id, Count: int64(count)}}})
+	if err := t.store(ctx, events); err != nil {
 		return err
 	}
 	t.syncs.done()

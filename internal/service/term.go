@@ -18,10 +18,11 @@ import (
 // a publish fails or what the service needs is silent, and its context is then cancelled.
 // Its methods are safe for concurrent use.
 type Term struct {
-	env      *Env
-	writer   *bus.Writer
-	follower *Follower
-	end      context.CancelCauseFunc
+	env       *Env
+	publisher pb.Publisher
+	writer    *bus.Writer
+	follower  *Follower
+	end       context.CancelCauseFunc
 
 	syncs syncPacer
 }
@@ -38,14 +39,10 @@ func (e *Env) Lead(ctx context.Context, publisher pb.Publisher, follower *Follow
 		following.Go(func() { follower.Run(ctx) })
 		defer following.Wait()
 	}
-	var active, reachable atomic.Bool
+	var active atomic.Bool
 	e.gauge("joiner_leader", "Whether this replica is the active one.", nil, func() float64 { return one(active.Load()) })
-	e.ReadyWhen(func() error {
-		if !reachable.Load() {
-			return errors.New("waiting for JetStream")
-		}
-		return nil
-	})
+	candidacy := e.newCandidacy()
+	e.guard = e.newSizeGuard()
 	host, _ := os.Hostname()
 	holder := host + "/" + bus.NewID()
 	e.Retry(ctx, "not the active replica", func() error {
@@ -57,13 +54,19 @@ func (e *Env) Lead(ctx context.Context, publisher pb.Publisher, follower *Follow
 		if err == nil {
 			lease, err = e.Bus.Acquire(ctx, publisher, holder, e.Options.LeaseTTL)
 		}
-		reachable.Store(err == nil || errors.Is(err, bus.ErrLeaseHeld))
-		if err != nil {
+		if err != nil && !errors.Is(err, bus.ErrLeaseHeld) {
+			candidacy.setObstacle(fmt.Errorf("waiting for JetStream: %w", err))
+			return err
+		}
+		if candidacy.setObstacle(nil); err != nil {
 			return err
 		}
 		active.Store(true)
 		defer active.Store(false)
-		return e.serveTerm(ctx, publisher, lease, follower, act)
+		if err = e.serveTerm(ctx, publisher, lease, follower, act); ctx.Err() == nil {
+			candidacy.lose(err)
+		}
+		return err
 	})
 }
 
@@ -91,7 +94,7 @@ func (e *Env) serveTerm(
 	if err != nil {
 		return err
 	}
-	term := &Term{env: e, writer: writer, follower: follower, end: end}
+	term := &Term{env: e, publisher: publisher, writer: writer, follower: follower, end: end}
 	if publisher.IsSource() {
 		// A source's heartbeat vouches for its view, so it fences with the start of a sync instead.
 		err = term.Publish(ctx, &pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: bus.NewID()}}})
@@ -116,7 +119,7 @@ func (e *Env) serveTerm(
 
 // hold renews the lease until ctx ends, and then releases it.
 func (e *Env) hold(ctx context.Context, lease *bus.Lease) error {
-	ticker := time.NewTicker(max(lease.TTL/3, e.Options.RetryInterval/2))
+	ticker := time.NewTicker(max(lease.Interval, e.Options.RetryInterval/2))
 	defer ticker.Stop()
 	// Cancelling a renewal would leave its revision unknown, and the lease could not be released.
 	calls := context.WithoutCancel(ctx)
@@ -138,9 +141,16 @@ func (e *Env) hold(ctx context.Context, lease *bus.Lease) error {
 // Epoch is the epoch of the log that the term writes to.
 func (t *Term) Epoch() string { return t.writer.Epoch() }
 
+// MaxEventBytes is the size of the largest event that NATS takes.
+func (t *Term) MaxEventBytes() int { return t.writer.MaxEventBytes() }
+
 // Publish stores events in order. With a follower, it returns once the world has folded them.
-// An error ends the term.
+// An event that NATS cannot take is shortened or dropped. An error ends the term.
 func (t *Term) Publish(ctx context.Context, events ...*pb.Event) error {
+	return t.store(ctx, t.env.guard.fit(events, t.MaxEventBytes()))
+}
+
+func (t *Term) store(ctx context.Context, events []*pb.Event) error {
 	if len(events) == 0 {
 		return nil
 	}
