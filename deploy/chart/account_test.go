@@ -20,7 +20,16 @@ import (
 const launchSubject = "joiner.a.scheduler.launch.requested"
 
 func TestEachRoleCanDoItsWork(t *testing.T) {
-	c, ctx := locked(t, "a")[0], t.Context()
+	for name, conf := range map[string]string{
+		"by default":                        "",
+		"with NATS' longer $JS.FC subjects": "feature_flags { js_ack_fc_v2: true }\n",
+	} {
+		t.Run(name, func(t *testing.T) { doEachRolesWork(t, lockedWith(t, conf, "a")[0]) })
+	}
+}
+
+func doEachRolesWork(t *testing.T, c *cluster) {
+	ctx := t.Context()
 	var log bus.Info
 	for _, publisher := range publishers {
 		log = c.publish(publisher, heartbeat("v1"))
@@ -97,6 +106,7 @@ func TestWhoMayPublishWhat(t *testing.T) {
 		"$JS.API.DIRECT.GET.joiner-a":                    nobody,
 		"$JS.API.DIRECT.GET.KV_joiner-a-leases":          nobody,
 		"$JS.API.CONSUMER.CREATE.KV_joiner-a-leases.c":   nobody,
+		"$JS.FC._.hash.OBJ_another-checkpoints.c.id":     nobody,
 		"joiner-inbox.a.scheduler.x":                     nobody,
 	}
 	for _, publisher := range publishers {

@@ -32,8 +32,14 @@ type cluster struct {
 // locked starts one server with an account for each name.
 func locked(t *testing.T, names ...string) []*cluster {
 	t.Helper()
+	return lockedWith(t, "", names...)
+}
+
+// lockedWith is locked with more settings for the server.
+func lockedWith(t *testing.T, conf string, names ...string) []*cluster {
+	t.Helper()
 	var clusters []*cluster
-	conf := "accounts {\n"
+	conf += "accounts {\n"
 	for _, name := range names {
 		c := &cluster{t: t, name: name, passwords: map[string]string{}}
 		for _, role := range chart.Roles() {

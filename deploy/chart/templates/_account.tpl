@@ -31,7 +31,9 @@ text/template. It takes .Cluster, and .Passwords, which maps each role to a NATS
           "$JS.API.DIRECT.GET.OBJ_{{ $log }}-checkpoints.$O.{{ $log }}-checkpoints.M.>"
           "$JS.API.CONSUMER.CREATE.OBJ_{{ $log }}-checkpoints.>"
           "$JS.API.CONSUMER.DELETE.OBJ_{{ $log }}-checkpoints.*"
+          # Flow control. With NATS' feature js_ack_fc_v2, a domain and an account's hash come first.
           "$JS.FC.OBJ_{{ $log }}-checkpoints.>"
+          "$JS.FC.*.*.OBJ_{{ $log }}-checkpoints.>"
           "joiner-sync.{{ $cluster }}.watcher"
           "joiner-sync.{{ $cluster }}.launcher"
           {{- end }}
