@@ -143,8 +143,12 @@ func poolWarnings(w *world.World) []string {
 	var warnings []string
 	for _, pool := range world.Sorted(w.Pools) {
 		status := snapshot.PoolStatus(w, pool)
+		state := "not Ready"
+		if pool.GetForeign() {
+			state = "not used"
+		}
 		for _, p := range status.Problems {
-			warnings = append(warnings, fmt.Sprintf("pool %s is not Ready: %s", pool.GetName(), model.DescribeProblem(p)))
+			warnings = append(warnings, fmt.Sprintf("pool %s is %s: %s", pool.GetName(), state, model.DescribeProblem(p)))
 		}
 		for _, p := range status.Warnings {
 			warnings = append(warnings, fmt.Sprintf("pool %s: %s", pool.GetName(), model.DescribeProblem(p)))

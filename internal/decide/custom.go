@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -75,7 +77,7 @@ func customValues(key string, offered []*pb.Requirement, classes []*class, daemo
 			}
 		}
 	}
-	values, seen := []string{absent}, map[string]bool{}
+	values, seen := []string{absent}, map[string]bool{absent: true}
 	add := func(value string) {
 		if !seen[value] {
 			seen[value], values = true, append(values, value)
@@ -98,7 +100,7 @@ func customValues(key string, offered []*pb.Requirement, classes []*class, daemo
 	// Ahead of values that pods named, so that a node gets one of those only when it is asked for.
 	values = slices.Insert(values, 1, unnamed)
 	values = slices.DeleteFunc(values, func(value string) bool {
-		return strings.HasPrefix(value, "-") || !meetsAll(offered, key, value)
+		return value != absent && len(validation.IsValidLabelValue(value)) > 0 || !meetsAll(offered, key, value)
 	})
 	if !wanted && len(values) > 1 {
 		return values[:1]

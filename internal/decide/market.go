@@ -41,6 +41,7 @@ type pool struct {
 type unreadyPool struct {
 	name    string
 	problem *pb.Problem
+	foreign bool
 }
 
 // place is all that a node is, but for its instance type.
@@ -74,7 +75,7 @@ func newMarket(s *snapshot.Snapshot, classes []*class) *market {
 	})
 	for _, p := range pools {
 		if problems := snapshot.PoolStatus(s.World, p).Problems; len(problems) > 0 {
-			m.unready = append(m.unready, unreadyPool{p.GetName(), problems[0]})
+			m.unready = append(m.unready, unreadyPool{p.GetName(), problems[0], p.GetForeign()})
 			continue
 		}
 		m.pools = append(m.pools, &pool{Pool: s.Pool(p.GetName()), largest: make([]*pb.Resources, len(m.types))})

@@ -66,6 +66,10 @@ func (r *round) refusal(c *class, among set) *pb.Refusal {
 		verdicts = append(verdicts, verdict{describeCounts(counts), reached})
 	}
 	for _, p := range m.unready {
+		if p.foreign {
+			verdicts = append(verdicts, verdict{fmt.Sprintf("pool %s is another controller's", p.name), 0})
+			continue
+		}
 		// It may be the very pool that the pod wants, so it goes ahead of pools that the pod rules out by name or taint.
 		verdicts = append(verdicts, verdict{
 			fmt.Sprintf("pool %s is not ready: %s", p.name, model.DescribeProblem(p.problem)),

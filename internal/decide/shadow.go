@@ -95,7 +95,9 @@ func shadowPacking(w *world.World, settings *pb.Settings, now time.Time) *pb.Sha
 	}
 	pools := map[string]*pb.ShadowPool{}
 	for _, pool := range w.Pools {
-		pools[pool.GetName()] = newPool(pool.GetName())
+		if !pool.GetForeign() {
+			pools[pool.GetName()] = newPool(pool.GetName())
+		}
 	}
 	poolOf := func(node *pb.Node) *pb.ShadowPool { return pools[node.GetLabels()[model.LabelPool]] }
 	total := newPool("")

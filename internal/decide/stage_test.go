@@ -86,6 +86,8 @@ func (s *stage) run(words []string) []string {
 		s.evict(args[0])
 	case "pause": // [REASON]: with none, resume
 		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: &pb.Namespace{Uid: "system", Paused: strings.Join(args, " ")}}})
+	case "meddle": // see stage.meddle
+		s.meddle(args[0], args[1:])
 	case "warnings":
 		s.warnings()
 	case "wait": // DURATION

@@ -91,7 +91,7 @@ func (m *mover) keepOpenHosts() {
 }
 
 func (m *mover) priceOf(state *pb.InstanceState) int64 {
-	return snapshot.Price(m.world, state.GetInstance().GetOffering()) + m.settings.GetNodeCostMicros()
+	return snapshot.InstancePrice(m.world, state) + m.settings.GetNodeCostMicros()
 }
 
 // trial is a launch round for the pods of some nodes, as if they had been evicted.

@@ -57,6 +57,8 @@ func (e *exam) kubernetes(ctx context.Context) []class {
 	for _, object := range pools {
 		name, pool := "NodePool "+object.GetName(), translate.LiveNodePool(&object)
 		switch {
+		case pool.GetForeign():
+			e.ok(name, "it is not used: "+model.DescribeProblem(pool.GetProblems()[0]))
 		case e.problems(name, pool.GetProblems()):
 		case !named[pool.GetNodeClass()]:
 			e.add(name, Failed, fmt.Sprintf("there is no EC2NodeClass %q", pool.GetNodeClass()), "create it, or name another")

@@ -37,7 +37,9 @@ func (c checker) check() error {
 	const template = "spec.template."
 	switch v := c.value.(type) {
 	case *apis.NodePool:
-		return c.refuse("", translate.NodePool(v).GetProblems())
+		if pool := translate.NodePool(v); !pool.GetForeign() { // the plan says why another controller's is not used
+			return c.refuse("", pool.GetProblems())
+		}
 	case *apis.Provisioner:
 		pool, class := translate.Provisioner(v)
 		return errors.Join(c.refuse("", pool.GetProblems()), c.checkClass(class))

@@ -77,7 +77,7 @@ func summarizePools(w *world.World, now time.Time, emit func(*series)) {
 	usage := snapshot.PoolUsage(w)
 	seen := map[string]bool{}
 	for _, pool := range world.Sorted(w.Pools) {
-		if seen[text(pool.GetName())] || w.PoolNamed(pool.GetName()) != pool {
+		if seen[text(pool.GetName())] || w.PoolNamed(pool.GetName()) != pool || pool.GetForeign() {
 			continue
 		}
 		seen[text(pool.GetName())] = true

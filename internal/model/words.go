@@ -10,6 +10,9 @@ import (
 
 // DescribeRequirement words a requirement as kubectl's selectors do, with long lists cut short.
 func DescribeRequirement(r *pb.Requirement) string {
+	if r.GetInvalid() != "" {
+		return r.GetKey() + " (" + r.GetInvalid() + ")"
+	}
 	values := r.GetValues()
 	if len(values) > 4 {
 		values = append(values[:3:3], fmt.Sprintf("and %d more", len(values)-3))

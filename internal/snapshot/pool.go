@@ -47,13 +47,18 @@ func newPool(w *world.World, pool *pb.Pool) *Pool {
 }
 
 // Allocatable is what a node of this type will offer: the estimate, corrected by a real node's figures.
-// The result is shared.
+// Figures above the estimate always count, as the next node corrects them. The result is shared.
 func (p *Pool) Allocatable(t *pb.InstanceType) *pb.Resources {
 	if p.allocatable[t.GetName()] == nil {
 		r := p.sizer.Allocatable(t)
 		measured := p.world.Measurements[world.MeasurementKey{NodeClassUID: p.Class.GetUid(), InstanceType: t.GetName()}]
+		image := model.ImageFor(p.Resolution, t)
+		current := !measured.GetLapsed() && (image == nil || measured.GetImageId() == "" || measured.GetImageId() == image.GetId())
 		for name, amount := range model.Amounts(measured.GetAllocatable()) {
-			model.SetAmount(r, name, amount)
+			// A missing device is a fault of that one node.
+			if _, device := r.GetExtended()[name]; amount > model.Amount(r, name) || current && !device {
+				model.SetAmount(r, name, amount)
+			}
 		}
 		p.allocatable[t.GetName()] = r
 	}
@@ -112,10 +117,31 @@ func (p *Pool) Template(capacityType pb.CapacityType, chosen map[string]string) 
 	digests := map[string]string{}
 	maps.Copy(digests, p.GetDigests())
 	maps.Copy(digests, p.Class.GetDigests())
+	if digest := p.GetRequirementsDigest(); digest != "" {
+		digests[model.DigestRequirements] = digest
+		digests[model.DigestSecurityGroups] = model.SecurityGroupsDigest(p.Resolution.GetSecurityGroups())
+	}
 	return &pb.Template{
 		Pool: p.GetName(), PoolUid: p.GetUid(), NodeClassUid: p.Class.GetUid(), NodeClassGeneration: p.Class.GetGeneration(),
 		Labels: labels, Annotations: p.GetAnnotations(), Taints: p.GetTaints(), StartupTaints: p.GetStartupTaints(), Digests: digests,
 	}
+}
+
+// LateDigests returns the digests for a node whose launch is not known. They hide no drift that it has already.
+func LateDigests(w *world.World, poolName string, node *pb.Node) map[string]string {
+	pool, digests := w.PoolNamed(poolName), map[string]string{}
+	maps.Copy(digests, pool.GetDigests())
+	maps.Copy(digests, w.NodeClassNamed(pool.GetNodeClass()).GetDigests())
+	if OwedRequirements(pool, node) {
+		digests[model.DigestRequirements] = pool.GetRequirementsDigest()
+	}
+	return digests
+}
+
+// OwedRequirements reports whether a node lacks the digest of its pool's requirements, and may have today's.
+func OwedRequirements(pool *pb.Pool, node *pb.Node) bool {
+	return pool.GetRequirementsDigest() != "" && node.GetDigests()[model.DigestRequirements] == "" &&
+		model.RuledOut(node, pool.GetRequirements()) == nil
 }
 
 // Status says whether a pool can launch. With no Problems it is Ready.

@@ -15,6 +15,7 @@ type Usage struct {
 
 // PoolUsage returns usage by pool name. It counts every node with a pool's
 // label, instances that have no node yet, and requested nodes at their largest and dearest.
+// It leaves out the nodes of another controller's pools.
 func PoolUsage(w *world.World) map[string]Usage {
 	s := New(w)
 	usage := map[string]Usage{}
@@ -27,9 +28,9 @@ func PoolUsage(w *world.World) map[string]Usage {
 		usage[pool] = Usage{u.Nodes + 1, u.Capacity, u.CostMicros + price}
 	}
 	for _, node := range w.Nodes {
-		labels := node.GetLabels()
-		if id := node.GetInstanceId(); w.Instances[id] == nil && w.Ended[id] == nil && labels[model.LabelPool] != "" {
-			add(labels[model.LabelPool], node.GetCapacity(), Price(w, NodeOffering(node)))
+		pool := node.GetLabels()[model.LabelPool]
+		if id := node.GetInstanceId(); w.Instances[id] == nil && w.Ended[id] == nil && pool != "" && !s.Pool(pool).GetForeign() {
+			add(pool, node.GetCapacity(), nodePrice(w, node))
 		}
 	}
 	for id, state := range w.Instances {
@@ -43,7 +44,7 @@ func PoolUsage(w *world.World) map[string]Usage {
 		for name, amount := range model.Amounts(w.NodeOf(id).GetCapacity()) {
 			model.SetAmount(capacity, name, amount)
 		}
-		add(instance.GetPool(), capacity, Price(w, instance.GetOffering()))
+		add(instance.GetPool(), capacity, InstancePrice(w, state))
 	}
 	for _, state := range w.Launches {
 		launch := state.GetLaunch()
@@ -72,14 +73,4 @@ func NodeOffering(node *pb.Node) *pb.Offering {
 		offering.CapacityType = pb.CapacityType_CAPACITY_TYPE_SPOT
 	}
 	return offering
-}
-
-// Price returns an offering's current price, or 0 if it is no longer sold.
-func Price(w *world.World, offering *pb.Offering) int64 {
-	for _, price := range w.Types[offering.GetInstanceType()].GetPrices() {
-		if price.GetZone() == offering.GetZone() && price.GetCapacityType() == offering.GetCapacityType() {
-			return price.GetMicros()
-		}
-	}
-	return 0
 }

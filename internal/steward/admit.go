@@ -64,6 +64,9 @@ func (p *pass) admit(instance *pb.InstanceState, node *pb.Node) {
 		Node: node, Labels: labels, Annotations: template.GetAnnotations(),
 		Taints: template.GetTaints(), StartupTaints: template.GetStartupTaints(), Digests: template.GetDigests(), Fallback: template.GetFallback(),
 	}
+	if !planned {
+		admit.Digests = snapshot.LateDigests(p.w, instance.GetInstance().GetPool(), node)
+	}
 	deadline := registeredAt(instance, node).Add(p.settings.CordonTimeout)
 	if move := p.holding(instance); move != nil {
 		deadline = move.GetDeadline().AsTime()
@@ -100,7 +103,7 @@ func (p *pass) initialiseLate(instance *pb.InstanceState, node *pb.Node) {
 	if !labelledInitialised(node) && snapshot.Uninitialised(node, snapshot.New(p.w).Template(instance)) == "" {
 		p.want(Release{Node: node, Initialised: true})
 	} else if pool := p.w.PoolNamed(instance.GetInstance().GetPool()); lacksAny(node, pool.GetDigests()) ||
-		lacksAny(node, p.w.NodeClassNamed(pool.GetNodeClass()).GetDigests()) {
+		lacksAny(node, p.w.NodeClassNamed(pool.GetNodeClass()).GetDigests()) || snapshot.OwedRequirements(pool, node) {
 		p.admit(instance, node)
 	}
 }

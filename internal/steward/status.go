@@ -43,6 +43,9 @@ func reports(w *world.World) []Report {
 	var all []Report
 	usage := snapshot.PoolUsage(w)
 	for _, pool := range world.Sorted(w.Pools) {
+		if pool.GetForeign() {
+			continue // its status is its own controller's
+		}
 		var used snapshot.Usage
 		if w.PoolNamed(pool.GetName()) == pool { // the nodes are not those of a pool that another hides
 			used = usage[pool.GetName()]

@@ -154,7 +154,7 @@ func (t *Teller) nodeSummary(w *world.World, now time.Time) string {
 	}
 	node := nodeOf(w, state)
 	text := fmt.Sprintf("is %s: %s of pool %s at %s an hour, with %s", node.State, offering(state.GetInstance().GetOffering()),
-		node.Pool, model.Dollars(snapshot.Price(w, state.GetInstance().GetOffering())), model.Count(node.Requested.Pods, "pod"))
+		node.Pool, model.Dollars(snapshot.InstancePrice(w, state)), model.Count(node.Requested.Pods, "pod"))
 	if node.Standing != "" {
 		return text + "; it " + node.Standing + setbacks(state)
 	}

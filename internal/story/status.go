@@ -178,7 +178,7 @@ func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 func CostMicros(w *world.World) int64 {
 	var cost int64
 	for _, state := range w.Instances {
-		cost += snapshot.Price(w, state.GetInstance().GetOffering())
+		cost += snapshot.InstancePrice(w, state)
 	}
 	return cost
 }
@@ -189,7 +189,7 @@ func nodeOf(w *world.World, state *pb.InstanceState) Node {
 	node := Node{
 		Name: cmp.Or(registered.GetName(), instance.GetId()), InstanceID: instance.GetId(), Pool: instance.GetPool(),
 		InstanceType: o.GetInstanceType(), Zone: o.GetZone(), CapacityType: model.CapacityTypeName(o.GetCapacityType()),
-		PricePerHour: model.InDollars(snapshot.Price(w, o)), LaunchedAt: model.Time(instance.GetLaunchedAt()),
+		PricePerHour: model.InDollars(snapshot.InstancePrice(w, state)), LaunchedAt: model.Time(instance.GetLaunchedAt()),
 		Allocatable: amounts(registered.GetAllocatable()),
 		Move:        state.GetMoveId(), StayRule: state.GetStay().GetRule(), Standing: Clean(standing(w, state)),
 	}
@@ -227,7 +227,7 @@ func pools(w *world.World, nodes []Node) []Pool {
 		pool.Nodes++
 		pool.Requested.Add(node.Requested)
 		pool.Allocatable.Add(node.Allocatable)
-		costs[node.Pool] += snapshot.Price(w, w.Instances[node.InstanceID].GetInstance().GetOffering())
+		costs[node.Pool] += snapshot.InstancePrice(w, w.Instances[node.InstanceID])
 	}
 	sorted := make([]Pool, 0, len(byName))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {

@@ -2,7 +2,10 @@ package translate
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,7 +74,30 @@ func nodeTerm(term corev1.NodeSelectorTerm, field string, found *problems) *pb.N
 		}
 		return out
 	}
-	return &pb.NodeTerm{Labels: convert(term.MatchExpressions, ".matchExpressions"), Fields: convert(term.MatchFields, ".matchFields")}
+	out := &pb.NodeTerm{Labels: convert(term.MatchExpressions, ".matchExpressions"), Fields: convert(term.MatchFields, ".matchFields")}
+	for i, r := range out.GetLabels() {
+		if why := unparsable(r); why != "" {
+			out.Labels[i] = &pb.Requirement{Key: fmt.Sprintf("%.317s", r.GetKey()), Invalid: why}
+		}
+	}
+	return out
+}
+
+// unparsable says why kube-scheduler would let a requirement match no node, or "". The API server lets some such text through.
+func unparsable(r *pb.Requirement) string {
+	values := r.GetValues()
+	if !validKey(r.GetKey()) {
+		return "it is not a valid label key"
+	}
+	if i := slices.IndexFunc(values, func(value string) bool { return !validValue(value) }); i >= 0 {
+		return fmt.Sprintf("%.80q is not a valid label value", values[i])
+	}
+	if r.GetOperator() == pb.Operator_OPERATOR_GT || r.GetOperator() == pb.Operator_OPERATOR_LT {
+		if _, err := strconv.ParseInt(strings.Join(values, ","), 10, 64); err != nil {
+			return "Gt and Lt need one whole number"
+		}
+	}
+	return ""
 }
 
 // narrow makes an affinity of our own making also demand more.

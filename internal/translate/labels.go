@@ -28,6 +28,7 @@ var offered = func() map[string][]string {
 		model.LabelInstanceType: nil, model.LabelBetaInstanceType: nil,
 		model.LabelRegion: nil, model.LabelBetaRegion: nil,
 		model.LabelZone: nil, model.LabelBetaZone: nil, model.LabelZoneID: nil, model.LabelEBSZone: nil,
+		model.LabelNodeClass: nil,
 	}
 	for _, key := range model.InstanceLabels() {
 		labels[key] = nil
@@ -38,6 +39,12 @@ var offered = func() map[string][]string {
 
 // absent holds the labels that Karpenter's nodes have and Joiner's lack.
 var absent = []string{"karpenter.k8s.aws/nitro-sandbox"}
+
+// reservedOrGrouped holds the labels of a node in a capacity reservation or a placement group. Joiner launches into neither.
+var reservedOrGrouped = []string{
+	"karpenter.k8s.aws/capacity-reservation-id", "karpenter.k8s.aws/capacity-reservation-type", "karpenter.k8s.aws/capacity-reservation-interruptible",
+	"karpenter.k8s.aws/placement-group-id", "karpenter.k8s.aws/placement-group-partition",
+}
 
 // checkKey reports whether a pool may set or test a label.
 func (p *pool) checkKey(field, key string) bool {
@@ -50,6 +57,8 @@ func (p *pool) checkKey(field, key string) bool {
 		return true
 	case slices.Contains(absent, key):
 		p.warnings.add(field, "Joiner's nodes lack %s: select by instance family instead", key)
+	case slices.Contains(reservedOrGrouped, key):
+		p.warnings.add(field, "Joiner uses no capacity reservation or placement group, so its nodes lack %s: remove it", key)
 	case !validKey(key):
 		p.problems.add(field, badKey, key)
 	case key == model.LabelHostname:
@@ -111,7 +120,9 @@ func (p *pool) checkValues(field, key string, values []string) int {
 func (p *pool) addRequirement(field string, r nodepool.Requirement) {
 	out := &pb.Requirement{Key: r.Key, Operator: operators[r.Operator], Values: r.Values}
 	p.Requirements = append(p.Requirements, out)
-	p.checkKey(field+".key", r.Key)
+	if !slices.Contains(reservedOrGrouped, r.Key) || !model.Meets(out, "", false) { // keeping out of them is what Joiner does
+		p.checkKey(field+".key", r.Key)
+	}
 	usable := -1
 	switch out.GetOperator() {
 	case pb.Operator_OPERATOR_UNSPECIFIED:

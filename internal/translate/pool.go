@@ -43,20 +43,23 @@ func newPool(meta metav1.Object, kind pb.PoolKind) *pool {
 }
 
 func (p *pool) finish() *pb.Pool {
-	p.Warnings = p.warnings
+	p.Warnings, p.RequirementsDigest = p.warnings, model.RequirementsDigest(p.GetRequirements())
 	addPoolProblems(p.Pool, p.problems...)
 	return p.Pool
 }
 
 func addPoolProblems(pool *pb.Pool, found ...*pb.Problem) {
 	if len(found) > 0 {
-		pool.Problems, pool.Digests = append(pool.Problems, found...), nil
+		pool.Problems, pool.Digests, pool.RequirementsDigest = append(pool.Problems, found...), nil, ""
 	}
 }
 
 // NodePool translates a NodePool, applies its defaults and validates it. Without a
 // nodeClassRef it names no class, which only an offline plan accepts.
 func NodePool(object *apis.NodePool) *pb.Pool {
+	if ref := object.Spec.Template.Spec.NodeClassRef; ref != nil && foreign(ref.Group, ref.Kind) {
+		return foreignPool(object, ref.Group, ref.Kind)
+	}
 	p, spec := newPool(object, pb.PoolKind_POOL_KIND_NODE_POOL), &object.Spec
 	node := &spec.Template.Spec
 	if spec.Replicas != nil {
@@ -72,6 +75,7 @@ func NodePool(object *apis.NodePool) *pb.Pool {
 		p.addRequirement(item("spec.template.spec.requirements", i), r)
 	}
 	p.Requirements = append(p.Requirements, p.setLabels("spec.template.metadata.labels", spec.Template.Metadata.Labels)...)
+	p.checkClassLabel()
 	p.setAnnotations(spec.Template.Metadata.Annotations)
 	p.Taints = p.taints("spec.template.spec.taints", node.Taints)
 	p.StartupTaints = p.taints("spec.template.spec.startupTaints", node.StartupTaints)
@@ -80,6 +84,29 @@ func NodePool(object *apis.NodePool) *pb.Pool {
 	p.setDisruption(&spec.Disruption)
 	p.Digests = nodePoolDigests(p.Pool, spec.Template.Metadata.Labels)
 	return p.finish()
+}
+
+// foreign reports whether a kind of node class is another controller's. If only the group or the kind differs, that is a slip of the pen.
+func foreign(group, kind string) bool {
+	return group != "" && kind != "" && group != apis.EC2NodeClassKind.Group && kind != apis.EC2NodeClassKind.Kind
+}
+
+// foreignPool holds only a pool's name, and why it is not used.
+func foreignPool(object metav1.Object, group, kind string) *pb.Pool {
+	p := newPool(object, pb.PoolKind_POOL_KIND_NODE_POOL)
+	p.Foreign, p.problems = true, nil
+	p.problems.add("spec.template.spec.nodeClassRef", "names a %.80q of %.80q, so Joiner leaves the pool to that controller", kind, group)
+	return p.finish()
+}
+
+// checkClassLabel warns of a requirement that rules out the pool's own node class.
+func (p *pool) checkClassLabel() {
+	for _, r := range p.GetRequirements() {
+		if r.GetKey() == model.LabelNodeClass && p.GetNodeClass() != "" && !model.Meets(r, p.GetNodeClass(), true) {
+			p.warnings.add("spec.template.spec.nodeClassRef.name", "is %s, but the pool requires %s, so it launches nothing: change one of them",
+				p.GetNodeClass(), model.DescribeRequirement(r))
+		}
+	}
 }
 
 func (p *pool) setClass(ref *nodepool.ClassReference) {

@@ -71,7 +71,7 @@ func TestNodePoolProblems(t *testing.T) {
 		{`weight: 101`, "weight"},
 		{`limits: {cpu: -1}`, "limits.cpu"},
 		{`limits: {nodes: "2.5"}`, "limits.nodes"},
-		{node(`nodeClassRef: {group: eks.amazonaws.com, kind: NodeClass, name: a}`), "template.spec.nodeClassRef.group"},
+		{node(`nodeClassRef: {group: karpenter.k8s.amazon, kind: EC2NodeClass, name: a}`), "template.spec.nodeClassRef.group"},
 		{node(`nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: provisioner/a}`), "template.spec.nodeClassRef.name"},
 		{node(`expireAfter: Never, taints: [{key: "a b", effect: NoSchedule}]`), "template.spec.taints[0].key"},
 		{node(`taints: [{key: a, value: "x,y", effect: NoSchedule}]`), "template.spec.taints[0].value"},
@@ -175,6 +175,18 @@ func TestProvisionerProblems(t *testing.T) {
 func live(t *testing.T, fields string) *unstructured.Unstructured {
 	t.Helper()
 	return read[unstructured.Unstructured](t, `{kind: Any, metadata: {uid: u, name: p, generation: 4}, `+fields+`}`)
+}
+
+func TestAnotherControllersPoolIsForeignWhateverElseItHolds(t *testing.T) {
+	pool := translate.LiveNodePool(live(t, `spec: {weight: heavy, future: 1,
+  template: {spec: {nodeClassRef: {group: eks.amazonaws.com, kind: NodeClass, name: default}}}}`))
+	expectFields(t, pool.GetProblems(), "spec.template.spec.nodeClassRef")
+	if !pool.GetForeign() || pool.GetName() != "p" {
+		t.Errorf("got %v", pool)
+	}
+	if slip := nodePool(t, `template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: NodeClass, name: a}}}`); slip.GetForeign() {
+		t.Error("a misspelt kind would be left without a status")
+	}
 }
 
 func TestLivePools(t *testing.T) {

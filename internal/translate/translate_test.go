@@ -26,7 +26,7 @@ func expect(t *testing.T, got proto.Message, text string) {
 	t.Helper()
 	switch got = proto.Clone(got); object := got.(type) { // their digests have tests of their own
 	case *pb.Pool:
-		object.Digests = nil
+		object.Digests, object.RequirementsDigest = nil, ""
 	case *pb.NodeClass:
 		object.Digests = nil
 	}

@@ -20,6 +20,11 @@ import (
 
 // LiveNodePool is NodePool for an object in a cluster.
 func LiveNodePool(object *unstructured.Unstructured) *pb.Pool {
+	// Another controller's pool may have fields that this release cannot read.
+	ref, _, _ := unstructured.NestedStringMap(object.Object, "spec", "template", "spec", "nodeClassRef")
+	if foreign(ref["group"], ref["kind"]) {
+		return foreignPool(object, ref["group"], ref["kind"])
+	}
 	var typed apis.NodePool
 	unknown, broken := decode(object, &typed.ObjectMeta, &typed.Spec)
 	if broken != nil {

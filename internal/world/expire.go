@@ -46,6 +46,7 @@ func (w *World) expire() {
 	}
 	w.expireBreakers()
 	w.expireMoves()
+	w.expireMeasurements()
 	for name, class := range w.Classes {
 		class.Bans = slices.DeleteFunc(class.Bans, func(b *pb.Ban) bool {
 			return b.GetRememberUntil() == nil || w.past(b.GetRememberUntil())

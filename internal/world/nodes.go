@@ -5,9 +5,6 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// MeasurementKey says whose real size a measurement is.
-type MeasurementKey struct{ NodeClassUID, InstanceType string }
-
 func (w *World) putNode(s *Source, node *pb.Node) {
 	// Names are unique in Kubernetes, so another holder of this one is a delete that was missed.
 	if other := w.nodeByName[node.GetName()]; other != nil && other.GetUid() != node.GetUid() {
@@ -60,6 +57,10 @@ func (w *World) joinNode(node *pb.Node) {
 		instance.Registered, instance.PodsChangedAt, instance.RoomFreedAt = true, w.now(), w.now()
 		w.changed(KindInstance, node.GetInstanceId())
 	}
+	offering := instance.GetInstance().GetOffering()
+	if price := model.ListedPrice(w.Types[offering.GetInstanceType()], offering); price > 0 {
+		instance.LastPriceMicros = price
+	}
 	w.checkEmpty(node)
 	w.measure(instance, node)
 }
@@ -87,19 +88,4 @@ func (w *World) checkEmpty(node *pb.Node) {
 		instance.EmptySince = w.now()
 	}
 	w.changed(KindInstance, node.GetInstanceId())
-}
-
-// measure keeps a booting node's real size, so that a wrong estimate is bought only once.
-func (w *World) measure(instance *pb.InstanceState, node *pb.Node) {
-	template := w.Boots[instance.GetPlannedId()].GetTemplate()
-	class := w.NodeClasses[template.GetNodeClassUid()]
-	if class == nil || class.GetGeneration() != template.GetNodeClassGeneration() ||
-		!node.GetReady() || node.GetAllocatable().GetMemoryBytes() == 0 {
-		return
-	}
-	key := MeasurementKey{class.GetUid(), instance.GetInstance().GetOffering().GetInstanceType()}
-	w.Measurements[key] = &pb.Measurement{
-		NodeClassUid: key.NodeClassUID, NodeClassGeneration: class.GetGeneration(),
-		InstanceType: key.InstanceType, Allocatable: node.GetAllocatable(),
-	}
 }

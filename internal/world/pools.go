@@ -1,10 +1,6 @@
 package world
 
-import (
-	"maps"
-
-	pb "joiner.sh/joiner/proto/joiner/v1"
-)
+import pb "joiner.sh/joiner/proto/joiner/v1"
 
 func (w *World) putPool(s *Source, pool *pb.Pool) {
 	if old := w.Pools[pool.GetUid()]; old != nil && old.GetGeneration() != pool.GetGeneration() {
@@ -60,10 +56,4 @@ func (w *World) putResolution(resolution *pb.Resolution) {
 	if w.NodeClasses[resolution.GetUid()] != nil || watcher == nil || !watcher.Synced {
 		put(w, nil, KindResolution, w.Resolutions, resolution.GetUid(), resolution)
 	}
-}
-
-func (w *World) forgetMeasurements(classUID string) {
-	maps.DeleteFunc(w.Measurements, func(key MeasurementKey, _ *pb.Measurement) bool {
-		return key.NodeClassUID == classUID
-	})
 }

@@ -714,10 +714,12 @@ type InstanceState struct {
 	// What those moves were for. It is unset if it was the steward that called them off.
 	SetbackReason RetirementReason `protobuf:"varint,20,opt,name=setback_reason,json=setbackReason,proto3,enum=joiner.v1.RetirementReason" json:"setback_reason,omitempty"`
 	// When its pool was deleted, and the terminationGracePeriod that the pool had.
-	OrphanedAt    *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=orphaned_at,json=orphanedAt,proto3" json:"orphaned_at,omitempty"`
-	GracePeriod   *durationpb.Duration   `protobuf:"bytes,22,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	OrphanedAt  *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=orphaned_at,json=orphanedAt,proto3" json:"orphaned_at,omitempty"`
+	GracePeriod *durationpb.Duration   `protobuf:"bytes,22,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
+	// Its offering's price when the world last heard of it or its node, in case the offering stops being sold.
+	LastPriceMicros int64 `protobuf:"varint,50,opt,name=last_price_micros,json=lastPriceMicros,proto3" json:"last_price_micros,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *InstanceState) Reset() {
@@ -902,6 +904,13 @@ func (x *InstanceState) GetGracePeriod() *durationpb.Duration {
 		return x.GracePeriod
 	}
 	return nil
+}
+
+func (x *InstanceState) GetLastPriceMicros() int64 {
+	if x != nil {
+		return x.LastPriceMicros
+	}
+	return 0
 }
 
 // MoveState is a move that has not ended.
@@ -1427,8 +1436,12 @@ type Measurement struct {
 	NodeClassGeneration int64                  `protobuf:"varint,2,opt,name=node_class_generation,json=nodeClassGeneration,proto3" json:"node_class_generation,omitempty"`
 	InstanceType        string                 `protobuf:"bytes,3,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
 	Allocatable         *Resources             `protobuf:"bytes,4,opt,name=allocatable,proto3" json:"allocatable,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// What it shows to be less than the estimate holds only for this image, and until it has lapsed.
+	ImageId       string                 `protobuf:"bytes,50,opt,name=image_id,json=imageId,proto3" json:"image_id,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,51,opt,name=until,proto3" json:"until,omitempty"`
+	Lapsed        bool                   `protobuf:"varint,52,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Measurement) Reset() {
@@ -1487,6 +1500,27 @@ func (x *Measurement) GetAllocatable() *Resources {
 		return x.Allocatable
 	}
 	return nil
+}
+
+func (x *Measurement) GetImageId() string {
+	if x != nil {
+		return x.ImageId
+	}
+	return ""
+}
+
+func (x *Measurement) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Measurement) GetLapsed() bool {
+	if x != nil {
+		return x.Lapsed
+	}
+	return false
 }
 
 var File_joiner_v1_checkpoint_proto protoreflect.FileDescriptor
@@ -1566,7 +1600,7 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x19\n" +
 	"\bround_id\x18\x06 \x01(\tR\aroundId\x12\x16\n" +
 	"\x06lacked\x18\a \x01(\tR\x06lacked\x12\x17\n" +
-	"\amove_id\x18\b \x01(\tR\x06moveId\"\xf4\a\n" +
+	"\amove_id\x18\b \x01(\tR\x06moveId\"\xa0\b\n" +
 	"\rInstanceState\x12/\n" +
 	"\binstance\x18\x01 \x01(\v2\x13.joiner.v1.InstanceR\binstance\x12\x1d\n" +
 	"\n" +
@@ -1599,7 +1633,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x0esetback_reason\x18\x14 \x01(\x0e2\x1b.joiner.v1.RetirementReasonR\rsetbackReason\x12;\n" +
 	"\vorphaned_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"orphanedAt\x12<\n" +
-	"\fgrace_period\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\"\xf1\x02\n" +
+	"\fgrace_period\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\x12*\n" +
+	"\x11last_price_micros\x182 \x01(\x03R\x0flastPriceMicros\"\xf1\x02\n" +
 	"\tMoveState\x12#\n" +
 	"\x04move\x18\x01 \x01(\v2\x0f.joiner.v1.MoveR\x04move\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -1651,12 +1686,15 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"counted_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcountedAt\x12*\n" +
 	"\x05pause\x18\a \x01(\v2\x14.joiner.v1.PoolPauseR\x05pause\x128\n" +
 	"\n" +
-	"paused_for\x18\b \x01(\v2\x19.google.protobuf.DurationR\tpausedFor\"\xc4\x01\n" +
+	"paused_for\x18\b \x01(\v2\x19.google.protobuf.DurationR\tpausedFor\"\xa9\x02\n" +
 	"\vMeasurement\x12$\n" +
 	"\x0enode_class_uid\x18\x01 \x01(\tR\fnodeClassUid\x122\n" +
 	"\x15node_class_generation\x18\x02 \x01(\x03R\x13nodeClassGeneration\x12#\n" +
 	"\rinstance_type\x18\x03 \x01(\tR\finstanceType\x126\n" +
-	"\vallocatable\x18\x04 \x01(\v2\x14.joiner.v1.ResourcesR\vallocatableB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
+	"\vallocatable\x18\x04 \x01(\v2\x14.joiner.v1.ResourcesR\vallocatable\x12\x19\n" +
+	"\bimage_id\x182 \x01(\tR\aimageId\x120\n" +
+	"\x05until\x183 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
+	"\x06lapsed\x184 \x01(\bR\x06lapsedB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
 
 var (
 	file_joiner_v1_checkpoint_proto_rawDescOnce sync.Once
@@ -1785,11 +1823,12 @@ var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
 	46, // 61: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
 	41, // 62: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
 	43, // 63: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	14, // 64: joiner.v1.Measurement.until:type_name -> google.protobuf.Timestamp
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_checkpoint_proto_init() }

@@ -149,9 +149,13 @@ type Pool struct {
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// A digest of each field that is fixed at launch, by the field's name. A node has drifted if it has
 	// another digest under the same name, so a release that digests a field differently must rename it.
-	Digests       map[string]string `protobuf:"bytes,18,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Digests map[string]string `protobuf:"bytes,18,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its nodeClassRef names another controller's kind of class, so Joiner leaves it alone. Its one problem says so.
+	Foreign bool `protobuf:"varint,50,opt,name=foreign,proto3" json:"foreign,omitempty"`
+	// What its nodes keep of its requirements, so that only a requirement that is new to a node can drift it.
+	RequirementsDigest string `protobuf:"bytes,51,opt,name=requirements_digest,json=requirementsDigest,proto3" json:"requirements_digest,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Pool) Reset() {
@@ -308,6 +312,20 @@ func (x *Pool) GetDigests() map[string]string {
 		return x.Digests
 	}
 	return nil
+}
+
+func (x *Pool) GetForeign() bool {
+	if x != nil {
+		return x.Foreign
+	}
+	return false
+}
+
+func (x *Pool) GetRequirementsDigest() string {
+	if x != nil {
+		return x.RequirementsDigest
+	}
+	return ""
 }
 
 type Disruption struct {
@@ -473,7 +491,7 @@ var File_joiner_v1_pool_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_pool_proto_rawDesc = "" +
 	"\n" +
-	"\x14joiner/v1/pool.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\x91\b\n" +
+	"\x14joiner/v1/pool.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xdc\b\n" +
 	"\x04Pool\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12'\n" +
@@ -499,7 +517,9 @@ const file_joiner_v1_pool_proto_rawDesc = "" +
 	"\bdeleting\x18\x10 \x01(\bR\bdeleting\x129\n" +
 	"\n" +
 	"created_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x126\n" +
-	"\adigests\x18\x12 \x03(\v2\x1c.joiner.v1.Pool.DigestsEntryR\adigests\x1a9\n" +
+	"\adigests\x18\x12 \x03(\v2\x1c.joiner.v1.Pool.DigestsEntryR\adigests\x12\x18\n" +
+	"\aforeign\x182 \x01(\bR\aforeign\x12/\n" +
+	"\x13requirements_digest\x183 \x01(\tR\x12requirementsDigest\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

@@ -228,7 +228,9 @@ type Requirement struct {
 	Operator Operator               `protobuf:"varint,2,opt,name=operator,proto3,enum=joiner.v1.Operator" json:"operator,omitempty"`
 	Values   []string               `protobuf:"bytes,3,rep,name=values,proto3" json:"values,omitempty"`
 	// In a pool: how many values of the key a launch must leave EC2 to choose from.
-	MinValues     int32 `protobuf:"varint,4,opt,name=min_values,json=minValues,proto3" json:"min_values,omitempty"`
+	MinValues int32 `protobuf:"varint,4,opt,name=min_values,json=minValues,proto3" json:"min_values,omitempty"`
+	// Why kube-scheduler cannot parse it, and so lets it match nothing. Its operator is then unspecified.
+	Invalid       string `protobuf:"bytes,50,opt,name=invalid,proto3" json:"invalid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +291,13 @@ func (x *Requirement) GetMinValues() int32 {
 		return x.MinValues
 	}
 	return 0
+}
+
+func (x *Requirement) GetInvalid() string {
+	if x != nil {
+		return x.Invalid
+	}
+	return ""
 }
 
 // Selector matches labels that meet all its requirements. An absent selector
@@ -635,13 +644,14 @@ const file_joiner_v1_rules_proto_rawDesc = "" +
 	"\bextended\x18\x05 \x03(\v2\".joiner.v1.Resources.ExtendedEntryR\bextended\x1a;\n" +
 	"\rExtendedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x87\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xa1\x01\n" +
 	"\vRequirement\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\boperator\x18\x02 \x01(\x0e2\x13.joiner.v1.OperatorR\boperator\x12\x16\n" +
 	"\x06values\x18\x03 \x03(\tR\x06values\x12\x1d\n" +
 	"\n" +
-	"min_values\x18\x04 \x01(\x05R\tminValues\"F\n" +
+	"min_values\x18\x04 \x01(\x05R\tminValues\x12\x18\n" +
+	"\ainvalid\x182 \x01(\tR\ainvalid\"F\n" +
 	"\bSelector\x12:\n" +
 	"\frequirements\x18\x01 \x03(\v2\x16.joiner.v1.RequirementR\frequirements\"j\n" +
 	"\bNodeTerm\x12.\n" +

@@ -1,0 +1,62 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Price returns an offering's current price, or 0 if it is no longer sold.
+func Price(w *world.World, offering *pb.Offering) int64 {
+	return model.ListedPrice(w.Types[offering.GetInstanceType()], offering)
+}
+
+// InstancePrice returns what an instance costs. One whose offering is no longer sold is still billed,
+// so it has its last price, or failing that an estimate.
+func InstancePrice(w *world.World, state *pb.InstanceState) int64 {
+	offering := state.GetInstance().GetOffering()
+	if price := cmp.Or(Price(w, offering), state.GetLastPriceMicros()); price > 0 {
+		return price
+	}
+	return estimate(w, offering, w.NodeOf(state.GetInstance().GetId()))
+}
+
+// nodePrice is InstancePrice for a node that is not Joiner's.
+func nodePrice(w *world.World, node *pb.Node) int64 {
+	offering := NodeOffering(node)
+	if price := Price(w, offering); price > 0 {
+		return price
+	}
+	return estimate(w, offering, node)
+}
+
+// estimate goes by the type's price elsewhere, or else by the node's CPUs at the median price of a CPU.
+func estimate(w *world.World, offering *pb.Offering, node *pb.Node) int64 {
+	dearest := func(t *pb.InstanceType) int64 {
+		var alike, others int64
+		for _, price := range t.GetPrices() {
+			if others = max(others, price.GetMicros()); price.GetCapacityType() == offering.GetCapacityType() {
+				alike = max(alike, price.GetMicros())
+			}
+		}
+		return cmp.Or(alike, others)
+	}
+	if price := dearest(w.Types[offering.GetInstanceType()]); price > 0 {
+		return price
+	}
+	var perCPU []int64
+	for _, t := range w.Types {
+		if price := dearest(t); price > 0 && t.GetVcpus() > 0 {
+			perCPU = append(perCPU, price/int64(t.GetVcpus()))
+		}
+	}
+	if len(perCPU) == 0 {
+		return 0
+	}
+	slices.Sort(perCPU)
+	const mostCPUs = 1 << 16 // a Node can claim any number, and the product must not wrap round
+	return perCPU[len(perCPU)/2] * min(node.GetCapacity().GetCpuMilli()/1000, mostCPUs)
+}

@@ -1,0 +1,58 @@
+package world
+
+import (
+	"maps"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// A type that is believed too small is not bought, so nothing but time can correct that belief.
+const rememberShortfall = 6 * time.Hour
+
+// MeasurementKey says whose real size a measurement is.
+type MeasurementKey struct{ NodeClassUID, InstanceType string }
+
+// measure keeps a booting node's real size, so that a wrong estimate is not bought again and again.
+func (w *World) measure(instance *pb.InstanceState, node *pb.Node) {
+	template := w.Boots[instance.GetPlannedId()].GetTemplate()
+	class := w.NodeClasses[template.GetNodeClassUid()]
+	if class == nil || class.GetGeneration() != template.GetNodeClassGeneration() ||
+		!node.GetReady() || node.GetAllocatable().GetMemoryBytes() == 0 {
+		return
+	}
+	key := MeasurementKey{class.GetUid(), instance.GetInstance().GetOffering().GetInstanceType()}
+	image := instance.GetInstance().GetImageId()
+	if image == "" { // EC2 has not listed it yet
+		image = model.ImageFor(w.Resolutions[class.GetUid()], w.Types[key.InstanceType]).GetId()
+	}
+	w.Measurements[key] = &pb.Measurement{
+		NodeClassUid: key.NodeClassUID, NodeClassGeneration: class.GetGeneration(), InstanceType: key.InstanceType,
+		Allocatable: node.GetAllocatable(), ImageId: image, Until: timestamppb.New(w.Time.Add(rememberShortfall)),
+	}
+}
+
+func (w *World) expireMeasurements() {
+	for key, old := range w.Measurements {
+		if old.GetLapsed() || old.GetUntil() != nil && !w.past(old.GetUntil()) {
+			continue
+		}
+		m := proto.CloneOf(old) // copies of the world share it
+		if w.Measurements[key] = m; m.GetUntil() == nil {
+			m.Until = timestamppb.New(w.Time.Add(rememberShortfall)) // the first release saved it
+			continue
+		}
+		m.Lapsed = true
+		w.changed(KindResolution, key.NodeClassUID)
+	}
+}
+
+func (w *World) forgetMeasurements(classUID string) {
+	maps.DeleteFunc(w.Measurements, func(key MeasurementKey, _ *pb.Measurement) bool {
+		return key.NodeClassUID == classUID
+	})
+}
