@@ -25,7 +25,7 @@ func al2(n Node) ([]byte, error) {
 		args[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 	}
 	script := "#!/bin/bash\nset -e\n/etc/eks/bootstrap.sh " + strings.Join(args, " ") + "\n"
-	return archive(n.Class.GetUserData(), newPart(typeScript, []byte(script)))
+	return archive(n.userData(), newPart(typeScript, []byte(script)))
 }
 
 func kubeletFlags(k kubeletConfig, labels map[string]string) string {

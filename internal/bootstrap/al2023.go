@@ -79,5 +79,5 @@ func al2023(n Node) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return archive(n.Class.GetUserData(), newPart(typeNodeConfig, document))
+	return archive(n.userData(), newPart(typeNodeConfig, document))
 }

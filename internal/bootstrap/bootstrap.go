@@ -39,7 +39,7 @@ type Node struct {
 }
 
 // UserData returns the class's user data merged with Joiner's, whose settings win.
-// The same node always gives the same bytes. A Custom class's user data is left as it is.
+// The same node always gives the same bytes. Nothing is added to a Custom class's.
 func UserData(n Node) ([]byte, error) {
 	data, err := encode(n)
 	if err == nil && len(data) > MaxBytes {
@@ -48,10 +48,15 @@ func UserData(n Node) ([]byte, error) {
 	return data, err
 }
 
+// userData is the class's, less the byte order mark and the carriage returns of an editor on Windows, which break a script.
+func (n Node) userData() string {
+	return strings.ReplaceAll(strings.TrimPrefix(n.Class.GetUserData(), "\ufeff"), "\r\n", "\n")
+}
+
 func encode(n Node) ([]byte, error) {
 	family := n.Class.GetFamily()
 	if family == pb.ImageFamily_IMAGE_FAMILY_CUSTOM {
-		return []byte(n.Class.GetUserData()), nil
+		return []byte(n.userData()), nil
 	}
 	if err := errors.Join(n.Cluster.Check(), CheckKubelet(n.Class.GetKubelet()), checkTemplate(n.Template)); err != nil {
 		return nil, err

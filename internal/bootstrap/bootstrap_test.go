@@ -194,3 +194,24 @@ func TestErrorsDoNotQuoteUserData(t *testing.T) {
 		}
 	}
 }
+
+func TestUserDataSavedOnWindowsIsTheSame(t *testing.T) {
+	for _, c := range []struct {
+		family   pb.ImageFamily
+		userData string
+	}{
+		{familyAL2023, "#!/bin/bash\necho hi\n"},
+		{familyAL2023, "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n"},
+		{familyAL2, "echo one\necho two\n"},
+		{familyAL2, "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/x-shellscript\n\n#!/bin/bash\necho hi\n\n--b--\n"},
+		{familyBottlerocket, "[settings]\nmotd = '''\none\ntwo'''\n"},
+		{pb.ImageFamily_IMAGE_FAMILY_CUSTOM, "#!/bin/bash\necho hi\n"},
+	} {
+		want, crlf := mustEncode(t, node(c.family, c.userData)), strings.ReplaceAll(c.userData, "\n", "\r\n")
+		for _, saved := range []string{crlf, "\ufeff" + crlf} {
+			if got, err := UserData(node(c.family, saved)); !bytes.Equal(got, want) {
+				t.Errorf("%s turned %q into %q: %v", c.family, saved, got, err)
+			}
+		}
+	}
+}

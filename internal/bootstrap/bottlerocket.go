@@ -14,7 +14,7 @@ func bottlerocket(n Node) ([]byte, error) {
 	// This is only a default, so the user's settings are laid over it, and ours over theirs.
 	merged := table{"settings": table{"kubernetes": table{"cluster-dns-ip": n.Cluster.dns()}}}
 	theirs := table{}
-	if err := toml.Unmarshal([]byte(n.Class.GetUserData()), &theirs); err != nil {
+	if err := toml.Unmarshal([]byte(n.userData()), &theirs); err != nil {
 		// The parser's error quotes the user data, which may hold secrets.
 		where := "that no key or table is defined twice"
 		var syntax *toml.DecodeError

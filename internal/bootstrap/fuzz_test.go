@@ -25,7 +25,7 @@ func FuzzArchive(f *testing.F) {
 			if _, err := UserData(node(family, userData)); err != nil {
 				continue
 			}
-			want, err := userParts(userData)
+			want, err := userParts(node(family, userData).userData())
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -72,7 +72,7 @@ func FuzzBottlerocket(f *testing.F) {
 				t.Errorf("Joiner's %s is %v, want %v", path, got, want)
 			}
 		})
-		eachSetting(parse(t, []byte(userData)), merged, "", func(path string, _, got reflect.Value) {
+		eachSetting(parse(t, []byte(n.userData())), merged, "", func(path string, _, got reflect.Value) {
 			if !got.IsValid() {
 				t.Errorf("the user's %s is lost", path)
 			}
