@@ -26,7 +26,7 @@ Parameters:
   DoctorPrincipalArn:
     Type: String
     Default: ""
-    Description: A user or role that may assume the launcher's role, to run joiner doctor as it
+    Description: The IAM ARN of a user or role, not of an assumed session, that may assume the launcher's role to run joiner doctor
 
 Conditions:
   UsesPodIdentity: !Equals [!Ref OidcProvider, ""]
@@ -49,6 +49,15 @@ Resources:
         - !Sub arn:${AWS::Partition}:iam::aws:policy/AmazonEKSWorkerNodePolicy
         - !Sub arn:${AWS::Partition}:iam::aws:policy/AmazonEKS_CNI_Policy
         - !Sub arn:${AWS::Partition}:iam::aws:policy/AmazonEC2ContainerRegistryPullOnly
+      Policies:
+        # The VPC CNI needs this in an IPv6 cluster. Its managed policy has all the rest.
+        - PolicyName: AssignIpv6Addresses
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ec2:AssignIpv6Addresses
+                Resource: !Sub arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*
 
   NodeAccess:
     Type: AWS::EKS::AccessEntry

@@ -139,3 +139,23 @@ func TestThePolicyKeepsToItsOwnCluster(t *testing.T) {
 		t.Errorf("a class with another role has the problems %v", problems)
 	}
 }
+
+// AWS's managed policy for the VPC CNI covers IPv4 alone.
+func TestNodesMayAssignIPv6Addresses(t *testing.T) {
+	text, err := os.ReadFile("../../deploy/cloudformation/joiner.yaml")
+	var template struct {
+		Resources struct {
+			NodeRole struct {
+				Properties struct {
+					Policies []struct{ PolicyDocument control.Policy }
+				}
+			}
+		}
+	}
+	if err := errors.Join(err, yaml.Unmarshal(text, &template)); err != nil {
+		t.Fatal(err)
+	}
+	if policies := template.Resources.NodeRole.Properties.Policies; len(policies) == 0 || !slices.Contains(actionsOf(policies[0].PolicyDocument), "ec2:AssignIpv6Addresses") {
+		t.Errorf("the node role has the policies %+v", policies)
+	}
+}
