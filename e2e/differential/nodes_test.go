@@ -53,7 +53,7 @@ func (r *round) bareNode(name, pool string, t *pb.InstanceType) (*corev1.Node, *
 		}
 		node.Status.Allocatable[corev1.ResourceName(name)] = *quantity
 	}
-	return node, csiNode(name, t.GetEbsVolumes())
+	return node, csiNode(name, int32(r.sizer(pool).EBSVolumes(t)))
 }
 
 // launched returns the node that an offering of a launch becomes, once its startup taints are gone.

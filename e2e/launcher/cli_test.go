@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"joiner.sh/joiner/e2e/ec2sim"
 	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/internal/bus"
 	"joiner.sh/joiner/internal/catalog"
@@ -52,14 +53,14 @@ func TestCatalogWritesWhatPlanReads(t *testing.T) {
 }
 
 // kubernetesWith returns a kubeconfig for a server with one pool, one class and no Provisioner CRD.
-func kubernetesWith(t *testing.T, subnetTag string) string {
+func kubernetesWith(t *testing.T, subnetTag string, fields ...string) string {
 	list := `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "Any", "metadata": {"name": "default"}, "spec": %s}]}`
 	objects := map[string]string{
 		"/api/v1/namespaces/kube-system":   `{"apiVersion": "v1", "kind": "Namespace"}`,
 		"/apis/karpenter.sh/v1/nodeclaims": `{"apiVersion": "v1", "kind": "List", "items": []}`,
 		"/apis/karpenter.sh/v1/nodepools": fmt.Sprintf(list,
 			`{"template": {"spec": {"nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}}}}`),
-		"/apis/karpenter.k8s.aws/v1/ec2nodeclasses": fmt.Sprintf(list, `{"role": "node", "amiSelectorTerms": [{"alias": "al2023@latest"}],
+		"/apis/karpenter.k8s.aws/v1/ec2nodeclasses": fmt.Sprintf(list, `{`+strings.Join(append(fields, `"role": "node"`), ", ")+`, "amiSelectorTerms": [{"alias": "al2023@latest"}],
 			"subnetSelectorTerms": [{"tags": {"`+subnetTag+`": "test"}}], "securityGroupSelectorTerms": [{"tags": {"karpenter.sh/discovery": "test"}}]}`),
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -125,5 +126,43 @@ func TestDoctorFindsWhatIsWrongAndChangesNothing(t *testing.T) {
 	}
 	if len(r.live()) != 1 || done("CreateLaunchTemplate") != 1 || done("DeleteLaunchTemplate")+done("CreateInstanceProfile") > 0 {
 		t.Errorf("it changed something: %+v", r.calls(""))
+	}
+}
+
+func TestDoctorTriesTheClassAsItWouldBeLaunched(t *testing.T) {
+	r := newRig(newAccount(t, func(c *ec2sim.Config) {
+		c.Cloud.Catalog = slices.DeleteFunc(c.Cloud.Catalog, func(row catalog.InstanceType) bool { return !strings.HasPrefix(row.Name, "c6i.") })
+	}))
+	r.edit(func(c *pb.NodeClass) { c.Tags = map[string]string{"team": "web"} })
+	r.request("l1", 1, spot, "c6i.large")
+	r.launched("l1")
+	// The organisation insists on a tag.
+	policy := shippedPolicy(r.account)
+	for _, statement := range policy.Statement {
+		if statement.Sid == "CreateOnlyWithTheClustersTag" {
+			statement.Condition["StringEquals"]["aws:RequestTag/team"] = []string{"web"}
+		}
+	}
+	r.check(r.sim.SetPolicy(t.Context(), policy))
+	const tagged = `"tags": {"team": "web"}`
+	for fields, want := range map[string][]string{
+		tagged:       nil,
+		`"tags": {}`: {"ec2:RunInstances: denied", "ec2:CreateFleet: denied"},
+		tagged + `, "blockDeviceMappings": [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": "8Gi"}}]`: {"ec2:RunInstances: InvalidBlockDeviceMapping"},
+	} {
+		_, stdout, _ := r.joiner("doctor", "-o", "json", "--cluster", "test", "--nats-url", r.nats.Config().URL,
+			"--kubeconfig", kubernetesWith(t, "karpenter.sh/discovery", fields))
+		var report struct{ Checks []doctor.Check }
+		r.check(json.Unmarshal([]byte(stdout), &report))
+		var got []string
+		for _, check := range report.Checks {
+			if action, ofClass := strings.CutPrefix(check.Name, "EC2NodeClass default: "); ofClass && check.Status == doctor.Failed {
+				cause, _, _ := strings.Cut(check.Detail, ":")
+				got = append(got, action+": "+cause)
+			}
+		}
+		if !slices.Equal(got, want) || !strings.Contains(stdout, "default: ec2:CreateFleet") {
+			t.Errorf("with %s got %q, want %q", fields, got, want)
+		}
 	}
 }

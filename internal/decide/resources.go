@@ -69,7 +69,7 @@ func (m *market) measurePart(p *pool, part set) {
 		t := m.typeIndex(o)
 		if rooms[t] == nil {
 			allocatable := p.Allocatable(m.types[t])
-			rooms[t] = r.vector(allocatable, int64(m.types[t].GetEbsVolumes()))
+			rooms[t] = r.vector(allocatable, p.EBSVolumes(m.types[t]))
 			for d := range rooms[t] {
 				rooms[t][d] = max(rooms[t][d]-overhead[d], 0)
 				r.levels[d] = append(r.levels[d], rooms[t][d])

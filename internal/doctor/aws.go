@@ -3,7 +3,7 @@ package doctor
 import (
 	"context"
 	"path"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -16,7 +16,6 @@ import (
 
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/nodeclass"
-	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 const fixPolicy = "allow it to the launcher's role, as deploy/cloudformation/joiner.yaml does"
@@ -25,6 +24,7 @@ const fixPolicy = "allow it to the launcher's role, as deploy/cloudformation/joi
 type awsExam struct {
 	*exam
 	*nodeclass.Account
+	offered func() ([]nodeclass.Offered, error)
 }
 
 func (e *exam) aws(ctx context.Context, classes []class) {
@@ -47,12 +47,13 @@ func (e *exam) aws(ctx context.Context, classes []class) {
 		return
 	}
 	e.ok("AWS", "checking as %s in %s", aws.ToString(identity.Arn), config.Region)
-	a := awsExam{e, nodeclass.NewAccount(config)}
+	account := nodeclass.NewAccount(config)
+	a := awsExam{e, account, sync.OnceValues(func() ([]nodeclass.Offered, error) { return account.Offered(ctx) })}
 	a.discovery(ctx)
 	a.queue(ctx)
-	template := a.upkeep(ctx)
+	templates := a.upkeep(ctx)
 	for _, c := range classes {
-		a.class(ctx, c, template)
+		a.class(ctx, c, templates)
 	}
 }
 
@@ -103,28 +104,20 @@ func (a awsExam) queue(ctx context.Context) {
 	a.permitted("sqs:GetQueueUrl", errorOf(a.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new(path.Base(a.Queue))})))
 }
 
-func (a awsExam) tagged(kinds ...types.ResourceType) []types.TagSpecification {
-	var specifications []types.TagSpecification
-	for _, kind := range kinds {
-		specifications = append(specifications, types.TagSpecification{
-			ResourceType: kind, Tags: []types.Tag{{Key: new(model.TagCluster), Value: &a.cluster}},
-		})
-	}
-	return specifications
-}
-
-// upkeep checks the calls on templates and instances, and returns the name of one of Joiner's templates, or nil.
+// upkeep checks the calls on templates and instances, and returns Joiner's templates.
 // A dry run needs something real to be about, so some wait for the first launch.
-func (a awsExam) upkeep(ctx context.Context) (template *string) {
+func (a awsExam) upkeep(ctx context.Context) []types.LaunchTemplate {
 	dry, own := new(true), []types.Filter{{Name: new("tag:" + model.TagCluster), Values: []string{a.cluster}}}
 	a.permitted("ec2:CreateLaunchTemplate", errorOf(a.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
-		DryRun: dry, LaunchTemplateName: new("joiner/" + a.cluster + "/doctor"), TagSpecifications: a.tagged(types.ResourceTypeLaunchTemplate),
+		DryRun: dry, LaunchTemplateName: new(nodeclass.TemplatePrefix(a.cluster) + "doctor"),
+		TagSpecifications:  nodeclass.Tagged(map[string]string{model.TagCluster: a.cluster}, types.ResourceTypeLaunchTemplate),
 		LaunchTemplateData: &types.RequestLaunchTemplateData{Monitoring: &types.LaunchTemplatesMonitoringRequest{Enabled: new(false)}},
 	})))
 
-	templates, err := a.EC2.DescribeLaunchTemplates(ctx, &ec2.DescribeLaunchTemplatesInput{Filters: own})
-	if a.permitted("ec2:DescribeLaunchTemplates", err); err == nil && len(templates.LaunchTemplates) > 0 {
-		template = templates.LaunchTemplates[0].LaunchTemplateName
+	templates, err := nodeclass.All(ctx, ec2.NewDescribeLaunchTemplatesPaginator(a.EC2, &ec2.DescribeLaunchTemplatesInput{Filters: own}),
+		func(page *ec2.DescribeLaunchTemplatesOutput) []types.LaunchTemplate { return page.LaunchTemplates })
+	if a.permitted("ec2:DescribeLaunchTemplates", err); err == nil && len(templates) > 0 {
+		template := templates[0].LaunchTemplateName
 		a.permitted("ec2:DeleteLaunchTemplate", errorOf(a.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{DryRun: dry, LaunchTemplateName: template})))
 	} else {
 		a.add("ec2:CreateFleet, ec2:DeleteLaunchTemplate", Skipped, "a dry run needs one of Joiner's launch templates", "run this again after a launch")
@@ -139,10 +132,10 @@ func (a awsExam) upkeep(ctx context.Context) (template *string) {
 	} else {
 		a.add("ec2:TerminateInstances", Skipped, "a dry run needs one of Joiner's instances", "run this again after a launch")
 	}
-	return template
+	return templates
 }
 
-func (a awsExam) class(ctx context.Context, c class, template *string) {
+func (a awsExam) class(ctx context.Context, c class, templates []types.LaunchTemplate) {
 	if a.problems(c.object, c.GetProblems()) {
 		return
 	}
@@ -162,41 +155,5 @@ func (a awsExam) class(ctx context.Context, c class, template *string) {
 		a.add(c.object+": ec2:RunInstances", Skipped, "it has a launch template of its own", "")
 		return
 	}
-	a.dryLaunch(ctx, c.object, r, template)
-}
-
-// dryLaunch asks whether an instance of a class could be launched. A fleet needs the same permission.
-func (a awsExam) dryLaunch(ctx context.Context, object string, r *pb.Resolution, template *string) {
-	image, subnet, instanceType := r.GetImages()[0], r.GetSubnets()[0], types.InstanceTypeM5Large
-	if slices.ContainsFunc(image.GetRequirements(), func(r *pb.Requirement) bool { return slices.Contains(r.GetValues(), "arm64") }) {
-		instanceType = types.InstanceTypeM6gLarge
-	}
-	created := []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface}
-	run := &ec2.RunInstancesInput{
-		DryRun: new(true), MinCount: new(int32(1)), MaxCount: new(int32(1)), TagSpecifications: a.tagged(created...),
-		ImageId: new(image.GetId()), SubnetId: new(subnet.GetId()), InstanceType: instanceType,
-		// An organisation's policy may insist on IMDSv2.
-		MetadataOptions: &types.InstanceMetadataOptionsRequest{HttpTokens: types.HttpTokensStateRequired},
-	}
-	for _, group := range r.GetSecurityGroups() {
-		run.SecurityGroupIds = append(run.SecurityGroupIds, group.GetId())
-	}
-	if run.IamInstanceProfile = (&types.IamInstanceProfileSpecification{Name: new(r.GetInstanceProfile())}); r.GetInstanceProfile() == "" {
-		run.IamInstanceProfile = nil
-		a.add(object+": iam:PassRole", Skipped, "the launcher has not yet made its role's instance profile", "see the class's status once the launcher runs")
-	}
-	a.permitted(object+": ec2:RunInstances", errorOf(a.EC2.RunInstances(ctx, run)))
-	if template == nil {
-		return
-	}
-	a.permitted(object+": ec2:CreateFleet", errorOf(a.EC2.CreateFleet(ctx, &ec2.CreateFleetInput{
-		DryRun: new(true), Type: types.FleetTypeInstant, TagSpecifications: a.tagged(append(created, types.ResourceTypeFleet)...),
-		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
-			TotalTargetCapacity: new(int32(1)), DefaultTargetCapacityType: types.DefaultTargetCapacityTypeOnDemand,
-		},
-		LaunchTemplateConfigs: []types.FleetLaunchTemplateConfigRequest{{
-			LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: template, Version: new("1")},
-			Overrides:                   []types.FleetLaunchTemplateOverridesRequest{{ImageId: run.ImageId, SubnetId: run.SubnetId, InstanceType: instanceType}},
-		}},
-	})))
+	a.dryLaunch(ctx, c, resolved, templates)
 }

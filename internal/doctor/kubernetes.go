@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +22,7 @@ import (
 type class struct {
 	object string
 	*pb.NodeClass
+	pools []*pb.Pool // that use it
 }
 
 func (e *exam) kubernetes(ctx context.Context) []class {
@@ -46,30 +48,28 @@ func (e *exam) kubernetes(ctx context.Context) []class {
 	var classes []class
 	pools := e.list(ctx, client, apis.NodePools, Failed)
 	for _, object := range e.list(ctx, client, apis.EC2NodeClasses, Failed) {
-		classes = append(classes, class{"EC2NodeClass " + object.GetName(), translate.LiveNodeClass(&object)})
+		classes = append(classes, class{object: "EC2NodeClass " + object.GetName(), NodeClass: translate.LiveNodeClass(&object)})
 	}
 	provisioners := e.list(ctx, client, apis.Provisioners, Warning)
 	e.list(ctx, client, apis.NodeClaims, Warning)
-	named := map[string]bool{}
-	for _, c := range classes {
-		named[c.GetName()] = true
-	}
 	for _, object := range pools {
 		name, pool := "NodePool "+object.GetName(), translate.LiveNodePool(&object)
+		named := slices.IndexFunc(classes, func(c class) bool { return c.GetName() == pool.GetNodeClass() })
 		switch {
 		case pool.GetForeign():
 			e.ok(name, "it is not used: "+model.DescribeProblem(pool.GetProblems()[0]))
 		case e.problems(name, pool.GetProblems()):
-		case !named[pool.GetNodeClass()]:
+		case named < 0:
 			e.add(name, Failed, fmt.Sprintf("there is no EC2NodeClass %q", pool.GetNodeClass()), "create it, or name another")
 		default:
+			classes[named].pools = append(classes[named].pools, pool)
 			e.ok(name, "it is valid")
 		}
 	}
 	for _, object := range provisioners {
 		name := "Provisioner " + object.GetName()
 		if pool, provider := translate.LiveProvisioner(&object); !e.problems(name, pool.GetProblems()) {
-			classes = append(classes, class{name, provider})
+			classes = append(classes, class{name, provider, []*pb.Pool{pool}})
 		}
 	}
 	if len(pools)+len(provisioners) == 0 {

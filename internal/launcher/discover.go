@@ -17,7 +17,8 @@ type classState struct {
 	job        job
 	resolved   nodeclass.Resolved // empty until AWS has answered
 	// excuse stands in for a resolution meanwhile, so that the class's status says why it waits.
-	excuse *pb.Resolution
+	excuse  *pb.Resolution
+	absence absence
 }
 
 func (c *Core) discover() {

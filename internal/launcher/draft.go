@@ -4,9 +4,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"joiner.sh/joiner/internal/bootstrap"
 	"joiner.sh/joiner/internal/model"
@@ -17,8 +18,9 @@ import (
 
 // The dearest offerings are left out of a call that would exceed these.
 const (
-	maxTemplates = 50   // EC2's limit
-	maxOverrides = 1000 // keeps the call and its marks small enough for an event
+	maxTemplates = 50 // EC2's limit
+	// maxCallBytes is for the encoded request. EC2 states no limit, but is reported to refuse one of about 145 KB.
+	maxCallBytes = 128 << 10
 )
 
 // A draft is a call but for its subnets, which are chosen at the last moment.
@@ -27,13 +29,14 @@ type draft struct {
 	tags   map[string]string
 	groups []*pb.CallTemplate
 	// templates are those that Joiner must create: none, if the class names its own.
-	templates []*template
+	templates []*nodeclass.LaunchTemplate
 }
 
 // A shape is all that a launch template takes from an instance type.
 type shape struct {
 	maxPods       int64
 	efaInterfaces int32
+	disks         int // the index of the first image that needs the same ones
 }
 
 func newDraft(
@@ -46,24 +49,24 @@ func newDraft(
 	if len(launch.GetNodes()) == 0 || model.CapacityTypeName(capacityType(launch)) == "" {
 		return nil, errors.New("the request has no nodes, or no offering with a capacity type")
 	}
-	d := &draft{launch: launch, tags: ownTags(cluster, class)}
-	d.tags[model.TagPool], d.tags[model.TagLaunch] = launch.GetTemplate().GetPool(), launch.GetId()
-	d.tags[model.TagPrefixKubernetes+resolved.Cluster.Name] = "owned"
-	if _, named := d.tags["Name"]; !named {
-		d.tags["Name"] = cluster + "/" + launch.GetTemplate().GetPool()
-	}
+	d := &draft{launch: launch, tags: resolved.InstanceTags(cluster, class, launch.GetTemplate().GetPool(), launch.GetId())}
 
 	sizer := sizing.New(class, resolution.GetNetwork())
+	disks, room := imageDisks(class, resolution.GetImages()), maxCallBytes-fixedBytes(d.tags)
 	byShape, seen := map[shape]*pb.CallTemplate{}, map[[2]string]bool{}
 	for _, offering := range launch.GetOfferings() {
 		t, key := types[offering.GetInstanceType()], [2]string{offering.GetInstanceType(), offering.GetZone()}
-		image := slices.IndexFunc(resolution.GetImages(), func(i *pb.Image) bool { return model.MeetsAll(i.GetRequirements(), t.GetLabels()) })
+		image := sizing.ImageFor(resolution.GetImages(), t)
 		hasSubnet := slices.ContainsFunc(resolution.GetSubnets(), func(s *pb.Subnet) bool { return s.GetZone() == offering.GetZone() })
 		// EC2 refuses the whole call if a type is repeated in a zone.
-		if t == nil || image < 0 || !hasSubnet || seen[key] || len(seen) == maxOverrides {
+		if t == nil || image < 0 || !hasSubnet || seen[key] {
 			continue
 		}
-		var s shape
+		override := &pb.Override{InstanceType: t.GetName(), Zone: offering.GetZone(), ImageId: resolution.GetImages()[image].GetId()}
+		if room < overrideBytes(override)+templateBytes && len(seen) > 0 {
+			break
+		}
+		s := shape{disks: slices.IndexFunc(disks, func(other []*pb.Disk) bool { return sameDisks(other, disks[image]) })}
 		if class.GetLaunchTemplate() == "" && class.GetFamily() != pb.ImageFamily_IMAGE_FAMILY_CUSTOM {
 			s.maxPods = sizer.MaxPods(t)
 		}
@@ -75,15 +78,14 @@ func newDraft(
 				continue
 			}
 			node := bootstrap.Node{Cluster: resolved.Cluster, Class: class, Template: launch.GetTemplate(), MaxPods: s.maxPods}
-			group, err := d.addGroup(cluster, node, resolution, s.efaInterfaces)
+			group, err := d.addGroup(cluster, node, resolution, disks[image], s.efaInterfaces)
 			if err != nil {
 				return nil, err
 			}
-			byShape[s] = group
+			byShape[s], room = group, room-templateBytes
 		}
-		seen[key] = true
-		byShape[s].Overrides = append(byShape[s].Overrides,
-			&pb.Override{InstanceType: t.GetName(), Zone: offering.GetZone(), ImageId: resolution.GetImages()[image].GetId()})
+		seen[key], room = true, room-overrideBytes(override)
+		byShape[s].Overrides = append(byShape[s].Overrides, override)
 	}
 	if len(d.groups) == 0 {
 		return nil, fmt.Errorf("node class %s has no image and subnet for any of the offerings", class.GetName())
@@ -91,15 +93,28 @@ func newDraft(
 	return d, nil
 }
 
-func (d *draft) addGroup(cluster string, node bootstrap.Node, resolution *pb.Resolution, efaInterfaces int32) (*pb.CallTemplate, error) {
+// imageDisks returns the disks that a launch template needs for each image.
+func imageDisks(class *pb.NodeClass, images []*pb.Image) [][]*pb.Disk {
+	disks := make([][]*pb.Disk, len(images))
+	for i, image := range images {
+		disks[i] = sizing.Disks(class, image)
+	}
+	return disks
+}
+
+func sameDisks(a, b []*pb.Disk) bool {
+	return slices.EqualFunc(a, b, func(a, b *pb.Disk) bool { return proto.Equal(a, b) })
+}
+
+func (d *draft) addGroup(cluster string, node bootstrap.Node, resolution *pb.Resolution, disks []*pb.Disk, efaInterfaces int32) (*pb.CallTemplate, error) {
 	group := &pb.CallTemplate{Name: node.Class.GetLaunchTemplate(), Version: "$Default"}
 	if group.GetName() == "" {
-		t, err := newTemplate(cluster, node, resolution, capacityType(d.launch), efaInterfaces)
+		t, err := nodeclass.NewLaunchTemplate(cluster, node, resolution, capacityType(d.launch), disks, efaInterfaces)
 		if err != nil {
 			return nil, err
 		}
 		// A later version would be someone else's edit.
-		group.Name, group.Version = t.name, "1"
+		group.Name, group.Version = t.Name, "1"
 		d.templates = append(d.templates, t)
 	}
 	d.groups = append(d.groups, group)
@@ -135,14 +150,6 @@ func capacityType(launch *pb.Launch) pb.CapacityType {
 		return pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED
 	}
 	return launch.GetOfferings()[0].GetCapacityType()
-}
-
-// ownTags are on everything that Joiner creates for a class.
-func ownTags(cluster string, class *pb.NodeClass) map[string]string {
-	tags := map[string]string{}
-	maps.Copy(tags, class.GetTags())
-	tags[model.TagCluster] = cluster
-	return tags
 }
 
 var validToken = regexp.MustCompile(`^[!-~]{1,64}$`)

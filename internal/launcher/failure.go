@@ -31,7 +31,8 @@ const (
 	misconfigured
 	overQuota
 	unknown
-	staleTemplate
+	// unseen is a launch template or an instance profile that has gone, or is too new for EC2 to know it.
+	unseen
 	passing
 	subnetFull
 	noCapacity
@@ -47,6 +48,8 @@ func (r refused) kind() kind {
 		return unknown
 	case r.where != nil && r.Code == "InvalidFleetConfiguration" && strings.Contains(r.Message, "not supported in your requested Availability Zone"):
 		return notOffered
+	case r.Code == "InvalidParameterValue" && strings.Contains(r.Message, "Invalid IAM Instance Profile"):
+		return unseen
 	default:
 		return kindOf(r.Code)
 	}
@@ -64,7 +67,7 @@ func kindOf(code string) kind {
 	case codeSubnetFull:
 		return subnetFull
 	case "InvalidLaunchTemplateName.NotFoundException", "InvalidLaunchTemplateId.NotFound":
-		return staleTemplate
+		return unseen
 	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded", "InstanceLimitExceeded",
 		"VolumeLimitExceeded", "TargetCapacityLimitExceededException":
 		return overQuota
@@ -83,16 +86,6 @@ func kindOf(code string) kind {
 	}
 }
 
-// everyMarket reports whether a code would be the same for the other capacity type. Otherwise that
-// is left to try: a policy, a missing role or a parameter can break spot alone.
-func everyMarket(code string) bool {
-	subject, _, _ := strings.Cut(code, ".")
-	return code == "AuthFailure" || slices.Contains([]string{
-		"PendingVerification", "Blocked", "InvalidClientTokenId", "InvalidAMIID", "InvalidGroup", "InvalidSubnetID",
-		"InvalidUserData", "InvalidBlockDeviceMapping", "InvalidLaunchTemplateName", "InvalidLaunchTemplateId",
-	}, subject)
-}
-
 // classify turns a call's errors into a failure, whose marks cover what the true cause puts out of reach.
 func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *pb.LaunchFailure {
 	if len(errors) == 0 {
@@ -104,24 +97,23 @@ func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *
 	why := cause.kind()
 	switch why {
 	case unauthorized:
-		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_AUTHORIZATION, poolMarks(state, cause, errors, partial)
+		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_AUTHORIZATION, c.blame(state, cause, errors, partial)
 	case misconfigured:
-		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, poolMarks(state, cause, errors, partial)
+		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, c.blame(state, cause, errors, partial)
 	case unknown:
-		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_UNKNOWN, poolMarks(state, cause, errors, partial)
+		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_UNKNOWN, c.blame(state, cause, errors, partial)
 	case overQuota:
 		failure.Class = pb.FailureClass_FAILURE_CLASS_QUOTA
 		for _, o := range overrides(call) {
 			failure.Marks = append(failure.Marks, &pb.Mark{InstanceType: o.GetInstanceType(), CapacityType: call.GetCapacityType()})
 		}
-	case staleTemplate:
+	case unseen:
 		c.forgetTemplates(call)
-		own := c.world.NodeClasses[launch.GetTemplate().GetNodeClassUid()].GetLaunchTemplate() != ""
-		if own || c.attempts[launch.GetId()].recreated {
-			failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, poolMarks(state, cause, errors, false)
-			break
+		// The call's token may be spent, so it is the next launch that tries again.
+		failure.Class = pb.FailureClass_FAILURE_CLASS_PASSING
+		if !c.stillNew(launch) && !partial {
+			failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, c.blame(state, cause, errors, false)
 		}
-		fallthrough // the call's token may be spent, so the next launch creates them
 	case passing:
 		failure.Class = pb.FailureClass_FAILURE_CLASS_PASSING
 		if c.due(c.throttled.next) { // launches that fail side by side are one failure
@@ -136,25 +128,6 @@ func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *
 		failure.Class = pb.FailureClass_FAILURE_CLASS_PASSING
 	}
 	return failure
-}
-
-// poolMarks keeps a pool from a cause that is likely to be its own. If some instances did launch
-// the pool works, and only the offerings that gave the cause are marked.
-func poolMarks(state *pb.LaunchState, cause refused, errors []refused, partial bool) []*pb.Mark {
-	pool, market := state.GetLaunch().GetTemplate().GetPoolUid(), state.GetCall().GetCapacityType()
-	if everyMarket(cause.Code) {
-		market = pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED
-	}
-	if !partial {
-		return []*pb.Mark{{PoolUid: pool, CapacityType: market}}
-	}
-	var marks []*pb.Mark
-	for _, e := range errors {
-		if e.kind() == cause.kind() {
-			marks = append(marks, &pb.Mark{PoolUid: pool, CapacityType: market, InstanceType: e.where.GetInstanceType(), Zone: e.where.GetZone()})
-		}
-	}
-	return marks
 }
 
 // shortages marks exactly what EC2 had none of, whatever else went wrong.
@@ -197,12 +170,15 @@ func (c *Core) blamePool(launch *pb.Launch, class pb.FailureClass, fault nodecla
 
 // stamp gives a failure's marks its cause and their end.
 func (c *Core) stamp(failure *pb.LaunchFailure) *pb.LaunchFailure {
-	failure.Marks = distinct(failure.GetMarks())
+	failure.Code, failure.Marks = briefCode(failure.GetCode()), distinct(failure.GetMarks())
 	for _, mark := range failure.GetMarks() {
 		mark.Class, mark.Code, mark.Until = failure.GetClass(), failure.GetCode(), timestamppb.New(c.now.Add(c.UnavailableFor))
 	}
 	return failure
 }
+
+// briefCode bounds an error's code, which each of a failure's marks repeats.
+func briefCode(code string) string { return strings.ToValidUTF8(code[:min(len(code), 100)], "") }
 
 // distinct keeps the first mark of each scope.
 func distinct(marks []*pb.Mark) []*pb.Mark {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/nodeclass"
@@ -14,8 +15,8 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// This many instances keep an event far below NATS' limit on a message.
-const instancesPerEvent = 1000
+// instanceBytes bounds the instances in one event, to keep it far below NATS' limit on a message.
+const instanceBytes = 256 << 10
 
 // An attempt is this term's work on one open launch.
 type attempt struct {
@@ -23,10 +24,9 @@ type attempt struct {
 	// failingSince is when EC2 began to answer its call with server errors.
 	failingSince time.Time
 	// draft is nil if an earlier term logged the call.
-	draft     *draft
-	job       job
-	recreated bool // its templates, which had gone
-	answered  bool // its instances have been published
+	draft    *draft
+	job      job
+	answered bool // its instances have been published
 }
 
 // launch moves each open launch on by one stage: templates, the logged call, the call itself.
@@ -56,7 +56,7 @@ func (c *Core) launch() {
 		}
 		count := len(launch.GetNodes())
 		d := c.prepare(state)
-		if d == nil {
+		if d == nil || !c.due(c.classes[launch.GetTemplate().GetNodeClassUid()].absence.hold.next) {
 			continue
 		}
 		if turn = turn && c.due(c.throttled.next) && c.holds(c.launched, promised+min(count, c.LaunchBurst)); turn {
@@ -181,6 +181,9 @@ func (t *createFleet) finish(c *Core) {
 	}
 	c.launched.ReserveN(c.now, min(len(t.launched), c.LaunchBurst))
 	instances := c.instancesOf(state.GetLaunch(), t)
+	if class := c.classes[state.GetLaunch().GetTemplate().GetNodeClassUid()]; class != nil && len(t.launched) > 0 {
+		class.absence = absence{}
+	}
 	if len(instances) >= int(t.call.GetCount()) {
 		// An error that names no offering cannot be about them all, as some did launch.
 		marks, _ := c.shortages(state, slices.DeleteFunc(t.refused, func(r refused) bool { return r.where == nil }), true)
@@ -211,10 +214,9 @@ func (c *Core) worthRepeating(call *pb.Call, a *attempt, fault nodeclass.Fault) 
 	case fault.Code == codeTokenMismatch:
 		// So it was made before, perhaps by another release. Its instances will be listed if there are any.
 		return c.now.Sub(a.since) < c.AbsentAfter
-	case kindOf(fault.Code) == staleTemplate && a.draft != nil && len(a.draft.templates) > 0 && !a.recreated:
-		a.recreated = true
+	case (refused{Fault: fault}).kind() == unseen && a.draft != nil:
 		c.forgetTemplates(call)
-		return true
+		return c.stillNew(a.draft.launch)
 	default:
 		return false
 	}
@@ -244,16 +246,20 @@ func (c *Core) instancesOf(launch *pb.Launch, t *createFleet) []*pb.Instance {
 
 func (c *Core) succeed(state *pb.LaunchState, instances []*pb.Instance, marks []*pb.Mark) {
 	c.attempts[state.GetLaunch().GetId()].answered = true
-	for chunk := range slices.Chunk(instances, instancesPerEvent) {
+	for len(instances) > 0 {
+		n := 1
+		for size := proto.Size(instances[0]); n < len(instances) && size < instanceBytes; n++ {
+			size += proto.Size(instances[n])
+		}
 		c.publish(state.GetSequence(), &pb.Event{Body: &pb.Event_LaunchSucceeded{
-			LaunchSucceeded: &pb.LaunchSuccess{LaunchId: state.GetLaunch().GetId(), Instances: chunk, Marks: marks},
+			LaunchSucceeded: &pb.LaunchSuccess{LaunchId: state.GetLaunch().GetId(), Instances: instances[:n], Marks: marks},
 		}})
-		marks = nil
+		instances, marks = instances[n:], nil
 	}
 }
 
 func (c *Core) fail(state *pb.LaunchState, failure *pb.LaunchFailure) {
 	failure.LaunchId = state.GetLaunch().GetId()
-	failure.Code, failure.Message = nodeclass.Brief(failure.GetCode()), nodeclass.Brief(strings.TrimSpace(failure.GetMessage()))
+	failure.Code, failure.Message = briefCode(failure.GetCode()), nodeclass.Brief(strings.TrimSpace(failure.GetMessage()))
 	c.publish(state.GetSequence(), &pb.Event{Body: &pb.Event_LaunchFailed{LaunchFailed: failure}})
 }

@@ -29,8 +29,8 @@ func TestTheLoggedCallIsMade(t *testing.T) {
 		t.Errorf("%d templates, want one for each pod limit", len(r.templates))
 	}
 	for _, made := range r.templates {
-		if made.data.MetadataOptions.HttpTokens != "required" || !*made.data.BlockDeviceMappings[0].Ebs.Encrypted {
-			t.Errorf("%s lacks IMDSv2 or an encrypted disk", made.name)
+		if made.Data.MetadataOptions.HttpTokens != "required" || !*made.Data.BlockDeviceMappings[0].Ebs.Encrypted {
+			t.Errorf("%s lacks IMDSv2 or an encrypted disk", made.Name)
 		}
 	}
 	r.launch(fleet, "i-1", "i-2")
@@ -58,13 +58,13 @@ func TestFailures(t *testing.T) {
 		{codes: []string{"", "UnfulfillableCapacity"}, launched: 1, want: "CAPACITY UnfulfillableCapacity: /c5.large/b/spot"},
 		{whole: "InsufficientInstanceCapacity", want: "CAPACITY InsufficientInstanceCapacity:" + everything},
 		{codes: []string{"Unsupported"}, want: "CAPACITY Unsupported: /c5.large/a/"},
-		{codes: []string{"UnfulfillableCapacity", "InvalidParameterValue"}, want: "CONFIGURATION InvalidParameterValue: pool///spot"},
-		{codes: []string{"SpotMaxPriceTooLow", "InvalidAMIID.NotFound"}, want: "CONFIGURATION InvalidAMIID.NotFound: pool/// /c5.large/a/spot"},
+		{codes: []string{"UnfulfillableCapacity", "InvalidParameterValue"}, want: "CONFIGURATION InvalidParameterValue: pool/c5.large/b/spot"},
+		{codes: []string{"SpotMaxPriceTooLow", "InvalidAMIID.NotFound"}, want: "CONFIGURATION InvalidAMIID.NotFound: pool/c5.large/b/ /c5.large/a/spot"},
 		{codes: []string{"", "", "InvalidParameterValue"}, launched: 1, want: "CONFIGURATION InvalidParameterValue: pool/m5.xlarge/a/spot"},
 		{whole: "AuthFailure", want: "AUTHORIZATION AuthFailure: pool///"},
 		{codes: []string{"AuthFailure.ServiceLinkedRoleCreationNotPermitted"}, want: "AUTHORIZATION AuthFailure.ServiceLinkedRoleCreationNotPermitted: pool///spot"},
 		{codes: []string{"UnfulfillableCapacity", "MaxSpotInstanceCountExceeded"}, want: "QUOTA MaxSpotInstanceCountExceeded: /c5.large//spot /m5.xlarge//spot"},
-		{codes: []string{"SomethingNew"}, want: "UNKNOWN SomethingNew: pool///spot"},
+		{codes: []string{"SomethingNew"}, want: "UNKNOWN SomethingNew: pool/c5.large/a/spot"},
 		{want: "UNKNOWN NoReasonGiven: pool///spot"},
 		{codes: []string{"UnfulfillableCapacity", "RequestLimitExceeded"}, want: "PASSING RequestLimitExceeded:"},
 		{codes: []string{"InvalidLaunchTemplateId.NotFound"}, want: "PASSING InvalidLaunchTemplateId.NotFound:"},
@@ -201,20 +201,23 @@ func TestLaunchesArePaced(t *testing.T) {
 	}
 }
 
-func TestAStaleTemplateIsCreatedAgainOnce(t *testing.T) {
+func TestAMissingTemplateIsCreatedAgainForAWhile(t *testing.T) {
 	r := newRig(t)
 	r.request("l1", 1)
-	for _, wantTemplates := range []int{2, 0} {
+	start := r.now
+	for r.world.Launches["l1"] != nil && r.now.Sub(start) < time.Hour {
+		if len(r.templates) != 2 {
+			t.Fatalf("%d templates, want two", len(r.templates))
+		}
 		clear(r.templates)
 		fleet := only[*createFleet](r)
 		fleet.failed(nodeclass.Fault{Code: "InvalidLaunchTemplateName.NotFoundException"})
 		r.settle(fleet)
-		if r.pass(time.Second); len(r.templates) != wantTemplates {
-			t.Fatalf("%d templates, want %d", len(r.templates), wantTemplates)
-		}
+		r.pass(10 * time.Second)
 	}
-	if got := summary(r.said("launch.started", "launch.failed")[1].GetLaunchFailed()); !strings.HasPrefix(got, "CONFIGURATION") {
-		t.Errorf("got %s", got)
+	got := summary(r.said("launch.started", "launch.failed")[1].GetLaunchFailed())
+	if took := r.now.Sub(start); !strings.HasPrefix(got, "CONFIGURATION") || took != time.Minute {
+		t.Errorf("got %s after %s", got, took)
 	}
 }
 
@@ -276,7 +279,7 @@ func TestEFAInterfacesAreDeclaredOnlyWhenAskedFor(t *testing.T) {
 		r.request("l1", 1, func(l *pb.Launch) { l.Template.Efa = efa })
 		var got []int
 		for _, used := range only[*createFleet](r).call.GetTemplates() {
-			interfaces := r.templates[used.GetName()].data.NetworkInterfaces
+			interfaces := r.templates[used.GetName()].Data.NetworkInterfaces
 			got = append(got, len(interfaces))
 			for card, i := range interfaces {
 				if *i.InterfaceType != "efa" || int(*i.NetworkCardIndex) != card || int(*i.DeviceIndex) != min(card, 1) {

@@ -45,7 +45,8 @@ func Run(ctx context.Context, env *service.Env, settings Settings, access aws.Co
 		return errors.New("no AWS region is configured: set AWS_REGION")
 	}
 	meter := newMeter(env.Registry, settings.CallTimeout)
-	access.APIOptions = append(slices.Clip(access.APIOptions), meter.install)
+	contact := &contact{trustFor: 2 * settings.PollInterval}
+	access.APIOptions = append(slices.Clip(access.APIOptions), meter.install, contact.install)
 	if settings.Shadow {
 		access.APIOptions = append(access.APIOptions, onlyReads)
 	}
@@ -70,7 +71,7 @@ func Run(ctx context.Context, env *service.Env, settings Settings, access aws.Co
 		}
 		return nil
 	})
-	env.Needs("EC2", account.Probe)
+	env.Needs("EC2", contact.probe(account.Probe))
 	env.Lead(ctx, pb.Launcher, l.follower, l.serve)
 	return nil
 }

@@ -30,7 +30,7 @@ type rig struct {
 	// What AWS says.
 	sightings                              []sighting
 	listFault, resolveFault, templateFault *nodeclass.Fault
-	templates                              map[string]*template
+	templates                              map[string]*nodeclass.LaunchTemplate
 	types                                  []*pb.InstanceType
 
 	shutdownListings int
@@ -43,7 +43,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{
-		t: t, world: world.New(), now: time.Unix(1_800_000_000, 0), templates: map[string]*template{},
+		t: t, world: world.New(), now: time.Unix(1_800_000_000, 0), templates: map[string]*nodeclass.LaunchTemplate{},
 		types: sizing.Modelled([]catalog.InstanceType{
 			{Name: "c5.large", Arch: "amd64", VCPU: 2, MemoryMiB: 4096, ENIs: 3, IPv4PerENI: 10, OnDemandPrice: 85_000},
 			{Name: "m5.xlarge", Arch: "amd64", VCPU: 4, MemoryMiB: 16384, ENIs: 4, IPv4PerENI: 15, OnDemandPrice: 192_000},
@@ -115,7 +115,7 @@ func (r *rig) answer(asked Task) bool {
 		}
 	case *createTemplate:
 		if t.fault = r.templateFault; t.fault == nil {
-			r.templates[t.template.name] = t.template
+			r.templates[t.template.Name] = t.template
 		}
 	case *listTemplates:
 		for name := range r.templates {

@@ -39,7 +39,7 @@ func TestShadowModeSendsOnlyReads(t *testing.T) {
 	}
 	for action, err := range map[string]error{
 		"TerminateInstances":    errorOf(a.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{"i-1"}})),
-		"CreateTags":            errorOf(a.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{"i-1"}, Tags: sortedTags(map[string]string{"a": "b"})})),
+		"CreateTags":            errorOf(a.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{"i-1"}, Tags: nodeclass.Tagged(map[string]string{"a": "b"}, "instance")[0].Tags})),
 		"DeleteLaunchTemplate":  errorOf(a.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: name})),
 		"CreateInstanceProfile": errorOf(a.IAM.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: name})),
 		"ReceiveMessage":        errorOf(a.SQS.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: name})),

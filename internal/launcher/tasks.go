@@ -132,14 +132,14 @@ func sight(i types.Instance) sighting {
 }
 
 func (t *terminateInstances) run(ctx context.Context, c *Cloud) error {
-	_, err := c.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: t.ids, Force: given(t.force)})
+	_, err := c.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: t.ids, Force: nodeclass.Given(t.force)})
 	return err
 }
 
 func (t *createTemplate) run(ctx context.Context, c *Cloud) error {
 	_, err := c.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
-		LaunchTemplateName: &t.template.name, LaunchTemplateData: &t.template.data,
-		TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeLaunchTemplate, Tags: sortedTags(t.template.tags)}},
+		LaunchTemplateName: &t.template.Name, LaunchTemplateData: &t.template.Data,
+		TagSpecifications: nodeclass.Tagged(t.template.Tags, types.ResourceTypeLaunchTemplate),
 	})
 	if err != nil && nodeclass.FaultOf(err).Code == "InvalidLaunchTemplateName.AlreadyExistsException" {
 		return nil // the same name means the same content
@@ -152,7 +152,7 @@ func (t *listTemplates) run(ctx context.Context, c *Cloud) error {
 		ec2.NewDescribeLaunchTemplatesPaginator(c.EC2, &ec2.DescribeLaunchTemplatesInput{Filters: c.ownFilter(), MaxResults: new(int32(200))}),
 		func(page *ec2.DescribeLaunchTemplatesOutput) []types.LaunchTemplate { return page.LaunchTemplates })
 	for _, found := range templates {
-		if name := aws.ToString(found.LaunchTemplateName); strings.HasPrefix(name, templatePrefix(c.cluster)) {
+		if name := aws.ToString(found.LaunchTemplateName); strings.HasPrefix(name, nodeclass.TemplatePrefix(c.cluster)) {
 			t.names = append(t.names, name)
 		}
 	}
@@ -161,7 +161,7 @@ func (t *listTemplates) run(ctx context.Context, c *Cloud) error {
 
 func (t *deleteTemplate) run(ctx context.Context, c *Cloud) error {
 	_, err := c.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: &t.name})
-	if err != nil && kindOf(nodeclass.FaultOf(err).Code) == staleTemplate {
+	if err != nil && kindOf(nodeclass.FaultOf(err).Code) == unseen {
 		return nil
 	}
 	return err
@@ -228,16 +228,13 @@ func fleetInput(call *pb.Call) *ec2.CreateFleetInput {
 		}}
 		for _, o := range t.GetOverrides() {
 			config.Overrides = append(config.Overrides, types.FleetLaunchTemplateOverridesRequest{
-				InstanceType: types.InstanceType(o.GetInstanceType()), ImageId: given(o.GetImageId()),
+				InstanceType: types.InstanceType(o.GetInstanceType()), ImageId: nodeclass.Given(o.GetImageId()),
 				SubnetId: new(o.GetSubnetId()), AvailabilityZone: new(o.GetZone()),
 			})
 		}
 		input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, config)
 	}
-	for _, resource := range []types.ResourceType{
-		types.ResourceTypeFleet, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface,
-	} {
-		input.TagSpecifications = append(input.TagSpecifications, types.TagSpecification{ResourceType: resource, Tags: sortedTags(call.GetTags())})
-	}
+	input.TagSpecifications = nodeclass.Tagged(call.GetTags(),
+		types.ResourceTypeFleet, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface)
 	return input
 }

@@ -30,7 +30,7 @@ func (c *Core) templateState(name string) *templateState {
 func (c *Core) ensureTemplates(launch *pb.LaunchState, d *draft) bool {
 	all := true
 	for _, t := range d.templates {
-		state := c.templateState(t.name)
+		state := c.templateState(t.Name)
 		state.usedAt = c.now
 		if state.fault != nil {
 			class := pb.FailureClass_FAILURE_CLASS_CONFIGURATION
@@ -73,12 +73,12 @@ func (c *Core) forgetTemplates(call *pb.Call) {
 }
 
 type createTemplate struct {
-	template *template
+	template *nodeclass.LaunchTemplate
 	outcome
 }
 
 func (t *createTemplate) finish(c *Core) {
-	state := c.templateState(t.template.name)
+	state := c.templateState(t.template.Name)
 	switch {
 	case t.fault == nil:
 		state.exists, state.job = true, job{}

@@ -34,6 +34,9 @@ type Account struct {
 
 // NewAccount makes no call.
 func NewAccount(config aws.Config) *Account {
+	if config.Credentials != nil {
+		config.Credentials = plainFailures{config.Credentials}
+	}
 	return &Account{
 		Region: config.Region,
 		EC2:    ec2.NewFromConfig(config, func(o *ec2.Options) { o.HTTPClient = plainBodies{o.HTTPClient} }),
@@ -55,6 +58,18 @@ func (a *Account) Probe(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// plainFailures keeps only the text of a failure to get credentials. Otherwise a refusal
+// by STS or the Pod Identity agent would pass for the answer to a call that was never sent.
+type plainFailures struct{ provider aws.CredentialsProvider }
+
+func (p plainFailures) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	credentials, err := p.provider.Retrieve(ctx)
+	if err != nil {
+		err = errors.New(err.Error())
+	}
+	return credentials, err
 }
 
 // plainBodies hides a request body's WriteTo. The SDK closes the body when the answer begins, after which

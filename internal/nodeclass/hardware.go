@@ -17,6 +17,9 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
+// labelBootMode is on the amd64 types that support only one boot mode, so that an image's requirements can rule them out.
+const labelBootMode = "joiner.sh/boot-mode"
+
 // hardware is an instance type and where it is sold, without prices.
 type hardware struct {
 	row            catalog.InstanceType
@@ -70,8 +73,16 @@ func (h hardware) describe(region string) *pb.InstanceType {
 	if ghz := value(h.info.ProcessorInfo).SustainedClockSpeedInGhz; ghz != nil {
 		t.Labels[model.LabelPrefixInstance+"cpu-sustained-clock-speed-mhz"] = strconv.Itoa(int(math.Round(*ghz * 1000)))
 	}
-	if ebs := value(h.info.EbsInfo); ebs.AttachmentLimitType == types.AttachmentLimitTypeDedicated && ebs.MaximumEbsAttachments != nil {
-		t.EbsVolumes = *ebs.MaximumEbsAttachments - 1 // the root disk takes one
+	if modes := h.info.SupportedBootModes; len(modes) == 1 && h.row.Arch == "amd64" {
+		t.Labels[labelBootMode] = string(modes[0])
+	}
+	// This counts as the EBS driver does, which has one figure for all Xen types.
+	if ebs := value(h.info.EbsInfo); ebs.MaximumEbsAttachments != nil && h.info.Hypervisor != types.InstanceTypeHypervisorXen {
+		taken := int64(1) // by the root disk
+		if ebs.AttachmentLimitType != types.AttachmentLimitTypeDedicated {
+			taken += max(1, h.row.EFAInterfaces-1) // by the CNI's spare interface, or by those for EFA
+		}
+		t.EbsVolumes = int32(max(number(ebs.MaximumEbsAttachments)-taken, 1))
 	}
 	return t
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -27,24 +28,55 @@ func (s *resolving) images(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		found = append(found, matches...)
+		found = s.best(append(found, matches...))
 	}
-	// The dates are in ISO 8601, so they sort as text.
-	slices.SortFunc(found, func(a, b types.Image) int {
-		return cmp.Or(strings.Compare(value(b.CreationDate), value(a.CreationDate)), strings.Compare(value(a.ImageId), value(b.ImageId)))
-	})
-	served := map[string]bool{}
 	for _, image := range found {
-		if arch := kubernetesArch(string(image.Architecture)); arch != "" && !served[arch] {
-			served[arch] = true
-			s.Resolution.Images = append(s.Resolution.Images,
-				&pb.Image{Id: value(image.ImageId), Name: value(image.Name), Requirements: runsOn(s.class.GetFamily(), arch)})
-		}
+		s.addImage(image, runsOn(s.class.GetFamily(), kubernetesArch(string(image.Architecture))))
 	}
-	if len(served) == 0 {
+	if len(found) == 0 {
 		s.problem(s.fields.images, "no amd64 or arm64 image in %s matches: change the terms, or use an alias such as al2023@latest", s.Account.Region)
 	}
 	return nil
+}
+
+// best keeps one image for each architecture: the newest that is not deprecated, or else the newest.
+func (s *resolving) best(images []types.Image) []types.Image {
+	deprecated := func(image types.Image) int {
+		if at, err := time.Parse(time.RFC3339, value(image.DeprecationTime)); err == nil && !s.now.Before(at) {
+			return 1
+		}
+		return 0
+	}
+	// The dates are in ISO 8601, so they sort as text.
+	slices.SortFunc(images, func(a, b types.Image) int {
+		return cmp.Or(deprecated(a)-deprecated(b),
+			strings.Compare(value(b.CreationDate), value(a.CreationDate)), strings.Compare(value(a.ImageId), value(b.ImageId)))
+	})
+	served := map[string]bool{"": true}
+	return slices.DeleteFunc(images, func(image types.Image) bool {
+		arch := kubernetesArch(string(image.Architecture))
+		again := served[arch]
+		served[arch] = true
+		return again
+	})
+}
+
+func (s *resolving) addImage(found types.Image, suits []*pb.Requirement) {
+	image := &pb.Image{Id: value(found.ImageId), Name: value(found.Name), RootDevice: value(found.RootDeviceName), Requirements: suits}
+	// An image that prefers UEFI, or names no mode, boots in whichever its type has.
+	other := map[types.BootModeValues]types.BootModeType{
+		types.BootModeValuesUefi: types.BootModeTypeLegacyBios, types.BootModeValuesLegacyBios: types.BootModeTypeUefi,
+	}[found.BootMode]
+	if other != "" && found.Architecture == types.ArchitectureValuesX8664 {
+		image.Requirements = append(slices.Clip(suits), &pb.Requirement{Key: labelBootMode, Operator: pb.Operator_OPERATOR_NOT_IN, Values: []string{string(other)}})
+	}
+	for _, mapping := range found.BlockDeviceMappings {
+		if mapping.Ebs != nil {
+			image.Disks = append(image.Disks, &pb.Disk{DeviceName: value(mapping.DeviceName), SizeGib: value(mapping.Ebs.VolumeSize)})
+		}
+	}
+	slices.SortFunc(image.Disks, func(a, b *pb.Disk) int { return strings.Compare(a.GetDeviceName(), b.GetDeviceName()) })
+	s.Resolution.Images = append(s.Resolution.Images, image)
 }
 
 func (s *resolving) imagesOf(ctx context.Context, field string, term *pb.ImageTerm) ([]types.Image, error) {
@@ -59,10 +91,7 @@ func (s *resolving) imagesOf(ctx context.Context, field string, term *pb.ImageTe
 			return nil, nil
 		}
 	}
-	input := &ec2.DescribeImagesInput{
-		Filters:           slices.Concat(filter("image-id", id), filter("name", term.GetName()), tagFilters(term.GetTags())),
-		IncludeDeprecated: aws.Bool(id != ""),
-	}
+	input := &ec2.DescribeImagesInput{Filters: slices.Concat(filter("image-id", id), filter("name", term.GetName()), tagFilters(term.GetTags()))}
 	switch {
 	case len(input.Filters) == 0:
 		s.problem(field, "give an alias, id, name, tags or ssmParameter")
@@ -72,12 +101,21 @@ func (s *resolving) imagesOf(ctx context.Context, field string, term *pb.ImageTe
 	case term.GetName() != "":
 		input.Owners = []string{"self", "amazon"} // anyone can publish an image under any name
 	}
-	return s.describeImages(ctx, input)
+	// A name with a wildcard can match many thousands, so only the best are kept from page to page.
+	var found []types.Image
+	for pages := s.describeImages(input); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		found = s.best(append(found, page.Images...))
+	}
+	return found, nil
 }
 
-func (s *resolving) describeImages(ctx context.Context, input *ec2.DescribeImagesInput) ([]types.Image, error) {
-	input.Filters, input.MaxResults = append(input.Filters, filter("state", "available")...), aws.Int32(1000)
-	return All(ctx, ec2.NewDescribeImagesPaginator(s.Account.EC2, input), func(page *ec2.DescribeImagesOutput) []types.Image { return page.Images })
+func (s *resolving) describeImages(input *ec2.DescribeImagesInput) *ec2.DescribeImagesPaginator {
+	input.Filters, input.MaxResults, input.IncludeDeprecated = append(input.Filters, filter("state", "available")...), aws.Int32(1000), aws.Bool(true)
+	return ec2.NewDescribeImagesPaginator(s.Account.EC2, input)
 }
 
 // parameter returns "" for one that does not exist.
@@ -109,16 +147,14 @@ func (s *resolving) alias(ctx context.Context, family pb.ImageFamily, pin string
 		}
 	}
 	if len(ids) > 0 {
-		found, err := s.describeImages(ctx, &ec2.DescribeImagesInput{
-			Filters: []types.Filter{{Name: aws.String("image-id"), Values: ids}}, IncludeDeprecated: aws.Bool(true),
-		})
+		found, err := All(ctx, s.describeImages(&ec2.DescribeImagesInput{Filters: []types.Filter{{Name: aws.String("image-id"), Values: ids}}}),
+			func(page *ec2.DescribeImagesOutput) []types.Image { return page.Images })
 		if err != nil {
 			return err
 		}
 		for _, image := range images {
 			if at := slices.IndexFunc(found, func(i types.Image) bool { return value(i.ImageId) == image.GetId() }); at >= 0 {
-				image.Name = value(found[at].Name)
-				s.Resolution.Images = append(s.Resolution.Images, image)
+				s.addImage(found[at], image.GetRequirements())
 			}
 		}
 	}

@@ -1,10 +1,10 @@
 package nodeclass
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -60,9 +60,9 @@ func (m *Market) readOnDemand(ctx context.Context, now time.Time) {
 	prices, err := m.Account.onDemandPrices(ctx)
 	switch {
 	case err == nil:
-		m.onDemand, m.onDemandAt = prices, now
+		m.onDemand, m.onDemandAt = updated(m.onDemand, prices), now
 	case m.onDemand == nil:
-		m.Log.Warn("on-demand prices are the bundled catalog's, and estimates for the types that it lacks", "error", err)
+		m.Log.Warn("on-demand prices are estimated from the bundled catalog's", "error", err)
 	default:
 		m.Log.Warn("keeping the on-demand prices last read", "error", err)
 	}
@@ -72,7 +72,7 @@ func (m *Market) readSpot(ctx context.Context, now time.Time) {
 	prices, err := m.Account.spotPrices(ctx, now)
 	switch {
 	case err == nil:
-		m.spot = prices
+		m.spot = updated(m.spot, prices)
 	case m.spot == nil:
 		m.Log.Warn("spot prices are modelled", "discount_percent", catalog.SpotDiscountPercent, "error", err)
 	default:
@@ -80,15 +80,31 @@ func (m *Market) readSpot(ctx context.Context, now time.Time) {
 	}
 }
 
-func (m *Market) priced() []*pb.InstanceType {
-	bundled := map[string]int64{}
-	for _, t := range catalog.Bundled() {
-		bundled[t.Name] = t.OnDemandPrice
+// updated keeps the last price of whatever an answer leaves out.
+func updated[K comparable](last, answer map[K]int64) map[K]int64 {
+	if last == nil {
+		return answer
 	}
+	maps.Copy(last, answer)
+	return last
+}
+
+func (m *Market) priced() []*pb.InstanceType {
+	offered := make([]catalog.InstanceType, len(m.hardware))
+	for i, h := range m.hardware {
+		offered[i] = h.row
+	}
+	estimator := newEstimator(m.Account.Region, catalog.Bundled(), offered, m.onDemand, m.spot)
 	var priced []*pb.InstanceType
 	for _, h := range m.hardware {
 		t, name := h.describe(m.Account.Region), h.row.Name
-		onDemand := cmp.Or(m.onDemand[name], bundled[name], estimate(h.row))
+		onDemand := m.onDemand[name]
+		if onDemand == 0 {
+			onDemand = estimator.price(h.row)
+			for _, zone := range h.zones {
+				onDemand = max(onDemand, m.spot[spotMarket{name, zone}]) // spot is never the dearer
+			}
+		}
 		for _, zone := range h.zones {
 			spot := m.spot[spotMarket{name, zone}]
 			if m.spot == nil {

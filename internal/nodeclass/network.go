@@ -33,6 +33,11 @@ func (s *resolving) subnets(ctx context.Context) error {
 			s.FreeAddresses[id] = number(subnet.AvailableIpAddressCount)
 		}
 	}
+	if len(s.FreeAddresses) > maxSubnets {
+		s.problem(s.fields.subnets, "%d subnets match, and Joiner takes %d: narrow the selector", len(s.FreeAddresses), maxSubnets)
+		s.Resolution.Subnets, s.FreeAddresses = nil, nil
+		return nil
+	}
 	slices.SortFunc(s.Resolution.Subnets, func(a, b *pb.Subnet) int {
 		return cmp.Or(strings.Compare(a.GetZone(), b.GetZone()), strings.Compare(a.GetId(), b.GetId()))
 	})
@@ -55,6 +60,10 @@ func (s *resolving) securityGroups(ctx context.Context) error {
 		for _, group := range found {
 			names[value(group.GroupId)] = value(group.GroupName)
 		}
+	}
+	if len(names) > maxSecurityGroups {
+		s.problem(s.fields.securityGroups, "%d security groups match, and Joiner takes %d: narrow the selector", len(names), maxSecurityGroups)
+		return nil
 	}
 	for _, id := range slices.Sorted(maps.Keys(names)) {
 		s.Resolution.SecurityGroups = append(s.Resolution.SecurityGroups, &pb.SecurityGroup{Id: id, Name: names[id]})

@@ -14,8 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	pricingtypes "github.com/aws/aws-sdk-go-v2/service/pricing/types"
-
-	"joiner.sh/joiner/internal/catalog"
 )
 
 type spotMarket struct{ instanceType, zone string }
@@ -34,6 +32,9 @@ func (a *Account) spotPrices(ctx context.Context, now time.Time) (map[spotMarket
 		if price := micros(value(quote.SpotPrice)); price > 0 && !value(quote.Timestamp).Before(since[market]) {
 			prices[market], since[market] = price, value(quote.Timestamp)
 		}
+	}
+	if len(prices) == 0 {
+		return nil, errors.New("EC2 lists no spot prices in " + a.Region)
 	}
 	return prices, nil
 }
@@ -103,9 +104,4 @@ func micros(text string) int64 {
 		return 0
 	}
 	return int64(math.Round(dollars * 1e6))
-}
-
-// estimate prices a type that neither AWS nor the catalog does. It errs high, so that known prices win.
-func estimate(t catalog.InstanceType) int64 {
-	return 45_000*t.VCPU + 6_000*t.MemoryMiB/1024 + 150*t.LocalNVMeGB + 5_000_000*(t.GPUCount+t.AcceleratorCount)
 }

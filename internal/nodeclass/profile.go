@@ -41,12 +41,14 @@ func (r *Resolver) profileName(role string) string {
 	return fmt.Sprintf("joiner-%s-%x", r.ClusterName, digest[:8])
 }
 
-func (s *resolving) profile(ctx context.Context, now time.Time) error {
+func (s *resolving) profile(ctx context.Context) error {
 	switch {
+	case len(s.class.GetInstanceProfile()) > maxName:
+		s.problem(s.fields.profile, "the instance profile's name has over %d characters: give its name alone", maxName)
 	case s.class.GetInstanceProfile() != "":
 		s.Resolution.InstanceProfile = s.class.GetInstanceProfile()
 	case s.class.GetRole() != "":
-		return s.ensureProfile(ctx, s.class.GetRole(), now)
+		return s.ensureProfile(ctx, s.class.GetRole(), s.now)
 	default:
 		s.problem(s.fields.profile, "give a role or an instance profile: nodes need one to join")
 	}

@@ -20,6 +20,15 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
+// These keep a resolution small enough for an event, and for the class's status.
+const (
+	maxSubnets        = 500
+	maxSecurityGroups = 100
+	maxProblems       = 20
+	// maxName is for the names of an instance profile and a cluster, which AWS holds to this or less.
+	maxName = 128
+)
+
 // Resolver turns node classes into what they select. It is safe for concurrent use.
 type Resolver struct {
 	Account     *Account
@@ -47,6 +56,7 @@ type resolving struct {
 	*Resolver
 	Resolved
 	class   *pb.NodeClass
+	now     time.Time
 	fields  fields
 	version string // the cluster's, such as 1.33
 }
@@ -55,7 +65,7 @@ type resolving struct {
 // holds. Whatever the user must mend is among the resolution's problems.
 func (r *Resolver) Resolve(ctx context.Context, class *pb.NodeClass, now time.Time) (Resolved, error) {
 	s := &resolving{
-		Resolver: r, class: class,
+		Resolver: r, class: class, now: now,
 		Resolved: Resolved{Resolution: &pb.Resolution{Uid: class.GetUid(), Generation: class.GetGeneration(), Network: r.Network}},
 		fields:   fields{"spec.subnetSelectorTerms", "spec.securityGroupSelectorTerms", "spec.amiSelectorTerms", "spec.role", "spec"},
 	}
@@ -79,7 +89,7 @@ func (r *Resolver) Resolve(ctx context.Context, class *pb.NodeClass, now time.Ti
 	} else {
 		steps = append(steps,
 			step{s.fields.securityGroups, s.securityGroups}, step{s.fields.cluster, s.cluster}, step{s.fields.images, s.images},
-			step{"spec.userData", s.checkUserData}, step{s.fields.profile, func(ctx context.Context) error { return s.profile(ctx, now) }})
+			step{"spec.userData", s.checkUserData}, step{s.fields.profile, s.profile})
 	}
 	for _, step := range steps {
 		if err := step.run(ctx); err != nil {
@@ -94,6 +104,9 @@ func (r *Resolver) Resolve(ctx context.Context, class *pb.NodeClass, now time.Ti
 }
 
 func (s *resolving) problem(field, format string, args ...any) {
+	if len(s.Resolution.GetProblems()) == maxProblems {
+		return
+	}
 	s.Resolution.Problems = append(s.Resolution.Problems, &pb.Problem{Field: field, Message: Brief(fmt.Sprintf(format, args...))})
 }
 
@@ -160,6 +173,12 @@ func (s *resolving) checkUserData(context.Context) error {
 // checkTags does not leave this to the watcher, as tags decide whose an instance is.
 func (s *resolving) checkTags(context.Context) error {
 	tags := s.class.GetTags()
+	if len(tags) > model.MaxTags {
+		s.problem("spec.tags", "there are %d tags: keep at most %d", len(tags), model.MaxTags)
+	}
+	if len(s.Cluster.Name) > maxName { // it goes into a tag
+		s.problem(s.fields.cluster, "the cluster's name has over %d characters: correct it", maxName)
+	}
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		if fault := model.TagFault(key, tags[key]); fault != "" {
 			s.problem("spec.tags", "%q: %s", key, fault)

@@ -147,9 +147,13 @@ func ebsVolumes(t catalog.InstanceType) int32 {
 	category, generation := lineage(t.Name)
 	switch {
 	case t.Hypervisor == "xen":
-		return 39
+		return 38 // the EBS driver allows 39, less the root disk
 	case category == "d":
 		return 2 // dense storage types have three slots
+	case category == "vt":
+		return 21 // its transcoders take slots, and EC2 does not list them
+	case t.Name == "g5.48xlarge":
+		return 7 // it has nine slots
 	case slices.Contains([]string{"c", "m", "r"}, category) && (generation > 7 || generation == 7 && t.Arch == "amd64"):
 		return 31 // at least 32 slots for EBS alone, less the root disk
 	}

@@ -1,6 +1,7 @@
 package sizing
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,60 +10,87 @@ import (
 
 const (
 	defaultDiskGiB = 20
-	rootDevice     = "/dev/xvda"
+	// usualRootDevice stands in while the image is not known.
+	usualRootDevice = "/dev/xvda"
 	// Bottlerocket keeps images and pods' files apart from the system.
 	dataDevice = "/dev/xvdb"
 )
 
-// Disks returns the disks that a class's nodes get: its own, and those of its family's that it does not name,
-// which would otherwise be left unencrypted. A Custom image keeps those that it was built with.
-func Disks(class *pb.NodeClass) []*pb.Disk {
+// Disks returns the disks that a launch template gives a class's nodes: its own, and those of its family's that it does
+// not name, which would otherwise be left unencrypted. A Custom image keeps those that it was built with. The image may be nil.
+func Disks(class *pb.NodeClass, image *pb.Image) []*pb.Disk {
 	disks := slices.Clone(class.GetDisks())
-	for _, disk := range defaultDisks(class.GetFamily()) {
-		if !slices.ContainsFunc(disks, func(own *pb.Disk) bool { return isDevice(own, disk.GetDeviceName()) }) {
+	for _, disk := range defaultDisks(class.GetFamily(), image) {
+		if find(disks, disk.GetDeviceName()) == nil {
+			// EC2 refuses a disk that is smaller than the image's.
+			disk.SizeGib = max(disk.GetSizeGib(), find(image.GetDisks(), disk.GetDeviceName()).GetSizeGib())
 			disks = append(disks, disk)
 		}
 	}
 	return disks
 }
 
-// isDevice allows for EC2 taking a device's name with or without /dev/.
-func isDevice(disk *pb.Disk, device string) bool {
-	return strings.TrimPrefix(disk.GetDeviceName(), "/dev/") == strings.TrimPrefix(device, "/dev/")
+// find allows for EC2 taking a device's name with or without /dev/.
+func find(disks []*pb.Disk, device string) *pb.Disk {
+	for _, disk := range disks {
+		if strings.TrimPrefix(disk.GetDeviceName(), "/dev/") == strings.TrimPrefix(device, "/dev/") {
+			return disk
+		}
+	}
+	return nil
 }
 
-func defaultDisks(family pb.ImageFamily) []*pb.Disk {
+func rootDevice(image *pb.Image) string { return cmp.Or(image.GetRootDevice(), usualRootDevice) }
+
+func defaultDisks(family pb.ImageFamily, image *pb.Image) []*pb.Disk {
 	switch family {
 	case pb.ImageFamily_IMAGE_FAMILY_CUSTOM:
 		return nil
 	case pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET:
 		return []*pb.Disk{
-			{DeviceName: rootDevice, SizeGib: 4, Type: "gp3"},
+			{DeviceName: rootDevice(image), SizeGib: 4, Type: "gp3"},
 			{DeviceName: dataDevice, SizeGib: defaultDiskGiB, Type: "gp3"},
 		}
 	default:
-		return []*pb.Disk{{DeviceName: rootDevice, SizeGib: defaultDiskGiB, Type: "gp3"}}
+		return []*pb.Disk{{DeviceName: rootDevice(image), SizeGib: defaultDiskGiB, Type: "gp3"}}
 	}
 }
 
-// podDiskGiB is the size of the disk that backs ephemeral storage.
-func podDiskGiB(class *pb.NodeClass) int64 {
-	device := rootDevice
-	if class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET {
-		device = dataDevice
+// A layout is what a class's disks and one image's mean for pods.
+type layout struct {
+	podDiskGiB int64 // of the disk that backs ephemeral storage
+	extraDisks int32 // EBS volumes beside the root
+}
+
+func layoutOf(class *pb.NodeClass, image *pb.Image) layout {
+	disks := Disks(class, image)
+	l := layout{podDiskGiB: podDiskGiB(class, image, disks)}
+	for _, disk := range image.GetDisks() {
+		if find(disks, disk.GetDeviceName()) == nil {
+			disks = append(disks, disk)
+		}
 	}
+	l.extraDisks = int32(len(disks))
+	if find(disks, rootDevice(image)) != nil {
+		l.extraDisks--
+	}
+	return l
+}
+
+func podDiskGiB(class *pb.NodeClass, image *pb.Image, disks []*pb.Disk) int64 {
 	var backing *pb.Disk
-	for _, disk := range Disks(class) {
-		// A Custom image's layout is unknown, so its last disk is taken.
-		if disk.GetRoot() || isDevice(disk, device) || class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_CUSTOM {
-			backing = disk
-		}
-		if disk.GetRoot() {
-			break
-		}
+	switch at := slices.IndexFunc(disks, (*pb.Disk).GetRoot); {
+	case at >= 0:
+		backing = disks[at]
+	case class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET:
+		backing = find(disks, dataDevice)
+	case class.GetFamily() != pb.ImageFamily_IMAGE_FAMILY_CUSTOM:
+		backing = find(disks, rootDevice(image))
+	// What a Custom image does with its disks is unknown, so the class's last is taken, or else the image's largest.
+	case len(disks) > 0:
+		backing = disks[len(disks)-1]
+	case len(image.GetDisks()) > 0:
+		backing = slices.MaxFunc(image.GetDisks(), func(a, b *pb.Disk) int { return cmp.Compare(a.GetSizeGib(), b.GetSizeGib()) })
 	}
-	if backing.GetSizeGib() <= 0 {
-		return defaultDiskGiB
-	}
-	return int64(backing.GetSizeGib())
+	return int64(cmp.Or(max(backing.GetSizeGib(), 0), find(image.GetDisks(), backing.GetDeviceName()).GetSizeGib(), defaultDiskGiB))
 }

@@ -1,9 +1,16 @@
 package sizing
 
 import (
+	"slices"
+
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
+
+// ImageFor returns the index of the image that a type boots, or -1.
+func ImageFor(images []*pb.Image, t *pb.InstanceType) int {
+	return slices.IndexFunc(images, func(image *pb.Image) bool { return model.MeetsAll(image.GetRequirements(), t.GetLabels()) })
+}
 
 // ArmRequirements returns what a family's arm64 images need of an instance type, beyond its architecture.
 func ArmRequirements(family pb.ImageFamily) []*pb.Requirement {

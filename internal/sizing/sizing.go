@@ -4,6 +4,7 @@ package sizing
 import (
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,8 +30,12 @@ type Sizer struct {
 	// Bottlerocket reserves memory for the configured pod count, and the others for the ENI count.
 	reservesByMaxPods bool
 
-	diskBytes int64
-	raid      bool
+	class *pb.NodeClass
+	raid  bool
+	// usual is the layout where no image is known. Layouts are those of the images.
+	usual   layout
+	images  []*pb.Image
+	layouts []layout
 
 	kube, system           reservation
 	evictMemory, evictDisk threshold
@@ -53,13 +58,38 @@ func New(class *pb.NodeClass, network *pb.Network) Sizer {
 		prefixDelegation:  network.GetPrefixDelegation(),
 		podENI:            network.GetPodEni(),
 		reservesByMaxPods: class.GetFamily() == pb.ImageFamily_IMAGE_FAMILY_BOTTLEROCKET,
-		diskBytes:         podDiskGiB(class) * gib,
+		class:             class,
+		usual:             layoutOf(class, nil),
 		raid:              class.GetRaidInstanceStore(),
 		kube:              parseReservation(kubelet.GetKubeReserved()),
 		system:            parseReservation(kubelet.GetSystemReserved()),
 		evictMemory:       parseThreshold(kubelet.GetEvictionHard()["memory.available"], threshold{bytes: 100 * mib}),
 		evictDisk:         parseThreshold(kubelet.GetEvictionHard()["nodefs.available"], threshold{millionths: million / 10}),
 	}
+}
+
+// WithImages returns a sizer that allows for the disks that the class's images were built with.
+func (s Sizer) WithImages(images []*pb.Image) Sizer {
+	s.images, s.layouts = images, make([]layout, len(images))
+	for i, image := range images {
+		s.layouts[i] = layoutOf(s.class, image)
+	}
+	if alike := slices.Compact(slices.Clone(s.layouts)); len(alike) == 1 {
+		s.usual, s.images, s.layouts = alike[0], nil, nil // so that no type need be matched
+	}
+	return s
+}
+
+func (s Sizer) layout(t *pb.InstanceType) layout {
+	if at := ImageFor(s.images, t); at >= 0 {
+		return s.layouts[at]
+	}
+	return s.usual
+}
+
+// EBSVolumes estimates how many volumes the node's EBS driver will let pods attach. The driver never says less than one.
+func (s Sizer) EBSVolumes(t *pb.InstanceType) int64 {
+	return int64(max(t.GetEbsVolumes()-s.layout(t).extraDisks, min(t.GetEbsVolumes(), 1)))
 }
 
 // Capacity estimates the node's status.capacity. The caller owns the result.
@@ -69,7 +99,7 @@ func (s Sizer) Capacity(t *pb.InstanceType) *pb.Resources {
 		memory -= 64 // Graviton sets this aside for contiguous allocations
 	}
 	memory -= (memory*75 + 999) / 1000 // the hypervisor's and the kernel's share
-	disk := s.diskBytes
+	disk := s.layout(t).podDiskGiB * gib
 	if s.raid && t.GetLocalNvmeGb() > 0 {
 		disk = t.GetLocalNvmeGb() * 1e9
 	}

@@ -38,7 +38,7 @@ func newPool(w *world.World, pool *pb.Pool) *Pool {
 		p.Class = w.NodeClassNamed(pool.GetNodeClass())
 		p.Resolution = w.Resolutions[p.Class.GetUid()]
 	}
-	p.sizer = sizing.New(p.Class, p.Resolution.GetNetwork())
+	p.sizer = sizing.New(p.Class, p.Resolution.GetNetwork()).WithImages(p.Resolution.GetImages())
 	p.zones = map[string]map[string]string{}
 	for _, subnet := range p.Resolution.GetSubnets() {
 		p.zones[subnet.GetZone()] = model.ZoneLabels(subnet.GetZone(), subnet.GetZoneId())
@@ -72,6 +72,9 @@ func (p *Pool) Largest(t *pb.InstanceType) *pb.Resources {
 	return r
 }
 
+// EBSVolumes is how many volumes pods can attach to a node of this type, beside the class's own disks.
+func (p *Pool) EBSVolumes(t *pb.InstanceType) int64 { return p.sizer.EBSVolumes(t) }
+
 // Zones returns the zones in which the class has a subnet, sorted.
 func (p *Pool) Zones() []string { return slices.Sorted(maps.Keys(p.zones)) }
 
@@ -89,7 +92,7 @@ func (p *Pool) Predict(id string, template *pb.Template, zone string, t *pb.Inst
 	return &fit.Node{
 		Name: name, Labels: fit.Labels{p.ZoneLabels(zone), t.GetLabels(), template.GetLabels(), model.StewardLabels(), hostname},
 		Taints: template.GetTaints(), Allocatable: p.Allocatable(t),
-		AttachLimits: map[string]int64{model.DriverEBS: int64(t.GetEbsVolumes())},
+		AttachLimits: map[string]int64{model.DriverEBS: p.EBSVolumes(t)},
 	}
 }
 

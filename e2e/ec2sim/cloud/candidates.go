@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/e2e/ec2sim/userdata"
@@ -20,7 +21,7 @@ type candidate struct {
 	problem  error    // why it can launch nothing, whatever the capacity
 }
 
-func (c *Cloud) candidates(r FleetRequest) ([]*candidate, error) {
+func (c *Cloud) candidates(now time.Time, r FleetRequest) ([]*candidate, error) {
 	tags, err := tagsByResource(r.TagSpecifications, "fleet", "instance", "volume", "network-interface")
 	if err != nil {
 		return nil, err
@@ -28,7 +29,7 @@ func (c *Cloud) candidates(r FleetRequest) ([]*candidate, error) {
 	var all []*candidate
 	seen := map[Offering]bool{}
 	for _, config := range r.Configs {
-		t, err := c.configTemplate(config)
+		t, err := c.configTemplate(now, config)
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +44,7 @@ func (c *Cloud) candidates(r FleetRequest) ([]*candidate, error) {
 			next := &candidate{data: o.over(t.data), instance: Instance{CapacityType: r.CapacityType, Tags: instanceTags}}
 			next.data.UserData = cmp.Or(config.UserData, next.data.UserData)
 			next.item = FleetItem{TemplateID: t.ID, Override: o, InstanceType: next.data.InstanceType}
-			next.problem = cmp.Or(c.resolve(next), next.refusal(t))
+			next.problem = cmp.Or(c.resolve(now, next), next.refusal(t))
 
 			pool := Offering{next.data.InstanceType, cmp.Or(next.instance.Subnet.Zone.Name, o.Zone, o.SubnetID)}
 			if seen[pool] {
@@ -56,7 +57,7 @@ func (c *Cloud) candidates(r FleetRequest) ([]*candidate, error) {
 	return all, nil
 }
 
-func (c *Cloud) configTemplate(config FleetConfig) (*Template, error) {
+func (c *Cloud) configTemplate(now time.Time, config FleetConfig) (*Template, error) {
 	if config.Version == "" {
 		return nil, Errorf(MissingParameter, "LaunchTemplateSpecification needs a Version.")
 	}
@@ -64,11 +65,18 @@ func (c *Cloud) configTemplate(config FleetConfig) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.propagating(now, t.Created) {
+		return nil, Errorf("InvalidLaunchTemplateName.NotFoundException", "The launch template named %s does not exist.", t.Name)
+	}
 	if !slices.Contains([]string{"1", "$Latest", "$Default"}, config.Version) {
 		return nil, Errorf("InvalidLaunchTemplateId.VersionNotFound", "Launch template %s has no version %s.", t.ID, config.Version)
 	}
 	_, err = decodeUserData(config.UserData)
 	return t, err
+}
+
+func (c *Cloud) propagating(now, created time.Time) bool {
+	return c.settings.Propagation > 0 && now.Before(created.Add(c.settings.Propagation))
 }
 
 func (o Override) over(d TemplateData) TemplateData {
@@ -87,8 +95,16 @@ func (o Override) over(d TemplateData) TemplateData {
 	return d
 }
 
+// CheckLaunch says why a dry run of RunInstances fails, if it does.
+func (c *Cloud) CheckLaunch(now time.Time, d TemplateData, subnetID string) error {
+	if len(d.Interfaces) > 0 && subnetID != "" {
+		return Errorf(InvalidCombination, "When a network interface is declared, the subnet must be inside it.")
+	}
+	return cmp.Or(d.validate(), c.resolve(now, &candidate{data: d, item: FleetItem{Override: Override{SubnetID: subnetID}}}))
+}
+
 // resolve looks up the candidate's subnet, type and image.
-func (c *Cloud) resolve(next *candidate) error {
+func (c *Cloud) resolve(now time.Time, next *candidate) error {
 	o, d, i := next.item.Override, next.data, &next.instance
 	i.Profile = c.launchProfile(d.InstanceProfile)
 	if i.Groups = slices.Compact(slices.Sorted(slices.Values(d.groups()))); len(i.Groups) == 0 {
@@ -119,10 +135,13 @@ func (c *Cloud) resolve(next *candidate) error {
 	if i.Price = i.Type.OnDemandPrice; i.CapacityType == control.Spot {
 		i.Price = catalog.SpotPrice(i.Price)
 	}
-	if i.Image, ok = imageByID(d.ImageID); !ok {
+	if i.Image, ok = c.image(d.ImageID); !ok {
 		return Errorf("InvalidAMIID.NotFound", "The image ID '%s' does not exist", d.ImageID)
 	}
-	return nil
+	if c.propagating(now, i.Profile.Created) {
+		return Errorf(InvalidValue, "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", i.Profile.Name)
+	}
+	return i.Image.refusal(i.Type, d.DiskGiB)
 }
 
 // refusal finds the settings that EC2 rejects only when it comes to launch.
@@ -170,11 +189,11 @@ func (d TemplateData) efaInterfaces() (n int64) {
 
 // boot works out how the instance's kubelet is configured, or why it will never join.
 func (i *Instance) boot(d TemplateData) error {
-	device := "/dev/xvda"
+	device := i.Image.RootDevice
 	if i.Image.Family == userdata.Bottlerocket {
-		device = "/dev/xvdb"
+		device = dataDevice
 	}
-	i.DiskGiB, i.EFAInterfaces = cmp.Or(d.DiskGiB[device], 20), d.efaInterfaces()
+	i.DiskGiB, i.EFAInterfaces = cmp.Or(d.DiskGiB[device], i.Image.DiskGiB[device]), d.efaInterfaces()
 
 	switch {
 	case i.Image.Arch != i.Type.Arch:

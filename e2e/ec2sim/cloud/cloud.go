@@ -25,12 +25,15 @@ const (
 // Settings shape an account. Zero durations mean "at once".
 type Settings struct {
 	Catalog []catalog.InstanceType
+	// Images are listed beside those that every account has.
+	Images []CustomImage
 	// Seed varies IDs and addresses, so that a restarted simulator does not reissue them.
 	Seed int64
 
 	BootTime        time.Duration // from launch until the kubelet starts
 	BootSpread      time.Duration // each instance takes up to this much longer
 	VisibilityDelay time.Duration // from launch until EC2's other calls know the instance
+	Propagation     time.Duration // until a fleet can use a new launch template or instance profile
 	ShutdownTime    time.Duration // spent in the state shutting-down
 	ForgetAfter     time.Duration // how long a terminated instance stays visible
 

@@ -77,7 +77,7 @@ func (c *Cloud) CreateFleet(now time.Time, r FleetRequest) (FleetResult, error) 
 	if err := r.validate(); err != nil {
 		return FleetResult{}, err
 	}
-	candidates, err := c.candidates(r)
+	candidates, err := c.candidates(now, r)
 	if err != nil {
 		return FleetResult{}, err
 	}

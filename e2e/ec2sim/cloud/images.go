@@ -93,16 +93,25 @@ type Image struct {
 	Minor    int
 	Created  time.Time
 	Tags     Tags
+
+	Deprecated time.Time // zero if its owner has set no date
+	BootMode   string
+	RootDevice string
+	DiskGiB    map[string]int64 // by device name
 }
+
+const rootDevice, dataDevice = "/dev/xvda", "/dev/xvdb"
 
 func newImage(flavour, minor, release int) (Image, bool) {
 	if flavour >= len(flavours) || minor < oldestMinor || minor > KubernetesMinor {
 		return Image{}, false
 	}
 	i := Image{Flavour: flavours[flavour], ID: fmt.Sprintf("ami-0%02d%02d%012d", flavour, minor, release), Minor: minor}
+	i.BootMode, i.RootDevice, i.DiskGiB = UEFIPreferred, rootDevice, map[string]int64{rootDevice: 20}
 	version := strconv.Itoa(release)
 	var err error
 	if i.Family == userdata.Bottlerocket {
+		i.DiskGiB = map[string]int64{rootDevice: 2, dataDevice: 20}
 		version = fmt.Sprintf("%d.%d.%d", release/1e6, release/1e3%1e3, release%1e3)
 		i.Created = time.Date(2021, time.Month(release/1e3%1e3), 1+release%1e3, 0, 0, 0, 0, time.UTC)
 	} else {
@@ -172,9 +181,14 @@ func (i Image) OwnerAlias() string {
 }
 
 // DescribeImages lists the images of the given owners: account IDs, "self" or "amazon".
-func (c *Cloud) DescribeImages(owners []string, q Query) (Page[Image], error) {
+// The account's own are listed even once they are deprecated.
+func (c *Cloud) DescribeImages(now time.Time, owners []string, includeDeprecated bool, q Query) (Page[Image], error) {
 	var all []Image
-	for _, image := range c.knownImages(q) {
+	for _, image := range append(c.knownImages(q), c.customImages()...) {
+		deprecated := !image.Deprecated.IsZero() && !now.Before(image.Deprecated)
+		if deprecated && !includeDeprecated && image.Owner != Account && !slices.Contains(q.IDs, image.ID) {
+			continue
+		}
 		if image.Owner == Account {
 			image.Tags = clusterTags(q.Filters, Tags{"Name": image.Name})
 		}

@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -122,13 +123,17 @@ func describeSecurityGroups(x *exchange, f form, _ bool) (element, error) {
 }
 
 func describeImages(x *exchange, f form, _ bool) (element, error) {
-	page, err := x.cloud.DescribeImages(f.texts("Owner"), f.query("ImageId"))
+	page, err := x.cloud.DescribeImages(x.now, f.texts("Owner"), f.flag("IncludeDeprecated"), f.query("ImageId"))
 	return paged("imagesSet", page, func(i cloud.Image) []element {
 		return []element{
 			text("imageId", i.ID), text("name", i.Name), text("architecture", cloud.Architecture(i.Arch)),
 			text("imageOwnerId", i.Owner), text("imageOwnerAlias", i.OwnerAlias()), boolean("isPublic", i.Owner != cloud.Account),
 			text("imageState", "available"), text("imageType", "machine"), text("virtualizationType", "hvm"),
-			text("rootDeviceType", "ebs"), text("rootDeviceName", "/dev/xvda"), timestamp("creationDate", i.Created), tagSet(i.Tags),
+			text("rootDeviceType", "ebs"), text("rootDeviceName", i.RootDevice), timestamp("creationDate", i.Created), tagSet(i.Tags),
+			text("bootMode", i.BootMode), when(!i.Deprecated.IsZero(), timestamp("deprecationTime", i.Deprecated)),
+			items("blockDeviceMapping", slices.Sorted(maps.Keys(i.DiskGiB)), func(device string) []element {
+				return []element{text("deviceName", device), group("ebs", number("volumeSize", i.DiskGiB[device]))}
+			}),
 		}
 	}), err
 }

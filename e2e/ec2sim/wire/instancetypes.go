@@ -15,7 +15,7 @@ func describeInstanceTypes(x *exchange, f form, _ bool) (element, error) {
 		return []element{
 			text("instanceType", t.Name), text("hypervisor", t.Hypervisor), boolean("bareMetal", cloud.BareMetal(t)),
 			boolean("currentGeneration", true), words("supportedUsageClasses", "on-demand", "spot"),
-			words("supportedVirtualizationTypes", "hvm"), words("supportedRootDeviceTypes", "ebs"),
+			words("supportedVirtualizationTypes", "hvm"), words("supportedRootDeviceTypes", "ebs"), words("supportedBootModes", cloud.BootModes(t)...),
 			group("vCpuInfo", number("defaultVCpus", t.VCPU)), group("memoryInfo", number("sizeInMiB", t.MemoryMiB)),
 			processorInfo(t), networkInfo(t), storageInfo(t), deviceInfo(t),
 		}

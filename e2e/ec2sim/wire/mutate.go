@@ -18,22 +18,26 @@ func createLaunchTemplate(x *exchange, f form, dryRun bool) (element, error) {
 	data.unsupported("InstanceRequirements", "SecurityGroup.1", "CapacityReservationSpecification.CapacityReservationTarget")
 	request := cloud.TemplateRequest{
 		Idempotency: f.idempotency(), DryRun: dryRun, Name: f.text("LaunchTemplateName"), TagSpecifications: f.tagSpecifications(),
-		Data: cloud.TemplateData{
-			ImageID: data.text("ImageId"), InstanceType: data.text("InstanceType"), InstanceProfile: data.instanceProfile(),
-			UserData: data.text("UserData"), SecurityGroups: data.texts("SecurityGroupId"), DiskGiB: data.disks(),
-			Metadata: orZero(data.metadata()), TagSpecifications: data.tagSpecifications(),
-			Interfaces: list(data, "NetworkInterface", func(f form) cloud.Interface {
-				return cloud.Interface{
-					SubnetID: f.text("SubnetId"), SecurityGroups: f.texts("SecurityGroupId"), EFA: strings.HasPrefix(f.text("InterfaceType"), "efa"),
-				}
-			}),
-		},
+		Data: readTemplateData(data),
 	}
 	if f.err != nil {
 		return "", f.err
 	}
 	t, err := x.cloud.CreateLaunchTemplate(x.now, request)
 	return group("launchTemplate", templateFields(t)...), err
+}
+
+func readTemplateData(data form) cloud.TemplateData {
+	return cloud.TemplateData{
+		ImageID: data.text("ImageId"), InstanceType: data.text("InstanceType"), InstanceProfile: data.instanceProfile(),
+		UserData: data.text("UserData"), SecurityGroups: data.texts("SecurityGroupId"), DiskGiB: data.disks(),
+		Metadata: orZero(data.metadata()), TagSpecifications: data.tagSpecifications(),
+		Interfaces: list(data, "NetworkInterface", func(f form) cloud.Interface {
+			return cloud.Interface{
+				SubnetID: f.text("SubnetId"), SecurityGroups: f.texts("SecurityGroupId"), EFA: strings.HasPrefix(f.text("InterfaceType"), "efa"),
+			}
+		}),
+	}
 }
 
 func deleteLaunchTemplate(x *exchange, f form, dryRun bool) (element, error) {
@@ -59,11 +63,11 @@ func deleteTags(x *exchange, f form, dryRun bool) (element, error) {
 	return boolean("return", true), nil
 }
 
-func runInstances(_ *exchange, _ form, dryRun bool) (element, error) {
+func runInstances(x *exchange, f form, dryRun bool) (element, error) {
 	if !dryRun {
 		return "", cloud.Errorf(cloud.InvalidValue, "ec2sim simulates RunInstances only as a dry run: use CreateFleet.")
 	}
-	return "", nil
+	return "", x.cloud.CheckLaunch(x.now, readTemplateData(f), f.text("SubnetId"))
 }
 
 func terminateInstances(x *exchange, f form, dryRun bool) (element, error) {

@@ -148,7 +148,8 @@ func (n *needs) create(action string, templateTags map[string]cloud.Tags, kinds 
 		tags := cloud.Tags{}
 		maps.Copy(tags, templateTags[kind])
 		for _, specification := range n.form.tagSpecifications() {
-			if specification.ResourceType == kind {
+			// AWS does not say that a fleet's tags count when its interfaces are authorized, so here they do not.
+			if specification.ResourceType == kind && (kind != "network-interface" || n.call.Action != "CreateFleet") {
 				maps.Copy(tags, tagsOf(specification.Tags))
 			}
 		}

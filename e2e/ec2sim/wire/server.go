@@ -20,6 +20,9 @@ import (
 // maxBodyBytes is a guess: EC2 has such a limit, but does not publish it.
 const maxBodyBytes = 1 << 20
 
+// maxFleetBytes is about where CreateFleet is reported to refuse a request.
+const maxFleetBytes = 145_000
+
 // Server is the simulator's one HTTP endpoint.
 type Server struct {
 	cloud cloud.Shared
@@ -138,6 +141,9 @@ func receive(w http.ResponseWriter, r *http.Request) (service, *exchange, error)
 			return svc, x, err
 		}
 		x.call.Action, x.call.Token = x.form.text("Action"), x.form.text("ClientToken")
+		if x.call.Action == "CreateFleet" && len(body) > maxFleetBytes {
+			return svc, x, cloud.Errorf("InvalidInput", "The body of the request is too large.")
+		}
 	}
 
 	scope := credentialScope.FindStringSubmatch(r.Header.Get("Authorization"))

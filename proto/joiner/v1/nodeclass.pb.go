@@ -1075,7 +1075,11 @@ type Image struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The instance types that it suits, by their labels. The first image that suits is used.
-	Requirements  []*Requirement `protobuf:"bytes,3,rep,name=requirements,proto3" json:"requirements,omitempty"`
+	Requirements []*Requirement `protobuf:"bytes,3,rep,name=requirements,proto3" json:"requirements,omitempty"`
+	// The device that it boots from. Empty if that is not known.
+	RootDevice string `protobuf:"bytes,4,opt,name=root_device,json=rootDevice,proto3" json:"root_device,omitempty"`
+	// The EBS volumes that it was built with, by device name and size alone.
+	Disks         []*Disk `protobuf:"bytes,5,rep,name=disks,proto3" json:"disks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1127,6 +1131,20 @@ func (x *Image) GetName() string {
 func (x *Image) GetRequirements() []*Requirement {
 	if x != nil {
 		return x.Requirements
+	}
+	return nil
+}
+
+func (x *Image) GetRootDevice() string {
+	if x != nil {
+		return x.RootDevice
+	}
+	return ""
+}
+
+func (x *Image) GetDisks() []*Disk {
+	if x != nil {
+		return x.Disks
 	}
 	return nil
 }
@@ -1277,11 +1295,14 @@ const file_joiner_v1_nodeclass_proto_rawDesc = "" +
 	"\azone_id\x18\x03 \x01(\tR\x06zoneId\"3\n" +
 	"\rSecurityGroup\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"g\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xaf\x01\n" +
 	"\x05Image\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12:\n" +
-	"\frequirements\x18\x03 \x03(\v2\x16.joiner.v1.RequirementR\frequirements*\x92\x01\n" +
+	"\frequirements\x18\x03 \x03(\v2\x16.joiner.v1.RequirementR\frequirements\x12\x1f\n" +
+	"\vroot_device\x18\x04 \x01(\tR\n" +
+	"rootDevice\x12%\n" +
+	"\x05disks\x18\x05 \x03(\v2\x0f.joiner.v1.DiskR\x05disks*\x92\x01\n" +
 	"\vImageFamily\x12\x1c\n" +
 	"\x18IMAGE_FAMILY_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13IMAGE_FAMILY_AL2023\x10\x01\x12\x14\n" +
@@ -1353,11 +1374,12 @@ var file_joiner_v1_nodeclass_proto_depIdxs = []int32{
 	21, // 21: joiner.v1.Resolution.problems:type_name -> joiner.v1.Problem
 	8,  // 22: joiner.v1.Resolution.network:type_name -> joiner.v1.Network
 	22, // 23: joiner.v1.Image.requirements:type_name -> joiner.v1.Requirement
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	5,  // 24: joiner.v1.Image.disks:type_name -> joiner.v1.Disk
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_nodeclass_proto_init() }

@@ -1,4 +1,4 @@
-package launcher
+package nodeclass
 
 import (
 	"cmp"
@@ -12,27 +12,37 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"joiner.sh/joiner/internal/bootstrap"
-	"joiner.sh/joiner/internal/sizing"
+	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A template is a launch template, named by its content. The image is not in it, but in the call.
-type template struct {
-	name string
-	data types.RequestLaunchTemplateData
-	tags map[string]string
+// Launch templates carry these tags, by which joiner doctor finds a class's own.
+const (
+	TagNodeClass    = "joiner.sh/node-class"
+	TagCapacityType = "joiner.sh/capacity-type"
+)
+
+// A LaunchTemplate is named by its content. The image is not in it, but in the Fleet call.
+type LaunchTemplate struct {
+	Name string
+	Data types.RequestLaunchTemplateData
+	Tags map[string]string
 }
 
-func templatePrefix(cluster string) string { return "joiner/" + cluster + "/" }
+// TemplatePrefix starts the names of a cluster's launch templates.
+func TemplatePrefix(cluster string) string { return "joiner/" + cluster + "/" }
 
-func newTemplate(cluster string, node bootstrap.Node, resolution *pb.Resolution, market pb.CapacityType, efaInterfaces int32) (*template, error) {
+// NewLaunchTemplate makes no call.
+func NewLaunchTemplate(
+	cluster string, node bootstrap.Node, resolution *pb.Resolution, market pb.CapacityType, disks []*pb.Disk, efaInterfaces int32,
+) (*LaunchTemplate, error) {
 	userData, err := bootstrap.UserData(node)
 	if err != nil {
 		return nil, err
 	}
 	class, metadata := node.Class, node.Class.GetMetadataOptions()
-	t := &template{tags: ownTags(cluster, class), data: types.RequestLaunchTemplateData{
-		UserData:           given(base64.StdEncoding.EncodeToString(userData)),
+	t := &LaunchTemplate{Tags: ownTags(cluster, class), Data: types.RequestLaunchTemplateData{
+		UserData:           Given(base64.StdEncoding.EncodeToString(userData)),
 		IamInstanceProfile: &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: new(resolution.GetInstanceProfile())},
 		Monitoring:         &types.LaunchTemplatesMonitoringRequest{Enabled: new(class.GetDetailedMonitoring())},
 		MetadataOptions: &types.LaunchTemplateInstanceMetadataOptionsRequest{
@@ -44,8 +54,8 @@ func newTemplate(cluster string, node bootstrap.Node, resolution *pb.Resolution,
 			InstanceMetadataTags: types.LaunchTemplateInstanceMetadataTagsStateDisabled,
 		},
 	}}
-	for _, disk := range sizing.Disks(class) {
-		t.data.BlockDeviceMappings = append(t.data.BlockDeviceMappings, blockDevice(disk))
+	for _, disk := range disks {
+		t.Data.BlockDeviceMappings = append(t.Data.BlockDeviceMappings, blockDevice(disk))
 	}
 	primary := networkInterface{
 		DeviceIndex: new(int32(0)), AssociatePublicIpAddress: class.AssociatePublicIp,
@@ -58,21 +68,25 @@ func newTemplate(cluster string, node bootstrap.Node, resolution *pb.Resolution,
 	}
 	switch {
 	case efaInterfaces > 0:
-		t.data.NetworkInterfaces = withEFA(primary, efaInterfaces)
+		t.Data.NetworkInterfaces = withEFA(primary, efaInterfaces)
 	case primary.AssociatePublicIpAddress != nil || primary.PrimaryIpv6 != nil:
-		t.data.NetworkInterfaces = append(t.data.NetworkInterfaces, primary)
+		t.Data.NetworkInterfaces = append(t.Data.NetworkInterfaces, primary)
 	default:
-		t.data.SecurityGroupIds = primary.Groups
+		t.Data.SecurityGroupIds = primary.Groups
 	}
+	// The policy lets only tagged interfaces be created, and AWS does not say that a Fleet call's tags count for that.
+	tagged := []types.ResourceType{types.ResourceTypeNetworkInterface}
 	// A Fleet call cannot tag this, and an on-demand launch refuses a template that does.
 	if market == pb.CapacityType_CAPACITY_TYPE_SPOT {
-		t.data.TagSpecifications = []types.LaunchTemplateTagSpecificationRequest{
-			{ResourceType: types.ResourceTypeSpotInstancesRequest, Tags: sortedTags(t.tags)},
-		}
+		tagged = append(tagged, types.ResourceTypeSpotInstancesRequest)
 	}
-	content, err := json.Marshal(t.data)
+	for _, resource := range tagged {
+		t.Data.TagSpecifications = append(t.Data.TagSpecifications, types.LaunchTemplateTagSpecificationRequest{ResourceType: resource, Tags: sortedTags(t.Tags)})
+	}
+	t.Tags[TagNodeClass], t.Tags[TagCapacityType] = class.GetName(), model.CapacityTypeName(market)
+	content, err := json.Marshal(t)
 	digest := sha256.Sum256(content)
-	t.name = fmt.Sprintf("%s%x", templatePrefix(cluster), digest[:10])
+	t.Name = fmt.Sprintf("%s%x", TemplatePrefix(cluster), digest[:10])
 	return t, err
 }
 
@@ -94,23 +108,51 @@ func blockDevice(disk *pb.Disk) types.LaunchTemplateBlockDeviceMappingRequest {
 	return types.LaunchTemplateBlockDeviceMappingRequest{
 		DeviceName: new(disk.GetDeviceName()),
 		Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{
-			VolumeSize: given(disk.GetSizeGib()), VolumeType: types.VolumeType(disk.GetType()),
-			Iops: given(disk.GetIops()), Throughput: given(disk.GetThroughput()),
-			KmsKeyId: given(disk.GetKmsKeyId()), SnapshotId: given(disk.GetSnapshotId()),
-			VolumeInitializationRate: given(disk.GetInitializationRate()),
+			VolumeSize: Given(disk.GetSizeGib()), VolumeType: types.VolumeType(disk.GetType()),
+			Iops: Given(disk.GetIops()), Throughput: Given(disk.GetThroughput()),
+			KmsKeyId: Given(disk.GetKmsKeyId()), SnapshotId: Given(disk.GetSnapshotId()),
+			VolumeInitializationRate: Given(disk.GetInitializationRate()),
 			Encrypted:                cmp.Or(disk.Encrypted, new(true)),
 			DeleteOnTermination:      cmp.Or(disk.DeleteOnTermination, new(true)),
 		},
 	}
 }
 
-// given leaves a zero out of a request.
-func given[T comparable](value T) *T {
+// Given leaves a zero out of a request.
+func Given[T comparable](value T) *T {
 	var zero T
 	if value == zero {
 		return nil
 	}
 	return &value
+}
+
+// ownTags are on everything that Joiner creates for a class.
+func ownTags(cluster string, class *pb.NodeClass) map[string]string {
+	tags := map[string]string{}
+	maps.Copy(tags, class.GetTags())
+	tags[model.TagCluster] = cluster
+	return tags
+}
+
+// InstanceTags returns the tags of what one launch creates.
+func (r Resolved) InstanceTags(cluster string, class *pb.NodeClass, pool, launchID string) map[string]string {
+	tags := ownTags(cluster, class)
+	tags[model.TagPool], tags[model.TagLaunch] = pool, launchID
+	tags[model.TagPrefixKubernetes+r.Cluster.Name] = "owned"
+	if _, named := tags["Name"]; !named {
+		tags["Name"] = cluster + "/" + pool
+	}
+	return tags
+}
+
+// Tagged gives the same tags to each kind of resource.
+func Tagged(tags map[string]string, kinds ...types.ResourceType) []types.TagSpecification {
+	specifications := make([]types.TagSpecification, len(kinds))
+	for i, kind := range kinds {
+		specifications[i] = types.TagSpecification{ResourceType: kind, Tags: sortedTags(tags)}
+	}
+	return specifications
 }
 
 // sortedTags has a fixed order, as a repeated call must be the same to the byte.

@@ -1,0 +1,25 @@
+package launcher
+
+import (
+	"net/url"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// These give the most that each part of a Fleet call takes in the form that fleetInput's request is sent as.
+
+const templateBytes = 2*len("&LaunchTemplateConfigs.50.LaunchTemplateSpecification.LaunchTemplateName=") + 160
+
+func overrideBytes(o *pb.Override) int {
+	const names = 4*len("&LaunchTemplateConfigs.50.Overrides.500.=") + len("InstanceType"+"AvailabilityZone"+"ImageId"+"SubnetId")
+	return names + len(o.GetInstanceType()) + len(o.GetZone()) + len(o.GetImageId()) + len("subnet-0123456789abcdef0")
+}
+
+// fixedBytes is for the tags, which are sent for four kinds of resource, and the few other parameters.
+func fixedBytes(tags map[string]string) int {
+	size := 1024
+	for key, value := range tags {
+		size += 4 * (2*len("&TagSpecification.1.Tag.50.Value=") + len(url.QueryEscape(key)) + len(url.QueryEscape(value)))
+	}
+	return size
+}
