@@ -4,6 +4,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // Core is the watcher's state without its informers, for a simulation. It knows
-// pods, nodes, DaemonSets, PodDisruptionBudgets, NodePools and EC2NodeClasses.
+// pods, nodes, storage, DaemonSets, PodDisruptionBudgets, NodePools and EC2NodeClasses.
 type Core struct{ state *state }
 
 // NewCore returns a core that has seen nothing, and is not publishing.
@@ -34,6 +35,14 @@ func reduce(from metav1.Object) (kind, object) {
 		return kindPod, podObject(translate.Pod(o))
 	case *corev1.Node:
 		return kindNode, nodeObject(translate.Node(o))
+	case *corev1.PersistentVolumeClaim:
+		return kindClaim, claimObject(translate.Claim(o))
+	case *corev1.PersistentVolume:
+		return kindVolume, volumeObject(translate.Volume(o))
+	case *storagev1.StorageClass:
+		return kindStorageClass, storageClassObject(translate.StorageClass(o))
+	case *storagev1.CSINode:
+		return kindAttachLimits, attachLimitsObject(translate.AttachLimits(o))
 	case *appsv1.DaemonSet:
 		return kindDaemonSet, daemonSetObject(translate.DaemonSet(o, nil))
 	case *policyv1.PodDisruptionBudget:
