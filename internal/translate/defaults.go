@@ -15,6 +15,10 @@ import (
 // The limit ranges are those of the pod's namespace.
 func DefaultPodSpec(spec *corev1.PodSpec, limitRanges []*corev1.LimitRange) {
 	defaults := containerDefaults(limitRanges)
+	if countContainers(spec)*len(defaults.Requests) > maxAmounts {
+		keepBasic(defaults.Requests)
+		keepBasic(defaults.Limits)
+	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			r := &containers[i].Resources
@@ -53,7 +57,7 @@ func containerDefaults(limitRanges []*corev1.LimitRange) corev1.ResourceRequirem
 // defaultPodLevel gives a pod-level limit its request: what the containers ask, or else the limit itself.
 func defaultPodLevel(spec *corev1.PodSpec) {
 	r := spec.Resources
-	if r == nil || len(r.Limits) == 0 {
+	if r == nil || len(r.Limits) == 0 || costly(spec) {
 		return
 	}
 	asked := helpers.AggregateContainerRequests(&corev1.Pod{Spec: *spec}, helpers.PodResourcesOptions{})

@@ -43,6 +43,10 @@ func resources(list corev1.ResourceList) *pb.Resources {
 
 // effectiveResources returns a pod's requests and limits as kube-scheduler counts them.
 func effectiveResources(pod *corev1.Pod, found *problems) (requests, limits *pb.Resources) {
+	if costly(&pod.Spec) {
+		found.add("spec.containers", "times their kinds of resource come to over %d: use fewer containers", maxAmounts)
+		pod = simplified(pod)
+	}
 	tame := true
 	eachQuantity(&pod.Spec, func(list corev1.ResourceList, name corev1.ResourceName, field func() string) {
 		q := list[name]
