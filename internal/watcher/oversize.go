@@ -1,54 +1,84 @@
 package watcher
 
 import (
-	"google.golang.org/protobuf/proto"
+	"log/slog"
+	"strings"
+	"sync/atomic"
 
-	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/translate"
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"joiner.sh/joiner/internal/bus"
+	"joiner.sh/joiner/internal/service"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // maxEventBytes is under NATS' default limit of 1 MiB. Kubernetes stores larger objects than that.
 const maxEventBytes = 900 << 10
 
-// publishable reports whether an event can be stored. One that cannot would fail every sync,
-// and so let any user who may create a pod stop the whole cluster from scaling.
-func publishable(event *pb.Event) bool {
-	data, err := proto.Marshal(event)
-	return err == nil && len(data) <= maxEventBytes
+// screen puts stand-ins in place of the objects that cannot be published, and tells of them. It serves one term.
+type screen struct {
+	log   *slog.Logger
+	limit int
+	// replaced holds the objects that have a stand-in now, and count is how many they are.
+	replaced map[identity]struct{}
+	count    *atomic.Int64
 }
 
-// standIn returns what is published in place of an object that cannot be: enough for a pod to
-// hold its room, and for a pod, pool or class to be told why. Other kinds have none.
-func standIn(o object) object {
-	problems := []*pb.Problem{{Field: "spec", Message: "is too large for Joiner to read, or holds text that is not UTF-8"}}
-	pod := o.event.GetPodUpdated()
-	if pod == nil {
-		pod = o.event.GetPodUnschedulable()
-	}
-	switch pool, class := o.event.GetPoolUpdated(), o.event.GetNodeclassUpdated(); {
-	case pod != nil:
-		pod = proto.CloneOf(pod)
-		var owner *pb.Owner
-		if model.Overhead(pod) {
-			owner = &pb.Owner{Kind: pod.GetOwner().GetKind()}
+// A Provisioner's pool and node class share a UID.
+type identity struct{ noun, uid string }
+
+func (w *watcher) newScreen(term *service.Term) *screen {
+	return &screen{log: w.env.Log, limit: min(maxEventBytes, term.MaxEventBytes()), replaced: map[identity]struct{}{}, count: &w.standIns}
+}
+
+func (w *watcher) countStandIns() prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "joiner_watcher_stand_ins", Help: "Objects that are too large to publish, or hold text that is not UTF-8.",
+	}, func() float64 { return float64(w.standIns.Load()) })
+}
+
+// listing is changes for a sync, which ends the stand-ins of what it does not mention.
+func (s *screen) listing(events []*pb.Event) []*pb.Event {
+	clear(s.replaced)
+	return s.changes(events)
+}
+
+// changes replaces events in place.
+func (s *screen) changes(events []*pb.Event) []*pb.Event {
+	for i, event := range events {
+		cause := bus.CheckEvent(event, s.limit)
+		if cause == nil && len(s.replaced) == 0 {
+			continue
 		}
-		pod.Labels, pod.Claims, pod.Owner = nil, nil, owner
-		pod.Spec = &pb.PodSpec{Requests: pod.GetSpec().GetRequests(), Priority: pod.GetSpec().GetPriority(), Unmodelled: problems}
-		translate.SetHash(pod.GetSpec())
-		o = podObject(pod)
-	case pool != nil:
-		o = poolObject(&pb.Pool{
-			Uid: pool.GetUid(), Name: pool.GetName(), Kind: pool.GetKind(), Generation: pool.GetGeneration(),
-			Deleting: pool.GetDeleting(), CreatedAt: pool.GetCreatedAt(), Problems: problems,
-		})
-	case class != nil:
-		o = nodeClassObject(&pb.NodeClass{
-			Uid: class.GetUid(), Name: class.GetName(), Generation: class.GetGeneration(), Deleting: class.GetDeleting(), Problems: problems,
-		})
+		noun, _, _ := strings.Cut(event.Type(), ".")
+		id := identity{noun, field(event, "uid")}
+		if cause == nil {
+			delete(s.replaced, id)
+			continue
+		}
+		events[i] = standIn(event, s.limit)
+		if _, told := s.replaced[id]; !told {
+			s.log.Error("an object cannot be published, and has a stand-in until it is mended",
+				"kind", noun, "namespace", field(event, "namespace"), "name", field(event, "name"), "uid", id.uid, "reason", cause)
+		}
+		s.replaced[id] = struct{}{}
 	}
-	if !publishable(o.event) {
-		return object{}
+	s.count.Store(int64(len(s.replaced)))
+	return events
+}
+
+// body returns the object that an event is about.
+func body(event *pb.Event) protoreflect.Message {
+	m := event.ProtoReflect()
+	return m.Get(m.WhichOneof(m.Descriptor().Oneofs().ByName("body"))).Message()
+}
+
+// field returns a text field of an event's object, or "" if its kind has no such field.
+func field(event *pb.Event, name protoreflect.Name) string {
+	object := body(event)
+	if descriptor := object.Descriptor().Fields().ByName(name); descriptor != nil {
+		return object.Get(descriptor).String()
 	}
-	return o
+	return ""
 }

@@ -32,7 +32,7 @@ func (w *watcher) informAll() {
 	inform(w, "poddisruptionbudgets", w.clients.Typed.PolicyV1().PodDisruptionBudgets(corev1.NamespaceAll),
 		func(b *policyv1.PodDisruptionBudget) object { return podBudgetObject(translate.PodBudget(b)) }, w.setter(kindPodBudget))
 
-	daemons := newDaemons(w.set)
+	daemons := newDaemons(w.state.set)
 	inform(w, "daemonsets", w.clients.Typed.AppsV1().DaemonSets(corev1.NamespaceAll), trimDaemonSet, daemons.setDaemonSet)
 	inform(w, "limitranges", core.LimitRanges(corev1.NamespaceAll), trimLimitRange, daemons.setLimitRange)
 
@@ -43,8 +43,8 @@ func (w *watcher) informAll() {
 	informCustom(w, apis.NodeClaims,
 		func(u *unstructured.Unstructured) object { return nodeClaimObject(translate.NodeClaim(u)) }, w.setter(kindNodeClaim))
 	informCustom(w, apis.Provisioners, reduceProvisioner, func(name cache.ObjectName, p provisioner) {
-		w.set(key{kind: kindNodeClass, name: model.ProvisionerClassPrefix + name.Name}, p.class)
-		w.set(key{kind: kindProvisioner, name: name.Name}, p.pool)
+		w.state.set(key{kind: kindNodeClass, name: model.ProvisionerClassPrefix + name.Name}, p.class)
+		w.state.set(key{kind: kindProvisioner, name: name.Name}, p.pool)
 	})
 }
 
@@ -68,15 +68,5 @@ func reduceProvisioner(u *unstructured.Unstructured) provisioner {
 }
 
 func (w *watcher) setter(k kind) func(cache.ObjectName, object) {
-	return func(name cache.ObjectName, o object) { w.set(key{k, name.Namespace, name.Name}, o) }
-}
-
-// set is called with the state locked.
-func (w *watcher) set(k key, o object) {
-	if o.event != nil && !publishable(o.event) {
-		w.env.Log.Error("an object is too large to publish, or holds text that is not UTF-8",
-			"event", o.event.Type(), "namespace", k.namespace, "name", k.name)
-		o = standIn(o)
-	}
-	w.state.set(k, o)
+	return func(name cache.ObjectName, o object) { w.state.set(key{k, name.Namespace, name.Name}, o) }
 }

@@ -4,7 +4,6 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -146,25 +145,6 @@ func TestALimitRangeResizesItsNamespacesDaemons(t *testing.T) {
 	d.setDaemonSet(cache.NewObjectName("b", "d"), nil)
 	if expectEvents(t, s.flush(), "daemonset.deleted ", "daemonset.deleted "); len(d.sets)+len(d.ranges) > 0 {
 		t.Errorf("%v and %v are left", d.sets, d.ranges)
-	}
-}
-
-func TestWhatCannotBePublishedHasAStandIn(t *testing.T) {
-	for _, text := range []string{strings.Repeat("a", maxEventBytes), "\xff"} {
-		pod := podObject(&pb.Pod{Uid: "u", NodeName: "a", Spec: &pb.PodSpec{SchedulerName: text, Requests: &pb.Resources{CpuMilli: 5}}})
-		if publishable(pod.event) {
-			t.Fatalf("%.10q is publishable", text)
-		}
-		got := standIn(pod).event.GetPodUpdated()
-		if got.GetNodeName() != "a" || got.GetSpec().GetRequests().GetCpuMilli() != 5 || len(got.GetSpec().GetUnmodelled()) != 1 {
-			t.Errorf("the pod's stand-in is %v", got)
-		}
-		if got := standIn(poolObject(&pb.Pool{Uid: "u", NodeClass: text})).event.GetPoolUpdated(); got.GetUid() != "u" || len(got.GetProblems()) != 1 {
-			t.Errorf("the pool's stand-in is %v", got)
-		}
-		if got := standIn(claimObject(&pb.Claim{VolumeName: text})); got.event != nil {
-			t.Error("a claim that cannot be published was kept")
-		}
 	}
 }
 

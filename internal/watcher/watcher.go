@@ -98,6 +98,8 @@ type watcher struct {
 	feeds   []*feed
 	specs   specs
 
+	standIns atomic.Int64
+
 	wake       signal // the state or the health has changed
 	answered   signal // the API server has just answered a probe
 	unanswered atomic.Pointer[error]
@@ -117,6 +119,7 @@ func Run(ctx context.Context, env *service.Env, clients Clients, options Options
 	}
 	w.informAll()
 	env.ReadyWhen(w.health)
+	env.Registry.MustRegister(w.countStandIns())
 	group, ctx := errgroup.WithContext(ctx)
 	for _, f := range w.feeds {
 		group.Go(func() error { return f.run(ctx) })
@@ -181,17 +184,19 @@ func (w *watcher) health() error {
 // publish serves one term. Syncs and heartbeats vouch for the state, so both wait until it is healthy.
 func (w *watcher) publish(ctx context.Context, term *service.Term) error {
 	defer w.update(w.state.pause)
+	defer w.standIns.Store(0)
+	screen := w.newScreen(term)
 	syncDue, beatDue := true, false
 	for {
 		healthy := w.health() == nil
 		if syncDue && healthy {
-			if err := term.Sync(ctx, w.take(w.state.listing)); err != nil {
+			if err := term.Sync(ctx, screen.listing(w.take(w.state.listing))); err != nil {
 				return err
 			}
 			syncDue, beatDue = false, true
 			continue // a large sync takes time, so the health is read again
 		}
-		changes := w.take(w.state.flush)
+		changes := screen.changes(w.take(w.state.flush))
 		if err := term.Publish(ctx, changes...); err != nil {
 			return err
 		}

@@ -352,7 +352,7 @@ func BenchmarkPods(b *testing.B) {
 			pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{
 				Requests: corev1.ResourceList{"cpu": *resource.NewMilliQuantity(int64(i/30), resource.DecimalSI)},
 			}}}
-			w.set(podKey(pod.Name), w.reducePod(pod))
+			w.state.set(podKey(pod.Name), w.reducePod(pod))
 		}
 		b.ReportMetric((heap()-before)/pods, "heap-B/pod")
 		runtime.KeepAlive(w)
