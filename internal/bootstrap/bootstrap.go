@@ -55,6 +55,9 @@ func (n Node) userData() string {
 
 func encode(n Node) ([]byte, error) {
 	family := n.Class.GetFamily()
+	if !pb.Known(family) {
+		return nil, errors.New("its image family is a later release's: upgrade the launcher")
+	}
 	if family == pb.ImageFamily_IMAGE_FAMILY_CUSTOM {
 		return []byte(n.userData()), nil
 	}

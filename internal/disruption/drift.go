@@ -19,7 +19,7 @@ func drift(w *world.World, pool *snapshot.Pool, instance *pb.Instance, node *pb.
 		return fmt.Sprintf("its pool's %s has changed", field)
 	}
 	t := w.Types[instance.GetOffering().GetInstanceType()]
-	if r := cmp.Or(model.RuledOut(node, pool.GetRequirements()), lacked(pool, t, instance.GetOffering().GetZone(), node)); r != nil {
+	if r := cmp.Or(model.RuledOut(node, pool.GetRequirements()), lacked(pool, t, instance.GetOffering().GetZone(), node)); r != nil && pb.Known(r.GetOperator()) {
 		return fmt.Sprintf("its pool now requires %s", model.DescribeRequirement(r))
 	}
 	class, found := pool.Class, pool.Resolution

@@ -25,7 +25,10 @@ const (
 )
 
 // Optional reports whether a reason is only an improvement, which must cost no pod anything but a restart.
-func Optional(reason pb.RetirementReason) bool { return reason == Underused || reason == Preference }
+// That is the safe guess for a later release's reason.
+func Optional(reason pb.RetirementReason) bool {
+	return reason == Underused || reason == Preference || !pb.Known(reason)
+}
 
 // Certain reports whether a node goes for this reason even if its pods have nowhere to go.
 func Certain(reason pb.RetirementReason) bool {

@@ -91,7 +91,7 @@ func (j *Judge) policy(state *pb.InstanceState, reason pb.RetirementReason) Stay
 	switch d := j.pool(state).GetDisruption(); {
 	case d.GetConsolidateAfter() == nil:
 		return Stay{RulePolicy, "its pool never consolidates"}
-	case reason != Empty && d.GetPolicy() == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_UNSPECIFIED:
+	case reason != Empty && (d.GetPolicy() == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_UNSPECIFIED || !pb.Known(d.GetPolicy())):
 		return Stay{RulePolicy, "it has pods, and its pool consolidates only empty nodes"}
 	}
 	return Stay{}

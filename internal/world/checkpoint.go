@@ -105,6 +105,7 @@ func Restore(c *pb.Checkpoint) (*World, error) {
 	for _, node := range c.GetNodes() {
 		w.indexNode(node)
 	}
+	w.dropUnknownNotices()
 	return w, nil
 }
 

@@ -45,8 +45,11 @@ func (w *World) Doomed() iter.Seq[*pb.Pod] {
 	}
 }
 
-// interrupt keeps the most urgent notice, as they come in any order.
+// interrupt keeps the most urgent notice, as they come in any order. The number of a kind that is not known says nothing of its urgency.
 func (w *World) interrupt(notice *pb.Interruption) {
+	if !pb.Known(notice.GetKind()) {
+		return
+	}
 	w.mark(notice.GetMark())
 	id := notice.GetInstanceId()
 	instance := w.Instances[id]
@@ -66,6 +69,15 @@ func (w *World) interrupt(notice *pb.Interruption) {
 			state.Displaced = true
 			w.displaced.add(pod.GetOwner().GetUid(), state)
 			w.changed(KindPod, pod.GetUid())
+		}
+	}
+}
+
+// dropUnknownNotices does for a newer scheduler's checkpoint what interrupt does for the log.
+func (w *World) dropUnknownNotices() {
+	for _, instance := range w.Instances {
+		if !pb.Known(instance.GetInterruption().GetKind()) {
+			instance.Interruption = nil
 		}
 	}
 }

@@ -148,3 +148,35 @@ func TestAPodThatStaysIsReplacedOnce(t *testing.T) {
 		t.Errorf("%d rounds count against the pool, want only the one that never registered", got)
 	}
 }
+
+func TestAnUnknownKindOfInterruptionDoesNothing(t *testing.T) {
+	const newer = pb.InterruptionKind(99)
+	for name, learn := range map[string]func(*saga){
+		"from the log": func(s *saga) { s.interrupt("old", newer) },
+		"from a newer scheduler's checkpoint": func(s *saga) {
+			for _, w := range []**world.World{&s.World, &s.restored} {
+				saved := proto.CloneOf((*w).Checkpoint())
+				saved.Instances[0].Interruption = &pb.Interruption{InstanceId: "old", Kind: newer}
+				var err error
+				if *w, err = world.Restore(saved); err != nil {
+					s.t.Fatal(err)
+				}
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSaga(t)
+			s.buy("r1", "old")
+			s.register("old")
+			s.open("old")
+			s.pod("a", "old")
+			learn(s)
+			if doomed := slices.Collect(s.Doomed()); world.Interrupted(s.Instances["old"]) || len(doomed) > 0 {
+				t.Errorf("the instance has the notice %v, and %v are doomed", s.Instances["old"].GetInterruption(), doomed)
+			}
+			s.expectWaiting("after it")
+			s.interrupt("old", pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING)
+			s.expectWaiting("after a known kind with a lower number", "a>")
+		})
+	}
+}
