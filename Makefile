@@ -17,11 +17,11 @@ TOOLS    := buf controller-gen golangci-lint helm protoc-gen-go
 # The tags of the tests that need more than Go.
 TAGS     := browser,compose,packages,prometheus
 # All packages but those whose tests start a stack.
-UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e2e/chart$$')
+UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e2e/chart$$' -e '/e2e/release$$')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo dev up down test test-unit test-e2e test-race test-browser test-compose test-prometheus test-chaos \
+.PHONY: help build demo dev up down test test-unit test-e2e test-release test-race test-browser test-compose test-prometheus test-chaos \
 	sim chaos soak fuzz bench bench-retire bench-scale stop kubectl spot-out spot-back events dist images push test-packages \
 	configuration baseline check-breaking lint vet generate check-generated tidy check-tidy clean FORCE
 
@@ -82,6 +82,10 @@ test-unit: ## Run the unit tests
 test-e2e: bin/e2e/stack bin/tools/helm ## Run the end-to-end tests (RUN=regexp picks some)
 	@bin/e2e/stack build
 	go test -count=1 -p 1 -timeout 20m -v -run '$(RUN)' ./e2e ./e2e/stack ./e2e/chart
+
+test-release: bin/e2e/stack ## Run the released services beside today's, and upgrade from them (needs git's history)
+	@bin/e2e/stack build
+	go test -count=1 -timeout 20m -v -run '$(RUN)' ./e2e/release
 
 # These four measure memory or run single-threaded code at length, which the race detector only slows down.
 test-race: ## Run the unit tests under the race detector (needs a C compiler)

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ type program struct {
 	module string // relative to the checkout
 	pkg    string // relative to the module
 	dir    string // where the binary goes, relative to the checkout
+	// version is stamped in place of the checkout's.
+	version string
 }
 
 var controlPlane = program{name: "controlplane", module: "e2e/controlplane", pkg: ".", dir: "bin/e2e"}
@@ -139,7 +142,7 @@ func (p program) build(ctx context.Context, progress io.Writer, root, output str
 func (p program) ldflags(ctx context.Context, dir string) (string, error) {
 	if p != controlPlane {
 		// make exports the version that it builds with, so that neither relinks the other's binaries.
-		if version := os.Getenv("BUILD_VERSION"); version != "" {
+		if version := cmp.Or(p.version, os.Getenv("BUILD_VERSION")); version != "" {
 			return "-X joiner.sh/joiner/internal/model.Version=" + version, nil
 		}
 		return "", nil

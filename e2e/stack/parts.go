@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 )
@@ -57,7 +58,7 @@ func (p Part) program() program {
 
 // command returns a part's command line. docker-compose.yaml holds its twin.
 func (s *Stack) command(part Part) []string {
-	args := []string{part.program().path(s.root)}
+	args := []string{cmp.Or(s.released[part], part.program().path(s.root))}
 	if part.program() == controlPlane {
 		args = append(args, string(part))
 	}

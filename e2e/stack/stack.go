@@ -44,6 +44,8 @@ type Stack struct {
 
 	mu      sync.Mutex
 	running map[Part]*process
+	// released holds the binaries that run in place of the checkout's.
+	released map[Part]string
 }
 
 // Start runs every part and waits until all are ready. Call Build first.
