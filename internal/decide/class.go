@@ -20,6 +20,10 @@ type class struct {
 	subject fit.Subject
 	groups  []*fit.Group
 	need    []int64
+	// lacking is a resource that it asks for and no offer has. It is no part of need.
+	lacking string
+	// excess says that its topology rules are past the limit on cells.
+	excess string
 
 	possible set // the offers that keep its hard rules, topology aside
 	usable   set // those that are not marked or banned
@@ -95,7 +99,7 @@ func (c *class) problem() string {
 	if unmodelled := c.pod.GetSpec().GetUnmodelled(); len(unmodelled) > 0 {
 		return model.DescribeProblem(unmodelled[0])
 	}
-	return c.pod.Storage().Problem
+	return cmp.Or(c.pod.Storage().Problem, c.excess)
 }
 
 // wide reports whether where one of its pods goes changes where others may, beyond its own host.
@@ -116,7 +120,6 @@ func (r *round) prepare(c *class) {
 			c.possible.keep(f.offers)
 		}
 	}
-	c.cells = r.cells(c.groups)
 	r.gatherPreferences(c)
 	c.usable = c.possible.without(r.marked)
 	r.applyBans(c)

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -11,12 +12,16 @@ import (
 
 	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // Up to this many, every combination of a pool's custom labels is tried, so
 // that pods that care about different labels can share a node.
 const maxCombinations = 64
+
+// A pod needs only one of its terms met, so a pool offers labels for no more than this many of them.
+const maxSuitedWays = 16
 
 // absent stands for leaving a label off. It is no valid label value.
 const absent = "?"
@@ -31,81 +36,128 @@ func custom(key string) bool {
 	return !hardware(key) && !strings.HasPrefix(key, "karpenter.sh/") && !strings.HasPrefix(key, "karpenter.k8s.aws/")
 }
 
-// customLabels returns the values to try for the labels that a pool offers through its requirements.
-func customLabels(p *pb.Pool, classes []*class, daemons []fit.Pod) []map[string]string {
-	offered := map[string][]*pb.Requirement{}
-	for _, r := range p.GetRequirements() {
-		if _, fixed := p.GetLabels()[r.GetKey()]; custom(r.GetKey()) && !fixed {
-			offered[r.GetKey()] = append(offered[r.GetKey()], r)
-		}
-	}
-	values, combinations := map[string][]string{}, 1
-	for key, rules := range offered {
-		values[key] = customValues(key, rules, classes, daemons)
-		combinations = min(combinations*len(values[key]), maxCombinations+1)
-	}
-	if combinations <= maxCombinations {
-		return combine(values)
-	}
-	// Too many to cross: try for each way that a class can be met just one that suits it.
-	var all []map[string]string
-	seen := map[string]bool{}
-	for _, c := range classes {
-		for _, wanted := range c.ways() {
-			for _, labels := range combine(suiting(values, wanted, c)) {
-				if name := fmt.Sprintf("%q", labels); !seen[name] {
-					seen[name], all = true, append(all, labels)
-				}
+// menu is the labels that a pool offers through its requirements.
+type menu struct {
+	pool  string // its UID
+	rules map[string][]*pb.Requirement
+}
+
+// menus returns one for each pool that offers any label.
+func menus(w *world.World) []*menu {
+	var all []*menu
+	for _, p := range world.Sorted(w.Pools) {
+		m := &menu{p.GetUid(), map[string][]*pb.Requirement{}}
+		for _, r := range p.GetRequirements() {
+			if _, fixed := p.GetLabels()[r.GetKey()]; custom(r.GetKey()) && !fixed {
+				m.rules[r.GetKey()] = append(m.rules[r.GetKey()], r)
 			}
+		}
+		if len(m.rules) > 0 && len(p.GetProblems()) == 0 {
+			all = append(all, m)
 		}
 	}
 	return all
 }
 
-// customValues returns values that the pool allows for a key, enough to tell all waiting pods' wishes apart.
-func customValues(key string, offered []*pb.Requirement, classes []*class, daemons []fit.Pod) []string {
-	rules := slices.Clone(offered)
-	// The value may decide whether a DaemonSet takes room. None is made up in order to dodge one, though.
-	wanted := slices.ContainsFunc(daemons, func(daemon fit.Pod) bool { return selectsBy(daemon.GetSpec(), key) })
-	for _, c := range classes {
-		wanted = wanted || c.spreadsOver(key)
-		for _, way := range c.ways() {
-			for _, r := range way {
-				if r.GetKey() == key {
-					rules, wanted = append(rules, r), true
+// customLabels returns the sets of labels to try, by the UID of each pool that offers any.
+func customLabels(menus []*menu, wishes []*labelWish, daemons []fit.Pod) map[string][]map[string]string {
+	asked, wanted := map[string][]*pb.Requirement{}, map[string]bool{}
+	for _, w := range wishes {
+		for _, r := range slices.Concat(w.ways...) {
+			asked[r.GetKey()], wanted[r.GetKey()] = append(asked[r.GetKey()], r), true
+		}
+		for _, key := range w.spread {
+			wanted[key] = true
+		}
+	}
+	sets, extra := map[string][]map[string]string{}, 0
+	for _, m := range menus {
+		values := map[string][]string{}
+		for key := range m.rules {
+			most := 1
+			// The value may decide whether a DaemonSet takes room. None is made up in order to dodge one, though.
+			if wanted[key] || slices.ContainsFunc(daemons, func(daemon fit.Pod) bool { return selectsBy(daemon.GetSpec(), key) }) {
+				most = maxCombinations + 1
+			}
+			values[key] = m.values(key, asked[key], nil, most)
+		}
+		if n := combinations(values); n <= maxCombinations && extra+n-1 <= maxRoundSets {
+			sets[m.pool], extra = combine(values), extra+n-1
+			continue
+		}
+		// Too many to cross: try only those that some wish needs.
+		var all labelSets
+		for _, w := range wishes {
+			all.add(w.sets[m])
+		}
+		sets[m.pool] = all.list
+	}
+	return sets
+}
+
+// suiting returns, for each way that a wish can be met, the first labels that do, with each value of those that it spreads over.
+func (m *menu) suiting(w *labelWish) []map[string]string {
+	var all labelSets
+	for i, suited := 0, 0; i < len(w.ways) && suited < maxSuitedWays && len(all.list) < maxCombinations; i++ {
+		values := map[string][]string{}
+		for key := range m.rules {
+			most := 1
+			if slices.Contains(w.spread, key) {
+				most = maxCombinations
+			}
+			own := slices.DeleteFunc(slices.Clone(w.ways[i]), func(r *pb.Requirement) bool { return r.GetKey() != key })
+			values[key] = m.values(key, own, own, most)
+		}
+		known := len(all.list)
+		all.add(combine(values))
+		suited += one(len(all.list) > known)
+	}
+	return all.list
+}
+
+// values returns up to most values of a key that the pool allows and that meet some requirements.
+// They are enough to tell apart the requirements that were asked.
+func (m *menu) values(key string, asked, meeting []*pb.Requirement, most int) []string {
+	var values []string
+	for value := range candidates(slices.Concat(m.rules[key], asked)) {
+		if !meetsAll(meeting, key, value) || slices.Contains(values, value) || !meetsAll(m.rules[key], key, value) ||
+			value != absent && len(validation.IsValidLabelValue(value)) > 0 {
+			continue
+		}
+		if values = append(values, value); len(values) == most {
+			break
+		}
+	}
+	return values
+}
+
+// candidates yields the values that some requirements on one key could tell apart.
+// Those that they name come last, so that a node gets one of those only when it is asked for.
+func candidates(rules []*pb.Requirement) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		unnamed := "default"
+		for slices.ContainsFunc(rules, func(r *pb.Requirement) bool { return slices.Contains(r.GetValues(), unnamed) }) {
+			unnamed += "0"
+		}
+		if !yield(absent) || !yield(unnamed) {
+			return
+		}
+		numeric := slices.ContainsFunc(rules, func(r *pb.Requirement) bool { return r.GetOperator() >= pb.Operator_OPERATOR_GT })
+		for _, r := range rules {
+			for _, value := range r.GetValues() {
+				if !yield(value) {
+					return
+				}
+				if !numeric {
+					continue
+				}
+				n, err := strconv.ParseInt(value, 10, 64)
+				if err == nil && (!yield(strconv.FormatInt(max(n+1, 0), 10)) || !yield(strconv.FormatInt(max(n-1, 0), 10))) {
+					return
 				}
 			}
 		}
 	}
-	values, seen := []string{absent}, map[string]bool{absent: true}
-	add := func(value string) {
-		if !seen[value] {
-			seen[value], values = true, append(values, value)
-		}
-	}
-	numeric := slices.ContainsFunc(rules, func(r *pb.Requirement) bool { return r.GetOperator() >= pb.Operator_OPERATOR_GT })
-	for _, r := range rules {
-		for _, value := range r.GetValues() {
-			add(value)
-			if n, err := strconv.ParseInt(value, 10, 64); err == nil && numeric {
-				add(strconv.FormatInt(max(n+1, 0), 10))
-				add(strconv.FormatInt(max(n-1, 0), 10))
-			}
-		}
-	}
-	unnamed := "default"
-	for seen[unnamed] {
-		unnamed += "0"
-	}
-	// Ahead of values that pods named, so that a node gets one of those only when it is asked for.
-	values = slices.Insert(values, 1, unnamed)
-	values = slices.DeleteFunc(values, func(value string) bool {
-		return value != absent && len(validation.IsValidLabelValue(value)) > 0 || !meetsAll(offered, key, value)
-	})
-	if !wanted && len(values) > 1 {
-		return values[:1]
-	}
-	return values
 }
 
 func selectsBy(spec *pb.PodSpec, key string) bool {
@@ -120,68 +172,54 @@ func meetsAll(rules []*pb.Requirement, key, value string) bool {
 	})
 }
 
-// suiting keeps the first value of each key that meets wanted, or all that do if the class spreads over the key.
-func suiting(values map[string][]string, wanted []*pb.Requirement, c *class) map[string][]string {
-	kept := map[string][]string{}
-	for key, all := range values {
-		kept[key] = slices.DeleteFunc(slices.Clone(all), func(value string) bool { return !meetsAll(wanted, key, value) })
-		if len(kept[key]) > 1 && !c.spreadsOver(key) {
-			kept[key] = kept[key][:1]
-		}
-	}
-	return kept
+// labelSets is sets of labels, each once.
+type labelSets struct {
+	list []map[string]string
+	seen map[string]bool
 }
 
+func (s *labelSets) add(sets []map[string]string) {
+	if s.seen == nil {
+		s.seen = map[string]bool{}
+	}
+	for _, labels := range sets {
+		if name := fmt.Sprintf("%q", labels); !s.seen[name] {
+			s.seen[name], s.list = true, append(s.list, labels)
+		}
+	}
+}
+
+// combinations counts the ways to give each key a value, but no further than one too many.
+func combinations(values map[string][]string) int {
+	n := 1
+	for _, all := range values {
+		n = min(n*len(all), maxCombinations+1)
+	}
+	return n
+}
+
+// combine returns every way to give each key a value. If there are too many it returns a sample that
+// has each value of each key, which is what a spread over several keys needs.
 func combine(values map[string][]string) []map[string]string {
-	all := []map[string]string{{}}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		var longer []map[string]string
-		for _, labels := range all {
-			for _, value := range values[key] {
-				next := maps.Clone(labels)
-				if value != absent {
-					next[key] = value
-				}
-				longer = append(longer, next)
+	n, longest := combinations(values), 0
+	for _, all := range values {
+		longest = max(longest, len(all))
+	}
+	keys := slices.Sorted(maps.Keys(values))
+	sets := make([]map[string]string, min(n, maxCombinations))
+	for i := range sets {
+		sets[i] = map[string]string{}
+		digits := i
+		for k, key := range slices.Backward(keys) {
+			at := digits
+			if n > maxCombinations { // all keys advance together, and each lap shifts them against one another
+				at = i + k*(i/longest)
 			}
-		}
-		all = longer
-	}
-	return all
-}
-
-// ways returns the label requirements of each way that a class can be met:
-// each required term, alone and with each preferred one.
-func (c *class) ways() [][]*pb.Requirement {
-	spec := c.pod.GetSpec()
-	ways := [][]*pb.Requirement{spec.GetNodeSelector()}
-	require := func(affinity *pb.NodeAffinity) {
-		if affinity == nil {
-			return
-		}
-		var longer [][]*pb.Requirement
-		for _, way := range ways[:min(len(ways), maxCombinations)] {
-			for _, term := range affinity.GetTerms() {
-				longer = append(longer, slices.Concat(way, term.GetLabels()))
+			if value := values[key][at%len(values[key])]; value != absent {
+				sets[i][key] = value
 			}
-		}
-		ways = longer
-	}
-	require(spec.GetNodeAffinity())
-	for _, need := range c.pod.Storage().Needs {
-		require(need.Affinity)
-	}
-	required := slices.Clone(ways)
-	for _, preferred := range spec.GetPreferredNodeTerms() {
-		for _, way := range required {
-			ways = append(ways, slices.Concat(way, preferred.GetTerm().GetLabels()))
+			digits /= len(values[key])
 		}
 	}
-	return ways
-}
-
-func (c *class) spreadsOver(key string) bool {
-	return slices.ContainsFunc(c.groups, func(g *fit.Group) bool {
-		return g.Key == key || g.Scope != nil && slices.Contains(g.Scope.Keys, key)
-	})
+	return sets
 }

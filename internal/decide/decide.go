@@ -27,7 +27,7 @@ type round struct {
 
 	classes   []*class
 	market    *market
-	divisions map[string][]*cell
+	divisions map[string]division
 	marks     []mark
 	marked    set
 	limits    []*limit
@@ -107,7 +107,7 @@ func Again(kind pb.RoundKind, w *world.World, settings *pb.Settings, now time.Ti
 }
 
 func newRound(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, hosts []snapshot.Host, waiting []fit.Pod) *round {
-	r := &round{world: s.World, settings: settings, now: now, divisions: map[string][]*cell{}}
+	r := &round{world: s.World, settings: settings, now: now, divisions: map[string]division{}}
 	var nodes []*fit.Node
 	for _, existing := range hosts {
 		nodes = append(nodes, existing.Node)
@@ -115,11 +115,15 @@ func newRound(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, hosts 
 			r.hosts = append(r.hosts, &host{empty: existing.Node, node: existing.Node, plannedID: existing.PlannedID, instanceID: existing.InstanceID})
 		}
 	}
+	waiting = r.screen(waiting)
 	r.topology = fit.NewTopology(s.Namespaces(), slices.Concat(waiting, s.Daemons()), nodes)
 	r.before = r.topology.Tally(nodes)
 	r.tally = r.before.Clone()
 	r.classes = r.postpone(classify(waiting, r.topology), nodes)
-	r.market = newMarket(s, r.classes)
+	offered := menus(s.World)
+	labels := customLabels(offered, r.grantWishes(offered), s.Daemons())
+	r.market = newMarket(s, r.classes, labels)
+	r.divide()
 	r.gatherMarks()
 	r.gatherLimits()
 	r.checkLimits()

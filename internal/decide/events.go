@@ -3,6 +3,7 @@ package decide
 import (
 	"slices"
 
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -21,7 +22,9 @@ func (p Plan) Events(w *world.World) []*pb.Event {
 		events = append(events, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: pause}})
 	}
 	for _, ban := range p.Bans {
-		events = append(events, &pb.Event{Body: &pb.Event_ClassBanned{ClassBanned: ban}})
+		for _, part := range splitBan(ban) {
+			events = append(events, &pb.Event{Body: &pb.Event_ClassBanned{ClassBanned: part}})
+		}
 	}
 	for _, relaxation := range p.Relaxations {
 		events = append(events, &pb.Event{Causes: causes(w, relaxation.GetPodUids()), Body: &pb.Event_PodRelaxed{PodRelaxed: relaxation}})
@@ -57,7 +60,7 @@ func (p Plan) retiring(w *world.World) []*pb.Event {
 		return nil
 	}
 	if p.Move != nil {
-		events = append(events, &pb.Event{Body: &pb.Event_MovePlanned{MovePlanned: p.Move}})
+		events = append(events, &pb.Event{Body: &pb.Event_MovePlanned{MovePlanned: boundMove(p.Move)}})
 	}
 	for _, retirement := range p.Retirements {
 		events = append(events, &pb.Event{Causes: ofMove(retirement.GetMoveId()), Body: &pb.Event_NodeRetired{NodeRetired: retirement}})
@@ -66,12 +69,13 @@ func (p Plan) retiring(w *world.World) []*pb.Event {
 		events = append(events, &pb.Event{Causes: ofMove(end.GetMoveId()), Body: &pb.Event_MoveEnded{MoveEnded: end}})
 	}
 	for _, stay := range p.Stays {
+		reason := model.Clip(stay.GetReason(), 2*maxSentence) // it may quote a refusal
 		ids := slices.DeleteFunc(slices.Clone(stay.GetInstanceIds()), func(id string) bool {
 			old := w.Instances[id].GetStay()
-			return old.GetReason() == stay.GetReason() && old.GetWanted() == stay.GetWanted()
+			return old.GetReason() == reason && old.GetWanted() == stay.GetWanted()
 		})
 		for chunk := range slices.Chunk(ids, maxEventPods) {
-			news := &pb.Stay{InstanceIds: chunk, Rule: stay.GetRule(), Reason: stay.GetReason(), Wanted: stay.GetWanted()}
+			news := &pb.Stay{InstanceIds: chunk, Rule: stay.GetRule(), Reason: reason, Wanted: stay.GetWanted()}
 			events = append(events, &pb.Event{Body: &pb.Event_NodeStayed{NodeStayed: news}})
 		}
 	}

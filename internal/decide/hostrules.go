@@ -12,7 +12,7 @@ import (
 type hostRules struct {
 	round    *round
 	counters map[counter]int
-	ports    []*pb.HostPort // each once
+	ports    map[int32][]*pb.HostPort // by number, each once
 	anyAlone bool
 	// For soft rules: how many pods want to be apart, and how many of them are already held apart.
 	apart, seeds map[*fit.Group]int
@@ -26,6 +26,7 @@ type counter struct {
 
 func newHostRules(r *round, demand []*placement) *hostRules {
 	h := &hostRules{round: r, counters: map[counter]int{}, apart: map[*fit.Group]int{}, seeds: map[*fit.Group]int{}}
+	h.ports = map[int32][]*pb.HostPort{}
 	var last *class
 	for _, p := range demand {
 		for _, soft := range p.class.perHost {
@@ -36,12 +37,24 @@ func newHostRules(r *round, demand []*placement) *hostRules {
 		}
 		last, h.anyAlone = p.class, h.anyAlone || startsAlone(p.class, r)
 		for _, port := range p.pod.GetSpec().GetHostPorts() {
-			if !slices.ContainsFunc(h.ports, func(known *pb.HostPort) bool { return samePort(known, port) }) {
-				h.ports = append(h.ports, port)
+			if alike := h.ports[port.GetPort()]; !slices.ContainsFunc(alike, func(known *pb.HostPort) bool { return samePort(known, port) }) {
+				h.ports[port.GetPort()] = append(alike, port)
 			}
 		}
 	}
 	return h
+}
+
+// portsLike returns the demand's ports that have the number of one of some ports.
+func (h *hostRules) portsLike(own []*pb.HostPort) []*pb.HostPort {
+	var like []*pb.HostPort
+	seen := map[int32]bool{}
+	for _, port := range own {
+		if n := port.GetPort(); !seen[n] {
+			seen[n], like = true, append(like, h.ports[n]...)
+		}
+	}
+	return like
 }
 
 func samePort(a, b *pb.HostPort) bool { return fit.PortsClash(a, b) && a.GetIp() == b.GetIp() }
@@ -100,7 +113,7 @@ func (h *hostRules) item(c *class, seed *preference) (pack.Item, []wish) {
 			limit(counter{members: spread.Group}, int(spread.GetMaxSkew()))
 		}
 	}
-	for _, port := range h.ports {
+	for _, port := range h.portsLike(c.pod.GetSpec().GetHostPorts()) {
 		own := slices.ContainsFunc(c.pod.GetSpec().GetHostPorts(), func(p *pb.HostPort) bool { return samePort(p, port) })
 		if own {
 			add(counter{port: port})

@@ -13,12 +13,6 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// These keep one event far below the size of a message.
-const (
-	maxLaunchNodes = 500
-	maxEventPods   = 4000
-)
-
 // filling is the nodes that will share a launch.
 type filling struct {
 	offers []offer // those that suit them all
@@ -65,6 +59,7 @@ func (r *round) writeLaunches() {
 		}
 		slices.Sort(launch.GetClasses())
 		launch.Classes = slices.Compact(launch.GetClasses())
+		launch.Classes = launch.GetClasses()[:min(len(launch.GetClasses()), maxLaunchClasses)]
 	}
 }
 
@@ -135,7 +130,7 @@ func (r *round) widen(h *host, options set) {
 		types = append(types, m.typeIndex(o))
 	}
 	for _, o := range m.byPrice(planned) {
-		if m.price(o) > ceiling && (len(types) >= least || m.price(o) > highest) {
+		if len(offers) >= maxLaunchOfferings || m.price(o) > ceiling && (len(types) >= least || m.price(o) > highest) {
 			break
 		}
 		if !options.has(o) || slices.Contains(h.offers, o) || !r.affords(o, h.offers) {
@@ -156,21 +151,32 @@ func (r *round) widen(h *host, options set) {
 // harmless returns, for a planned offer, those that a node could become
 // in its place without giving some hard spread a new, empty domain.
 func (r *round) harmless() func(offer) set {
+	// The spreads of pods that get no node must not narrow the launches of those that do.
+	kept := map[*fit.Group]bool{}
+	for _, p := range r.placements {
+		for _, spread := range p.class.subject.Spreads {
+			kept[spread.Group] = true
+		}
+	}
 	var groups []*fit.Group
 	for _, g := range r.topology.Groups {
-		if g.Hard && (g.Scope != nil || r.countsDaemons(g)) {
+		if g.Hard && (kept[g] || g.Scope == nil && r.countsDaemons(g)) {
 			groups = append(groups, g)
 		}
 	}
-	cells := r.cells(groups)
+	d := r.division(groups, r.market.mostCells())
+	if !d.whole {
+		return func(planned offer) set { return r.market.setOf([]offer{planned}) }
+	}
+	cells := d.cells
 	known := map[*cell]set{}
 	return func(planned offer) set {
 		own := cellOf(cells, planned)
 		if known[own] == nil {
-			known[own] = own.offers
+			known[own] = slices.Clone(own.offers)
 			for _, other := range cells {
 				if !slices.ContainsFunc(groups, func(g *fit.Group) bool { return r.disturbs(g, own.node, other.node) }) {
-					known[own] = known[own].or(other.offers)
+					known[own].join(other.offers)
 				}
 			}
 		}

@@ -62,7 +62,8 @@ type priceKey struct {
 	capacityType pb.CapacityType
 }
 
-func newMarket(s *snapshot.Snapshot, classes []*class) *market {
+// newMarket takes the sets of custom labels to try, by pool UID.
+func newMarket(s *snapshot.Snapshot, classes []*class, labels map[string][]map[string]string) *market {
 	m := &market{
 		snapshot: s, types: world.Sorted(s.World.Types),
 		meetings: map[string]set{}, cheapest: map[*pb.Template][]offer{}, nodes: map[offer]*fit.Node{},
@@ -79,12 +80,16 @@ func newMarket(s *snapshot.Snapshot, classes []*class) *market {
 			continue
 		}
 		m.pools = append(m.pools, &pool{Pool: s.Pool(p.GetName()), largest: make([]*pb.Resources, len(m.types))})
-		m.addPlaces(m.pools[len(m.pools)-1], classes, prices)
+		sets, offers := labels[p.GetUid()]
+		if !offers {
+			sets = []map[string]string{nil}
+		}
+		m.addPlaces(m.pools[len(m.pools)-1], sets, prices)
 	}
 	m.offers = m.none()
 	for _, p := range m.pools {
 		m.stock(p)
-		m.offers = m.offers.or(p.offers)
+		m.offers.join(p.offers)
 	}
 	for _, daemon := range s.Daemons() {
 		m.daemons = append(m.daemons, m.tolerated(daemon.GetSpec()).and(m.selected(daemon.GetSpec())))
@@ -109,10 +114,10 @@ func (m *market) priceTables() map[priceKey][]int64 {
 	return tables
 }
 
-func (m *market) addPlaces(p *pool, classes []*class, prices map[priceKey][]int64) {
+func (m *market) addPlaces(p *pool, sets []map[string]string, prices map[priceKey][]int64) {
 	_, hostname := fit.Placeholder("")
 	placeRules := slices.DeleteFunc(requirements(p.Pool.Pool), func(r *pb.Requirement) bool { return hardware(r.GetKey()) })
-	for _, chosen := range customLabels(p.Pool.Pool, classes, m.snapshot.Daemons()) {
+	for _, chosen := range sets {
 		for _, capacityType := range capacityTypes {
 			template := p.Template(capacityType, chosen)
 			for _, zone := range p.Zones() {

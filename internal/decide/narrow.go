@@ -116,10 +116,12 @@ type chooser struct {
 	cells      []*cell
 	narrowings map[string]*narrowing
 	state      []byte
+	latest     map[*cell]*choice
+	scratch    set
 }
 
 func (r *round) newChooser(c *class) *chooser {
-	ch := &chooser{round: r, class: c, available: c.usable.and(r.affordable), narrowings: map[string]*narrowing{}}
+	ch := &chooser{round: r, class: c, available: c.usable.and(r.affordable), narrowings: map[string]*narrowing{}, latest: map[*cell]*choice{}}
 	for _, cell := range c.cells {
 		if cell.offers.meets(c.possible) {
 			ch.cells = append(ch.cells, cell)
@@ -148,7 +150,7 @@ func (ch *chooser) narrowing(tally *fit.Tally) *narrowing {
 		s := m.none()
 		for _, cell := range ch.cells {
 			if holds(tally.OnFresh(cell.node)) {
-				s = s.or(cell.offers)
+				s.join(cell.offers)
 			}
 		}
 		return s
@@ -161,12 +163,32 @@ func (ch *chooser) narrowing(tally *fit.Tally) *narrowing {
 		return cellsWhere(p.holds)
 	})
 	for _, cell := range ch.cells {
-		if offers := m.diverse(left.and(cell.offers)); !offers.empty() {
-			n.choices = append(n.choices, &choice{offers, cell, m.lowestPrice(offers)})
+		if !left.meets(cell.offers) {
+			continue
+		}
+		if chosen := ch.choose(cell, left); chosen != nil {
+			n.choices = append(n.choices, chosen)
 		}
 	}
 	ch.narrowings[string(ch.state)] = n
 	return n
+}
+
+// choose returns the choice that some offers leave in a cell, or nil. Each pod of a spread has a narrowing
+// of its own, and their choices mostly come out the same, so those share their offers.
+func (ch *chooser) choose(in *cell, left set) *choice {
+	m, last := ch.round.market, ch.latest[in]
+	ch.scratch = append(ch.scratch[:0], left...)
+	ch.scratch.keep(in.offers)
+	offers := m.diverse(ch.scratch)
+	switch {
+	case offers.empty():
+		return nil
+	case last == nil || !slices.Equal(last.offers, offers):
+		last = &choice{slices.Clone(offers), in, m.lowestPrice(offers)}
+		ch.latest[in] = last
+	}
+	return new(*last)
 }
 
 func (ch *chooser) note(holds bool) {

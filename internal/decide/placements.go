@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"joiner.sh/joiner/internal/model"
@@ -11,8 +12,11 @@ import (
 // writePlacements records the pods that go to nodes that were there already, and what all the pods gave up.
 func (r *round) writePlacements() {
 	for _, h := range r.hosts {
-		if h.plannedID != "" && len(h.placements) > 0 {
-			r.plan.Assignments = append(r.plan.Assignments, &pb.PlannedNode{Id: h.plannedID, PodUids: podUIDs(h.placements)})
+		if h.plannedID == "" {
+			continue
+		}
+		for uids := range slices.Chunk(podUIDs(h.placements), maxEventPods) {
+			r.plan.Assignments = append(r.plan.Assignments, &pb.PlannedNode{Id: h.plannedID, PodUids: uids})
 		}
 	}
 	type reason struct{ path, what, cause string }
@@ -27,7 +31,7 @@ func (r *round) writePlacements() {
 			for _, x := range list {
 				key := reason{x.path, x.what, x.cause}
 				if len(relaxations[key].GetPodUids())%maxEventPods == 0 {
-					relaxations[key] = &pb.Relaxation{Constraint: x.path, Kind: x.kind, Reason: "wanted " + x.what + ", but " + x.cause}
+					relaxations[key] = &pb.Relaxation{Constraint: x.path, Kind: x.kind, Reason: "wanted " + model.Clip(x.what, maxQuote) + ", but " + x.cause}
 					r.plan.Relaxations = append(r.plan.Relaxations, relaxations[key])
 				}
 				relaxations[key].PodUids = append(relaxations[key].PodUids, p.pod.GetUid())

@@ -1,60 +1,69 @@
 package decide
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	"joiner.sh/joiner/internal/fit"
-	"joiner.sh/joiner/internal/model"
 )
 
-// Each different wish for custom labels adds places to the market, so a round takes on only this many.
-const maxCustomWishes = 200
+// Each set of custom labels adds places to the market. So a round takes on only this many different wishes
+// for them, and only until they have this many sets beyond each wish's first in each pool.
+const (
+	maxCustomWishes = 200
+	maxRoundSets    = 256
+)
 
 // postpone returns the classes that this round can decide. The others wait for a later one, with no refusal.
 func (r *round) postpone(classes []*class, nodes []*fit.Node) []*class {
 	// Until Fleet has chosen a zone for the pods that a rule counts, any node could be the wrong one.
 	unsettled := r.topology.Unsettled(nodes)
-	classes = slices.DeleteFunc(classes, func(c *class) bool {
+	return slices.DeleteFunc(classes, func(c *class) bool {
 		own := slices.Concat(c.subject.Affinity, c.subject.AntiAffinity)
 		for _, spread := range c.subject.Spreads {
 			own = append(own, spread.Group)
 		}
 		return slices.ContainsFunc(own, func(g *fit.Group) bool { return unsettled[g] })
 	})
-
-	offered := map[string]bool{}
-	for _, p := range r.world.Pools {
-		for _, requirement := range p.GetRequirements() {
-			offered[requirement.GetKey()] = custom(requirement.GetKey())
-		}
-	}
-	// Those that have been refused go last, or they could keep the others out for ever.
-	refused := func(c *class) int { return one(r.world.Pods[c.pod.GetUid()].GetRefusal() != "") }
-	wishes, later := map[string]bool{}, map[*class]bool{}
-	for _, c := range slices.SortedStableFunc(slices.Values(classes), func(a, b *class) int { return cmp.Compare(refused(a), refused(b)) }) {
-		switch wish := c.customWish(offered); {
-		case wish == "" || wishes[wish]:
-		case len(wishes) < maxCustomWishes:
-			wishes[wish] = true
-		default:
-			if later[c] = true; refused(c) == 0 {
-				r.plan.Wake = r.now
-			}
-		}
-	}
-	return slices.DeleteFunc(classes, func(c *class) bool { return later[c] })
 }
 
-func (c *class) customWish(offered map[string]bool) string {
-	var parts []string
-	for _, way := range c.ways() {
-		for _, requirement := range way {
-			if offered[requirement.GetKey()] {
-				parts = append(parts, model.DescribeRequirement(requirement))
-			}
+// grantWishes puts off the classes whose wishes for custom labels this round has no room for, and returns the others' wishes.
+func (r *round) grantWishes(menus []*menu) []*labelWish {
+	offered := map[string]bool{}
+	for _, m := range menus {
+		for key := range m.rules {
+			offered[key] = true
 		}
 	}
-	return strings.Join(parts, " ")
+	if len(offered) == 0 {
+		return nil
+	}
+	var wishes []*labelWish
+	byName, of := map[string]*labelWish{}, map[*class]*labelWish{}
+	for _, c := range r.classes {
+		w, name := newLabelWish(c, offered)
+		if byName[name] == nil {
+			byName[name], wishes = w, append(wishes, w)
+		}
+		of[c] = byName[name]
+	}
+	granted, judged, extra := map[*labelWish]bool{}, map[*labelWish]bool{}, 0
+	if w := byName[""]; w != nil {
+		w.choose(menus)
+		granted[w], judged[w] = true, true
+	}
+	free := len(granted)
+	for _, c := range inTurn(r, r.classes, func(c *class) (fit.Pod, int) { return c.pod, len(of[c].ways) + leastSets*len(of[c].spread) }) {
+		w := of[c]
+		if !judged[w] && len(granted)-free < maxCustomWishes {
+			// Once the extra sets are used up, only a wish that can need none is worth working out.
+			if extra < maxRoundSets || len(w.ways)+len(w.spread) == 1 {
+				granted[w], extra = true, extra+w.choose(menus)
+			}
+		}
+		if judged[w] = true; !granted[w] {
+			r.putOff(c.pod)
+		}
+	}
+	r.classes = slices.DeleteFunc(r.classes, func(c *class) bool { return !granted[of[c]] })
+	return slices.DeleteFunc(wishes, func(w *labelWish) bool { return !granted[w] })
 }

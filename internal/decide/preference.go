@@ -77,7 +77,7 @@ func (r *round) gatherPreferences(c *class) {
 
 func (m *market) termPreference(term *pb.NodeTerm, path string) *preference {
 	return &preference{
-		path: path, kind: pb.RelaxationKind_RELAXATION_KIND_REQUIRED_TERM, what: model.DescribeTerm(term),
+		path: path, kind: pb.RelaxationKind_RELAXATION_KIND_REQUIRED_TERM, what: model.Clip(model.DescribeTerm(term), maxQuote-len("…")),
 		offers: m.meetingTerm(term), holds: func(v fit.View) bool { return v.Node().MeetsTerm(term) },
 	}
 }

@@ -51,11 +51,12 @@ func (r *round) refuse(why *pb.Refusal, uids []string) {
 func (r *round) refusal(c *class, among set) *pb.Refusal {
 	m := r.market
 	if problem := c.problem(); problem != "" {
-		return &pb.Refusal{Reason: problem}
+		return &pb.Refusal{Reason: model.Clip(problem, maxSentence)}
 	}
 	type verdict struct {
 		sentence string
 		reached  int // how many rules it took to remove everything
+		counts   *pb.PoolRefusal
 	}
 	var verdicts []verdict
 	refusal := &pb.Refusal{}
@@ -63,23 +64,26 @@ func (r *round) refusal(c *class, among set) *pb.Refusal {
 	for _, p := range m.pools {
 		counts, reached := m.countRemoved(p, p.offers.and(among), filters)
 		refusal.Pools = append(refusal.Pools, counts)
-		verdicts = append(verdicts, verdict{describeCounts(counts), reached})
+		verdicts = append(verdicts, verdict{describeCounts(counts), reached, counts})
 	}
 	for _, p := range m.unready {
 		if p.foreign {
-			verdicts = append(verdicts, verdict{fmt.Sprintf("pool %s is another controller's", p.name), 0})
+			verdicts = append(verdicts, verdict{fmt.Sprintf("pool %s is another controller's", p.name), 0, nil})
 			continue
 		}
 		// It may be the very pool that the pod wants, so it goes ahead of pools that the pod rules out by name or taint.
 		verdicts = append(verdicts, verdict{
 			fmt.Sprintf("pool %s is not ready: %s", p.name, model.DescribeProblem(p.problem)),
-			1 + len(c.pod.GetSpec().GetNodeSelector()),
+			1 + len(c.pod.GetSpec().GetNodeSelector()), nil,
 		})
 	}
 	slices.SortStableFunc(verdicts, func(a, b verdict) int { return cmp.Compare(b.reached, a.reached) })
+	for _, v := range verdicts[min(len(verdicts), maxRefusalPools):] {
+		refusal.Pools = slices.DeleteFunc(refusal.Pools, func(counts *pb.PoolRefusal) bool { return counts == v.counts })
+	}
 	var sentences []string
 	for _, v := range verdicts[:min(len(verdicts), maxPoolsNamed)] {
-		sentences = append(sentences, v.sentence)
+		sentences = append(sentences, model.Clip(v.sentence, maxSentence/maxPoolsNamed))
 	}
 	if more := len(verdicts) - len(sentences); more > 0 {
 		sentences = append(sentences, "and "+model.Count(more, "other pool"))
@@ -92,10 +96,18 @@ func (m *market) countRemoved(p *pool, left set, filters []filter) (counts *pb.P
 	counts = &pb.PoolRefusal{Pool: p.GetName(), Types: m.countTypes(left)}
 	types := counts.GetTypes()
 	remove := func(rule fit.Rule, kept set, detail func(set) string) {
+		if left.within(kept) {
+			return
+		}
 		next := left.and(kept)
-		if n := m.countTypes(next); n < types {
-			counts.Removed = append(counts.Removed, &pb.RuleCount{Rule: string(rule), Types: types - n, Detail: detail(left.without(next))})
+		switch n := m.countTypes(next); {
+		case n == types:
+		case len(counts.GetRemoved()) < maxRefusalRules:
+			counts.Removed = append(counts.Removed, &pb.RuleCount{Rule: string(rule), Types: types - n, Detail: model.Clip(detail(left.without(next)), maxQuote)})
 			types = n
+		default:
+			last := counts.GetRemoved()[maxRefusalRules-1]
+			last.Types, last.Detail, types = last.GetTypes()+types-n, "break its other rules", n
 		}
 		left = next
 	}
@@ -147,7 +159,7 @@ func (r *round) topologyFilters(c *class) []filter {
 		if broken[fault.Rule][fault.Key] == nil {
 			broken[fault.Rule][fault.Key] = r.market.none()
 		}
-		broken[fault.Rule][fault.Key] = broken[fault.Rule][fault.Key].or(cell.offers)
+		broken[fault.Rule][fault.Key].join(cell.offers)
 	}
 	filters := make([]filter, len(rules))
 	for i, rule := range rules {

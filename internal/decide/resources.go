@@ -1,8 +1,10 @@
 package decide
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
@@ -25,9 +27,16 @@ type resources struct {
 func (m *market) measure(classes []*class) {
 	r := &m.resources
 	asked := map[string]bool{}
+	offered := sync.OnceValue(m.extendedResources)
 	for _, c := range classes {
-		for name := range model.Amounts(c.pod.GetSpec().GetRequests()) {
-			asked[name] = true
+		requests := c.pod.GetSpec().GetRequests()
+		for name := range model.Amounts(requests) {
+			// Pods can make up any number of names, and each dimension costs memory for every offer.
+			if _, extended := requests.GetExtended()[name]; extended && !offered()[name] {
+				c.lacking = cmp.Or(c.lacking, name)
+			} else {
+				asked[name] = true
+			}
 		}
 		if ebsVolumes(c.pod) > 0 {
 			asked[volumes] = true
@@ -59,6 +68,19 @@ func (m *market) measure(classes []*class) {
 	}
 }
 
+// extendedResources returns the names of those that some instance type has in some pool.
+func (m *market) extendedResources() map[string]bool {
+	names := map[string]bool{}
+	for _, p := range m.pools {
+		for o := range p.offers.all() {
+			for name := range p.Allocatable(m.instanceType(o)).GetExtended() {
+				names[name] = true
+			}
+		}
+	}
+	return names
+}
+
 // measurePart measures offers of one pool that run the same DaemonSets.
 func (m *market) measurePart(p *pool, part set) {
 	r := &m.resources
@@ -72,6 +94,9 @@ func (m *market) measurePart(p *pool, part set) {
 			rooms[t] = r.vector(allocatable, p.EBSVolumes(m.types[t]))
 			for d := range rooms[t] {
 				rooms[t][d] = max(rooms[t][d]-overhead[d], 0)
+				if r.names[d] == model.Pods {
+					rooms[t][d] = min(rooms[t][d], maxEventPods)
+				}
 				r.levels[d] = append(r.levels[d], rooms[t][d])
 			}
 			habitable[t] = daemons.GetCpuMilli() <= allocatable.GetCpuMilli() && daemons.GetMemoryBytes() <= allocatable.GetMemoryBytes()

@@ -83,7 +83,7 @@ func (m *market) meetingAffinity(affinity *pb.NodeAffinity) set {
 	}
 	s := m.none()
 	for _, term := range affinity.GetTerms() {
-		s = s.or(m.meetingTerm(term))
+		s.join(m.meetingTerm(term))
 	}
 	return s
 }
@@ -152,6 +152,10 @@ func (m *market) filters(c *class) []filter {
 				return fmt.Sprintf("give host port %d to DaemonSet %s", port.GetPort(), model.PodName(daemon.Pod))
 			}})
 		}
+	}
+	if c.lacking != "" {
+		filters = append(filters, filter{fit.RuleResources, m.none(),
+			says("lack " + model.DescribeAmount(c.lacking, model.Amount(spec.GetRequests(), c.lacking)))})
 	}
 	return append(filters, m.resourceFilters(c.need)...)
 }

@@ -31,10 +31,15 @@ func (s set) keep(t set) {
 
 func (s set) or(t set) set {
 	r := slices.Clone(s)
-	for i := range r {
-		r[i] |= t[i]
-	}
+	r.join(t)
 	return r
+}
+
+// join is or, in place.
+func (s set) join(t set) {
+	for i := range s {
+		s[i] |= t[i]
+	}
 }
 
 func (s set) without(t set) set {
@@ -54,6 +59,15 @@ func (s set) meets(t set) bool {
 		}
 	}
 	return false
+}
+
+func (s set) within(t set) bool {
+	for i := range s {
+		if s[i]&^t[i] != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (s set) all() iter.Seq[offer] {
@@ -88,10 +102,12 @@ func (s set) key() string {
 func split(parts []set, by set) []set {
 	var finer []set
 	for _, part := range parts {
-		for _, half := range []set{part.and(by), part.without(by)} {
-			if !half.empty() {
-				finer = append(finer, half)
-			}
+		switch {
+		case part.empty():
+		case part.within(by) || !part.meets(by):
+			finer = append(finer, part)
+		default:
+			finer = append(finer, part.and(by), part.without(by))
 		}
 	}
 	return finer

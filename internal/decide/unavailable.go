@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -102,6 +103,21 @@ func (m *market) toLog(s set) []*pb.OfferingSet {
 	return sets
 }
 
+// briefly is toLog for a ban. A large one lists no types where it has all that are possible, or an outage would fill the log.
+func (m *market) briefly(s, possible set) []*pb.OfferingSet {
+	sets := m.toLog(s)
+	if proto.Size(&pb.Ban{Offerings: sets}) <= maxBanBytes {
+		return sets
+	}
+	for _, logged := range sets {
+		all := m.find(logged.GetPoolUid(), logged.GetZone(), logged.GetCapacityType(), nil)
+		if !slices.ContainsFunc(all, func(o offer) bool { return possible.has(o) && !s.has(o) }) {
+			logged.InstanceTypes = nil
+		}
+	}
+	return sets
+}
+
 // bans returns the bans in force for a class, this round's included.
 func (r *round) bans(c *class) []*pb.Ban {
 	name := model.Class(c.pod.Pod)
@@ -163,7 +179,7 @@ func (r *round) ban(c *class, history *pb.ClassState) {
 		}
 	}
 	r.plan.Bans = append(r.plan.Bans, &pb.Ban{
-		Class: history.GetClass(), Offerings: m.toLog(offers), Code: history.GetCode(), Length: durationpb.New(length),
+		Class: history.GetClass(), Offerings: m.briefly(offers, c.possible), Code: model.Clip(history.GetCode(), maxQuote), Length: durationpb.New(length),
 		Until: timestamppb.New(r.now.Add(length)), RememberUntil: timestamppb.New(r.now.Add(3 * length)),
 	})
 	c.banned = c.banned.or(offers)

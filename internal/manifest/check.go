@@ -111,7 +111,10 @@ func (c checker) checkPod(prefix string, spec *corev1.PodSpec) error {
 		return c.errorf(prefix+"spec.containers", "is required")
 	}
 	invalid := slices.DeleteFunc(translate.Pod(&corev1.Pod{Spec: *spec}).GetSpec().GetUnmodelled(), func(p *pb.Problem) bool {
-		return hasPrefix(p.GetField(), "spec.resourceClaims", "spec.os", "spec.volumes")
+		if p.GetLimit() > 0 {
+			c.warnf(prefix+p.GetField(), "%s", p.GetMessage()) // a DaemonSet or a bound pod has no refusal to say so
+		}
+		return p.GetLimit() > 0 || hasPrefix(p.GetField(), "spec.resourceClaims", "spec.os", "spec.volumes")
 	})
 	return errors.Join(c.refuse(prefix, invalid),
 		c.checkResources(prefix+"spec.initContainers", spec.InitContainers), c.checkResources(prefix+"spec.containers", spec.Containers))

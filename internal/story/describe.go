@@ -229,12 +229,18 @@ func (n names) request(launch *pb.Launch) string {
 }
 
 func describeBan(ban *pb.Ban) string {
-	count := 0
+	count, whole := 0, 0
 	for _, set := range ban.GetOfferings() {
-		count += len(set.GetInstanceTypes())
+		if count += len(set.GetInstanceTypes()); len(set.GetInstanceTypes()) == 0 {
+			whole++
+		}
+	}
+	what := model.Count(count, "offering")
+	if whole > 0 {
+		what = fmt.Sprintf("every type in %d of the pools' zones, and %s elsewhere,", whole, what)
 	}
 	return fmt.Sprintf("ruled out %s for pods of class %s until %s, as their launches kept failing with %s",
-		model.Count(count, "offering"), ban.GetClass(), clock(ban.GetUntil()), ban.GetCode())
+		what, ban.GetClass(), clock(ban.GetUntil()), ban.GetCode())
 }
 
 func describePause(pause *pb.PoolPause) string {

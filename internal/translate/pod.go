@@ -86,7 +86,7 @@ func claims(pod *corev1.Pod) []string {
 		case volume.Ephemeral != nil:
 			name = ephemeral.VolumeClaimName(pod, volume)
 		}
-		if name != "" && !slices.Contains(names, name) {
+		if name != "" && len(names) < model.MaxClaims && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -31,7 +32,7 @@ func podSpec(pod *corev1.Pod) *pb.PodSpec {
 		setPodAffinity(spec, pod, &found)
 	}
 	findUnmodelled(&pod.Spec, &found)
-	spec.Unmodelled = found
+	spec.Unmodelled = append(findExcess(spec, &pod.Spec), found...)
 	SetHash(spec)
 	return spec
 }
@@ -120,6 +121,20 @@ func spreads(pod *corev1.Pod, found *problems) []*pb.Spread {
 		})
 	}
 	return out
+}
+
+// findExcess reports the limits that a pod is past, and cuts its spec down.
+func findExcess(spec *pb.PodSpec, pod *corev1.PodSpec) []*pb.Problem {
+	excess, claims := model.CutExcess(spec), 0
+	for i := range pod.Volumes {
+		if pod.Volumes[i].PersistentVolumeClaim != nil || pod.Volumes[i].Ephemeral != nil {
+			claims++
+		}
+	}
+	if problem := model.Past("spec.volumes", claims, model.MaxClaims, "claims", "mount fewer"); problem != nil {
+		excess = append(excess, problem)
+	}
+	return excess
 }
 
 // findUnmodelled reports what could keep the pod off a node that was bought for it.

@@ -42,6 +42,23 @@ func newPool(meta metav1.Object, kind pb.PoolKind) *pool {
 	return p
 }
 
+// The most that a pool may have. Every round pays for them, and every launch carries its labels and taints.
+const (
+	maxPoolItems       = 100
+	maxPoolTaints      = 200
+	maxPoolValues      = 5000
+	maxPoolAnnotations = 1000
+)
+
+// past reports whether a field is past a limit, which is then the pool's problem.
+func (p *pool) past(field string, n, limit int, things string) bool {
+	problem := model.Past(field, n, limit, things, "split the pool, or list fewer")
+	if problem != nil {
+		p.problems = append(p.problems, problem)
+	}
+	return problem != nil
+}
+
 func (p *pool) finish() *pb.Pool {
 	p.Warnings, p.RequirementsDigest = p.warnings, model.RequirementsDigest(p.GetRequirements())
 	addPoolProblems(p.Pool, p.problems...)
@@ -62,6 +79,17 @@ func NodePool(object *apis.NodePool) *pb.Pool {
 	}
 	p, spec := newPool(object, pb.PoolKind_POOL_KIND_NODE_POOL), &object.Spec
 	node := &spec.Template.Spec
+	values := 0
+	for _, r := range node.Requirements {
+		values += len(r.Values)
+	}
+	const template = "spec.template.spec."
+	if p.past(template+"requirements", len(node.Requirements), maxPoolItems, "requirements") || p.past(template+"requirements", values, maxPoolValues, "values") ||
+		p.past("spec.template.metadata.labels", len(spec.Template.Metadata.Labels), maxPoolItems, "labels") ||
+		p.past(template+"taints", len(node.Taints)+len(node.StartupTaints), maxPoolTaints, "taints and startup taints") ||
+		p.past("spec.limits", len(spec.Limits), maxPoolItems, "resources") {
+		return p.finish()
+	}
 	if spec.Replicas != nil {
 		p.problems.add("spec.replicas", "Joiner does not keep a fixed number of nodes: remove it, and the pool grows with pending pods")
 	}
@@ -134,6 +162,9 @@ func (p *pool) setAnnotations(annotations map[string]string) {
 		} else if slices.Contains(ownAnnotations, key) {
 			p.problems.add(entry(field, key), "is Joiner's own: remove it")
 		}
+	}
+	if p.past(field, len(annotations), maxPoolAnnotations, "annotations") {
+		return
 	}
 	if apivalidation.ValidateAnnotationsSize(annotations) != nil {
 		p.problems.add(field, "must add up to at most 256 KiB")

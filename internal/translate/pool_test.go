@@ -189,6 +189,25 @@ func TestAnotherControllersPoolIsForeignWhateverElseItHolds(t *testing.T) {
 	}
 }
 
+func TestAPoolPastALimitIsNotReadAnyFurther(t *testing.T) {
+	repeat := func(n int, item string) string { return "[" + strings.Repeat(item+", ", n) + "]" }
+	for field, spec := range map[string]string{
+		"requirements": "requirements: " + repeat(101, "{key: a, operator: Exists}"),
+		"taints":       "startupTaints: " + repeat(201, "{key: a, effect: NoSchedule}"),
+	} {
+		pool := nodePool(t, "template: {spec: {"+spec+"}}")
+		expectFields(t, pool.GetProblems(), "spec.template.spec."+field)
+		if len(pool.GetRequirements())+len(pool.GetStartupTaints()) > 0 {
+			t.Errorf("%s: the pool still holds them", field)
+		}
+	}
+	pool := nodePool(t, "template: {spec: {requirements: [{key: a, operator: In, values: "+repeat(5001, "v")+"}]}}")
+	expect(t, pool.GetProblems()[0], `field: "spec.template.spec.requirements" limit: 5000
+		message: "has 5001 values, past Joiner's limit of 5000: split the pool, or list fewer"`)
+	pool, _ = translate.LiveProvisioner(live(t, "spec: {zones: "+repeat(5001, "z")+"}"))
+	expectFields(t, pool.GetProblems(), "spec")
+}
+
 func TestLivePools(t *testing.T) {
 	const class = `template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: a}}}`
 	for fields, want := range map[string][]string{

@@ -19,6 +19,10 @@ import (
 // If its provider says nothing of how to launch, there is no class, which only an offline plan accepts.
 func Provisioner(object *apis.Provisioner) (*pb.Pool, *pb.NodeClass) {
 	p, spec := newPool(object, pb.PoolKind_POOL_KIND_PROVISIONER), &object.Spec
+	if p.past("spec.labels", len(spec.Labels), maxPoolItems, "labels") || p.past("spec.taints", len(spec.Taints), maxPoolTaints, "taints") ||
+		p.past("spec", len(spec.Zones)+len(spec.InstanceTypes)+len(spec.Architectures)+len(spec.OperatingSystems), maxPoolValues, "values") {
+		return p.finish(), nil
+	}
 	provider := cmp.Or(spec.Provider, &provisioner.Provider{})
 	if want := "extensions.karpenter.sh/v1alpha1"; cmp.Or(provider.APIVersion, want) != want {
 		p.problems.add("spec.provider.apiVersion", "is %.80q, and must be %s", provider.APIVersion, want)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,6 +48,9 @@ func LiveProvisioner(object *unstructured.Unstructured) (*pb.Pool, *pb.NodeClass
 	}
 	pool, class := Provisioner(&typed)
 	addPoolProblems(pool, unknown...)
+	if class == nil && slices.ContainsFunc(pool.GetProblems(), func(p *pb.Problem) bool { return p.GetLimit() > 0 }) {
+		return pool, nil // its provider was not read
+	}
 	if class == nil {
 		addPoolProblems(pool, &pb.Problem{Field: "spec.provider", Message: "needs cluster.name and instanceProfile"})
 	} else if len(unknown) > 0 {

@@ -14,6 +14,9 @@ import (
 // A type that is believed too small is not bought, so nothing but time can correct that belief.
 const rememberShortfall = 6 * time.Hour
 
+// Every prediction for a type copies its extended resources, so a node with more than this is not learnt from.
+const maxMeasured = 128
+
 // MeasurementKey says whose real size a measurement is.
 type MeasurementKey struct{ NodeClassUID, InstanceType string }
 
@@ -22,7 +25,7 @@ func (w *World) measure(instance *pb.InstanceState, node *pb.Node) {
 	template := w.Boots[instance.GetPlannedId()].GetTemplate()
 	class := w.NodeClasses[template.GetNodeClassUid()]
 	if class == nil || class.GetGeneration() != template.GetNodeClassGeneration() ||
-		!node.GetReady() || node.GetAllocatable().GetMemoryBytes() == 0 {
+		!node.GetReady() || node.GetAllocatable().GetMemoryBytes() == 0 || len(node.GetAllocatable().GetExtended()) > maxMeasured {
 		return
 	}
 	key := MeasurementKey{class.GetUid(), instance.GetInstance().GetOffering().GetInstanceType()}

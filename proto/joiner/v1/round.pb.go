@@ -673,7 +673,8 @@ type Refusal struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	PodUids []string               `protobuf:"bytes,1,rep,name=pod_uids,json=podUids,proto3" json:"pod_uids,omitempty"`
 	// One sentence, rendered from the counts where there are any.
-	Reason        string         `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Of the 20 pools that came closest.
 	Pools         []*PoolRefusal `protobuf:"bytes,3,rep,name=pools,proto3" json:"pools,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1017,11 +1018,12 @@ func (x *PoolPause) GetReason() string {
 }
 
 type OfferingSet struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PoolUid       string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
-	Zone          string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
-	CapacityType  CapacityType           `protobuf:"varint,3,opt,name=capacity_type,json=capacityType,proto3,enum=joiner.v1.CapacityType" json:"capacity_type,omitempty"`
-	InstanceTypes []string               `protobuf:"bytes,4,rep,name=instance_types,json=instanceTypes,proto3" json:"instance_types,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	PoolUid      string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
+	Zone         string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	CapacityType CapacityType           `protobuf:"varint,3,opt,name=capacity_type,json=capacityType,proto3,enum=joiner.v1.CapacityType" json:"capacity_type,omitempty"`
+	// Empty in a large ban: every type.
+	InstanceTypes []string `protobuf:"bytes,4,rep,name=instance_types,json=instanceTypes,proto3" json:"instance_types,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

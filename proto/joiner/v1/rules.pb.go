@@ -582,7 +582,9 @@ type Problem struct {
 	// The field's path, such as spec.limits.cpu.
 	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	// What is wrong and what to do. It does not repeat the path.
-	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// Set if the field is valid, but has more of something than this limit of Joiner's.
+	Limit         int32 `protobuf:"varint,50,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -631,6 +633,13 @@ func (x *Problem) GetMessage() string {
 	return ""
 }
 
+func (x *Problem) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
 var File_joiner_v1_rules_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_rules_proto_rawDesc = "" +
@@ -668,10 +677,11 @@ const file_joiner_v1_rules_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\boperator\x18\x02 \x01(\x0e2\x13.joiner.v1.OperatorR\boperator\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\tR\x05value\x12)\n" +
-	"\x06effect\x18\x04 \x01(\x0e2\x11.joiner.v1.EffectR\x06effect\"9\n" +
+	"\x06effect\x18\x04 \x01(\x0e2\x11.joiner.v1.EffectR\x06effect\"O\n" +
 	"\aProblem\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage*\xc2\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
+	"\x05limit\x182 \x01(\x05R\x05limit*\xc2\x01\n" +
 	"\bOperator\x12\x18\n" +
 	"\x14OPERATOR_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vOPERATOR_IN\x10\x01\x12\x13\n" +
