@@ -57,7 +57,7 @@ func (e *exam) kubernetes(ctx context.Context) []class {
 		named := slices.IndexFunc(classes, func(c class) bool { return c.GetName() == pool.GetNodeClass() })
 		switch {
 		case pool.GetForeign():
-			e.ok(name, "it is not used: "+model.DescribeProblem(pool.GetProblems()[0]))
+			e.ok(name, "it is not used: %s", model.DescribeProblem(pool.GetProblems()[0]))
 		case e.problems(name, pool.GetProblems()):
 		case named < 0:
 			e.add(name, Failed, fmt.Sprintf("there is no EC2NodeClass %q", pool.GetNodeClass()), "create it, or name another")
