@@ -21,7 +21,8 @@ const onePod = `
 {apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: a, image: a}]}}
 `
 
-func TestLaunchesGoOnWhileTheSearchPanics(t *testing.T) {
+func onePodWorld(t *testing.T) *world.World {
+	t.Helper()
 	var set manifest.Set
 	if err := set.Read("pod", strings.NewReader(onePod)); err != nil {
 		t.Fatal(err)
@@ -30,6 +31,24 @@ func TestLaunchesGoOnWhileTheSearchPanics(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return w
+}
+
+func hasLaunch(events []*pb.Event) bool {
+	return slices.ContainsFunc(events, func(e *pb.Event) bool { return e.GetLaunchRequested() != nil })
+}
+
+func TestALaunchRoundThatPanicsIsSalvaged(t *testing.T) {
+	core := NewCore(DefaultSettings(), slog.New(slog.DiscardHandler), func() time.Time { return start })
+	core.SurvivePanics(prometheus.NewRegistry())
+	_, events := core.round(onePodWorld(t), &core.launching, func(*world.World, *pb.Settings, time.Time) decide.Plan { panic("a bug") })
+	if !hasLaunch(events) {
+		t.Errorf("no launch among %v", events)
+	}
+}
+
+func TestLaunchesGoOnWhileTheSearchPanics(t *testing.T) {
+	w := onePodWorld(t)
 	var log strings.Builder
 	now, registry := start, prometheus.NewRegistry()
 	core := NewCore(DefaultSettings(), slog.New(slog.NewTextHandler(&log, nil)), func() time.Time { return now })
@@ -49,7 +68,7 @@ func TestLaunchesGoOnWhileTheSearchPanics(t *testing.T) {
 	if want := []int{0, 1, 3, 7, 15}; !slices.Equal(tried, want) {
 		t.Errorf("searched at seconds %v, want %v", tried, want)
 	}
-	if events, _ := core.Launches(w); !slices.ContainsFunc(events, func(e *pb.Event) bool { return e.GetLaunchRequested() != nil }) {
+	if events, _ := core.Launches(w); !hasLaunch(events) {
 		t.Errorf("no launch among %v", events)
 	}
 	if strings.Count(log.String(), `panic="a bug"`) != 1 || !strings.Contains(log.String(), "panics_test.go") {
