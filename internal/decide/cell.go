@@ -49,7 +49,8 @@ func (r *round) divide() {
 		return d.cells, d.whole
 	}
 	for _, c := range inTurn(r, r.classes, func(c *class) (fit.Pod, int) { return c.pod, 0 }) {
-		most, whole := r.market.mostCells(), false
+		var whole bool
+		most := r.market.mostCells()
 		if left <= 0 {
 			most = fewCells
 		}

@@ -33,7 +33,7 @@ func drift(w *world.World, pool *snapshot.Pool, instance *pb.Instance, node *pb.
 	if found.GetGeneration() != class.GetGeneration() || len(found.GetProblems()) > 0 || class.GetLaunchTemplate() != "" {
 		return ""
 	}
-	if id, image := instance.GetImageId(), model.ImageFor(found, t); id != "" && image != nil && image.GetId() != id {
+	if id, image := instance.GetImageId(), world.ImageFor(found, t); id != "" && image != nil && image.GetId() != id {
 		return fmt.Sprintf("its node class now selects image %s", image.GetId())
 	}
 	if id := instance.GetSubnetId(); id != "" && len(found.GetSubnets()) > 0 &&

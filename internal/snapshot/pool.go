@@ -52,7 +52,7 @@ func (p *Pool) Allocatable(t *pb.InstanceType) *pb.Resources {
 	if p.allocatable[t.GetName()] == nil {
 		r := p.sizer.Allocatable(t)
 		measured := p.world.Measurements[world.MeasurementKey{NodeClassUID: p.Class.GetUid(), InstanceType: t.GetName()}]
-		image := model.ImageFor(p.Resolution, t)
+		image := world.ImageFor(p.Resolution, t)
 		current := !measured.GetLapsed() && (image == nil || measured.GetImageId() == "" || measured.GetImageId() == image.GetId())
 		for name, amount := range model.Amounts(measured.GetAllocatable()) {
 			// A missing device is a fault of that one node.

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/sizing"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -31,12 +31,20 @@ func (w *World) measure(instance *pb.InstanceState, node *pb.Node) {
 	key := MeasurementKey{class.GetUid(), instance.GetInstance().GetOffering().GetInstanceType()}
 	image := instance.GetInstance().GetImageId()
 	if image == "" { // EC2 has not listed it yet
-		image = model.ImageFor(w.Resolutions[class.GetUid()], w.Types[key.InstanceType]).GetId()
+		image = ImageFor(w.Resolutions[class.GetUid()], w.Types[key.InstanceType]).GetId()
 	}
 	w.Measurements[key] = &pb.Measurement{
 		NodeClassUid: key.NodeClassUID, NodeClassGeneration: class.GetGeneration(), InstanceType: key.InstanceType,
 		Allocatable: node.GetAllocatable(), ImageId: image, Until: timestamppb.New(w.Time.Add(rememberShortfall)),
 	}
+}
+
+// ImageFor returns the image that the launcher would boot an instance type from, or nil.
+func ImageFor(resolution *pb.Resolution, t *pb.InstanceType) *pb.Image {
+	if i := sizing.ImageFor(resolution.GetImages(), t); i >= 0 && t != nil {
+		return resolution.GetImages()[i]
+	}
+	return nil
 }
 
 func (w *World) expireMeasurements() {

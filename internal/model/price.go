@@ -2,16 +2,6 @@ package model
 
 import pb "joiner.sh/joiner/proto/joiner/v1"
 
-// ImageFor returns the image that a node class boots an instance type from, or nil.
-func ImageFor(resolution *pb.Resolution, t *pb.InstanceType) *pb.Image {
-	for _, image := range resolution.GetImages() {
-		if t != nil && MeetsAll(image.GetRequirements(), t.GetLabels()) {
-			return image
-		}
-	}
-	return nil
-}
-
 // ListedPrice returns what a type costs in an offering's zone and capacity type, or 0 if it is not sold there.
 func ListedPrice(t *pb.InstanceType, offering *pb.Offering) int64 {
 	for _, price := range t.GetPrices() {
