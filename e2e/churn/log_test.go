@@ -308,12 +308,20 @@ func (c *cluster) interrupt(w *wave) {
 		InstanceId: instanceID(w, 4), Kind: pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING,
 	}}})
 	launch, dud := c.request(w, "-dud"), "i-"+w.id+"-dud"
+	elsewhere := &pb.Offering{InstanceType: w.offer.GetInstanceType(), Zone: "dark", CapacityType: w.offer.GetCapacityType()}
+	waiting := &pb.Pod{Uid: dud, Unschedulable: true, Spec: &pb.PodSpec{Hash: dud}}
+	c.put(dud, &pb.Event{Body: &pb.Event_PodUnschedulable{PodUnschedulable: waiting}})
+	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_PodAssigned{PodAssigned: &pb.PlannedNode{Id: launch.GetNodes()[0].GetId(), PodUids: []string{dud}}}})
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_LaunchSucceeded{LaunchSucceeded: &pb.LaunchSuccess{
-		LaunchId: launch.GetId(), Instances: []*pb.Instance{{Id: dud, Pool: w.pool.GetName(), LaunchId: launch.GetId(), Offering: w.offer}},
+		LaunchId: launch.GetId(), Instances: []*pb.Instance{{Id: dud, Pool: w.pool.GetName(), LaunchId: launch.GetId(), Offering: elsewhere}},
 	}}})
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_LaunchFailed{LaunchFailed: &pb.LaunchFailure{LaunchId: launch.GetId()}}})
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: &pb.InstanceEnd{InstanceId: dud}}})
 	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: &pb.PoolPause{PoolUid: w.pool.GetUid(), Until: c.after(time.Hour)}}})
+	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_ClassPaused{ClassPaused: &pb.PoolPause{
+		PoolUid: w.pool.GetUid(), Class: model.Class(waiting), Until: c.after(time.Hour),
+	}}})
+	c.remove(dud, &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: gone(dud)}})
 }
 
 // consolidate starts a move of one node, which the next launch makes a regret. Every other one is left to run out of time.

@@ -89,7 +89,7 @@ func (s *stage) register(quirks []string) {
 			Uid: id, Name: "node-" + id, InstanceId: id, Ready: true, Cordoned: true, Hold: &pb.Hold{Owner: model.HoldAdmission},
 			Labels: map[string]string{model.LabelHostname: "node-" + id}, Taints: slices.Clone(boot.GetTemplate().GetTaints()),
 			Capacity: pool.Largest(t), Allocatable: proto.CloneOf(pool.Allocatable(t)),
-			Finalizer: true, Digests: boot.GetTemplate().GetDigests(), Fallback: boot.GetTemplate().GetFallback(),
+			CreatedAt: timestamppb.New(s.now), Finalizer: true, Digests: boot.GetTemplate().GetDigests(), Fallback: boot.GetTemplate().GetFallback(),
 		}
 		for _, labels := range []map[string]string{boot.GetTemplate().GetLabels(), t.GetLabels(), pool.ZoneLabels(offering.GetZone())} {
 			maps.Copy(node.GetLabels(), labels)
@@ -97,9 +97,15 @@ func (s *stage) register(quirks []string) {
 		for _, quirk := range quirks {
 			if key, ok := strings.CutPrefix(quirk, "taint="); ok {
 				node.Taints = append(node.Taints, &pb.Taint{Key: key, Effect: pb.Effect_EFFECT_NO_SCHEDULE})
+			} else if quirk == "no-devices" {
+				node.Allocatable.Extended = nil
 			} else {
 				node.Allocatable.MemoryBytes = node.GetAllocatable().GetMemoryBytes() * s.number(strings.TrimPrefix(quirk, "memory=")) / 100
 			}
+		}
+		if slices.ContainsFunc(s.sick, func(glob string) bool { matched, _ := path.Match(glob, offeringName(offering)); return matched }) {
+			node.Ready = false
+			node.Taints = append(node.Taints, &pb.Taint{Key: "node.kubernetes.io/not-ready", Effect: pb.Effect_EFFECT_NO_SCHEDULE})
 		}
 		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})
 		s.startDaemons(node)

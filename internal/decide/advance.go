@@ -87,16 +87,13 @@ func (r *retirer) hitch(state *pb.MoveState) hitch {
 		}
 	}
 	move := state.GetMove()
-	roomless := 0
 	for _, destination := range move.GetDestinations() {
 		if destination.GetPlannedId() != "" {
 			note(r.replacementHitch(state, destination))
-		} else {
-			roomless += r.snapshot.Misfits(destination.GetNodeName(), destination.GetPodUids())
 		}
 	}
-	// In a busy cluster a little of that room always goes, and no large move would ever start.
-	if 10*roomless > int(move.GetEvictions()) {
+	// Only once the replacements are up is all the room known.
+	if first.reason == "" && r.lacksRoom(state) {
 		note(hitch{"the room that it counted on is gone", true})
 	}
 	evictions, inPool := 0, map[string]int{}
@@ -109,6 +106,21 @@ func (r *retirer) hitch(state *pb.MoveState) hitch {
 		note(hitch{"more pods have come to its nodes", true})
 	}
 	return first
+}
+
+// lacksRoom reports whether a pod that a move found a place for now fits nowhere.
+func (r *retirer) lacksRoom(state *pb.MoveState) bool {
+	var names []string
+	for _, planned := range state.GetMove().GetRetirements() {
+		names = append(names, planned.GetNodeName())
+	}
+	roomless := map[string]bool{}
+	for _, pod := range r.snapshot.Roomless(state, names) {
+		roomless[pod.GetUid()] = true
+	}
+	return slices.ContainsFunc(state.GetMove().GetDestinations(), func(d *pb.Destination) bool {
+		return slices.ContainsFunc(d.GetPodUids(), func(uid string) bool { return roomless[uid] })
+	})
 }
 
 func (r *retirer) replacementHitch(state *pb.MoveState, destination *pb.Destination) hitch {
@@ -148,7 +160,8 @@ func (r *retirer) nodeHitch(move *pb.Move, planned *pb.Retirement, nth int) hitc
 		return about("the reason to retire it has passed", true)
 	}
 	if stay := r.Forbids(old, reason); !stay.None() {
-		return about(stay.Reason, stay.Rule != disruption.RulePodBudget) // a rollout uses those up for a moment
+		// A rollout brings these two about for a moment.
+		return about(stay.Reason, stay.Rule != disruption.RulePodBudget && stay.Rule != disruption.RuleReturningPod)
 	}
 	if room := r.Room(old, reason); room.Overdrawn(node) {
 		return about("its pool's disruption budgets no longer allow it", nth > room.Most())

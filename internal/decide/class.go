@@ -28,7 +28,10 @@ type class struct {
 	possible set // the offers that keep its hard rules, topology aside
 	usable   set // those that are not marked or banned
 	banned   set
-	cells    []*cell
+	// held says what breakers and failed boots keep it from. It may have one node at a time from the doubted offers.
+	held    []filter
+	doubted set
+	cells   []*cell
 
 	preferences []*preference // in the order in which they are kept
 	perHost     []*preference
@@ -122,7 +125,9 @@ func (r *round) prepare(c *class) {
 	}
 	r.gatherPreferences(c)
 	c.usable = c.possible.without(r.marked)
+	r.applyBreakers(c)
 	r.applyBans(c)
+	r.applyAvoidances(c)
 }
 
 func describeAffinity(affinity *pb.NodeAffinity) string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/fit"
@@ -59,6 +60,18 @@ func (s *stage) deletePod(pod *pb.Pod) {
 	s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: &pb.Deletion{Uid: pod.GetUid()}}})
 }
 
+func (s *stage) editPod(name string, change func(*pb.Pod)) {
+	for _, state := range world.Sorted(s.world.Pods) {
+		if state.GetPod().GetName() == name {
+			pod := proto.CloneOf(state.GetPod())
+			change(pod)
+			s.putPod(pod)
+			return
+		}
+	}
+	s.t.Fatalf("no pod is called %s", name)
+}
+
 func (s *stage) editNode(node *pb.Node, change func(*pb.Node)) {
 	node = proto.CloneOf(node)
 	change(node)
@@ -68,6 +81,7 @@ func (s *stage) editNode(node *pb.Node, change func(*pb.Node)) {
 func (s *stage) bind(pod *pb.Pod, nodeName string) {
 	pod = proto.CloneOf(pod)
 	pod.NodeName, pod.Unschedulable, pod.Phase, pod.Ready = nodeName, false, pb.Phase_PHASE_RUNNING, true
+	pod.StartedAt = timestamppb.New(s.now)
 	s.putPod(pod)
 }
 
@@ -114,7 +128,7 @@ func (s *stage) drain() {
 // schedule plays kube-scheduler: each pod in turn goes to the open node that it prefers, and then to the emptiest.
 func (s *stage) schedule() {
 	view := snapshot.New(s.world)
-	pods := view.Waiting()
+	pods := slices.DeleteFunc(view.Waiting(), func(pod fit.Pod) bool { return pod.GetSpec().GetSchedulerName() != "" })
 	if len(pods) == 0 {
 		return
 	}

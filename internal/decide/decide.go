@@ -25,12 +25,13 @@ type round struct {
 	now      time.Time
 	plan     Plan
 
-	classes   []*class
-	market    *market
-	divisions map[string]division
-	marks     []mark
-	marked    set
-	limits    []*limit
+	classes    []*class
+	market     *market
+	divisions  map[string]division
+	marks      []mark
+	marked     set
+	avoidances []avoidance
+	limits     []*limit
 	// affordable holds the offers of which the limits allow one more, as of this pass.
 	affordable set
 	// fillable holds the offers that the packer may fill. It is worked out when first needed.
@@ -64,7 +65,7 @@ func decideWithout(w *world.World, settings *pb.Settings, now time.Time, aside m
 		return plan
 	}
 	// Pods are planned in the next round, once the world holds the pauses.
-	if plan.PoolPauses = poolPauses(w, settings, now); len(plan.PoolPauses) > 0 {
+	if plan.PoolPauses = pauses(w, settings, now); len(plan.PoolPauses) > 0 {
 		plan.Wake = now
 		return plan
 	}
@@ -111,7 +112,7 @@ func newRound(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, hosts 
 	var nodes []*fit.Node
 	for _, existing := range hosts {
 		nodes = append(nodes, existing.Node)
-		if !existing.Leaving {
+		if !existing.Leaving && !r.overdue(existing.InstanceID) {
 			r.hosts = append(r.hosts, &host{empty: existing.Node, node: existing.Node, plannedID: existing.PlannedID, instanceID: existing.InstanceID})
 		}
 	}
@@ -125,6 +126,7 @@ func newRound(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, hosts 
 	r.market = newMarket(s, r.classes, labels)
 	r.divide()
 	r.gatherMarks()
+	r.gatherAvoidances()
 	r.gatherLimits()
 	r.checkLimits()
 	for _, c := range r.classes {

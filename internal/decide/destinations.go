@@ -18,9 +18,13 @@ func (m *mover) write(t *trial) {
 	}
 	before, after := m.cost(t)
 	timeout := m.settings.GetMoveTimeout().AsDuration()
+	readyBy := m.now.Add(timeout)
+	if !disruption.Certain(t.reason) && t.startsSlowly() {
+		readyBy = m.now.Add(slowStartTimeouts * timeout)
+	}
 	move := &pb.Move{
 		Id: m.plan.RoundID, Reason: t.reason, Evictions: int32(t.evictions()), SavingMicros: before - after, Open: t.needsOpenNodes(),
-		ReadyBy: timestamppb.New(m.now.Add(timeout)), Deadline: timestamppb.New(m.now.Add(2 * timeout)),
+		ReadyBy: timestamppb.New(readyBy), Deadline: timestamppb.New(readyBy.Add(timeout)),
 	}
 	for _, node := range t.nodes {
 		message := node.message
@@ -49,6 +53,17 @@ func (m *mover) write(t *trial) {
 	}
 	m.plan.Move, m.plan.Launches, m.plan.Nodes = move, t.plan.Launches, t.plan.Nodes
 	m.plan.Limited = len(t.limits) > 0 && len(t.plan.Launches) > 0
+}
+
+// A move waits this many times as long for replacements that have startup taints or devices.
+const slowStartTimeouts = 3
+
+// startsSlowly reports whether a replacement is of use only once an agent on it has lifted a taint or advertised a device.
+func (t *trial) startsSlowly() bool {
+	return slices.ContainsFunc(t.placements, func(p *placement) bool {
+		return p.host.isNew() &&
+			(len(t.market.place(p.host.offers[0]).template.GetStartupTaints()) > 0 || len(p.pod.GetSpec().GetRequests().GetExtended()) > 0)
+	})
 }
 
 func (t *trial) describe() string {

@@ -19,7 +19,11 @@ func (p Plan) Events(w *world.World) []*pb.Event {
 		events = append(events, &pb.Event{Body: &pb.Event_ShadowReported{ShadowReported: p.Shadow}})
 	}
 	for _, pause := range p.PoolPauses {
-		events = append(events, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: pause}})
+		if pause.GetClass() == "" {
+			events = append(events, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: pause}})
+		} else {
+			events = append(events, &pb.Event{Body: &pb.Event_ClassPaused{ClassPaused: pause}})
+		}
 	}
 	for _, ban := range p.Bans {
 		for _, part := range splitBan(ban) {

@@ -77,10 +77,17 @@ func (m *mover) gather() {
 	wait, doomed := m.wait(), slices.Collect(m.world.Doomed())
 	for _, state := range world.Sorted(m.world.Instances) {
 		node := m.world.NodeOf(state.GetInstance().GetId())
-		if node == nil || state.GetRetirement() != nil || state.GetMoveId() != "" || world.Interrupted(state) || state.GetInstance().GetStopping() {
+		if node == nil || state.GetRetirement() != nil || state.GetMoveId() != "" || state.GetInstance().GetStopping() {
 			continue
 		}
 		c := &candidate{state: state, node: node}
+		if world.Interrupted(state) {
+			if c.stay = sparedMaintenance(m.snapshot, state); !c.stay.None() {
+				c.reason, c.message = pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, describeInterruption(state.GetInterruption())
+				m.candidates = append(m.candidates, c)
+			}
+			continue
+		}
 		c.reason, c.message = m.Want(state)
 		c.stay = m.Keeps(state, c.reason)
 		// A pool's regrets hold back what is done for price, and not what is done for preferences.
@@ -105,7 +112,12 @@ func (m *mover) wait() string {
 	if len(m.world.Moves) > 0 {
 		return "another move is under way"
 	}
-	if slices.ContainsFunc(m.snapshot.Waiting(), func(pod fit.Pod) bool { return m.world.Pods[pod.GetUid()].GetRefusal() == "" }) {
+	// A pod on a node that only awaits maintenance may run there for weeks.
+	urgent := func(pod fit.Pod) bool {
+		notice := m.world.Instances[m.world.NodeNamed(pod.GetNodeName()).GetInstanceId()].GetInterruption()
+		return m.world.Pods[pod.GetUid()].GetRefusal() == "" && notice.GetKind() != pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE
+	}
+	if slices.ContainsFunc(m.snapshot.Waiting(), urgent) {
 		return "pending pods are placed first"
 	}
 	return ""
@@ -122,6 +134,11 @@ func (m *mover) search() *trial {
 	} {
 		if t := m.replace(reason); t != nil {
 			return t
+		}
+		if reason == disruption.Expired {
+			if t := m.expireAtLimit(); t != nil {
+				return t
+			}
 		}
 	}
 	return m.consolidate()

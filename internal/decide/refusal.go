@@ -19,6 +19,8 @@ import (
 const (
 	ruleUnavailable fit.Rule = "unavailable"
 	ruleBan         fit.Rule = "ban"
+	rulePaused      fit.Rule = "paused"
+	ruleAvoided     fit.Rule = "avoided"
 	ruleLimit       fit.Rule = "limit"
 	ruleMinValues   fit.Rule = "min-values"
 	ruleOtherPods   fit.Rule = "other-pods"
@@ -179,10 +181,11 @@ func describeBreak(rule fit.Rule, byKey map[string]set, lost set) string {
 	return fmt.Sprintf("break %s over %s", strings.Replace(string(rule), "pod-", "pod ", 1), strings.Join(keys, " or "))
 }
 
-// shortages returns the rules that can pass with time: marks, bans and limits.
+// shortages returns the rules that can pass with time: marks, pauses, bans and limits.
 func (r *round) shortages(c *class) []filter {
 	m := r.market
 	filters := []filter{{ruleUnavailable, m.offers.without(r.marked), r.describeMarks}}
+	filters = append(filters, c.held...)
 	if c.banned != nil {
 		filters = append(filters, filter{ruleBan, c.usable, func(set) string {
 			return fmt.Sprintf("are held back after repeated launch failures (%s)", r.world.Classes[model.Class(c.pod.Pod)].GetCode())

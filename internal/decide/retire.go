@@ -72,7 +72,7 @@ func newRetirement(w *world.World, state *pb.InstanceState, reason pb.Retirement
 func (r *retirer) lost(state *pb.InstanceState) bool {
 	timeout := r.settings.GetRegistrationTimeout().AsDuration()
 	switch node := r.world.NodeOf(state.GetInstance().GetId()); {
-	case world.Interrupted(state):
+	case world.Interrupted(state) && (r.Deleted(state) != "" || sparedMaintenance(r.snapshot, state).None()):
 		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, describeInterruption(state.GetInterruption()))
 	case state.GetInstance().GetStopping():
 		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, "EC2 is shutting it down, or has stopped it")
@@ -97,12 +97,28 @@ func (r *retirer) lost(state *pb.InstanceState) bool {
 	return true
 }
 
+// sparedMaintenance says why a node is not drained ahead of AWS's maintenance. That may be weeks away, and a reboot keeps its disks.
+func sparedMaintenance(s *snapshot.Snapshot, state *pb.InstanceState) disruption.Stay {
+	node := s.World.NodeOf(state.GetInstance().GetId())
+	if node == nil || state.GetInterruption().GetKind() != pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE {
+		return disruption.Stay{}
+	}
+	return disruption.LocalVolume(s, node)
+}
+
+// useless reports whether a node failed the pods that it was bought for and has had no other.
+// No pod is disrupted when it goes, so it waits for neither consolidateAfter nor the pool's budgets.
+func (r *retirer) useless(state *pb.InstanceState) bool {
+	return state.GetUseless() != "" && !r.Replacing(state) && r.Forbids(state, disruption.Empty).None()
+}
+
 const surplusMessage = "it was bought for a move, and is not needed"
 
 // surplus reports whether an instance with no pods was bought for a move that has ended.
 func (r *retirer) surplus(state *pb.InstanceState) bool {
+	node := r.world.NodeOf(state.GetInstance().GetId())
 	return state.GetBoughtFor() != "" && !r.Replacing(state) && len(r.world.Promised(state.GetPlannedId())) == 0 &&
-		!r.world.NodeOf(state.GetInstance().GetId()).GetDoNotDisrupt()
+		!node.GetDoNotDisrupt() && disruption.LocalVolume(r.snapshot, node).None()
 }
 
 func (r *retirer) retireEmpty(empty []*pb.InstanceState) {
@@ -115,12 +131,14 @@ func (r *retirer) retireEmpty(empty []*pb.InstanceState) {
 		reason, message := r.Want(state)
 		wants[state] = want{reason, message}
 		return seated[r.world.NodeOf(state.GetInstance().GetId()).GetName()] != nil ||
-			!r.surplus(state) && (reason != disruption.Empty && reason != disruption.PoolDeleted || !r.Keeps(state, reason).None())
+			!r.surplus(state) && !r.useless(state) && (reason != disruption.Empty && reason != disruption.PoolDeleted || !r.Keeps(state, reason).None())
 	})
-	for _, state := range unwanted(r.snapshot, due) {
+	for _, state := range r.unwanted(due) {
 		switch want := wants[state]; {
 		case r.surplus(state):
 			r.retire(state, disruption.Empty, surplusMessage)
+		case r.useless(state):
+			r.retire(state, disruption.Empty, "it never served a pod: "+state.GetUseless())
 		case r.Room(state, want.reason).Take(r.world.NodeOf(state.GetInstance().GetId())):
 			r.retire(state, want.reason, want.message)
 		}
@@ -143,10 +161,11 @@ func awaited(s *snapshot.Snapshot, state *pb.InstanceState, doomed []*pb.Pod) bo
 }
 
 // unwanted leaves out the empty nodes that kube-scheduler may be about to use.
-func unwanted(s *snapshot.Snapshot, empty []*pb.InstanceState) []*pb.InstanceState {
+func (r *retirer) unwanted(empty []*pb.InstanceState) []*pb.InstanceState {
 	if len(empty) == 0 {
 		return nil
 	}
+	s := r.snapshot
 	doomed := slices.Collect(s.World.Doomed())
 	empty = slices.DeleteFunc(empty, func(state *pb.InstanceState) bool { return awaited(s, state, doomed) })
 	var pending []fit.Pod
@@ -166,8 +185,18 @@ func unwanted(s *snapshot.Snapshot, empty []*pb.InstanceState) []*pb.InstanceSta
 	return slices.DeleteFunc(empty, func(state *pb.InstanceState) bool {
 		node := byInstance[state.GetInstance().GetId()]
 		return slices.ContainsFunc(pending, func(pod fit.Pod) bool {
-			return pod.GetNominatedNodeName() == node.Name && s.Nominated(pod.Pod) ||
+			return pod.GetNominatedNodeName() == node.Name && s.Nominated(pod.Pod) || !r.passedOver(state, pod) &&
 				len(pod.GetSpec().GetUnmodelled()) == 0 && node.Check(pod).OK() && tally.On(node).Check(topology.Subject(pod)).OK()
 		})
 	})
+}
+
+// An empty node is kept for a pending pod for this many registration timeouts.
+const pendingPatience = 2
+
+// passedOver reports whether a pod's scheduler has had its chance to use an empty node, as when the pod waits in a queue for a quota.
+func (r *retirer) passedOver(empty *pb.InstanceState, pod fit.Pod) bool {
+	pending := r.now.Sub(r.world.Pods[pod.GetUid()].GetPendingSince().AsTime())
+	return pending >= pendingPatience*r.settings.GetRegistrationTimeout().AsDuration() &&
+		r.now.Sub(empty.GetEmptySince().AsTime()) >= r.settings.GetExpectedWait().AsDuration()
 }

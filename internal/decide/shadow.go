@@ -46,7 +46,7 @@ func Shadow(w *world.World, settings *pb.Settings, now time.Time) Plan {
 // supposing decides on a world like w, in which nothing holds Joiner back. The checkpoint's lists are edit's own, but not what is in them.
 func supposing(w *world.World, settings *pb.Settings, now time.Time, edit func(*pb.Checkpoint)) Plan {
 	c := w.Checkpoint()
-	c.Breakers = nil
+	c.Breakers, c.ClassBreakers, c.FailedBoots = nil, nil, nil
 	for i, namespace := range c.GetNamespaces() {
 		if namespace.GetPaused() != "" {
 			c.Namespaces[i] = proto.CloneOf(namespace)

@@ -19,12 +19,14 @@ import (
 
 // stage is a world, with a scenario playing Kubernetes, EC2 and the clock.
 type stage struct {
-	t         testing.TB
-	files     map[string]string
-	settings  *pb.Settings
-	world     *world.World
-	now       time.Time
-	outages   []outage
+	t        testing.TB
+	files    map[string]string
+	settings *pb.Settings
+	world    *world.World
+	now      time.Time
+	outages  []outage
+	// sick holds globs of the offerings whose nodes never become Ready.
+	sick      []string
 	launched  int
 	evictions int
 	said      []string
@@ -56,7 +58,9 @@ func (s *stage) run(words []string) []string {
 	case "out": // TYPE:ZONE:CAPACITY_TYPE [CODE]: EC2 has none. With a code it fails the whole pool.
 		s.outages = append(s.outages, outage{args[0], strings.Join(args[1:], "")})
 	case "back": // EC2 has everything again
-		s.outages = nil
+		s.outages, s.sick = nil, nil
+	case "sick": // TYPE:ZONE:CAPACITY_TYPE: its nodes register, and never become Ready
+		s.sick = append(s.sick, args[0])
 	case "reserve-enis": // N
 		for _, resolution := range world.Sorted(s.world.Resolutions) {
 			resolution = proto.CloneOf(resolution)
@@ -73,7 +77,7 @@ func (s *stage) run(words []string) []string {
 		for s.round(decide.Decide); len(s.world.Launches) > 0; s.round(decide.Decide) {
 			s.answer()
 		}
-	case "register": // [taint=KEY] [memory=PERCENT]: instances get Nodes
+	case "register": // [taint=KEY] [memory=PERCENT] [no-devices]: instances get Nodes
 		s.register(args)
 	case "open": // the steward binds what fits and opens the nodes
 		s.open()
@@ -116,6 +120,22 @@ func (s *stage) runRetiring(command string, args []string) {
 		s.live(s.duration(args[0]))
 	case "scale": // CONTROLLER PODS: down
 		s.scale(args[0], int(s.number(args[1])))
+	case "stop": // POD: it is terminating, with 30 s of grace
+		s.editPod(args[0], func(p *pb.Pod) { p.Deleting, p.GoneBy = true, timestamppb.New(s.now.Add(30*time.Second)) })
+	case "unready": // POD
+		s.editPod(args[0], func(p *pb.Pod) { p.Ready = false })
+	case "budget-met": // the PodDisruptionBudgets have just the healthy pods that they need
+		for _, budget := range world.Sorted(s.world.PodBudgets) {
+			budget = proto.CloneOf(budget)
+			budget.Exhausted, budget.Met = true, true
+			s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PodbudgetUpdated{PodbudgetUpdated: budget}})
+		}
+	case "delete-pvc": // NAME
+		for _, claim := range world.Sorted(s.world.Claims) {
+			if claim.GetName() == args[0] {
+				s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_ClaimDeleted{ClaimDeleted: &pb.Deletion{Uid: claim.GetUid()}}})
+			}
+		}
 	case "nodes":
 		s.nodes()
 	case "delete-pool": // NAME

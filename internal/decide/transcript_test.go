@@ -37,6 +37,9 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 			s.say("ban", strings.Join(slices.Sorted(maps.Keys(types)), " "), "for", body.ClassBanned.GetLength().AsDuration().String())
 		case *pb.Event_PoolPaused:
 			s.say("pause", body.PoolPaused.GetPool(), "for", body.PoolPaused.GetLength().AsDuration().String())
+		case *pb.Event_ClassPaused:
+			pause := body.ClassPaused
+			s.say("pause one class in", strings.TrimSpace(pause.GetPool()+" "+pause.GetZone()), "for", pause.GetLength().AsDuration().String())
 		case *pb.Event_NodeRetired:
 			s.say("retire", body.NodeRetired.GetInstanceId()+":", body.NodeRetired.GetMessage())
 		case *pb.Event_MovePlanned:

@@ -47,7 +47,7 @@ func (m *mover) look() {
 		grace := m.Grace(c.state, c.reason)
 		forced := grace != nil && grace.AsDuration() <= m.settings.GetMoveTimeout().AsDuration()
 		for _, pod := range c.host.Pods {
-			if pod.GetNodeName() != "" && pod.GetOwner() != nil && !model.Overhead(pod.Pod) && !pod.GetDeleting() && (forced || !pod.GetDoNotDisrupt()) {
+			if pod.GetNodeName() != "" && pod.GetOwner() != nil && !model.Overhead(pod.Pod) && !pod.GetDeleting() && (forced || !model.Protected(pod.Pod, m.now)) {
 				pods, owners[pod.Pod] = append(pods, pod), c
 			}
 		}

@@ -3,11 +3,9 @@ package disruption
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"joiner.sh/joiner/internal/fit"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -29,10 +27,12 @@ func (j *Judge) protects(pod *pb.Pod, reason pb.RetirementReason) Stay {
 	switch {
 	case pod.GetDeleting():
 		return Stay{}
-	case pod.GetDoNotDisrupt():
+	case model.Protected(pod, j.now):
 		return says(RuleDoNotDisrupt, "has the annotation "+model.AnnotationDoNotDisrupt)
 	case model.Overhead(pod):
 		return Stay{}
+	case reason != PoolDeleted && slices.ContainsFunc(pod.GetClaims(), func(claim string) bool { return j.snapshot.Volume(pod, claim) == nil }):
+		return says(RuleLocalVolume, "has a claim whose volume is not known yet, and may be on this node")
 	case !Optional(reason):
 	case pod.GetOwner() == nil:
 		return says(RuleUnmovablePod, "has no controller to make another")
@@ -50,7 +50,7 @@ func (j *Judge) protects(pod *pb.Pod, reason pb.RetirementReason) Stay {
 	case len(budgets) > 1:
 		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudgets %s and %s, and Kubernetes evicts no such pod: narrow one of them",
 			budgets[0].GetName(), budgets[1].GetName()))
-	case len(budgets) == 1 && budgets[0].GetExhausted() && (pod.GetReady() || !budgets[0].GetFreesUnready()):
+	case len(budgets) == 1 && budgets[0].GetExhausted() && (pod.GetReady() || !budgets[0].GetFreesUnready() && !budgets[0].GetMet()):
 		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudget %s, which allows no eviction now", budgets[0].GetName()))
 	}
 	return Stay{}
@@ -59,47 +59,7 @@ func (j *Judge) protects(pod *pb.Pod, reason pb.RetirementReason) Stay {
 // PodBudgets returns the budgets that a pod is in, by name.
 func (j *Judge) PodBudgets(pod *pb.Pod) []*pb.PodBudget {
 	if j.podBudgets == nil {
-		j.podBudgets = indexPodBudgets(j.world)
+		j.podBudgets = IndexPodBudgets(j.world)
 	}
-	return j.podBudgets.covering(pod)
-}
-
-// podBudgets files each budget under a label that all its pods have, so that a pod is tested against few.
-type podBudgets struct{ byLabel map[budgetKey][]*pb.PodBudget }
-
-// Without a key, it is for the namespace's other budgets.
-type budgetKey struct{ namespace, key, value string }
-
-func indexPodBudgets(w *world.World) *podBudgets {
-	x := &podBudgets{map[budgetKey][]*pb.PodBudget{}}
-	for _, budget := range w.PodBudgets {
-		key := budgetKey{namespace: budget.GetNamespace()}
-		for _, r := range budget.GetSelector().GetRequirements() {
-			if r.GetOperator() == pb.Operator_OPERATOR_IN && len(r.GetValues()) == 1 {
-				key.key, key.value = r.GetKey(), r.GetValues()[0]
-			}
-		}
-		x.byLabel[key] = append(x.byLabel[key], budget)
-	}
-	return x
-}
-
-func (x *podBudgets) covering(pod *pb.Pod) []*pb.PodBudget {
-	if len(x.byLabel) == 0 {
-		return nil
-	}
-	var found []*pb.PodBudget
-	test := func(key, value string) {
-		for _, budget := range x.byLabel[budgetKey{pod.GetNamespace(), key, value}] {
-			if model.Selects(budget.GetSelector(), pod.GetLabels()) {
-				found = append(found, budget)
-			}
-		}
-	}
-	test("", "")
-	for key, value := range pod.GetLabels() {
-		test(key, value)
-	}
-	slices.SortFunc(found, func(a, b *pb.PodBudget) int { return strings.Compare(a.GetName(), b.GetName()) })
-	return found
+	return j.podBudgets.Covering(pod)
 }

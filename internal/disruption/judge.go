@@ -35,6 +35,11 @@ func Certain(reason pb.RetirementReason) bool {
 	return reason == NodeDeleted || reason == PoolDeleted || reason == Unhealthy
 }
 
+// Chosen reports whether a reason is Joiner's own choice, and neither a person's delete nor AWS's doing.
+func Chosen(reason pb.RetirementReason) bool {
+	return reason != NodeDeleted && reason != PoolDeleted && reason != pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED
+}
+
 // Judge answers for the nodes of one world at one time.
 type Judge struct {
 	snapshot *snapshot.Snapshot
@@ -46,7 +51,8 @@ type Judge struct {
 	unclaimed  map[string]bool // instances whose NodeClaim is being deleted
 	replacing  map[string]bool // moves that have not ended, or still have a node to drain
 	// These are filled when first needed.
-	podBudgets *podBudgets
+	podBudgets *PodBudgets
+	pinned     map[string]string // the first pending pod that is pinned to each host
 	census     map[string]health // by pool, and for the cluster under ""
 	rooms      map[roomKey]*Room
 }

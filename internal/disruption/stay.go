@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -23,6 +24,8 @@ const (
 	RuleDoNotDisrupt     Rule = "do-not-disrupt"
 	RulePodBudget        Rule = "pod-budget"
 	RuleUnmovablePod     Rule = "unmovable-pod"
+	RuleLocalVolume      Rule = "local-volume"
+	RuleReturningPod     Rule = "returning-pod"
 	RuleManyUnhealthy    Rule = "many-unhealthy"
 	RuleBackoff          Rule = "backoff"
 	RuleBudget           Rule = "budget"
@@ -113,7 +116,7 @@ func (j *Judge) Restless(state *pb.InstanceState) bool {
 	return j.now.Sub(state.GetRoomFreedAt().AsTime()) < j.regretWait(state)
 }
 
-// Forbids returns what users have set against a retirement. It is asked again just before a move starts.
+// Forbids returns what users have set against a retirement, or what a pod would lose by it. It is asked again just before a move starts.
 func (j *Judge) Forbids(state *pb.InstanceState, reason pb.RetirementReason) Stay {
 	pool, node := j.pool(state), j.node(state)
 	// terminationGracePeriod is the pool's leave to override what protects a pod.
@@ -125,14 +128,18 @@ func (j *Judge) Forbids(state *pb.InstanceState, reason pb.RetirementReason) Sta
 		return Stay{RuleInvalidPool, "its pool is invalid, so its settings cannot be trusted"}
 	case node.GetDoNotDisrupt() && (!overrides || reason != Expired):
 		return Stay{RuleDoNotDisrupt, "it has the annotation " + model.AnnotationDoNotDisrupt}
+	case Chosen(reason) && !LocalVolume(j.snapshot, node).None():
+		return LocalVolume(j.snapshot, node)
 	case reason == Unhealthy:
 		return j.manyUnhealthy(pool.GetName())
-	case overrides:
-		return Stay{}
 	case Optional(reason) && !j.policy(state, reason).None():
 		return j.policy(state, reason)
+	case overrides:
+		return j.returning(state, node)
+	case Chosen(reason) && !j.awaitedByPinned(node).None():
+		return j.awaitedByPinned(node)
 	}
-	return j.blocker(node, reason)
+	return cmp.Or(j.blocker(node, reason), j.returning(state, node))
 }
 
 // maxCertainTries is how often replacements are sought for a node that must go.

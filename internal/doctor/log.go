@@ -76,4 +76,10 @@ func (e *exam) services(w *world.World, staleAfter time.Duration) {
 			e.add("pool "+pause.GetPool(), Warning, pause.GetReason(), "mend the cause; editing the pool or its node class ends the pause")
 		}
 	}
+	for _, breaker := range w.SortedClassBreakers() {
+		if pause := breaker.GetPause(); pause != nil {
+			e.add("pool "+pause.GetPool(), Warning, "for pods of class "+pause.GetClass()+", "+pause.GetReason(),
+				"mend the cause; editing the pool or its node class ends the pause")
+		}
+	}
 }

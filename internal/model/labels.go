@@ -31,6 +31,10 @@ const (
 	LabelRegistered  = "karpenter.sh/registered"
 	LabelInitialized = "karpenter.sh/initialized"
 
+	// LabelNoLoadBalancers takes a node out of load balancers, whatever its value. Joiner removes it only if the value is its own.
+	LabelNoLoadBalancers    = "node.kubernetes.io/exclude-from-external-load-balancers"
+	NoLoadBalancersByJoiner = "joiner"
+
 	// LabelPrefixInstance starts the labels that describe an instance type's hardware.
 	LabelPrefixInstance = "karpenter.k8s.aws/instance-"
 )

@@ -1,6 +1,11 @@
 package model
 
-import pb "joiner.sh/joiner/proto/joiner/v1"
+import (
+	"slices"
+	"time"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
 
 // Finished reports whether a pod has ended, and so holds no resources.
 func Finished(p *pb.Pod) bool {
@@ -16,6 +21,40 @@ func Overhead(p *pb.Pod) bool { return Daemon(p) || p.GetOwner().GetKind() == "N
 // Pending reports whether a pod is waiting for a node that Joiner might buy.
 func Pending(p *pb.Pod) bool {
 	return p.GetUnschedulable() && p.GetNodeName() == "" && !p.GetDeleting() && !Finished(p) && !Overhead(p)
+}
+
+// Protected reports whether a pod's do-not-disrupt annotation is in force. A duration counts from when the pod starts.
+func Protected(p *pb.Pod, now time.Time) bool {
+	if p.GetDoNotDisruptFor() == nil || p.GetStartedAt() == nil {
+		return p.GetDoNotDisrupt()
+	}
+	return now.Before(p.GetStartedAt().AsTime().Add(p.GetDoNotDisruptFor().AsDuration()))
+}
+
+// Stateful reports whether a StatefulSet owns the pod. It makes a successor only once the pod has gone.
+func Stateful(p *pb.Pod) bool { return p.GetOwner().GetKind() == "StatefulSet" }
+
+// ComesBack reports whether a pod's controller is likely to make it again once it has gone, with the same needs.
+// Operators and the Recreate strategy do so as a StatefulSet does, and only their claims or their host tell.
+func ComesBack(p *pb.Pod) bool {
+	if p.GetOwner() == nil || Overhead(p) || p.GetOwner().GetKind() == "Job" {
+		return false
+	}
+	return Stateful(p) || len(p.GetClaims()) > 0 || PinnedTo(p) != ""
+}
+
+// PinnedTo returns the name or hostname of the only node that a pod may run on, or "" if it has a choice.
+func PinnedTo(p *pb.Pod) string {
+	required := p.GetSpec().GetNodeSelector()
+	if terms := p.GetSpec().GetNodeAffinity().GetTerms(); len(terms) == 1 {
+		required = slices.Concat(required, terms[0].GetLabels(), terms[0].GetFields())
+	}
+	for _, r := range required {
+		if (r.GetKey() == LabelHostname || r.GetKey() == "metadata.name") && r.GetOperator() == pb.Operator_OPERATOR_IN && len(r.GetValues()) == 1 {
+			return r.GetValues()[0]
+		}
+	}
+	return ""
 }
 
 // Class names the pods that share this one's spec and namespace. Launch failures are counted by class.

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -225,7 +226,7 @@ func explain(fault fit.Fault, pod fit.Pod, node *pb.Node, n *fit.Node) Verdict {
 			model.DescribeTaint(fit.Repels(n.Taints, pod.GetSpec())))}
 	case fit.RuleResources:
 		if model.Amount(node.GetAllocatable(), fault.Key) == 0 {
-			return Verdict{Action: Wait, Reason: fmt.Sprintf("the node does not advertise %s (is its device plugin running?)", fault.Key)}
+			return Verdict{Action: Wait, Reason: unadvertised(fault.Key)}
 		}
 		want := model.Amount(pod.GetSpec().GetRequests(), fault.Key)
 		return Verdict{Action: Never, Reason: "the node has no room for " + model.DescribeAmount(fault.Key, want)}
@@ -248,6 +249,28 @@ func Uninitialised(node *pb.Node, template *pb.Template) string {
 		}
 	}
 	return ""
+}
+
+// Starting returns what a Ready node's own agents have yet to do for some pods, or "". That is to lift a startup taint or to advertise a device.
+func Starting(node *pb.Node, template *pb.Template, pods []*pb.PodState) string {
+	if !node.GetReady() {
+		return ""
+	}
+	if lacks := Uninitialised(node, template); lacks != "" {
+		return lacks
+	}
+	for _, state := range pods {
+		for _, name := range slices.Sorted(maps.Keys(state.GetPod().GetSpec().GetRequests().GetExtended())) {
+			if model.Amount(state.GetPod().GetSpec().GetRequests(), name) > 0 && model.Amount(node.GetAllocatable(), name) == 0 {
+				return unadvertised(name)
+			}
+		}
+	}
+	return ""
+}
+
+func unadvertised(resource string) string {
+	return fmt.Sprintf("the node does not advertise %s (is its device plugin running?)", resource)
 }
 
 // passing reports whether Kubernetes puts a taint on new nodes by itself.

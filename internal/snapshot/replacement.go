@@ -35,23 +35,6 @@ func (s *Snapshot) Takes(instanceID string, pod fit.Pod) bool {
 	return s.real(s.World.NodeOf(instanceID)).Check(pod).OK()
 }
 
-// Misfits is how many of some pods an open node could no longer take.
-func (s *Snapshot) Misfits(nodeName string, podUIDs []string) (misfits int) {
-	node, pods := s.World.NodeNamed(nodeName), s.living(podUIDs)
-	if node == nil || leaving(s.World.Instances[node.GetInstanceId()], node) {
-		return len(pods)
-	}
-	n := s.real(node)
-	for _, pod := range pods {
-		if n.Check(pod).OK() {
-			n.Add(pod)
-		} else {
-			misfits++
-		}
-	}
-	return misfits
-}
-
 func (s *Snapshot) living(podUIDs []string) (pods []fit.Pod) {
 	for _, uid := range podUIDs {
 		if pod := s.World.Pods[uid].GetPod(); pod != nil && !pod.GetDeleting() && !model.Finished(pod) {

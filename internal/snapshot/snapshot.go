@@ -18,16 +18,19 @@ type Snapshot struct {
 	pools   map[string]*Pool
 	daemons []fit.Pod
 	storage func() *storageIndex
+	tied    func() map[string][]tie            // by the value that may name a node
 	limits  func() map[string]*pb.AttachLimits // by node name
 }
 
 // New reads nothing yet: each part is worked out when it is first asked for.
 func New(w *world.World) *Snapshot {
-	return &Snapshot{
+	s := &Snapshot{
 		World: w, pools: map[string]*Pool{},
 		storage: sync.OnceValue(func() *storageIndex { return newStorageIndex(w) }),
 		limits:  sync.OnceValue(func() map[string]*pb.AttachLimits { return byName(w.AttachLimits, (*pb.AttachLimits).GetNodeName) }),
 	}
+	s.tied = sync.OnceValue(s.indexTies)
+	return s
 }
 
 // byName indexes objects. If a name is reused before its delete is seen, the greater UID wins.

@@ -191,6 +191,8 @@ func (n names) scheduler(event *pb.Event) string {
 		return describeBan(body.ClassBanned)
 	case *pb.Event_PoolPaused:
 		return describePause(body.PoolPaused)
+	case *pb.Event_ClassPaused:
+		return describePause(body.ClassPaused)
 	case *pb.Event_NodeRetired:
 		retirement := body.NodeRetired
 		return because(fmt.Sprintf("retired %s%s (%s)", cmp.Or(retirement.GetNodeName(), retirement.GetInstanceId()),
@@ -244,7 +246,14 @@ func describeBan(ban *pb.Ban) string {
 }
 
 func describePause(pause *pb.PoolPause) string {
-	return because(fmt.Sprintf("pool %s is paused until %s", pause.GetPool(), clock(pause.GetUntil())), pause.GetReason())
+	text := "pool " + pause.GetPool() + " is paused"
+	if pause.GetClass() != "" {
+		text += " for pods of class " + pause.GetClass()
+	}
+	if pause.GetZone() != "" {
+		text += " in " + pause.GetZone()
+	}
+	return because(text+" until "+clock(pause.GetUntil()), pause.GetReason())
 }
 
 func (n names) launcher(event *pb.Event) string {

@@ -98,7 +98,7 @@ func Routine(event *pb.Event) bool {
 
 func warning(event *pb.Event) bool {
 	switch event.GetBody().(type) {
-	case *pb.Event_PodRelaxed, *pb.Event_PodRefused, *pb.Event_ClassBanned, *pb.Event_PoolPaused,
+	case *pb.Event_PodRelaxed, *pb.Event_PodRefused, *pb.Event_ClassBanned, *pb.Event_PoolPaused, *pb.Event_ClassPaused,
 		*pb.Event_LaunchFailed, *pb.Event_InstanceInterrupted:
 		return true
 	case *pb.Event_NamespaceUpdated:

@@ -65,8 +65,9 @@ func (t *Teller) podEvent(w *world.World, entry pb.Entry, event *pb.Event) {
 		if slices.Contains(body.PodRefused.GetPodUids(), uid) {
 			t.retell(entry, event, because("nothing fits it", body.PodRefused.GetReason()))
 		}
-	case *pb.Event_ClassBanned:
-		if w.Pods[uid].GetPendingSince() != nil && body.ClassBanned.GetClass() == model.Class(t.pod) {
+	case *pb.Event_ClassBanned, *pb.Event_ClassPaused:
+		class := cmp.Or(event.GetClassBanned().GetClass(), event.GetClassPaused().GetClass())
+		if w.Pods[uid].GetPendingSince() != nil && class == model.Class(t.pod) {
 			t.tell(w, entry, event)
 		}
 	case *pb.Event_PodBound, *pb.Event_PodNominated:

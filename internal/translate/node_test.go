@@ -106,10 +106,10 @@ func TestClaim(t *testing.T) {
 func TestVolume(t *testing.T) {
 	const zone = `key: "topology.kubernetes.io/zone" operator: OPERATOR_IN`
 	for name, test := range map[string]struct{ volume, want string }{
-		"anywhere": {`spec: {csi: {driver: efs.csi.aws.com}}`, `driver: "efs.csi.aws.com"`},
+		"anywhere": {`spec: {csi: {driver: efs.csi.aws.com, volumeHandle: fs-1}}`, `driver: "efs.csi.aws.com" handle: "fs-1"`},
 		"in-tree, with a list of zones": {
-			`{metadata: {labels: {failure-domain.beta.kubernetes.io/zone: a__b}}, spec: {awsElasticBlockStore: {}}}`,
-			`driver: "ebs.csi.aws.com" node_affinity {terms {labels {` + zone + ` values: ["a", "b"]}}}`},
+			`{metadata: {labels: {failure-domain.beta.kubernetes.io/zone: a__b}}, spec: {awsElasticBlockStore: {volumeID: "aws://a/vol-1"}}}`,
+			`driver: "ebs.csi.aws.com" handle: "vol-1" node_affinity {terms {labels {` + zone + ` values: ["a", "b"]}}}`},
 		"a broken list is ignored": {`metadata: {labels: {topology.kubernetes.io/zone: a____b}}`, ``},
 		"labels narrow each term that matches anything": {
 			`{metadata: {labels: {topology.kubernetes.io/zone: a}},

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,9 +32,11 @@ func Pod(pod *corev1.Pod) *pb.Pod {
 		Uid: string(pod.UID), Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels,
 		Owner: owner(pod), Spec: podSpec(pod), Claims: claims(pod),
 		NodeName: pod.Spec.NodeName, NominatedNodeName: pod.Status.NominatedNodeName,
-		Phase: phases[pod.Status.Phase], Deleting: pod.DeletionTimestamp != nil, DoNotDisrupt: protected(pod.Annotations),
+		Phase: phases[pod.Status.Phase], Deleting: pod.DeletionTimestamp != nil,
+		GoneBy:    timestamp(pod.DeletionTimestamp),
 		CreatedAt: timestamp(&pod.CreationTimestamp), StartedAt: timestamp(pod.Status.StartTime),
 	}
+	p.DoNotDisrupt, p.DoNotDisruptFor = protection(pod.Annotations)
 	bound := pod.Spec.NodeName != ""
 	if bound {
 		p.BoundAt = p.GetCreatedAt() // unless a scheduler bound it later
@@ -63,17 +66,19 @@ func owner(pod *corev1.Pod) *pb.Owner {
 	return nil
 }
 
-// protected errs on the safe side of do-not-disrupt's other form: a duration protects the pod for all its life.
-func protected(annotations map[string]string) bool {
+// protection reads do-not-disrupt, which is "true" or a duration.
+func protection(annotations map[string]string) (protected bool, length *durationpb.Duration) {
 	value := annotations[model.AnnotationDoNotDisrupt]
 	if value == "true" || annotations[model.AnnotationDoNotEvict] == "true" {
-		return true
+		return true, nil
 	}
 	if value == "" {
-		return false
+		return false, nil
 	}
-	d, err := time.ParseDuration(value)
-	return err == nil && d > 0
+	if d, err := time.ParseDuration(value); err == nil && d > 0 {
+		return true, durationpb.New(d)
+	}
+	return false, nil
 }
 
 func claims(pod *corev1.Pod) []string {

@@ -3,10 +3,12 @@ package translate_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"joiner.sh/joiner/internal/model"
@@ -196,7 +198,7 @@ status:
 	pod.Spec.Hash = ""
 	expect(t, pod, `uid: "u" namespace: "shop" name: "db-0" labels {key: "a" value: "b"} owner {kind: "StatefulSet" name: "db" uid: "o"}
 		spec {requests {pods: 1} limits {}} claims: ["data", "db-0-tmp"] node_name: "a" phase: PHASE_RUNNING deleting: true ready: true
-		created_at {seconds: 1} bound_at {seconds: 2} started_at {seconds: 3} ready_at {seconds: 4}`)
+		created_at {seconds: 1} bound_at {seconds: 2} started_at {seconds: 3} ready_at {seconds: 4} gone_by {seconds: 9}`)
 }
 
 func TestWhichPodsArePending(t *testing.T) {
@@ -223,6 +225,35 @@ func TestDoNotDisrupt(t *testing.T) {
 	} {
 		if got := defaulted(t, `metadata: {annotations: {karpenter.sh/`+annotation+`}}`).GetDoNotDisrupt(); got != want {
 			t.Errorf("%s: got %t", annotation, got)
+		}
+	}
+}
+
+func TestDoNotDisruptForADuration(t *testing.T) {
+	start := time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)
+	const timed, started = `metadata: {annotations: {karpenter.sh/do-not-disrupt: 30m}}`, "\nstatus: {startTime: '2026-01-05T14:00:00Z'}"
+	for name, tc := range map[string]struct {
+		pod   string
+		after time.Duration
+		want  bool
+	}{
+		"just before its end":   {timed + started, 30*time.Minute - time.Second, true},
+		"at its end":            {timed + started, 30 * time.Minute, false},
+		"before the pod starts": {timed, time.Hour, true},
+		"without a duration":    {`metadata: {annotations: {karpenter.sh/do-not-disrupt: "true"}}` + started, time.Hour, true},
+	} {
+		if got := model.Protected(defaulted(t, tc.pod), start.Add(tc.after)); got != tc.want {
+			t.Errorf("%s: protected is %t", name, got)
+		}
+	}
+}
+
+func TestABudgetIsMetWhileItHasTheHealthyPodsThatItWants(t *testing.T) {
+	for status, want := range map[string]bool{
+		`{currentHealthy: 2, desiredHealthy: 2}`: true, `{currentHealthy: 1, desiredHealthy: 2}`: false, `{currentHealthy: 0, desiredHealthy: 0}`: false,
+	} {
+		if got := translate.PodBudget(read[policyv1.PodDisruptionBudget](t, "status: "+status)).GetMet(); got != want {
+			t.Errorf("%s: met is %t", status, got)
 		}
 	}
 }

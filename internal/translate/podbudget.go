@@ -18,6 +18,7 @@ func PodBudget(budget *policyv1.PodDisruptionBudget) *pb.PodBudget {
 		Selector:     selector(budget.Spec.Selector, "spec.selector", &unused),
 		Exhausted:    budget.Status.DisruptionsAllowed <= 0 || budget.Status.ObservedGeneration < budget.Generation,
 		FreesUnready: ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
+		Met:          budget.Status.DesiredHealthy > 0 && budget.Status.CurrentHealthy >= budget.Status.DesiredHealthy,
 		Allowed:      int32(uint32(1) << bits.Len32(uint32(max(budget.Status.DisruptionsAllowed, 0))) >> 1),
 	}
 }

@@ -1,11 +1,13 @@
 package translate
 
 import (
+	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"joiner.sh/joiner/internal/model"
@@ -28,6 +30,9 @@ func Claim(claim *corev1.PersistentVolumeClaim) *pb.Claim {
 		Uid: string(claim.UID), Namespace: claim.Namespace, Name: claim.Name,
 		VolumeName: claim.Spec.VolumeName, StorageClass: class,
 		SinglePod: slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod), Deleting: claim.DeletionTimestamp != nil,
+		Ephemeral: slices.ContainsFunc(claim.OwnerReferences, func(o metav1.OwnerReference) bool {
+			return o.Kind == "Pod" && ptr.Deref(o.Controller, false)
+		}),
 	}
 	if claim.Spec.VolumeName == "" { // the annotation stays after binding, when it no longer counts
 		c.SelectedNode = claim.Annotations[annotationSelectedNode]
@@ -47,9 +52,10 @@ func Volume(volume *corev1.PersistentVolume) *pb.Volume {
 	}
 	switch {
 	case volume.Spec.CSI != nil:
-		v.Driver = volume.Spec.CSI.Driver
+		v.Driver, v.Handle = volume.Spec.CSI.Driver, volume.Spec.CSI.VolumeHandle
 	case volume.Spec.AWSElasticBlockStore != nil:
-		v.Driver = model.DriverEBS
+		// The ID may be written as aws://ZONE/ID.
+		v.Driver, v.Handle = model.DriverEBS, path.Base(volume.Spec.AWSElasticBlockStore.VolumeID)
 	}
 	return v
 }

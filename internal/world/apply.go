@@ -128,6 +128,8 @@ func (w *World) applyScheduler(event *pb.Event) {
 		w.retire(body.NodeRetired)
 	case *pb.Event_PoolPaused:
 		w.pausePool(body.PoolPaused)
+	case *pb.Event_ClassPaused:
+		w.pauseClass(body.ClassPaused)
 	case *pb.Event_MovePlanned:
 		w.planMove(body.MovePlanned)
 		w.noteReplacements(body.MovePlanned.GetId())

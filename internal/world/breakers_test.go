@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -94,6 +95,57 @@ func TestABreakerEnds(t *testing.T) {
 		s := paused()
 		if end(s); len(s.Breakers) > 0 {
 			t.Errorf("after %s: %v", name, s.Breakers)
+		}
+	}
+}
+
+func gpu(pod *pb.Pod) {
+	pod.Spec = &pb.PodSpec{Hash: "gpu", Requests: &pb.Resources{Extended: map[string]int64{"nvidia.com/gpu": 1}}}
+}
+
+func TestAClassBreakerEnds(t *testing.T) {
+	key := world.ClassKey{PoolUID: "pool", Class: "/gpu"}
+	paused := func() *saga {
+		s := newSaga(t)
+		s.pod("p", "", gpu)
+		s.buy("r1", "a", "p")
+		s.giveUpOn("a")
+		s.expectRounds("a node for a pod that chooses its hardware never registered", 0)
+		s.pod("web", "")
+		s.buy("r2", "b", "web")
+		s.register("b")
+		s.pod("web", "b")
+		if s.ClassBreakers[key].GetRounds() != 1 {
+			t.Fatalf("after another class was served: %v, want one round", s.ClassBreakers)
+		}
+		s.fold(pb.Scheduler, &pb.Event{Body: &pb.Event_ClassPaused{ClassPaused: &pb.PoolPause{
+			PoolUid: key.PoolUID, Class: key.Class, Until: timestamppb.New(s.now.Add(time.Minute)), Length: durationpb.New(time.Minute),
+		}}})
+		if s.ClassBreakers[key].GetPause() == nil {
+			t.Fatalf("the class is not paused: %v", s.ClassBreakers)
+		}
+		return s
+	}
+	for name, end := range map[string]func(*saga){
+		"time":    func(s *saga) { s.pass(time.Minute); s.pass(24 * time.Hour) },
+		"an edit": func(s *saga) { s.editPool(2) },
+		"use":     func(s *saga) { s.buy("r3", "c", "p"); s.register("c"); s.pod("p", "c", gpu) },
+		"a late bind by another scheduler": func(s *saga) {
+			s.buy("r3", "c")
+			s.register("c")
+			s.open("c")
+			s.pod("p", "c", gpu)
+		},
+		"a delete": func(s *saga) {
+			s.fold(pb.Watcher, &pb.Event{Body: &pb.Event_PoolDeleted{PoolDeleted: &pb.Deletion{Uid: "pool"}}})
+		},
+	} {
+		s := paused()
+		if end(s); len(s.ClassBreakers) > 0 {
+			t.Errorf("after %s: %v", name, s.ClassBreakers)
+		}
+		if s.pass(24 * time.Hour); len(s.FailedBoots) > 0 {
+			t.Errorf("a day after %s: %v", name, s.FailedBoots)
 		}
 	}
 }

@@ -25,6 +25,7 @@ const (
 	KindMark         Kind = "mark" // with no key
 	KindClass        Kind = "class"
 	KindBreaker      Kind = "breaker"
+	KindClassBreaker Kind = "classbreaker" // by pool UID
 	KindMove         Kind = "move"
 	KindShadow       Kind = "shadow" // with no key
 	KindSource       Kind = "source" // a sync finished, or was lost

@@ -27,6 +27,7 @@ func (w *World) Checkpoint() *pb.Checkpoint {
 		Boots: Sorted(w.Boots), Instances: Sorted(w.Instances), EndedInstances: Sorted(w.Ended),
 		Classes: Sorted(w.Classes), Marks: w.SortedMarks(), Breakers: Sorted(w.Breakers),
 		PodBudgets: Sorted(w.PodBudgets), NodeClaims: Sorted(w.NodeClaims), Moves: Sorted(w.Moves), Regrets: Sorted(w.Regrets), Shadow: w.Shadow,
+		ClassBreakers: w.SortedClassBreakers(), FailedBoots: Sorted(w.FailedBoots),
 	}
 	c.Measurements = slices.SortedFunc(maps.Values(w.Measurements), func(a, b *pb.Measurement) int {
 		return cmp.Or(cmp.Compare(a.GetNodeClassUid(), b.GetNodeClassUid()), cmp.Compare(a.GetInstanceType(), b.GetInstanceType()))
@@ -90,6 +91,8 @@ func Restore(c *pb.Checkpoint) (*World, error) {
 	load(w.Ended, c.GetEndedInstances(), (*pb.EndedInstance).GetId)
 	load(w.Classes, c.GetClasses(), (*pb.ClassState).GetClass)
 	load(w.Breakers, c.GetBreakers(), (*pb.BreakerState).GetPoolUid)
+	load(w.ClassBreakers, c.GetClassBreakers(), func(b *pb.BreakerState) ClassKey { return ClassKey{b.GetPoolUid(), b.GetClass()} })
+	load(w.FailedBoots, c.GetFailedBoots(), (*pb.FailedBoot).GetInstanceId)
 	load(w.PodBudgets, c.GetPodBudgets(), (*pb.PodBudget).GetUid)
 	load(w.NodeClaims, c.GetNodeClaims(), (*pb.NodeClaim).GetUid)
 	load(w.Moves, c.GetMoves(), func(m *pb.MoveState) string { return m.GetMove().GetId() })

@@ -27,6 +27,7 @@ func (w *World) Copy() (finish func() *World) {
 	c.Marks, c.Measurements = maps.Clone(w.Marks), maps.Clone(w.Measurements)
 	c.Instances, c.Launches, c.Boots = cloned(w.Instances), cloned(w.Launches), cloned(w.Boots)
 	c.Classes, c.Breakers, c.Moves, c.Regrets = cloned(w.Classes), cloned(w.Breakers), cloned(w.Moves), cloned(w.Regrets)
+	c.ClassBreakers, c.FailedBoots = cloned(w.ClassBreakers), cloned(w.FailedBoots)
 
 	// Nearly every pod has started, and then its state is only the pod.
 	pods, waiting := make([]*pb.Pod, 0, len(w.Pods)), map[string]*pb.PodState{}
@@ -50,8 +51,8 @@ func (w *World) Copy() (finish func() *World) {
 	}
 }
 
-func cloned[M proto.Message](records map[string]M) map[string]M {
-	copies := make(map[string]M, len(records))
+func cloned[K comparable, M proto.Message](records map[K]M) map[K]M {
+	copies := make(map[K]M, len(records))
 	for key, record := range records {
 		copies[key] = proto.CloneOf(record)
 	}

@@ -45,6 +45,7 @@ func (w *World) expire() {
 		}
 	}
 	w.expireBreakers()
+	w.expireFailedBoots()
 	w.expireMoves()
 	w.expireMeasurements()
 	for name, class := range w.Classes {

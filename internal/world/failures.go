@@ -66,8 +66,7 @@ func (w *World) ban(ban *pb.Ban) {
 
 // forgive lifts what is held against a pool that was edited, so that its pods are planned again at once.
 func (w *World) forgive(poolUID string) {
-	w.excuseBoots(poolUID)
-	drop(w, KindBreaker, w.Breakers, poolUID)
+	w.resetBreakers(poolUID)
 	for _, instance := range w.Instances {
 		if instance.GetInstance().GetPool() == w.Pools[poolUID].GetName() {
 			instance.Setbacks, instance.SetbackAt, instance.Setback = 0, nil, ""

@@ -12,7 +12,8 @@ func (w *World) putInstance(instance *pb.Instance) *pb.InstanceState {
 	}
 	state := w.Instances[id]
 	if state == nil {
-		state = &pb.InstanceState{Since: w.now(), Inherited: w.Launches[instance.GetLaunchId()] == nil}
+		requested := w.Launches[instance.GetLaunchId()] != nil
+		state = &pb.InstanceState{Since: w.now(), Inherited: !requested, Unused: requested}
 		w.Instances[id] = state
 	}
 	state.Instance = instance
@@ -52,7 +53,7 @@ func (w *World) retire(retirement *pb.Retirement) {
 		instance.Retirement, instance.RetirementSequence, instance.Stay = retirement, w.Sequence, nil
 		w.startMove(retirement)
 		if boot := w.Boots[instance.GetPlannedId()]; boot != nil && retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_EMPTY {
-			boot.RoundId = "" // a replacement that is no longer needed says nothing of its pool
+			boot.RoundId, boot.BoughtIn = "", "" // a replacement that is no longer needed says nothing of its pool
 		}
 		w.endBoot(instance.GetPlannedId())
 		w.changed(KindInstance, retirement.GetInstanceId())

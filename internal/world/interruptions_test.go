@@ -65,7 +65,7 @@ func (s *saga) buy(round, id string, pods ...string) {
 		Id: id, RoundId: round, Template: &pb.Template{PoolUid: "pool"}, Nodes: []*pb.PlannedNode{{Id: id, PodUids: pods}},
 	}}})
 	s.fold(pb.Launcher, &pb.Event{Body: &pb.Event_LaunchSucceeded{LaunchSucceeded: &pb.LaunchSuccess{
-		LaunchId: id, Instances: []*pb.Instance{{Id: id, LaunchId: id}},
+		LaunchId: id, Instances: []*pb.Instance{{Id: id, LaunchId: id, Pool: "pool"}},
 	}}})
 }
 

@@ -15,7 +15,7 @@ func (w *World) requestLaunch(launch *pb.Launch) {
 	for _, planned := range launch.GetNodes() {
 		put(w, nil, KindBoot, w.Boots, planned.GetId(), &pb.BootState{
 			PlannedId: planned.GetId(), LaunchId: launch.GetId(), Template: launch.GetTemplate(), RoundId: launch.GetRoundId(),
-			MoveId: launch.GetMoveId(),
+			BoughtIn: launch.GetRoundId(), MoveId: launch.GetMoveId(),
 		})
 		w.assign(planned)
 	}

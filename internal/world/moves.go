@@ -221,10 +221,10 @@ func (w *World) stay(stay *pb.Stay) {
 	}
 }
 
-// track notes when the pods on a node change. A pod that is being deleted has gone, for this purpose.
+// track notes when the pods on a node change. A pod that is being deleted has gone, for this purpose, unless it will come back.
 func (w *World) track(before, after *pb.Pod) {
 	on := func(pod *pb.Pod) string {
-		if model.Overhead(pod) || model.Finished(pod) || pod.GetDeleting() {
+		if model.Overhead(pod) || model.Finished(pod) || pod.GetDeleting() && !model.ComesBack(pod) {
 			return ""
 		}
 		return pod.GetNodeName()
@@ -234,6 +234,9 @@ func (w *World) track(before, after *pb.Pod) {
 	}
 	if instance := w.Instances[w.nodeByName[on(before)].GetInstanceId()]; instance != nil {
 		instance.PodsChangedAt, instance.RoomFreedAt = w.now(), w.now()
+		if model.ComesBack(before) {
+			instance.VacatedAt = w.now()
+		}
 	}
 	if instance := w.Instances[w.nodeByName[on(after)].GetInstanceId()]; instance != nil {
 		instance.PodsChangedAt = w.now()

@@ -62,6 +62,9 @@ func (w *World) joinNode(node *pb.Node) {
 		instance.LastPriceMicros = price
 	}
 	w.checkEmpty(node)
+	if node.GetReady() {
+		w.clearFailedBoots(instance)
+	}
 	w.measure(instance, node)
 }
 
@@ -76,6 +79,9 @@ func (w *World) checkEmpty(node *pb.Node) {
 			empty = false
 			break
 		}
+	}
+	if !empty {
+		instance.Unused, instance.Useless = false, ""
 	}
 	if !empty && w.Moves[instance.GetBoughtFor()] == nil {
 		instance.BoughtFor = ""

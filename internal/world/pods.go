@@ -49,9 +49,8 @@ func (w *World) putPod(s *Source, pod *pb.Pod) {
 		w.shares.remove(state.GetPod())
 	}
 	was, judged := state.GetPod().GetNodeName(), state.GetPendingSince() != nil
-	if boot := w.Boots[state.GetPlannedId()]; boot != nil && was == "" && pod.GetNodeName() != "" &&
-		pod.GetNodeName() == w.NodeOf(boot.GetInstanceId()).GetName() {
-		w.used(boot)
+	if was == "" && pod.GetNodeName() != "" {
+		w.served(pod, w.Boots[state.GetPlannedId()])
 	}
 	if was == "" && pod.GetNodeName() != "" && state.GetPlannedId() == "" {
 		w.takeSeat(pod, "")

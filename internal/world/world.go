@@ -50,6 +50,9 @@ type World struct {
 	Breakers     map[string]*pb.BreakerState // by pool UID
 	Moves        map[string]*pb.MoveState    // by move ID
 	Regrets      map[string]*pb.RegretState  // by pool UID
+	// These two bound what is spent on nodes that never serve a pod, as Breakers does for whole pools.
+	ClassBreakers map[ClassKey]*pb.BreakerState
+	FailedBoots   map[string]*pb.FailedBoot // by instance ID
 	// Shadow is the latest report, while the scheduler is in shadow mode.
 	Shadow *pb.Shadow
 
@@ -89,6 +92,8 @@ func New() *World {
 		Classes:        map[string]*pb.ClassState{},
 		Measurements:   map[MeasurementKey]*pb.Measurement{},
 		Breakers:       map[string]*pb.BreakerState{},
+		ClassBreakers:  map[ClassKey]*pb.BreakerState{},
+		FailedBoots:    map[string]*pb.FailedBoot{},
 		PodBudgets:     map[string]*pb.PodBudget{},
 		NodeClaims:     map[string]*pb.NodeClaim{},
 		Moves:          map[string]*pb.MoveState{},

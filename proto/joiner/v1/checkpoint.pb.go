@@ -57,6 +57,8 @@ type Checkpoint struct {
 	Moves          []*MoveState           `protobuf:"bytes,28,rep,name=moves,proto3" json:"moves,omitempty"`
 	Regrets        []*RegretState         `protobuf:"bytes,29,rep,name=regrets,proto3" json:"regrets,omitempty"`
 	Shadow         *Shadow                `protobuf:"bytes,30,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	ClassBreakers  []*BreakerState        `protobuf:"bytes,31,rep,name=class_breakers,json=classBreakers,proto3" json:"class_breakers,omitempty"`
+	FailedBoots    []*FailedBoot          `protobuf:"bytes,32,rep,name=failed_boots,json=failedBoots,proto3" json:"failed_boots,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -297,6 +299,20 @@ func (x *Checkpoint) GetRegrets() []*RegretState {
 func (x *Checkpoint) GetShadow() *Shadow {
 	if x != nil {
 		return x.Shadow
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetClassBreakers() []*BreakerState {
+	if x != nil {
+		return x.ClassBreakers
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetFailedBoots() []*FailedBoot {
+	if x != nil {
+		return x.FailedBoots
 	}
 	return nil
 }
@@ -587,7 +603,9 @@ type BootState struct {
 	// What it was still waiting for when it was opened.
 	Lacked string `protobuf:"bytes,7,opt,name=lacked,proto3" json:"lacked,omitempty"`
 	// The move that it is a replacement in, if any.
-	MoveId        string `protobuf:"bytes,8,opt,name=move_id,json=moveId,proto3" json:"move_id,omitempty"`
+	MoveId string `protobuf:"bytes,8,opt,name=move_id,json=moveId,proto3" json:"move_id,omitempty"`
+	// The round that bought it. Unlike round_id, this stays.
+	BoughtIn      string `protobuf:"bytes,9,opt,name=bought_in,json=boughtIn,proto3" json:"bought_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -678,6 +696,13 @@ func (x *BootState) GetMoveId() string {
 	return ""
 }
 
+func (x *BootState) GetBoughtIn() string {
+	if x != nil {
+		return x.BoughtIn
+	}
+	return ""
+}
+
 type InstanceState struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance *Instance              `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -716,6 +741,12 @@ type InstanceState struct {
 	// When its pool was deleted, and the terminationGracePeriod that the pool had.
 	OrphanedAt  *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=orphaned_at,json=orphanedAt,proto3" json:"orphaned_at,omitempty"`
 	GracePeriod *durationpb.Duration   `protobuf:"bytes,22,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
+	// The world saw it launched, and has seen no workload pod on it.
+	Unused bool `protobuf:"varint,23,opt,name=unused,proto3" json:"unused,omitempty"`
+	// Why its boot ended without a use for it. A workload pod clears this.
+	Useless string `protobuf:"bytes,24,opt,name=useless,proto3" json:"useless,omitempty"`
+	// When a pod last left whose controller will make it again, as a StatefulSet does.
+	VacatedAt *timestamppb.Timestamp `protobuf:"bytes,25,opt,name=vacated_at,json=vacatedAt,proto3" json:"vacated_at,omitempty"`
 	// Its offering's price when the world last heard of it or its node, in case the offering stops being sold.
 	LastPriceMicros int64 `protobuf:"varint,50,opt,name=last_price_micros,json=lastPriceMicros,proto3" json:"last_price_micros,omitempty"`
 	unknownFields   protoimpl.UnknownFields
@@ -902,6 +933,27 @@ func (x *InstanceState) GetOrphanedAt() *timestamppb.Timestamp {
 func (x *InstanceState) GetGracePeriod() *durationpb.Duration {
 	if x != nil {
 		return x.GracePeriod
+	}
+	return nil
+}
+
+func (x *InstanceState) GetUnused() bool {
+	if x != nil {
+		return x.Unused
+	}
+	return false
+}
+
+func (x *InstanceState) GetUseless() string {
+	if x != nil {
+		return x.Useless
+	}
+	return ""
+}
+
+func (x *InstanceState) GetVacatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.VacatedAt
 	}
 	return nil
 }
@@ -1338,7 +1390,12 @@ type BreakerState struct {
 	// Set while the pool is paused.
 	Pause *PoolPause `protobuf:"bytes,7,opt,name=pause,proto3" json:"pause,omitempty"`
 	// The length of the latest pause, if there has been one.
-	PausedFor     *durationpb.Duration `protobuf:"bytes,8,opt,name=paused_for,json=pausedFor,proto3" json:"paused_for,omitempty"`
+	PausedFor *durationpb.Duration `protobuf:"bytes,8,opt,name=paused_for,json=pausedFor,proto3" json:"paused_for,omitempty"`
+	// Set if it counts for one class of pods only, with the latest round that it counted.
+	Class   string `protobuf:"bytes,9,opt,name=class,proto3" json:"class,omitempty"`
+	RoundId string `protobuf:"bytes,10,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
+	// Set if the zone may be the cause, and all those nodes were in this one.
+	Zone          string `protobuf:"bytes,11,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1429,6 +1486,129 @@ func (x *BreakerState) GetPausedFor() *durationpb.Duration {
 	return nil
 }
 
+func (x *BreakerState) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
+func (x *BreakerState) GetRoundId() string {
+	if x != nil {
+		return x.RoundId
+	}
+	return ""
+}
+
+func (x *BreakerState) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+// FailedBoot is an instance that never became a Ready node. Its pool avoids what may have been the cause, for a time.
+type FailedBoot struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	InstanceId string                 `protobuf:"bytes,1,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	PoolUid    string                 `protobuf:"bytes,2,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
+	RoundId    string                 `protobuf:"bytes,3,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
+	// Each is emptied when a node that has it, and is no older, turns out Ready.
+	Zone          string                 `protobuf:"bytes,4,opt,name=zone,proto3" json:"zone,omitempty"`
+	Family        string                 `protobuf:"bytes,5,opt,name=family,proto3" json:"family,omitempty"`
+	Arch          string                 `protobuf:"bytes,8,opt,name=arch,proto3" json:"arch,omitempty"`
+	LaunchedAt    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=launched_at,json=launchedAt,proto3" json:"launched_at,omitempty"`
+	FailedAt      *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=failed_at,json=failedAt,proto3" json:"failed_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FailedBoot) Reset() {
+	*x = FailedBoot{}
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FailedBoot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FailedBoot) ProtoMessage() {}
+
+func (x *FailedBoot) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FailedBoot.ProtoReflect.Descriptor instead.
+func (*FailedBoot) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *FailedBoot) GetInstanceId() string {
+	if x != nil {
+		return x.InstanceId
+	}
+	return ""
+}
+
+func (x *FailedBoot) GetPoolUid() string {
+	if x != nil {
+		return x.PoolUid
+	}
+	return ""
+}
+
+func (x *FailedBoot) GetRoundId() string {
+	if x != nil {
+		return x.RoundId
+	}
+	return ""
+}
+
+func (x *FailedBoot) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *FailedBoot) GetFamily() string {
+	if x != nil {
+		return x.Family
+	}
+	return ""
+}
+
+func (x *FailedBoot) GetArch() string {
+	if x != nil {
+		return x.Arch
+	}
+	return ""
+}
+
+func (x *FailedBoot) GetLaunchedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LaunchedAt
+	}
+	return nil
+}
+
+func (x *FailedBoot) GetFailedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FailedAt
+	}
+	return nil
+}
+
 // Measurement is the allocatable figure that a real node reported, which replaces the estimate.
 type Measurement struct {
 	state               protoimpl.MessageState `protogen:"open.v1"`
@@ -1446,7 +1626,7 @@ type Measurement struct {
 
 func (x *Measurement) Reset() {
 	*x = Measurement{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1638,7 @@ func (x *Measurement) String() string {
 func (*Measurement) ProtoMessage() {}
 
 func (x *Measurement) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1651,7 @@ func (x *Measurement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measurement.ProtoReflect.Descriptor instead.
 func (*Measurement) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{12}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Measurement) GetNodeClassUid() string {
@@ -1527,7 +1707,7 @@ var File_joiner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\xb1\v\n" +
+	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\xab\f\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x14\n" +
@@ -1565,7 +1745,9 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"nodeClaims\x12*\n" +
 	"\x05moves\x18\x1c \x03(\v2\x14.joiner.v1.MoveStateR\x05moves\x120\n" +
 	"\aregrets\x18\x1d \x03(\v2\x16.joiner.v1.RegretStateR\aregrets\x12)\n" +
-	"\x06shadow\x18\x1e \x01(\v2\x11.joiner.v1.ShadowR\x06shadow\"\xe6\x01\n" +
+	"\x06shadow\x18\x1e \x01(\v2\x11.joiner.v1.ShadowR\x06shadow\x12>\n" +
+	"\x0eclass_breakers\x18\x1f \x03(\v2\x17.joiner.v1.BreakerStateR\rclassBreakers\x128\n" +
+	"\ffailed_boots\x18  \x03(\v2\x15.joiner.v1.FailedBootR\vfailedBoots\"\xe6\x01\n" +
 	"\vSourceState\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\tR\tpublisher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x125\n" +
@@ -1589,7 +1771,7 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\vLaunchState\x12)\n" +
 	"\x06launch\x18\x01 \x01(\v2\x11.joiner.v1.LaunchR\x06launch\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12#\n" +
-	"\x04call\x18\x03 \x01(\v2\x0f.joiner.v1.CallR\x04call\"\x97\x02\n" +
+	"\x04call\x18\x03 \x01(\v2\x0f.joiner.v1.CallR\x04call\"\xb4\x02\n" +
 	"\tBootState\x12\x1d\n" +
 	"\n" +
 	"planned_id\x18\x01 \x01(\tR\tplannedId\x12\x1b\n" +
@@ -1600,7 +1782,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x19\n" +
 	"\bround_id\x18\x06 \x01(\tR\aroundId\x12\x16\n" +
 	"\x06lacked\x18\a \x01(\tR\x06lacked\x12\x17\n" +
-	"\amove_id\x18\b \x01(\tR\x06moveId\"\xa0\b\n" +
+	"\amove_id\x18\b \x01(\tR\x06moveId\x12\x1b\n" +
+	"\tbought_in\x18\t \x01(\tR\bboughtIn\"\x8d\t\n" +
 	"\rInstanceState\x12/\n" +
 	"\binstance\x18\x01 \x01(\v2\x13.joiner.v1.InstanceR\binstance\x12\x1d\n" +
 	"\n" +
@@ -1633,7 +1816,11 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x0esetback_reason\x18\x14 \x01(\x0e2\x1b.joiner.v1.RetirementReasonR\rsetbackReason\x12;\n" +
 	"\vorphaned_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"orphanedAt\x12<\n" +
-	"\fgrace_period\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\x12*\n" +
+	"\fgrace_period\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\x12\x16\n" +
+	"\x06unused\x18\x17 \x01(\bR\x06unused\x12\x18\n" +
+	"\auseless\x18\x18 \x01(\tR\auseless\x129\n" +
+	"\n" +
+	"vacated_at\x18\x19 \x01(\v2\x1a.google.protobuf.TimestampR\tvacatedAt\x12*\n" +
 	"\x11last_price_micros\x182 \x01(\x03R\x0flastPriceMicros\"\xf1\x02\n" +
 	"\tMoveState\x12#\n" +
 	"\x04move\x18\x01 \x01(\v2\x0f.joiner.v1.MoveR\x04move\x12\x1a\n" +
@@ -1672,7 +1859,7 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x04code\x18\x05 \x01(\tR\x04code\x12.\n" +
 	"\x06failed\x18\x06 \x03(\v2\x16.joiner.v1.OfferingSetR\x06failed\x12,\n" +
 	"\x05tried\x18\a \x03(\v2\x16.joiner.v1.OfferingSetR\x05tried\x12\"\n" +
-	"\x04bans\x18\b \x03(\v2\x0e.joiner.v1.BanR\x04bans\"\xbb\x02\n" +
+	"\x04bans\x18\b \x03(\v2\x0e.joiner.v1.BanR\x04bans\"\x80\x03\n" +
 	"\fBreakerState\x12\x19\n" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x16\n" +
 	"\x06rounds\x18\x02 \x01(\x05R\x06rounds\x12\x1f\n" +
@@ -1686,7 +1873,23 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"counted_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcountedAt\x12*\n" +
 	"\x05pause\x18\a \x01(\v2\x14.joiner.v1.PoolPauseR\x05pause\x128\n" +
 	"\n" +
-	"paused_for\x18\b \x01(\v2\x19.google.protobuf.DurationR\tpausedFor\"\xa9\x02\n" +
+	"paused_for\x18\b \x01(\v2\x19.google.protobuf.DurationR\tpausedFor\x12\x14\n" +
+	"\x05class\x18\t \x01(\tR\x05class\x12\x19\n" +
+	"\bround_id\x18\n" +
+	" \x01(\tR\aroundId\x12\x12\n" +
+	"\x04zone\x18\v \x01(\tR\x04zone\"\x99\x02\n" +
+	"\n" +
+	"FailedBoot\x12\x1f\n" +
+	"\vinstance_id\x18\x01 \x01(\tR\n" +
+	"instanceId\x12\x19\n" +
+	"\bpool_uid\x18\x02 \x01(\tR\apoolUid\x12\x19\n" +
+	"\bround_id\x18\x03 \x01(\tR\aroundId\x12\x12\n" +
+	"\x04zone\x18\x04 \x01(\tR\x04zone\x12\x16\n" +
+	"\x06family\x18\x05 \x01(\tR\x06family\x12\x12\n" +
+	"\x04arch\x18\b \x01(\tR\x04arch\x12;\n" +
+	"\vlaunched_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"launchedAt\x127\n" +
+	"\tfailed_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bfailedAt\"\xa9\x02\n" +
 	"\vMeasurement\x12$\n" +
 	"\x0enode_class_uid\x18\x01 \x01(\tR\fnodeClassUid\x122\n" +
 	"\x15node_class_generation\x18\x02 \x01(\x03R\x13nodeClassGeneration\x12#\n" +
@@ -1708,7 +1911,7 @@ func file_joiner_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_checkpoint_proto_rawDescData
 }
 
-var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),            // 0: joiner.v1.Checkpoint
 	(*SourceState)(nil),           // 1: joiner.v1.SourceState
@@ -1722,113 +1925,119 @@ var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*EndedInstance)(nil),         // 9: joiner.v1.EndedInstance
 	(*ClassState)(nil),            // 10: joiner.v1.ClassState
 	(*BreakerState)(nil),          // 11: joiner.v1.BreakerState
-	(*Measurement)(nil),           // 12: joiner.v1.Measurement
-	nil,                           // 13: joiner.v1.MoveState.ReplacementsEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Node)(nil),                  // 15: joiner.v1.Node
-	(*Pool)(nil),                  // 16: joiner.v1.Pool
-	(*NodeClass)(nil),             // 17: joiner.v1.NodeClass
-	(*DaemonSet)(nil),             // 18: joiner.v1.DaemonSet
-	(*Namespace)(nil),             // 19: joiner.v1.Namespace
-	(*Claim)(nil),                 // 20: joiner.v1.Claim
-	(*Volume)(nil),                // 21: joiner.v1.Volume
-	(*StorageClass)(nil),          // 22: joiner.v1.StorageClass
-	(*AttachLimits)(nil),          // 23: joiner.v1.AttachLimits
-	(*InstanceType)(nil),          // 24: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 25: joiner.v1.Resolution
-	(*Mark)(nil),                  // 26: joiner.v1.Mark
-	(*PodBudget)(nil),             // 27: joiner.v1.PodBudget
-	(*NodeClaim)(nil),             // 28: joiner.v1.NodeClaim
-	(*Shadow)(nil),                // 29: joiner.v1.Shadow
-	(*Pod)(nil),                   // 30: joiner.v1.Pod
-	(*Relaxation)(nil),            // 31: joiner.v1.Relaxation
-	(*LaunchFailure)(nil),         // 32: joiner.v1.LaunchFailure
-	(*Launch)(nil),                // 33: joiner.v1.Launch
-	(*Call)(nil),                  // 34: joiner.v1.Call
-	(*Template)(nil),              // 35: joiner.v1.Template
-	(*Instance)(nil),              // 36: joiner.v1.Instance
-	(*Retirement)(nil),            // 37: joiner.v1.Retirement
-	(*Interruption)(nil),          // 38: joiner.v1.Interruption
-	(*Stay)(nil),                  // 39: joiner.v1.Stay
-	(RetirementReason)(0),         // 40: joiner.v1.RetirementReason
-	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
-	(*Move)(nil),                  // 42: joiner.v1.Move
-	(*Resources)(nil),             // 43: joiner.v1.Resources
-	(*OfferingSet)(nil),           // 44: joiner.v1.OfferingSet
-	(*Ban)(nil),                   // 45: joiner.v1.Ban
-	(*PoolPause)(nil),             // 46: joiner.v1.PoolPause
+	(*FailedBoot)(nil),            // 12: joiner.v1.FailedBoot
+	(*Measurement)(nil),           // 13: joiner.v1.Measurement
+	nil,                           // 14: joiner.v1.MoveState.ReplacementsEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*Node)(nil),                  // 16: joiner.v1.Node
+	(*Pool)(nil),                  // 17: joiner.v1.Pool
+	(*NodeClass)(nil),             // 18: joiner.v1.NodeClass
+	(*DaemonSet)(nil),             // 19: joiner.v1.DaemonSet
+	(*Namespace)(nil),             // 20: joiner.v1.Namespace
+	(*Claim)(nil),                 // 21: joiner.v1.Claim
+	(*Volume)(nil),                // 22: joiner.v1.Volume
+	(*StorageClass)(nil),          // 23: joiner.v1.StorageClass
+	(*AttachLimits)(nil),          // 24: joiner.v1.AttachLimits
+	(*InstanceType)(nil),          // 25: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 26: joiner.v1.Resolution
+	(*Mark)(nil),                  // 27: joiner.v1.Mark
+	(*PodBudget)(nil),             // 28: joiner.v1.PodBudget
+	(*NodeClaim)(nil),             // 29: joiner.v1.NodeClaim
+	(*Shadow)(nil),                // 30: joiner.v1.Shadow
+	(*Pod)(nil),                   // 31: joiner.v1.Pod
+	(*Relaxation)(nil),            // 32: joiner.v1.Relaxation
+	(*LaunchFailure)(nil),         // 33: joiner.v1.LaunchFailure
+	(*Launch)(nil),                // 34: joiner.v1.Launch
+	(*Call)(nil),                  // 35: joiner.v1.Call
+	(*Template)(nil),              // 36: joiner.v1.Template
+	(*Instance)(nil),              // 37: joiner.v1.Instance
+	(*Retirement)(nil),            // 38: joiner.v1.Retirement
+	(*Interruption)(nil),          // 39: joiner.v1.Interruption
+	(*Stay)(nil),                  // 40: joiner.v1.Stay
+	(RetirementReason)(0),         // 41: joiner.v1.RetirementReason
+	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
+	(*Move)(nil),                  // 43: joiner.v1.Move
+	(*Resources)(nil),             // 44: joiner.v1.Resources
+	(*OfferingSet)(nil),           // 45: joiner.v1.OfferingSet
+	(*Ban)(nil),                   // 46: joiner.v1.Ban
+	(*PoolPause)(nil),             // 47: joiner.v1.PoolPause
 }
 var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
-	14, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
+	15, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: joiner.v1.Checkpoint.sources:type_name -> joiner.v1.SourceState
 	2,  // 2: joiner.v1.Checkpoint.pods:type_name -> joiner.v1.PodState
-	15, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
-	16, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
-	17, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
-	18, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
-	19, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
-	20, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
-	21, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
-	22, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
-	23, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
-	24, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
-	25, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
+	16, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
+	17, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
+	18, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
+	19, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
+	20, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
+	21, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
+	22, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
+	23, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
+	24, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
+	25, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
+	26, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
 	3,  // 14: joiner.v1.Checkpoint.launches:type_name -> joiner.v1.LaunchState
 	4,  // 15: joiner.v1.Checkpoint.boots:type_name -> joiner.v1.BootState
 	5,  // 16: joiner.v1.Checkpoint.instances:type_name -> joiner.v1.InstanceState
-	26, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
+	27, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
 	10, // 18: joiner.v1.Checkpoint.classes:type_name -> joiner.v1.ClassState
-	12, // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
+	13, // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
 	9,  // 20: joiner.v1.Checkpoint.ended_instances:type_name -> joiner.v1.EndedInstance
 	11, // 21: joiner.v1.Checkpoint.breakers:type_name -> joiner.v1.BreakerState
-	27, // 22: joiner.v1.Checkpoint.pod_budgets:type_name -> joiner.v1.PodBudget
-	28, // 23: joiner.v1.Checkpoint.node_claims:type_name -> joiner.v1.NodeClaim
+	28, // 22: joiner.v1.Checkpoint.pod_budgets:type_name -> joiner.v1.PodBudget
+	29, // 23: joiner.v1.Checkpoint.node_claims:type_name -> joiner.v1.NodeClaim
 	6,  // 24: joiner.v1.Checkpoint.moves:type_name -> joiner.v1.MoveState
 	8,  // 25: joiner.v1.Checkpoint.regrets:type_name -> joiner.v1.RegretState
-	29, // 26: joiner.v1.Checkpoint.shadow:type_name -> joiner.v1.Shadow
-	14, // 27: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
-	30, // 28: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
-	14, // 29: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
-	31, // 30: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
-	32, // 31: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
-	33, // 32: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
-	34, // 33: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
-	35, // 34: joiner.v1.BootState.template:type_name -> joiner.v1.Template
-	14, // 35: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
-	36, // 36: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
-	14, // 37: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
-	14, // 38: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
-	37, // 39: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
-	38, // 40: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
-	14, // 41: joiner.v1.InstanceState.pods_changed_at:type_name -> google.protobuf.Timestamp
-	14, // 42: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
-	14, // 43: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
-	39, // 44: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
-	40, // 45: joiner.v1.InstanceState.setback_reason:type_name -> joiner.v1.RetirementReason
-	14, // 46: joiner.v1.InstanceState.orphaned_at:type_name -> google.protobuf.Timestamp
-	41, // 47: joiner.v1.InstanceState.grace_period:type_name -> google.protobuf.Duration
-	42, // 48: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
-	7,  // 49: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
-	14, // 50: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
-	13, // 51: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
-	43, // 52: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
-	14, // 53: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
-	14, // 54: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
-	14, // 55: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
-	14, // 56: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
-	44, // 57: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
-	44, // 58: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
-	45, // 59: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
-	14, // 60: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
-	46, // 61: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
-	41, // 62: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
-	43, // 63: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
-	14, // 64: joiner.v1.Measurement.until:type_name -> google.protobuf.Timestamp
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	30, // 26: joiner.v1.Checkpoint.shadow:type_name -> joiner.v1.Shadow
+	11, // 27: joiner.v1.Checkpoint.class_breakers:type_name -> joiner.v1.BreakerState
+	12, // 28: joiner.v1.Checkpoint.failed_boots:type_name -> joiner.v1.FailedBoot
+	15, // 29: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
+	31, // 30: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
+	15, // 31: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
+	32, // 32: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
+	33, // 33: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
+	34, // 34: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
+	35, // 35: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
+	36, // 36: joiner.v1.BootState.template:type_name -> joiner.v1.Template
+	15, // 37: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
+	37, // 38: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
+	15, // 39: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
+	15, // 40: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
+	38, // 41: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
+	39, // 42: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
+	15, // 43: joiner.v1.InstanceState.pods_changed_at:type_name -> google.protobuf.Timestamp
+	15, // 44: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
+	15, // 45: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
+	40, // 46: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
+	41, // 47: joiner.v1.InstanceState.setback_reason:type_name -> joiner.v1.RetirementReason
+	15, // 48: joiner.v1.InstanceState.orphaned_at:type_name -> google.protobuf.Timestamp
+	42, // 49: joiner.v1.InstanceState.grace_period:type_name -> google.protobuf.Duration
+	15, // 50: joiner.v1.InstanceState.vacated_at:type_name -> google.protobuf.Timestamp
+	43, // 51: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
+	7,  // 52: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
+	15, // 53: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
+	14, // 54: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
+	44, // 55: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
+	15, // 56: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
+	15, // 57: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
+	15, // 58: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
+	15, // 59: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
+	45, // 60: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
+	45, // 61: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
+	46, // 62: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
+	15, // 63: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
+	47, // 64: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
+	42, // 65: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
+	15, // 66: joiner.v1.FailedBoot.launched_at:type_name -> google.protobuf.Timestamp
+	15, // 67: joiner.v1.FailedBoot.failed_at:type_name -> google.protobuf.Timestamp
+	44, // 68: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
+	15, // 69: joiner.v1.Measurement.until:type_name -> google.protobuf.Timestamp
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_checkpoint_proto_init() }
@@ -1854,7 +2063,7 @@ func file_joiner_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_checkpoint_proto_rawDesc), len(file_joiner_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

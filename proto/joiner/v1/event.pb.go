@@ -126,6 +126,7 @@ type Event struct {
 	//	*Event_MoveEnded
 	//	*Event_NodeStayed
 	//	*Event_ShadowReported
+	//	*Event_ClassPaused
 	//	*Event_TypeUpdated
 	//	*Event_TypeDeleted
 	//	*Event_NodeclassResolved
@@ -550,6 +551,15 @@ func (x *Event) GetShadowReported() *Shadow {
 	return nil
 }
 
+func (x *Event) GetClassPaused() *PoolPause {
+	if x != nil {
+		if x, ok := x.Body.(*Event_ClassPaused); ok {
+			return x.ClassPaused
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTypeUpdated() *InstanceType {
 	if x != nil {
 		if x, ok := x.Body.(*Event_TypeUpdated); ok {
@@ -854,6 +864,11 @@ type Event_ShadowReported struct {
 	ShadowReported *Shadow `protobuf:"bytes,211,opt,name=shadow_reported,json=shadowReported,proto3,oneof"`
 }
 
+type Event_ClassPaused struct {
+	// The pool is paused for one class of pods only.
+	ClassPaused *PoolPause `protobuf:"bytes,212,opt,name=class_paused,json=classPaused,proto3,oneof"`
+}
+
 type Event_TypeUpdated struct {
 	TypeUpdated *InstanceType `protobuf:"bytes,300,opt,name=type_updated,json=typeUpdated,proto3,oneof"`
 }
@@ -997,6 +1012,8 @@ func (*Event_MoveEnded) isEvent_Body() {}
 func (*Event_NodeStayed) isEvent_Body() {}
 
 func (*Event_ShadowReported) isEvent_Body() {}
+
+func (*Event_ClassPaused) isEvent_Body() {}
 
 func (*Event_TypeUpdated) isEvent_Body() {}
 
@@ -1437,7 +1454,7 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\x15joiner/v1/event.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"G\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12(\n" +
-	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\x93\x1b\n" +
+	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\xcf\x1b\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06causes\x18\x01 \x03(\x04R\x06causes\x124\n" +
 	"\fsync_started\x18\n" +
@@ -1487,7 +1504,8 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"move_ended\x18\xd1\x01 \x01(\v2\x12.joiner.v1.MoveEndH\x00R\tmoveEnded\x123\n" +
 	"\vnode_stayed\x18\xd2\x01 \x01(\v2\x0f.joiner.v1.StayH\x00R\n" +
 	"nodeStayed\x12=\n" +
-	"\x0fshadow_reported\x18\xd3\x01 \x01(\v2\x11.joiner.v1.ShadowH\x00R\x0eshadowReported\x12=\n" +
+	"\x0fshadow_reported\x18\xd3\x01 \x01(\v2\x11.joiner.v1.ShadowH\x00R\x0eshadowReported\x12:\n" +
+	"\fclass_paused\x18\xd4\x01 \x01(\v2\x14.joiner.v1.PoolPauseH\x00R\vclassPaused\x12=\n" +
 	"\ftype_updated\x18\xac\x02 \x01(\v2\x17.joiner.v1.InstanceTypeH\x00R\vtypeUpdated\x129\n" +
 	"\ftype_deleted\x18\xad\x02 \x01(\v2\x13.joiner.v1.DeletionH\x00R\vtypeDeleted\x12G\n" +
 	"\x12nodeclass_resolved\x18\xae\x02 \x01(\v2\x15.joiner.v1.ResolutionH\x00R\x11nodeclassResolved\x129\n" +
@@ -1633,27 +1651,28 @@ var file_joiner_v1_event_proto_depIdxs = []int32{
 	30, // 38: joiner.v1.Event.move_ended:type_name -> joiner.v1.MoveEnd
 	31, // 39: joiner.v1.Event.node_stayed:type_name -> joiner.v1.Stay
 	32, // 40: joiner.v1.Event.shadow_reported:type_name -> joiner.v1.Shadow
-	33, // 41: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
-	4,  // 42: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
-	34, // 43: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
-	35, // 44: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
-	36, // 45: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
-	37, // 46: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
-	38, // 47: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
-	5,  // 48: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
-	39, // 49: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
-	6,  // 50: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
-	7,  // 51: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
-	7,  // 52: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
-	8,  // 53: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
-	6,  // 54: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
-	6,  // 55: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
-	40, // 56: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	28, // 41: joiner.v1.Event.class_paused:type_name -> joiner.v1.PoolPause
+	33, // 42: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
+	4,  // 43: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
+	34, // 44: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
+	35, // 45: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
+	36, // 46: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
+	37, // 47: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
+	38, // 48: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
+	5,  // 49: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
+	39, // 50: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
+	6,  // 51: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
+	7,  // 52: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
+	7,  // 53: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
+	8,  // 54: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
+	6,  // 55: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
+	6,  // 56: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
+	40, // 57: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_event_proto_init() }
@@ -1713,6 +1732,7 @@ func file_joiner_v1_event_proto_init() {
 		(*Event_MoveEnded)(nil),
 		(*Event_NodeStayed)(nil),
 		(*Event_ShadowReported)(nil),
+		(*Event_ClassPaused)(nil),
 		(*Event_TypeUpdated)(nil),
 		(*Event_TypeDeleted)(nil),
 		(*Event_NodeclassResolved)(nil),

@@ -9,6 +9,7 @@ package joinerv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -99,8 +100,12 @@ type Pod struct {
 	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	BoundAt       *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=bound_at,json=boundAt,proto3" json:"bound_at,omitempty"`
 	// When the kubelet acknowledged it.
-	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
-	ReadyAt       *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=ready_at,json=readyAt,proto3" json:"ready_at,omitempty"`
+	StartedAt *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	ReadyAt   *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=ready_at,json=readyAt,proto3" json:"ready_at,omitempty"`
+	// If set, do_not_disrupt ends this long after the pod started.
+	DoNotDisruptFor *durationpb.Duration `protobuf:"bytes,19,opt,name=do_not_disrupt_for,json=doNotDisruptFor,proto3" json:"do_not_disrupt_for,omitempty"`
+	// When a terminating pod's grace period ends.
+	GoneBy        *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=gone_by,json=goneBy,proto3" json:"gone_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,6 +262,20 @@ func (x *Pod) GetStartedAt() *timestamppb.Timestamp {
 func (x *Pod) GetReadyAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.ReadyAt
+	}
+	return nil
+}
+
+func (x *Pod) GetDoNotDisruptFor() *durationpb.Duration {
+	if x != nil {
+		return x.DoNotDisruptFor
+	}
+	return nil
+}
+
+func (x *Pod) GetGoneBy() *timestamppb.Timestamp {
+	if x != nil {
+		return x.GoneBy
 	}
 	return nil
 }
@@ -801,7 +820,9 @@ type PodBudget struct {
 	// It lets pods that are not ready be evicted even then.
 	FreesUnready bool `protobuf:"varint,6,opt,name=frees_unready,json=freesUnready,proto3" json:"frees_unready,omitempty"`
 	// How many evictions it allows now, rounded down to a power of two so that it seldom changes.
-	Allowed       int32 `protobuf:"varint,7,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	Allowed int32 `protobuf:"varint,7,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	// It wants some healthy pods and has them, so the default policy lets pods that are not ready be evicted.
+	Met           bool `protobuf:"varint,8,opt,name=met,proto3" json:"met,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -883,6 +904,13 @@ func (x *PodBudget) GetAllowed() int32 {
 		return x.Allowed
 	}
 	return 0
+}
+
+func (x *PodBudget) GetMet() bool {
+	if x != nil {
+		return x.Met
+	}
+	return false
 }
 
 type DaemonSet struct {
@@ -1036,7 +1064,7 @@ var File_joiner_v1_pod_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_pod_proto_rawDesc = "" +
 	"\n" +
-	"\x13joiner/v1/pod.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xf7\x05\n" +
+	"\x13joiner/v1/pod.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xf4\x06\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1058,7 +1086,9 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"\bbound_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\aboundAt\x129\n" +
 	"\n" +
 	"started_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x125\n" +
-	"\bready_at\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\areadyAt\x1a9\n" +
+	"\bready_at\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\areadyAt\x12F\n" +
+	"\x12do_not_disrupt_for\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\x0fdoNotDisruptFor\x123\n" +
+	"\agone_by\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x06goneBy\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"A\n" +
@@ -1111,7 +1141,7 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"namespaces\x18\x03 \x03(\tR\n" +
 	"namespaces\x12B\n" +
 	"\x12namespace_selector\x18\x04 \x01(\v2\x13.joiner.v1.SelectorR\x11namespaceSelector\x12\x16\n" +
-	"\x06weight\x18\x05 \x01(\x05R\x06weight\"\xdd\x01\n" +
+	"\x06weight\x18\x05 \x01(\x05R\x06weight\"\xef\x01\n" +
 	"\tPodBudget\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1119,7 +1149,8 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"\bselector\x18\x04 \x01(\v2\x13.joiner.v1.SelectorR\bselector\x12\x1c\n" +
 	"\texhausted\x18\x05 \x01(\bR\texhausted\x12#\n" +
 	"\rfrees_unready\x18\x06 \x01(\bR\ffreesUnready\x12\x18\n" +
-	"\aallowed\x18\a \x01(\x05R\aallowed\"\xec\x01\n" +
+	"\aallowed\x18\a \x01(\x05R\aallowed\x12\x10\n" +
+	"\x03met\x18\b \x01(\bR\x03met\"\xec\x01\n" +
 	"\tDaemonSet\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1174,13 +1205,14 @@ var file_joiner_v1_pod_proto_goTypes = []any{
 	nil,                           // 12: joiner.v1.DaemonSet.LabelsEntry
 	nil,                           // 13: joiner.v1.Namespace.LabelsEntry
 	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Resources)(nil),             // 15: joiner.v1.Resources
-	(*Requirement)(nil),           // 16: joiner.v1.Requirement
-	(*NodeAffinity)(nil),          // 17: joiner.v1.NodeAffinity
-	(*Toleration)(nil),            // 18: joiner.v1.Toleration
-	(*Problem)(nil),               // 19: joiner.v1.Problem
-	(*NodeTerm)(nil),              // 20: joiner.v1.NodeTerm
-	(*Selector)(nil),              // 21: joiner.v1.Selector
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*Resources)(nil),             // 16: joiner.v1.Resources
+	(*Requirement)(nil),           // 17: joiner.v1.Requirement
+	(*NodeAffinity)(nil),          // 18: joiner.v1.NodeAffinity
+	(*Toleration)(nil),            // 19: joiner.v1.Toleration
+	(*Problem)(nil),               // 20: joiner.v1.Problem
+	(*NodeTerm)(nil),              // 21: joiner.v1.NodeTerm
+	(*Selector)(nil),              // 22: joiner.v1.Selector
 }
 var file_joiner_v1_pod_proto_depIdxs = []int32{
 	11, // 0: joiner.v1.Pod.labels:type_name -> joiner.v1.Pod.LabelsEntry
@@ -1191,32 +1223,34 @@ var file_joiner_v1_pod_proto_depIdxs = []int32{
 	14, // 5: joiner.v1.Pod.bound_at:type_name -> google.protobuf.Timestamp
 	14, // 6: joiner.v1.Pod.started_at:type_name -> google.protobuf.Timestamp
 	14, // 7: joiner.v1.Pod.ready_at:type_name -> google.protobuf.Timestamp
-	15, // 8: joiner.v1.PodSpec.requests:type_name -> joiner.v1.Resources
-	15, // 9: joiner.v1.PodSpec.limits:type_name -> joiner.v1.Resources
-	16, // 10: joiner.v1.PodSpec.node_selector:type_name -> joiner.v1.Requirement
-	17, // 11: joiner.v1.PodSpec.node_affinity:type_name -> joiner.v1.NodeAffinity
-	4,  // 12: joiner.v1.PodSpec.preferred_node_terms:type_name -> joiner.v1.PreferredNodeTerm
-	18, // 13: joiner.v1.PodSpec.tolerations:type_name -> joiner.v1.Toleration
-	5,  // 14: joiner.v1.PodSpec.host_ports:type_name -> joiner.v1.HostPort
-	6,  // 15: joiner.v1.PodSpec.spreads:type_name -> joiner.v1.Spread
-	7,  // 16: joiner.v1.PodSpec.affinity:type_name -> joiner.v1.PodTerm
-	7,  // 17: joiner.v1.PodSpec.anti_affinity:type_name -> joiner.v1.PodTerm
-	7,  // 18: joiner.v1.PodSpec.preferred_affinity:type_name -> joiner.v1.PodTerm
-	7,  // 19: joiner.v1.PodSpec.preferred_anti_affinity:type_name -> joiner.v1.PodTerm
-	19, // 20: joiner.v1.PodSpec.unmodelled:type_name -> joiner.v1.Problem
-	20, // 21: joiner.v1.PreferredNodeTerm.term:type_name -> joiner.v1.NodeTerm
-	21, // 22: joiner.v1.Spread.selector:type_name -> joiner.v1.Selector
-	21, // 23: joiner.v1.PodTerm.selector:type_name -> joiner.v1.Selector
-	21, // 24: joiner.v1.PodTerm.namespace_selector:type_name -> joiner.v1.Selector
-	21, // 25: joiner.v1.PodBudget.selector:type_name -> joiner.v1.Selector
-	12, // 26: joiner.v1.DaemonSet.labels:type_name -> joiner.v1.DaemonSet.LabelsEntry
-	3,  // 27: joiner.v1.DaemonSet.spec:type_name -> joiner.v1.PodSpec
-	13, // 28: joiner.v1.Namespace.labels:type_name -> joiner.v1.Namespace.LabelsEntry
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	15, // 8: joiner.v1.Pod.do_not_disrupt_for:type_name -> google.protobuf.Duration
+	14, // 9: joiner.v1.Pod.gone_by:type_name -> google.protobuf.Timestamp
+	16, // 10: joiner.v1.PodSpec.requests:type_name -> joiner.v1.Resources
+	16, // 11: joiner.v1.PodSpec.limits:type_name -> joiner.v1.Resources
+	17, // 12: joiner.v1.PodSpec.node_selector:type_name -> joiner.v1.Requirement
+	18, // 13: joiner.v1.PodSpec.node_affinity:type_name -> joiner.v1.NodeAffinity
+	4,  // 14: joiner.v1.PodSpec.preferred_node_terms:type_name -> joiner.v1.PreferredNodeTerm
+	19, // 15: joiner.v1.PodSpec.tolerations:type_name -> joiner.v1.Toleration
+	5,  // 16: joiner.v1.PodSpec.host_ports:type_name -> joiner.v1.HostPort
+	6,  // 17: joiner.v1.PodSpec.spreads:type_name -> joiner.v1.Spread
+	7,  // 18: joiner.v1.PodSpec.affinity:type_name -> joiner.v1.PodTerm
+	7,  // 19: joiner.v1.PodSpec.anti_affinity:type_name -> joiner.v1.PodTerm
+	7,  // 20: joiner.v1.PodSpec.preferred_affinity:type_name -> joiner.v1.PodTerm
+	7,  // 21: joiner.v1.PodSpec.preferred_anti_affinity:type_name -> joiner.v1.PodTerm
+	20, // 22: joiner.v1.PodSpec.unmodelled:type_name -> joiner.v1.Problem
+	21, // 23: joiner.v1.PreferredNodeTerm.term:type_name -> joiner.v1.NodeTerm
+	22, // 24: joiner.v1.Spread.selector:type_name -> joiner.v1.Selector
+	22, // 25: joiner.v1.PodTerm.selector:type_name -> joiner.v1.Selector
+	22, // 26: joiner.v1.PodTerm.namespace_selector:type_name -> joiner.v1.Selector
+	22, // 27: joiner.v1.PodBudget.selector:type_name -> joiner.v1.Selector
+	12, // 28: joiner.v1.DaemonSet.labels:type_name -> joiner.v1.DaemonSet.LabelsEntry
+	3,  // 29: joiner.v1.DaemonSet.spec:type_name -> joiner.v1.PodSpec
+	13, // 30: joiner.v1.Namespace.labels:type_name -> joiner.v1.Namespace.LabelsEntry
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_pod_proto_init() }

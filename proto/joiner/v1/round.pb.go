@@ -942,12 +942,16 @@ func (x *Ban) GetCode() string {
 
 // PoolPause stops a pool's launches for a time, after its nodes kept failing to join or going unused.
 type PoolPause struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PoolUid       string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
-	Pool          string                 `protobuf:"bytes,2,opt,name=pool,proto3" json:"pool,omitempty"`
-	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
-	Length        *durationpb.Duration   `protobuf:"bytes,4,opt,name=length,proto3" json:"length,omitempty"`
-	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	PoolUid string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
+	Pool    string                 `protobuf:"bytes,2,opt,name=pool,proto3" json:"pool,omitempty"`
+	Until   *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	Length  *durationpb.Duration   `protobuf:"bytes,4,opt,name=length,proto3" json:"length,omitempty"`
+	Reason  string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Set in class.paused: the pods for which the pool launches nothing.
+	Class string `protobuf:"bytes,6,opt,name=class,proto3" json:"class,omitempty"`
+	// Set in class.paused if the pause is for one zone only.
+	Zone          string `protobuf:"bytes,7,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1013,6 +1017,20 @@ func (x *PoolPause) GetLength() *durationpb.Duration {
 func (x *PoolPause) GetReason() string {
 	if x != nil {
 		return x.Reason
+	}
+	return ""
+}
+
+func (x *PoolPause) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
+func (x *PoolPause) GetZone() string {
+	if x != nil {
+		return x.Zone
 	}
 	return ""
 }
@@ -1274,13 +1292,15 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12A\n" +
 	"\x0eremember_until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\rrememberUntil\x121\n" +
 	"\x06length\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x06length\x12\x12\n" +
-	"\x04code\x18\x06 \x01(\tR\x04code\"\xb7\x01\n" +
+	"\x04code\x18\x06 \x01(\tR\x04code\"\xe1\x01\n" +
 	"\tPoolPause\x12\x19\n" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x120\n" +
 	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x121\n" +
 	"\x06length\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06length\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason\"\xa1\x01\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05class\x18\x06 \x01(\tR\x05class\x12\x12\n" +
+	"\x04zone\x18\a \x01(\tR\x04zone\"\xa1\x01\n" +
 	"\vOfferingSet\x12\x19\n" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12<\n" +

@@ -34,7 +34,9 @@ type Claim struct {
 	SinglePod bool `protobuf:"varint,6,opt,name=single_pod,json=singlePod,proto3" json:"single_pod,omitempty"`
 	Deleting  bool `protobuf:"varint,7,opt,name=deleting,proto3" json:"deleting,omitempty"`
 	// The node that kube-scheduler chose, while its volume is being made.
-	SelectedNode  string `protobuf:"bytes,8,opt,name=selected_node,json=selectedNode,proto3" json:"selected_node,omitempty"`
+	SelectedNode string `protobuf:"bytes,8,opt,name=selected_node,json=selectedNode,proto3" json:"selected_node,omitempty"`
+	// A pod owns it, so its data ends with that pod.
+	Ephemeral     bool `protobuf:"varint,9,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +127,13 @@ func (x *Claim) GetSelectedNode() string {
 	return ""
 }
 
+func (x *Claim) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
+}
+
 // Volume is a PersistentVolume.
 type Volume struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -133,7 +142,9 @@ type Volume struct {
 	// Its node affinity, with the older zone labels folded in.
 	NodeAffinity *NodeAffinity `protobuf:"bytes,3,opt,name=node_affinity,json=nodeAffinity,proto3" json:"node_affinity,omitempty"`
 	// The CSI driver that attaches it, also for migrated in-tree volumes.
-	Driver        string `protobuf:"bytes,4,opt,name=driver,proto3" json:"driver,omitempty"`
+	Driver string `protobuf:"bytes,4,opt,name=driver,proto3" json:"driver,omitempty"`
+	// The driver's name for it.
+	Handle        string `protobuf:"bytes,5,opt,name=handle,proto3" json:"handle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,6 +203,13 @@ func (x *Volume) GetNodeAffinity() *NodeAffinity {
 func (x *Volume) GetDriver() string {
 	if x != nil {
 		return x.Driver
+	}
+	return ""
+}
+
+func (x *Volume) GetHandle() string {
+	if x != nil {
+		return x.Handle
 	}
 	return ""
 }
@@ -339,7 +357,7 @@ var File_joiner_v1_storage_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x17joiner/v1/storage.proto\x12\tjoiner.v1\x1a\x15joiner/v1/rules.proto\"\xf1\x01\n" +
+	"\x17joiner/v1/storage.proto\x12\tjoiner.v1\x1a\x15joiner/v1/rules.proto\"\x8f\x02\n" +
 	"\x05Claim\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -350,12 +368,14 @@ const file_joiner_v1_storage_proto_rawDesc = "" +
 	"\n" +
 	"single_pod\x18\x06 \x01(\bR\tsinglePod\x12\x1a\n" +
 	"\bdeleting\x18\a \x01(\bR\bdeleting\x12#\n" +
-	"\rselected_node\x18\b \x01(\tR\fselectedNode\"\x84\x01\n" +
+	"\rselected_node\x18\b \x01(\tR\fselectedNode\x12\x1c\n" +
+	"\tephemeral\x18\t \x01(\bR\tephemeral\"\x9c\x01\n" +
 	"\x06Volume\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12<\n" +
 	"\rnode_affinity\x18\x03 \x01(\v2\x17.joiner.v1.NodeAffinityR\fnodeAffinity\x12\x16\n" +
-	"\x06driver\x18\x04 \x01(\tR\x06driver\"\xcb\x01\n" +
+	"\x06driver\x18\x04 \x01(\tR\x06driver\x12\x16\n" +
+	"\x06handle\x18\x05 \x01(\tR\x06handle\"\xcb\x01\n" +
 	"\fStorageClass\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
