@@ -85,14 +85,15 @@ func NewBinder(w *world.World, unseen map[string]string) *Binder {
 	return b
 }
 
-// addComingDomains counts the domains of instances that may register between a verdict and its bind.
+// addComingDomains counts the domains of instances that may get their labels between a verdict and its bind.
+// A Node registers without its zone and type.
 func (b *Binder) addComingDomains() {
 	if len(b.topology.Scopes) == 0 {
 		return
 	}
 	s := b.snapshot
 	for id, instance := range s.World.Instances {
-		if instance.GetRegistered() || !s.booting(instance, nil) {
+		if s.World.NodeOf(id).GetLabels()[model.LabelRegistered] == "true" || !s.booting(instance, nil) {
 			continue
 		}
 		n := s.predict(id, s.Template(instance), instance.GetInstance().GetOffering())

@@ -21,6 +21,15 @@ func TestASpreadCountsTheZoneOfAnInstanceThatHasNotRegistered(t *testing.T) {
 	r.expect() // m2 keeps its room
 }
 
+func TestASpreadCountsTheZoneOfANodeThatHasNoZoneLabelYet(t *testing.T) {
+	r := newRig(t)
+	r.request("bare", pb.CapacityType_CAPACITY_TYPE_ON_DEMAND, pod("b1", spread))
+	r.succeed("bare")
+	r.register("bare")
+	r.boot("m", nil, pod("m1", spread), pod("m2", spread))
+	r.expect("admit bare", "bind m1")
+}
+
 func TestASpreadThatCannotFinishAsPlannedStopsWaiting(t *testing.T) {
 	r := newRig(t)
 	r.boot("m", nil, pod("m1", spread), pod("m2", spread))
