@@ -26,9 +26,12 @@ func cloudLabels(i cloud.Instance) map[string]string {
 	}
 }
 
+func isUninitialized(t corev1.Taint) bool { return t.MatchTaint(&uninitialized) }
+
+// initialize leaves the taint if it is also a quirk's, which lifts in its own time.
 func initialize(node *corev1.Node, i cloud.Instance) {
 	maps.Copy(node.Labels, cloudLabels(i))
-	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&uninitialized) })
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return isUninitialized(t) && !quirkTaint(i)(t) })
 }
 
 func (k *kubelets) deleteNode(ctx context.Context, self *kubelet) error {

@@ -164,3 +164,11 @@ func TestAPodIsReadyOnlyAfterItsWarmup(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuirkCanHoldTheCloudControllersTaint(t *testing.T) {
+	i := m5Large()
+	i.QuirkTaint = &uninitialized
+	if node, err := NewNode(i, time.Time{}); err != nil || len(node.Spec.Taints) != 1 {
+		t.Errorf("got %v and %v, want the taint once", node, err)
+	}
+}

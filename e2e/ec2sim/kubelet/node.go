@@ -58,13 +58,16 @@ func bareNode(i cloud.Instance, now time.Time) (*corev1.Node, error) {
 	if i.QuirkTaint != nil && !slices.ContainsFunc(taints, quirkTaint(i)) {
 		taints = append(taints, *i.QuirkTaint)
 	}
+	if !slices.ContainsFunc(taints, isUninitialized) {
+		taints = append(taints, uninitialized)
+	}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: name, Labels: labels,
 			// Without it, kube-controller-manager attaches no volume.
 			Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
 		},
-		Spec: corev1.NodeSpec{ProviderID: providerID(i), Taints: append(taints, uninitialized)},
+		Spec: corev1.NodeSpec{ProviderID: providerID(i), Taints: taints},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: allocatable,
 			NodeInfo: corev1.NodeSystemInfo{
