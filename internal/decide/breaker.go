@@ -102,12 +102,15 @@ func (r *round) waitsForProbe(c *class, offers set) bool {
 	})
 }
 
+// maxLacked is how many bytes of what a node lacked are repeated in pauses and refusals.
+const maxLacked = 400
+
 func describeWaste(breaker *pb.BreakerState) string {
 	switch id := breaker.GetInstanceId(); {
 	case !breaker.GetRegistered():
 		return id + " never registered: " + joinAdvice
 	case breaker.GetLacked() != "":
-		return id + " went unused: " + breaker.GetLacked()
+		return id + " went unused: " + model.Clip(breaker.GetLacked(), maxLacked)
 	default:
 		return id + " went unused: see its pods' Events"
 	}

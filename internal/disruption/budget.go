@@ -80,6 +80,10 @@ func Allowance(w *world.World, pool *pb.Pool, reason string, now time.Time) *Roo
 		if instance.GetInstance().GetPool() != pool.GetName() || node == nil || !Settled(instance, node) {
 			continue
 		}
+		// Its pods have gone, and EC2 may take minutes to end it.
+		if instance.GetDrained() && instance.GetInstance().GetStopping() {
+			continue
+		}
 		total++
 		if instance.GetRetirement() != nil || instance.GetMoveId() != "" || node.GetDeleting() {
 			leaving++

@@ -61,3 +61,21 @@ func TestUnreadyNodeDoesNotHoldItselfBack(t *testing.T) {
 		t.Errorf("a Ready node may go: %t; the first unready one: %t; the second: %t; want only the first", ready, first, second)
 	}
 }
+
+func TestADrainedNodeUsesABudgetOnlyUntilEC2IsEndingIt(t *testing.T) {
+	w, pool := nodes(0), &pb.Pool{Name: "default", Disruption: &pb.Disruption{Budgets: []*pb.Budget{{Nodes: 1}}}}
+	for _, step := range []struct {
+		by    pb.Publisher
+		event *pb.Event
+		want  int
+	}{
+		{pb.Scheduler, &pb.Event{Body: &pb.Event_NodeRetired{NodeRetired: &pb.Retirement{InstanceId: "0"}}}, 0},
+		{pb.Steward, &pb.Event{Body: &pb.Event_NodeDrained{NodeDrained: &pb.Step{InstanceId: "0"}}}, 0},
+		{pb.Launcher, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: &pb.Instance{Id: "0", Pool: "default", Stopping: true}}}, 1},
+	} {
+		w.Apply(pb.Entry{Sequence: w.Sequence + 1, Publisher: step.by, Events: []*pb.Event{step.event}})
+		if got := disruption.Allowed(w, pool, disruption.ReasonEmpty, time.Time{}); got != step.want {
+			t.Errorf("after %s, %d nodes may go, want %d", step.event.Type(), got, step.want)
+		}
+	}
+}

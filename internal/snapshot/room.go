@@ -10,7 +10,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Roomless returns the pods of some leaving nodes whose successors would fit no Ready node, largest first.
+// Roomless returns the pods of some leaving nodes whose successors would fit no Ready node.
 // Each pod is tried where its move planned it, and then anywhere. The move is nil if it has ended.
 func (s *Snapshot) Roomless(move *pb.MoveState, nodeNames []string) []*pb.Pod {
 	planned := map[string]*pb.Node{} // by pod UID
@@ -36,7 +36,7 @@ func (s *Snapshot) Roomless(move *pb.MoveState, nodeNames []string) []*pb.Pod {
 	return room.placeAnywhere(left, placed)
 }
 
-// toMove returns the pods of some nodes whose successors are still to be made, largest first.
+// toMove returns the pods of some nodes whose successors are still to be made: those that are going already, and then the largest first.
 func (s *Snapshot) toMove(nodeNames []string, planned map[string]*pb.Node) (pods []fit.Pod) {
 	for _, name := range nodeNames {
 		for state := range s.World.PodsOn(name) {
@@ -50,6 +50,12 @@ func (s *Snapshot) toMove(nodeNames []string, planned map[string]*pb.Node) (pods
 	}
 	slices.SortFunc(pods, func(a, b fit.Pod) int {
 		x, y := a.GetSpec().GetRequests(), b.GetSpec().GetRequests()
+		switch {
+		case a.GetDeleting() && !b.GetDeleting():
+			return -1
+		case b.GetDeleting() && !a.GetDeleting():
+			return 1
+		}
 		return cmp.Or(cmp.Compare(y.GetCpuMilli(), x.GetCpuMilli()), cmp.Compare(y.GetMemoryBytes(), x.GetMemoryBytes()), cmp.Compare(a.GetUid(), b.GetUid()))
 	})
 	return pods

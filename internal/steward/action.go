@@ -89,7 +89,9 @@ type Inspect struct {
 	Node     *pb.Node
 	Deadline time.Time
 	// Orphan says that it is to be drained because its pool is gone.
-	Orphan     bool
+	Orphan bool
+	// Volumes holds those that the last inspection found.
+	Volumes    []string
 	retirement uint64
 }
 
@@ -98,8 +100,8 @@ type Inspection struct {
 	DoNotDisrupt bool
 	// DefinitionGone says, of an orphan, that its pool's CRD is gone or going.
 	DefinitionGone bool
-	// Volumes is how many are attached.
-	Volumes int
+	// Volumes holds the unique names of those that are attached, or still detaching.
+	Volumes []string
 	// Pods leaves out those that have finished.
 	Pods []Resident
 }

@@ -6,9 +6,12 @@ package steward
 
 import (
 	"maps"
+	"sync"
 	"time"
 
+	"joiner.sh/joiner/internal/disruption"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -36,6 +39,9 @@ type term struct {
 	reports  []Report
 	reportAt time.Time
 	mirrors  mirrors
+	// begun says that the term has had a pass. Takeover is nil unless that found something to wait for.
+	begun    bool
+	takeover *takeover
 }
 
 // attempt lasts for as long as passes want its action, or a call is running.
@@ -45,7 +51,9 @@ type attempt struct {
 	done     bool
 	failures int
 	next     time.Time
-	wanted   bool
+	// denial is the API server's latest answer, if it has refused since the last success.
+	denial string
+	wanted bool
 }
 
 // tried reports whether a call has ended, well or not.
@@ -115,6 +123,11 @@ type pass struct {
 	// fresh says that the world may be acted on, and watched that at least its Kubernetes half may.
 	fresh, watched bool
 	paused         bool
+
+	// Each of these reads the world when it is first called.
+	snapshot   func() *snapshot.Snapshot
+	podBudgets func() *disruption.PodBudgets
+	ending     func() ending
 }
 
 // Step returns what to do now.
@@ -126,7 +139,11 @@ func (c *Core) Step(w *world.World, now time.Time) Output {
 		paused:  w.Paused() != "",
 		watched: watcher != nil && watcher.Synced && !watcher.Syncing() && now.Sub(watcher.HeardAt) <= c.settings.StaleAfter,
 	}
+	p.snapshot = sync.OnceValue(func() *snapshot.Snapshot { return snapshot.New(w) })
+	p.podBudgets = sync.OnceValue(func() *disruption.PodBudgets { return disruption.IndexPodBudgets(w) })
+	p.ending = sync.OnceValue(p.findEnding)
 	c.binds.forget(w)
+	p.noteTakeover()
 
 	var booting []*boot
 	for _, node := range world.Sorted(w.Nodes) {
@@ -151,6 +168,7 @@ func (p *pass) tend(node *pb.Node) *boot {
 	case p.remove(node):
 	case instance == nil || p.w.NodeOf(id) != node:
 		p.expireHold(node)
+	case (instance.GetRetirement() != nil || instance.GetMoveId() != "") && p.mayGetLateBind(node):
 	case instance.GetRetirement() != nil && p.fresh && !p.paused:
 		p.retire(instance, node)
 	case instance.GetRetirement() != nil:
@@ -159,12 +177,13 @@ func (p *pass) tend(node *pb.Node) *boot {
 		}
 	case instance.GetMoveId() != "" && p.fresh && !p.paused:
 		p.taint(node, p.w.Moves[instance.GetMoveId()].GetMove())
-	case node.GetHold().GetOwner() == model.HoldRetirement && p.fresh && !node.GetDeleting():
+	case markedAsLeaving(node) && p.fresh && !node.GetDeleting():
 		p.want(Release{Node: node, Owner: model.HoldRetirement})
 	case !p.watched || node.GetDeleting() || instance.GetInstance().GetStopping():
 		p.expireHold(node)
 	case !admitted(node):
 		p.admit(instance, node)
+		p.timeOutAdmission(instance, node)
 	case node.GetHold().GetOwner() == model.HoldRetirement && p.expireHold(node):
 	case !instance.GetOpened() || instance.GetPlannedId() != "":
 		p.announce(node, "")
@@ -173,6 +192,11 @@ func (p *pass) tend(node *pb.Node) *boot {
 		p.initialiseLate(instance, node)
 	}
 	return nil
+}
+
+// markedAsLeaving reports whether a node has what a retirement puts on it. An older steward lifts the hold, and leaves the label.
+func markedAsLeaving(node *pb.Node) bool {
+	return node.GetHold().GetOwner() == model.HoldRetirement || node.GetLabels()[model.LabelNoLoadBalancers] == model.NoLoadBalancersByJoiner
 }
 
 // expireHold ends a hold whose deadline has passed, and reports whether there is one.
@@ -264,14 +288,15 @@ func (c *Core) Done(action Action, result Result, now time.Time) {
 	tried.running, tried.done = false, result.Err == nil
 	if result.Err != nil {
 		tried.failures++
+		c.noteDenial(action, tried, result.Err, now)
 		tried.next = now.Add(c.settings.backoff(tried.failures))
 		return
 	}
 	// If the log does not show the write by then, someone undid it before the watcher looked.
-	tried.failures, tried.next = 0, now.Add(c.settings.BackoffMax)
+	tried.failures, tried.denial, tried.next = 0, "", now.Add(c.settings.BackoffMax)
 	if inspect, ok := action.(Inspect); ok {
 		tried.next = now.Add(c.settings.DrainInterval)
-		c.inspectDone(inspect, result.Inspection)
+		c.inspectDone(inspect, result.Inspection, now)
 	}
 }
 

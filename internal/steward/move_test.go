@@ -128,7 +128,7 @@ func TestAGracePeriodEndsADrainAndLeavesPodsTheirOwn(t *testing.T) {
 		t.Errorf("the pod got %s to end, want its whole minute", deletion.Grace)
 	}
 	job = Resident{Pod: pod("job", func(p *pb.Pod) { p.Deleting = true }), GoneBy: start.Add(10 * time.Minute)}
-	r.finish(Result{Inspection: &Inspection{Pods: []Resident{job}, Volumes: 1}})
+	r.finish(Result{Inspection: &Inspection{Pods: []Resident{job}, Volumes: []string{ebs}}})
 	r.wait(time.Minute)
 	r.expect("node.drained")
 }

@@ -1,6 +1,7 @@
 package steward
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -64,20 +65,29 @@ func (p *pass) settled(b *boot) bool {
 
 // open takes a node through its last steps in order: nominate, uncordon and label, publish.
 func (p *pass) open(b *boot) {
-	timedOut := p.reached(registeredAt(b.instance, b.node).Add(p.settings.InitializationTimeout))
+	template, since := p.snapshot().Template(b.instance), registeredAt(b.instance, b.node)
+	starting, limit := p.starting(b, template), p.settings.InitializationTimeout
+	overdue := p.reached(since.Add(limit))
+	if starting != "" {
+		limit = max(limit, p.settings.StartupTimeout)
+	}
+	timedOut := p.reached(since.Add(limit))
+	if overdue && !timedOut {
+		p.tellSlowStart(b, starting)
+	}
 	held := b.node.GetHold().GetOwner() == model.HoldAdmission
 	if held && p.awaitsSuccessors(b) {
 		return
 	}
 	// A running series was judged with this node closed to kube-scheduler.
-	if held && !timedOut && (p.needsCordon(b) || p.binds.serial > 0 && b.node.GetCordoned()) {
+	if held && !overdue && (p.needsCordon(b) || p.binds.serial > 0 && b.node.GetCordoned()) {
 		return
 	}
 	if !p.nominate(b) {
 		return
 	}
-	lacks := snapshot.Uninitialised(b.node, snapshot.New(p.w).Template(b.instance))
-	finished := !b.binding && (timedOut || lacks == "" && len(b.waiting) == 0 && !p.repelsDisplaced(b) && !p.mayBeNeeded(b))
+	lacks := snapshot.Uninitialised(b.node, template)
+	finished := !b.binding && (timedOut || lacks == "" && starting == "" && len(b.waiting) == 0 && !p.repelsDisplaced(b) && !p.mayBeNeeded(b))
 	release := Release{Node: b.node, Initialised: finished && lacks == "" && !labelledInitialised(b.node)}
 	if held {
 		release.Owner = model.HoldAdmission
@@ -90,8 +100,29 @@ func (p *pass) open(b *boot) {
 	}
 	// An arrival that is not announced has node.admitted still to come.
 	if a := p.arrivals[b.node.GetInstanceId()]; finished && a != nil && a.admitted != 0 {
-		p.publish(&pb.Event{Causes: causes(a.admitted), Body: &pb.Event_NodeOpened{NodeOpened: p.opening(b, lacks)}})
+		p.publish(&pb.Event{Causes: causes(a.admitted), Body: &pb.Event_NodeOpened{NodeOpened: p.opening(b, cmp.Or(lacks, starting), limit)}})
 	}
+}
+
+// starting returns what a node's agents have yet to do for the pods that it was bought for, or "".
+func (p *pass) starting(b *boot, template *pb.Template) string {
+	promised := p.w.Promised(b.instance.GetPlannedId())
+	if len(promised) == 0 && p.w.Moves[b.instance.GetBoughtFor()] == nil {
+		return ""
+	}
+	return snapshot.Starting(b.node, template, promised)
+}
+
+func (p *pass) tellSlowStart(b *boot, starting string) {
+	a := p.arrivals[b.node.GetInstanceId()]
+	if a == nil || a.toldSlow {
+		return
+	}
+	a.toldSlow = true
+	p.narrator.tell(Notice{
+		About: aboutNode(b.node), Warning: true, Reason: reasonSlowStart, At: p.now,
+		Message: fmt.Sprintf("Still waiting after %s, and for up to %s: %s", p.settings.InitializationTimeout, p.settings.StartupTimeout, starting),
+	}, "")
 }
 
 // repelsDisplaced reports whether a taint would keep off the successor of a displaced pod that has room on the node.
@@ -171,7 +202,7 @@ func (p *pass) nominate(b *boot) bool {
 	return tried
 }
 
-func (p *pass) opening(b *boot, lacks string) *pb.Opening {
+func (p *pass) opening(b *boot, lacks string, waited time.Duration) *pb.Opening {
 	opening := &pb.Opening{InstanceId: b.node.GetInstanceId(), NodeName: b.node.GetName(), Message: lacks}
 	if b.left || len(b.nominees) > 0 {
 		opening.Until = timestamppb.New(p.now.Add(p.settings.NominationGrace))
@@ -180,7 +211,7 @@ func (p *pass) opening(b *boot, lacks string) *pb.Opening {
 		opening.Message = b.waiting[0].reason
 	}
 	for _, o := range b.waiting {
-		p.notPlaced(o, fmt.Sprintf("Stopped waiting for node %s after %s", b.node.GetName(), p.settings.InitializationTimeout))
+		p.notPlaced(o, fmt.Sprintf("Stopped waiting for node %s after %s", b.node.GetName(), waited))
 	}
 	for _, o := range b.misfits {
 		p.notPlaced(o, "Does not fit node "+b.node.GetName())

@@ -6,22 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
-	"github.com/go-logr/logr"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
-	"joiner.sh/joiner/internal/apis"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/translate"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -170,58 +165,14 @@ func endHold(node *corev1.Node, owner string) {
 func (p Performer) release(ctx context.Context, a Release) error {
 	_, err := p.edit(ctx, a.Node, func(node *corev1.Node) {
 		endHold(node, a.Owner)
+		if a.Owner == model.HoldRetirement && node.Labels[model.LabelNoLoadBalancers] == model.NoLoadBalancersByJoiner {
+			delete(node.Labels, model.LabelNoLoadBalancers)
+		}
 		if a.Initialised {
 			metav1.SetMetaDataLabel(&node.ObjectMeta, model.LabelInitialized, "true")
 		}
 	})
 	return err
-}
-
-func (p Performer) inspect(ctx context.Context, a Inspect) (*Inspection, error) {
-	node, err := p.edit(ctx, a.Node, func(node *corev1.Node) {
-		endHold(node, model.HoldAdmission) // a node has one hold, and the taint does the cordon's job
-		addTaint(node, disrupted)
-		if node.Annotations[model.AnnotationHoldOwner] != model.HoldRetirement {
-			setHold(node, model.HoldRetirement, a.Deadline)
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	// With no resource version, the list is at least as new as the taint.
-	pods, err := p.core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String(),
-	})
-	if err != nil {
-		return nil, err
-	}
-	inspection := &Inspection{DoNotDisrupt: translate.Node(node).GetDoNotDisrupt(), Volumes: len(node.Status.VolumesAttached)}
-	if a.Orphan {
-		kind := apis.NodePools
-		if node.Labels[model.LabelNodeClass] == "" {
-			kind = apis.Provisioners
-		}
-		if inspection.DefinitionGone, err = p.definitionGone(ctx, kind); err != nil {
-			return nil, err
-		}
-	}
-	for i := range pods.Items {
-		pod := &pods.Items[i]
-		resident := Resident{
-			Pod:       translate.Pod(pod),
-			Tolerates: scheduling.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &disrupted, false),
-		}
-		if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
-			resident.Grace = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
-		}
-		if pod.DeletionTimestamp != nil {
-			resident.GoneBy = pod.DeletionTimestamp.Time
-		}
-		if !model.Finished(resident.Pod) {
-			inspection.Pods = append(inspection.Pods, resident)
-		}
-	}
-	return inspection, nil
 }
 
 // remove deletes first, so that a crash in between leaves a Node that still shows it is Joiner's.

@@ -75,8 +75,8 @@ func (p Performer) evict(ctx context.Context, a Evict) error {
 		return nil
 	case apierrors.IsConflict(err):
 		return outdated(err)
-	// A budget has no room, or is negative; the steward may not evict; or several budgets match the pod.
-	case apierrors.IsTooManyRequests(err) || apierrors.IsForbidden(err) || apierrors.IsInternalError(err):
+	// A budget has no room, or is negative; several budgets match the pod; or a policy forbids the eviction.
+	case apierrors.IsTooManyRequests(err) || denied(err):
 		return &RefusedError{Reason: err.Error()}
 	default:
 		return fmt.Errorf("evict %s: %w", model.PodName(a.Pod), err)

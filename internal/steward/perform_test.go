@@ -45,6 +45,8 @@ func TestEveryReplyToAnEviction(t *testing.T) {
 		{http.StatusConflict, metav1.StatusReasonConflict, "outdated"},
 		{http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests, "refused"},
 		{http.StatusForbidden, metav1.StatusReasonForbidden, "refused"},
+		{http.StatusBadRequest, metav1.StatusReasonBadRequest, "refused"},
+		{http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, "refused"},
 		{http.StatusInternalServerError, "", "refused"},
 		{http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "failed"},
 	} {

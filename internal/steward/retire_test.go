@@ -143,7 +143,7 @@ func TestADrainWaitsForBudgetsAndProtectedPods(t *testing.T) {
 
 func TestTheWaitsForStuckPodsAndVolumesAreBounded(t *testing.T) {
 	r := retiring(t, nodeDeleted)
-	stuck := Inspection{Volumes: 1, Pods: []Resident{{Pod: pod("db", func(p *pb.Pod) { p.Deleting = true }), GoneBy: r.now}}}
+	stuck := Inspection{Volumes: []string{ebs}, Pods: []Resident{{Pod: pod("db", func(p *pb.Pod) { p.Deleting = true }), GoneBy: r.now}}}
 	r.inspect(stuck)
 	r.inspect(stuck)
 	r.expect()

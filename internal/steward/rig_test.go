@@ -33,7 +33,7 @@ type rig struct {
 
 func newRig(t testing.TB, tune ...func(*Settings)) *rig {
 	r := &rig{t: t, settings: DefaultSettings(), now: start, w: world.New(), notices: map[string]Notice{}}
-	r.settings.NodeClaims = false
+	r.settings.NodeClaims, r.settings.LoadBalancerDrainTime = false, 0 // each has tests of its own
 	for _, change := range tune {
 		change(&r.settings)
 	}

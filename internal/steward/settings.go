@@ -37,13 +37,15 @@ type Settings struct {
 	CordonTimeout         time.Duration
 	UncordonDelay         time.Duration
 	InitializationTimeout time.Duration
+	StartupTimeout        time.Duration
 	NominationGrace       time.Duration
 
-	TaintTimeout     time.Duration
-	DrainInterval    time.Duration
-	StuckPodTimeout  time.Duration
-	DetachTimeout    time.Duration
-	ResumedDrainTime time.Duration
+	TaintTimeout          time.Duration
+	DrainInterval         time.Duration
+	StuckPodTimeout       time.Duration
+	DetachTimeout         time.Duration
+	ResumedDrainTime      time.Duration
+	LoadBalancerDrainTime time.Duration
 
 	NodeClaims     bool
 	StatusInterval time.Duration
@@ -58,10 +60,10 @@ type Settings struct {
 func DefaultSettings() Settings {
 	return Settings{
 		Placement: PlacementBind, CordonTimeout: 2 * time.Minute, UncordonDelay: 250 * time.Millisecond,
-		InitializationTimeout: 5 * time.Minute, NominationGrace: 30 * time.Second,
+		InitializationTimeout: 5 * time.Minute, StartupTimeout: 30 * time.Minute, NominationGrace: 30 * time.Second,
 		TaintTimeout: 10 * time.Minute, DrainInterval: time.Second, StuckPodTimeout: time.Minute, DetachTimeout: 2 * time.Minute,
-		ResumedDrainTime: 10 * time.Minute,
-		NodeClaims:       true, StatusInterval: time.Second, EventMaxAge: 15 * time.Minute,
+		ResumedDrainTime: 10 * time.Minute, LoadBalancerDrainTime: 15 * time.Second,
+		NodeClaims: true, StatusInterval: time.Second, EventMaxAge: 15 * time.Minute,
 		BackoffMin: 100 * time.Millisecond, BackoffMax: 10 * time.Second, StaleAfter: 30 * time.Second,
 	}
 }
@@ -72,11 +74,13 @@ func (s *Settings) flags(f *pflag.FlagSet) {
 	duration(&s.CordonTimeout, "cordon-timeout", "the longest that a new node stays cordoned, from its registration")
 	duration(&s.UncordonDelay, "uncordon-delay", "the pause between the kubelet acknowledging a node's pods and its uncordoning")
 	duration(&s.InitializationTimeout, "initialization-timeout", "the longest that pods wait for their node, from its registration")
+	duration(&s.StartupTimeout, "startup-timeout", "the longest that pods wait for a Ready node's startup taints and devices, from its registration")
 	duration(&s.NominationGrace, "nomination-grace", "how long pods left to another scheduler keep their room on an open node")
 	duration(&s.TaintTimeout, "taint-timeout", "when a retirement's taint is removed, if the log has lost the retirement and the world stays stale")
 	duration(&s.DrainInterval, "drain-interval", "the pause between reads of a retiring node's pods")
 	duration(&s.StuckPodTimeout, "stuck-pod-timeout", "how long a drain waits for a pod beyond the pod's grace period")
 	duration(&s.DetachTimeout, "detach-timeout", "how long a drained node waits for its volumes to detach")
+	duration(&s.LoadBalancerDrainTime, "load-balancer-drain-time", "the least time between a node leaving load balancers and its termination")
 	f.BoolVar(&s.NodeClaims, "node-claims", s.NodeClaims, "write a NodeClaim for each instance; false removes them, and retires no node")
 	duration(&s.ResumedDrainTime, "resumed-drain-time", "how much of its terminationGracePeriod a drain has again after a pause, an outage or a restart")
 	duration(&s.StatusInterval, "status-interval", "how often the status of pools, node classes and NodeClaims is worked out")

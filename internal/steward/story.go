@@ -23,6 +23,8 @@ const (
 	reasonNotPlaced    = "NotPlaced"
 
 	reasonAdmitted      = "Admitted"
+	reasonSlowStart     = "SlowStart"
+	reasonWriteDenied   = "WriteDenied"
 	reasonMovePlanned   = "MovePlanned"
 	reasonMoveCalledOff = "MoveCalledOff"
 	reasonStaying       = "DisruptionBlocked"

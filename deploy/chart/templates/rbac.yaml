@@ -37,6 +37,7 @@ rules:
   - {apiGroups: [""], resources: [pods/binding, pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get]}
   - {apiGroups: [karpenter.sh], resources: [nodepools, provisioners], verbs: [get]}
   - {apiGroups: [karpenter.sh], resources: [nodepools/status, provisioners/status, nodeclaims/status], verbs: [update]}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, create, update, delete]}

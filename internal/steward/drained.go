@@ -1,0 +1,52 @@
+package steward
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// drained reports whether a node with nothing left to evict may be terminated, and any warning.
+func (d draining) drained() (warning string, done bool) {
+	// A bind that kube-scheduler began before it saw the taint can land after the first read.
+	if d.inspections < 2 {
+		return "", false
+	}
+	for _, name := range d.binds.unseen {
+		if name == d.node.GetName() {
+			return "", false
+		}
+	}
+	if d.emptyAt.IsZero() {
+		d.emptyAt = d.now
+	}
+	if attached := d.detaching(); attached > 0 {
+		if !d.reached(d.emptyAt.Add(d.settings.DetachTimeout)) {
+			return "", false
+		}
+		warning = fmt.Sprintf("volumes still attached after %s: %d", d.settings.DetachTimeout, attached)
+	}
+	takesTraffic := d.node.GetReady() && !d.instance.GetInstance().GetStopping()
+	return warning, !takesTraffic || d.reached(d.excludedAt.Add(d.settings.LoadBalancerDrainTime))
+}
+
+// detaching returns how many of the node's attached volumes are used by no pod that stays on it.
+func (d draining) detaching() int {
+	attached := slices.Clone(d.latest.Volumes)
+	for _, resident := range d.latest.Pods {
+		for _, claim := range resident.Pod.GetClaims() {
+			if len(attached) == 0 {
+				return 0
+			}
+			volume := d.snapshot().Volume(resident.Pod, claim)
+			prefix := csiVolume + volume.GetDriver() + "^"
+			// An older watcher publishes no handle, and then any one of the driver's volumes is taken for it.
+			if i := slices.IndexFunc(attached, func(name string) bool {
+				return name == prefix+volume.GetHandle() || volume.GetHandle() == "" && strings.HasPrefix(name, prefix)
+			}); i >= 0 {
+				attached = slices.Delete(attached, i, i+1)
+			}
+		}
+	}
+	return len(attached)
+}

@@ -1,0 +1,156 @@
+package steward
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+const (
+	// criticalPriority is that of system-cluster-critical, the lower of the two critical classes.
+	criticalPriority = 2_000_000_000
+	// maxReturns is how many pods a drain evicts that came to the node despite its taint.
+	maxReturns = 5
+)
+
+// evict evicts the first group of pods that has any left, and reports whether there is one.
+func (d draining) evict(forceAt time.Time) (left bool) {
+	var groups [4][]*pb.Pod
+	for _, resident := range d.latest.Pods {
+		if resident.Tolerates && !model.Overhead(resident.Pod) {
+			for _, budget := range d.podBudgets().Covering(resident.Pod) {
+				d.budgets[budget.GetUid()] = true
+			}
+		}
+		switch {
+		case !d.awaited(resident):
+		case !forceAt.IsZero() && !resident.Pod.GetDeleting() && d.reached(forceAt.Add(-resident.Grace)):
+			// Only if it is deleted now does it get its whole grace period.
+			left = true
+			d.want(Delete{PodOnNode: d.on(resident.Pod), Grace: min(resident.Grace, max(forceAt.Sub(d.now), time.Second))})
+		default:
+			group := drainGroup(resident.Pod)
+			groups[group] = append(groups[group], resident.Pod)
+		}
+	}
+	for _, group := range groups {
+		for _, pod := range group {
+			if !pod.GetDeleting() {
+				d.evictOne(pod)
+			}
+		}
+		if len(group) > 0 {
+			return true
+		}
+	}
+	return left
+}
+
+func (d draining) on(pod *pb.Pod) PodOnNode { return PodOnNode{Pod: pod, Node: d.node} }
+
+// evictOne asks for a pod's eviction if nothing stands in the way, and reports whether that has been granted.
+func (d draining) evictOne(pod *pb.Pod) bool {
+	action := Evict{d.on(pod)}
+	if a := d.attempts[action.task().key]; a != nil && (a.done || a.running) {
+		return d.want(action).done
+	}
+	reason := d.miscounted(pod)
+	if model.Protected(pod, d.now) {
+		reason = "it has the annotation " + model.AnnotationDoNotDisrupt
+	}
+	if reason != "" {
+		d.block(d.on(pod), reason, d.now)
+		return false
+	}
+	return d.want(action).done
+}
+
+// awaited reports whether a drain must see a pod go. One that tolerates the taint could come straight
+// back, so it is left to end with the node, unless that would be behind a PodDisruptionBudget's back.
+func (d draining) awaited(r Resident) bool {
+	switch {
+	case model.Overhead(r.Pod) && (r.Tolerates || !model.Daemon(r.Pod)), r.Tolerates && !d.original[r.Pod.GetUid()]:
+		return false
+	case r.Pod.GetDeleting():
+		return !d.reached(r.GoneBy.Add(d.settings.StuckPodTimeout))
+	}
+	return !r.Tolerates || d.guarded(r.Pod)
+}
+
+// evictReturned evicts the pods that came despite the taint and are in a PodDisruptionBudget, and reports whether all may go.
+// It is a drain's last step and waits for none of them to end, or their successors would come back in turn.
+func (d draining) evictReturned() (granted bool) {
+	granted = true
+	for _, r := range d.latest.Pods {
+		if !r.Tolerates || d.original[r.Pod.GetUid()] || r.Pod.GetDeleting() || !d.guarded(r.Pod) {
+			continue
+		}
+		if a := d.attempts[Evict{d.on(r.Pod)}.task().key]; d.returns < maxReturns || a != nil && (a.done || a.running) {
+			granted = d.evictOne(r.Pod) && granted
+			continue
+		}
+		reason := fmt.Sprintf("pods like it tolerate the taint %s, and keep coming back: narrow their tolerations", model.TaintDisrupted)
+		if granted = false; inevitable(d.instance.GetRetirement()) || d.instance.GetRetirement().GetForceAt() != nil {
+			d.block(d.on(r.Pod), reason, d.now)
+		} else {
+			d.objection = "pod " + model.PodName(r.Pod) + " cannot be moved: " + reason
+		}
+	}
+	return granted
+}
+
+func (d draining) guarded(pod *pb.Pod) bool {
+	return !model.Overhead(pod) && len(d.podBudgets().Covering(pod)) > 0
+}
+
+// hasServingPod reports whether the node has a pod in a PodDisruptionBudget that is Ready, or ending within its grace period.
+func (d draining) hasServingPod() bool {
+	return slices.ContainsFunc(d.latest.Pods, func(r Resident) bool {
+		if r.Pod.GetDeleting() {
+			return !d.reached(r.GoneBy) && d.guarded(r.Pod)
+		}
+		return r.Pod.GetReady() && d.guarded(r.Pod)
+	})
+}
+
+// drainGroup orders a drain so that pods go before what they depend on:
+// ordinary pods, ordinary daemons, critical pods, critical daemons.
+func drainGroup(pod *pb.Pod) int {
+	group := 0
+	if model.Daemon(pod) {
+		group++
+	}
+	if pod.GetSpec().GetPriority() >= criticalPriority {
+		group += 2
+	}
+	return group
+}
+
+// RefusedError is the eviction API's answer when a pod may not go yet.
+type RefusedError struct{ Reason string }
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+func (c *Core) evictDone(action Evict, err error, now time.Time) {
+	if refused := (*RefusedError)(nil); errors.As(err, &refused) {
+		c.block(action.PodOnNode, refused.Reason, now)
+	}
+	if d := c.drains[action.Node.GetUid()]; err == nil && d != nil && !d.original[action.Pod.GetUid()] {
+		d.returns++
+	}
+}
+
+// block tells which pod holds a drain up, and why.
+func (c *Core) block(on PodOnNode, reason string, now time.Time) {
+	d := c.drains[on.Node.GetUid()]
+	if d == nil || d.blocked[on.Pod.GetUid()] == reason {
+		return
+	}
+	d.blocked[on.Pod.GetUid()] = reason
+	message := "Waiting for pod " + model.PodName(on.Pod) + ": " + reason
+	c.narrator.tell(Notice{About: aboutNode(on.Node), Warning: true, Reason: reasonDrainBlocked, Message: message, At: now}, message)
+}

@@ -1,0 +1,64 @@
+package steward
+
+import (
+	"fmt"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// ending is what is about to die without the eviction API having been asked.
+type ending struct {
+	nodes map[string]bool
+	// budgets holds, for each PodDisruptionBudget that may count a pod on those nodes, the first such node.
+	budgets map[string]string
+}
+
+// miscounted says why a pod's PodDisruptionBudget cannot be trusted now, or "". Kubernetes counts a pod as healthy
+// until well after its instance has died, and would grant an eviction that the workload cannot spare.
+func (d draining) miscounted(pod *pb.Pod) string {
+	for _, budget := range d.podBudgets().Covering(pod) {
+		// A pod whose own node is ending can only gain by an eviction.
+		if e := d.ending(); !e.nodes[d.node.GetName()] && e.budgets[budget.GetUid()] != "" {
+			return fmt.Sprintf("its PodDisruptionBudget %s may still count a pod on node %s, which is ending", budget.GetName(), e.budgets[budget.GetUid()])
+		}
+	}
+	return ""
+}
+
+func (p *pass) findEnding() ending {
+	e := ending{nodes: map[string]bool{}, budgets: map[string]string{}}
+	note := func(budgetUID, nodeName string) {
+		if first := e.budgets[budgetUID]; first == "" || nodeName < first {
+			e.budgets[budgetUID] = nodeName
+		}
+	}
+	count := func(pod *pb.Pod) {
+		e.nodes[pod.GetNodeName()] = true
+		// While its node is Ready, a pod may yet become so.
+		if !pod.GetDeleting() && !model.Overhead(pod) && (pod.GetReady() || p.w.NodeNamed(pod.GetNodeName()).GetReady()) {
+			for _, budget := range p.podBudgets().Covering(pod) {
+				note(budget.GetUid(), pod.GetNodeName())
+			}
+		}
+	}
+	for pod := range p.w.Doomed() {
+		count(pod)
+	}
+	for id, instance := range p.w.Instances {
+		node := p.w.NodeOf(id)
+		if node == nil || !instance.GetDrained() && !instance.GetInstance().GetStopping() {
+			continue
+		}
+		for state := range p.w.PodsOn(node.GetName()) {
+			count(state.GetPod())
+		}
+		// The log may not show yet that a pod has come back to the node.
+		if d := p.drains[node.GetUid()]; d != nil && instance.GetDrained() {
+			for uid := range d.budgets {
+				note(uid, node.GetName())
+			}
+		}
+	}
+	return e
+}

@@ -1,0 +1,49 @@
+package steward
+
+import (
+	"time"
+
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// lateBindWait is how long a bind of an earlier steward may still take effect: the API server's own limit on a request.
+const lateBindWait = time.Minute
+
+// takeover is what an earlier steward may have been binding to when this term began. Kubernetes cannot fence its calls.
+type takeover struct {
+	// sequence is how far the log reached, and nodes holds the UIDs of the nodes that had an admission hold.
+	sequence uint64
+	nodes    map[string]bool
+	until    time.Time
+}
+
+// noteTakeover looks at the world in a term's first pass, and forgets it when it no longer matters.
+func (p *pass) noteTakeover() {
+	if !p.begun {
+		p.begun, p.takeover = true, &takeover{sequence: p.w.Sequence, nodes: map[string]bool{}, until: p.now.Add(lateBindWait)}
+		for uid, node := range p.w.Nodes {
+			if node.GetHold().GetOwner() == model.HoldAdmission {
+				p.takeover.nodes[uid] = true
+			}
+		}
+	}
+	if t := p.takeover; t != nil && (len(t.nodes) == 0 || !p.pendingSince(t.sequence) || p.reached(t.until)) {
+		p.takeover = nil
+	}
+}
+
+// pendingSince reports whether a pod that was pending at some point of the log still is.
+func (p *pass) pendingSince(sequence uint64) bool {
+	for state := range p.w.Pending() {
+		if state.GetPendingSequence() <= sequence {
+			return true
+		}
+	}
+	return false
+}
+
+// mayGetLateBind reports whether a node must not be tainted yet, because a pod could then be bound to it despite the taint.
+func (p *pass) mayGetLateBind(node *pb.Node) bool {
+	return p.takeover != nil && p.takeover.nodes[node.GetUid()]
+}
