@@ -2,9 +2,12 @@ package snapshot
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
@@ -138,14 +141,24 @@ func (s *Snapshot) allHolding(nodes []*pb.Node, counts func(*pb.PodState) bool) 
 	const share = 500
 	all := make([]*fit.Node, len(nodes))
 	var reading sync.WaitGroup
+	var panicked atomic.Pointer[string]
 	for from := 0; from < len(nodes); from += share {
 		reading.Go(func() {
+			// A panic here would end the process. In the caller's goroutine, the scheduler can survive it.
+			defer func() {
+				if value := recover(); value != nil {
+					panicked.Store(new(fmt.Sprintf("%v\n%s", value, debug.Stack())))
+				}
+			}()
 			for i := from; i < min(from+share, len(nodes)); i++ {
 				all[i] = s.holding(nodes[i], counts)
 			}
 		})
 	}
 	reading.Wait()
+	if cause := panicked.Load(); cause != nil {
+		panic(*cause)
+	}
 	return all
 }
 

@@ -39,7 +39,7 @@ type term struct {
 	reports  []Report
 	reportAt time.Time
 	mirrors  mirrors
-	// begun says that the term has had a pass. Takeover is nil unless that found something to wait for.
+	// begun says that the term has looked at the nodes. Takeover is nil unless that found something to wait for.
 	begun    bool
 	takeover *takeover
 }

@@ -18,9 +18,9 @@ type takeover struct {
 	until    time.Time
 }
 
-// noteTakeover looks at the world in a term's first pass, and forgets it when it no longer matters.
+// noteTakeover looks at the world in a term's first pass that can trust it, and forgets it when it no longer matters.
 func (p *pass) noteTakeover() {
-	if !p.begun {
+	if !p.begun && p.watched {
 		p.begun, p.takeover = true, &takeover{sequence: p.w.Sequence, nodes: map[string]bool{}, until: p.now.Add(lateBindWait)}
 		for uid, node := range p.w.Nodes {
 			if node.GetHold().GetOwner() == model.HoldAdmission {
