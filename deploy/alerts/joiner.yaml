@@ -25,6 +25,38 @@ groups:
           summary: Joiner's {{ $labels.component }} has no active replica.
           runbook: docs/runbooks.md#joinernoleader
 
+      - alert: JoinerLosingTerms
+        # The replicas take turns to lose, and an outage of NATS costs one term.
+        expr: sum by (cluster, component) (increase(joiner_terms_lost_total[10m])) >= 5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Joiner's {{ $labels.component }} keeps losing its term as the active replica.
+          runbook: docs/runbooks.md#joinerlosingterms
+
+      - alert: JoinerEventTooLarge
+        # increase misses what a replica counted before its first scrape.
+        expr: |
+          max by (cluster, component) (
+            increase(joiner_events_oversize_total[1h]) > 0
+            or (joiner_events_oversize_total > 0 unless last_over_time(joiner_events_oversize_total[1h] offset 1h))
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: Joiner's {{ $labels.component }} shortened or dropped an event that was too large for NATS.
+          runbook: docs/runbooks.md#joinereventtoolarge
+
+      - alert: JoinerSchedulerPanicked
+        expr: |
+          max by (cluster, round) (
+            increase(joiner_scheduler_panics_total[1h]) > 0
+            or (joiner_scheduler_panics_total > 0 unless last_over_time(joiner_scheduler_panics_total[1h] offset 1h))
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: Joiner's scheduler panicked in a {{ $labels.round }} round.
+          runbook: docs/runbooks.md#joinerschedulerpanicked
+
       - alert: JoinerBusUnreachable
         expr: max by (cluster, component) (joiner_bus_connected) == 0
         for: 1m
@@ -62,6 +94,36 @@ groups:
         annotations:
           summary: Launches keep failing, with class {{ $labels.class }}.
           runbook: docs/runbooks.md#joinerlaunchesfailing
+
+      - alert: JoinerPoolPaused
+        # One node is tried between two pauses, which may take half an hour.
+        expr: max by (cluster, nodepool, scope) (max_over_time(joiner_pool_pauses[40m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Pool {{ $labels.nodepool }} bought nodes in vain, and was paused for {{ if eq $labels.scope "pool" }}all{{ else }}some{{ end }} of its pods.
+          runbook: docs/runbooks.md#joinerpoolpaused
+
+      - alert: JoinerMoneyWasted
+        # A busy pool always buys a few nodes that turn out not to be needed.
+        expr: |
+          max by (cluster, nodepool) (increase(joiner_pool_unused_cost_dollars_total[6h])) > 1
+          > 0.1 * sum_over_time(max by (cluster, nodepool) (joiner_pool_hourly_cost_dollars)[6h:1m]) / 60
+        labels: {severity: warning}
+        annotations:
+          summary: Pool {{ $labels.nodepool }} spent ${{ printf "%.0f" $value }} in six hours on nodes that never had a pod.
+          runbook: docs/runbooks.md#joinermoneywasted
+
+      - alert: JoinerNodeOverdue
+        # Budgets may spread a rollout over hours. Samples are counted, as a `for` of a day would start again at any gap.
+        expr: |
+          max by (cluster, nodepool, node_name, reason) (joiner_nodes_due) and (
+            count_over_time(max by (cluster, nodepool, node_name, reason) (joiner_nodes_due{reason=~"expired|drifted|empty"})[26h:10m]) > 24 * 6
+            or count_over_time(max by (cluster, nodepool, node_name, reason) (joiner_nodes_due{reason!~"expired|drifted|empty"})[70m:1m]) > 60
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ or $labels.node_name "A node" }} should have gone long ago, and is still there ({{ $labels.reason }}).'
+          runbook: docs/runbooks.md#joinernodeoverdue
 
       - alert: JoinerDrainStuck
         expr: max by (cluster, nodepool, node_name) (joiner_nodes_draining) > 0

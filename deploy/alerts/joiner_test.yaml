@@ -151,3 +151,100 @@ tests:
       - expr: count by (reason) (ALERTS{alertname="JoinerMovesFailing", alertstate="firing"})
         eval_time: 60m
         exp_samples: [{labels: '{reason="drifted"}', value: 1}]
+
+  - name: the schedulers take turns to lose their term, and the stewards lose one each to an outage
+    interval: 1m
+    input_series:
+      - {series: 'joiner_terms_lost_total{component="scheduler", instance="a"}', values: 0 0 1 1 2 2 3x30}
+      - {series: 'joiner_terms_lost_total{component="scheduler", instance="b"}', values: 0 1 1 2 2 3x30}
+      - {series: 'joiner_terms_lost_total{component="steward", instance="a"}', values: 0 1x30}
+      - {series: 'joiner_terms_lost_total{component="steward", instance="b"}', values: 0 0 1x30}
+    alert_rule_test:
+      - alertname: JoinerLosingTerms
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, component: scheduler}
+            exp_annotations:
+              summary: Joiner's scheduler keeps losing its term as the active replica.
+              runbook: docs/runbooks.md#joinerlosingterms
+      - {alertname: JoinerLosingTerms, eval_time: 20m}
+
+  - name: a panic and an oversize event each come once, and once before a replica's first scrape
+    interval: 1m
+    input_series:
+      - {series: 'joiner_scheduler_panics_total{round="move"}', values: 0x70 1x100}
+      - {series: 'joiner_scheduler_panics_total{round="launch"}', values: _x70 1x100}
+      - {series: 'joiner_scheduler_panics_total{round="retirement"}', values: 0x170}
+      - {series: 'joiner_events_oversize_total{component="scheduler"}', values: 0x70 1x100}
+      - {series: 'joiner_events_oversize_total{component="watcher"}', values: _x70 1x100}
+      - {series: 'joiner_events_oversize_total{component="steward"}', values: 0x170}
+    promql_expr_test:
+      - expr: count by (round, component) (ALERTS{alertname=~"JoinerSchedulerPanicked|JoinerEventTooLarge", alertstate="firing"})
+        eval_time: 75m
+        exp_samples:
+          - {labels: '{round="move"}', value: 1}
+          - {labels: '{round="launch"}', value: 1}
+          - {labels: '{component="scheduler"}', value: 1}
+          - {labels: '{component="watcher"}', value: 1}
+    alert_rule_test:
+      - {alertname: JoinerSchedulerPanicked, eval_time: 140m}
+      - {alertname: JoinerEventTooLarge, eval_time: 140m}
+
+  - name: a class is paused, tries a node for half an hour, is paused again and is mended
+    interval: 1m
+    input_series:
+      - {series: 'joiner_pool_pauses{nodepool="gpu", scope="class"}', values: 1x5 stale _x30 1x10 stale}
+    alert_rule_test:
+      - alertname: JoinerPoolPaused
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, nodepool: gpu, scope: class}
+            exp_annotations:
+              summary: Pool gpu bought nodes in vain, and was paused for some of its pods.
+              runbook: docs/runbooks.md#joinerpoolpaused
+      - {alertname: JoinerPoolPaused, eval_time: 90m}
+
+  - name: one pool wastes much of its cost, a large one a small share, and a small one cents
+    interval: 1m
+    input_series:
+      - {series: 'joiner_pool_unused_cost_dollars_total{nodepool="gpu", instance="a"}', values: 0x100 15x300}
+      - {series: 'joiner_pool_unused_cost_dollars_total{nodepool="gpu", instance="b"}', values: 0x100 15x300}
+      - {series: 'joiner_pool_hourly_cost_dollars{nodepool="gpu"}', values: 0x70 30x30 0x300}
+      - {series: 'joiner_pool_unused_cost_dollars_total{nodepool="large"}', values: 0x100 15x300}
+      - {series: 'joiner_pool_hourly_cost_dollars{nodepool="large"}', values: 30x400}
+      - {series: 'joiner_pool_unused_cost_dollars_total{nodepool="small"}', values: 0x100 0.5x300}
+      - {series: 'joiner_pool_hourly_cost_dollars{nodepool="small"}', values: 0.1x400}
+    alert_rule_test:
+      - alertname: JoinerMoneyWasted
+        eval_time: 6h
+        exp_alerts:
+          - exp_labels: {severity: warning, nodepool: gpu}
+            exp_annotations:
+              summary: Pool gpu spent $15 in six hours on nodes that never had a pod.
+              runbook: docs/runbooks.md#joinermoneywasted
+
+  - name: an instance never ends, an expired node outlasts a gap in the scrapes, and a drift takes ten hours
+    interval: 5m
+    input_series:
+      - {series: 'joiner_nodes_due{node_name="i-1", reason="terminating"}', values: 1x24 stale}
+      - {series: 'joiner_nodes_due{node_name="quick", reason="terminating"}', values: _x12 1 1 1 stale}
+      - {series: 'joiner_nodes_due{node_name="db", reason="expired"}', values: 1x200 stale _x3 1x120}
+      - {series: 'joiner_nodes_due{node_name="slow", reason="drifted"}', values: _x190 1x120}
+    alert_rule_test:
+      - {alertname: JoinerNodeOverdue, eval_time: 55m}
+      - alertname: JoinerNodeOverdue
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, node_name: i-1, reason: terminating}
+            exp_annotations:
+              summary: i-1 should have gone long ago, and is still there (terminating).
+              runbook: docs/runbooks.md#joinernodeoverdue
+      - {alertname: JoinerNodeOverdue, eval_time: 126m}
+      - {alertname: JoinerNodeOverdue, eval_time: 23h}
+      - alertname: JoinerNodeOverdue
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {severity: warning, node_name: db, reason: expired}
+            exp_annotations:
+              summary: db should have gone long ago, and is still there (expired).
+              runbook: docs/runbooks.md#joinernodeoverdue

@@ -244,6 +244,7 @@ func (f *fixture) everything() {
 	f.stay("kept", "budget", drifted)
 	f.open("moved")
 	f.begin(f.plan("move", underused, "", "moved"))
+	f.pause(time.Minute)
 	f.retire("gone")
 	f.terminate("gone")
 	f.from(pb.Watcher, nodeDeleted("gone"))

@@ -17,6 +17,7 @@ type poolCounters struct {
 	nodesCreated        *prometheus.CounterVec
 	nodesTerminated     *prometheus.CounterVec
 	termination         prometheus.Summary
+	unusedCost          prometheus.Counter
 }
 
 func newPoolCounters(name string) *poolCounters {
@@ -31,13 +32,17 @@ func newPoolCounters(name string) *poolCounters {
 			Name: "karpenter_nodes_termination_duration_seconds", ConstLabels: pool, Objectives: quantiles,
 			Help: "How long Nodes took to go, from being retired or deleted.",
 		}),
+		unusedCost: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "joiner_pool_unused_cost_dollars_total", ConstLabels: pool,
+			Help: "What instances cost that ended without ever having had a pod.",
+		}),
 	}
 	p.provisioned()
 	return p
 }
 
 func (p *poolCounters) collect(out chan<- prometheus.Metric) {
-	relay(out, p.instancesCreated, p.instancesRetired, p.instancesTerminated, p.nodesCreated, p.nodesTerminated, p.termination)
+	relay(out, p.instancesCreated, p.instancesRetired, p.instancesTerminated, p.nodesCreated, p.nodesTerminated, p.termination, p.unusedCost)
 }
 
 func (p *poolCounters) provisioned() prometheus.Counter {
@@ -73,8 +78,9 @@ func (p *poolCounters) instanceRetired(instance *pb.Instance, reason pb.Retireme
 	}
 }
 
-func (p *poolCounters) instanceTerminated(instance *pb.Instance) {
+func (p *poolCounters) instanceTerminated(instance *pb.Instance, wastedDollars float64) {
 	if p != nil {
+		p.unusedCost.Add(wastedDollars)
 		p.instancesTerminated.WithLabelValues(capacityTypeOf(instance), zoneOf(instance)).Inc()
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -61,6 +62,9 @@ type instanceEntry struct {
 	instance   *pb.Instance
 	registered bool
 	retiredAt  time.Time
+	// Its launch and its hourly price, for as long as it has had no pod.
+	unusedSince time.Time
+	priceMicros int64
 }
 
 // NewStore returns an empty store. It shows no objects until its first Summarize.
@@ -186,11 +190,14 @@ func (s *Store) observeInstance(w *world.World, id string, live bool) {
 	if state == nil {
 		s.instances.drop(id)
 		if live && old != nil {
-			s.poolOf(old).instanceTerminated(old.instance)
+			s.poolOf(old).instanceTerminated(old.instance, old.wasted(w.Time))
 		}
 		return
 	}
 	entry := &instanceEntry{instance: state.GetInstance(), registered: state.GetRegistered()}
+	if state.GetUnused() {
+		entry.unusedSince, entry.priceMicros = model.Time(state.GetSince()), snapshot.InstancePrice(w, state)
+	}
 	if state.GetRetirement() != nil {
 		entry.retiredAt = w.Time
 		if old != nil && !old.retiredAt.IsZero() {

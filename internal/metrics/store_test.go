@@ -205,7 +205,7 @@ func TestPoolGauges(t *testing.T) {
 		usage = append(usage, fmt.Sprintf(`karpenter_nodepools_usage{nodepool="general",resource_type=%q} %d`, resource, value))
 	}
 	f.want("nodepools_usage", usage...)
-	f.want("cost", `joiner_pool_hourly_cost_dollars{nodepool="general"} 0.16`)
+	f.want("hourly_cost", `joiner_pool_hourly_cost_dollars{nodepool="general"} 0.16`)
 	f.want("node_count", "karpenter_cluster_state_node_count 4")
 
 	f.retire("b")
@@ -284,7 +284,8 @@ func TestPerObjectSeriesCanBeTurnedOff(t *testing.T) {
 	}
 	want := slices.DeleteFunc(f.matching(""), perObject)
 	f.restart(false)
-	want = append(want, `joiner_nodes_draining{nodepool="general"} 1`)
+	want = append(want, `joiner_nodes_draining{nodepool="general"} 1`,
+		`joiner_nodes_due{nodepool="general",reason="drifted"} 1`, `joiner_nodes_due{nodepool="general",reason="unused"} 1`)
 	slices.Sort(want)
 	if got := slices.DeleteFunc(f.matching(""), isCount); !slices.Equal(got, want) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))

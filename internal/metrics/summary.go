@@ -46,6 +46,8 @@ func (s *Store) Summarize(w *world.World) {
 	summarizeMoves(w, emit)
 	summarizeStays(w, emit)
 	summarizeDrains(w, s.options.PerObject, emit)
+	summarizeDue(w, s.options.PerObject, emit)
+	summarizePauses(w, now, emit)
 	for publisher, source := range w.Sources {
 		if !source.HeardAt.IsZero() {
 			emit(newSeries(heartbeatAge, age(source.HeardAt, now), label("publisher", string(publisher))))
