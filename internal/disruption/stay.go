@@ -25,6 +25,7 @@ const (
 	RulePodBudget        Rule = "pod-budget"
 	RuleUnmovablePod     Rule = "unmovable-pod"
 	RuleLocalVolume      Rule = "local-volume"
+	RuleTooLarge         Rule = "too-large"
 	RuleReturningPod     Rule = "returning-pod"
 	RuleManyUnhealthy    Rule = "many-unhealthy"
 	RuleBackoff          Rule = "backoff"
@@ -126,6 +127,8 @@ func (j *Judge) Forbids(state *pb.InstanceState, reason pb.RetirementReason) Sta
 		return Stay{}
 	case reason != PoolDeleted && len(pool.GetProblems()) > 0:
 		return Stay{RuleInvalidPool, "its pool is invalid, so its settings cannot be trusted"}
+	case !j.unread(node).None():
+		return j.unread(node)
 	case node.GetDoNotDisrupt() && (!overrides || reason != Expired):
 		return Stay{RuleDoNotDisrupt, "it has the annotation " + model.AnnotationDoNotDisrupt}
 	case Chosen(reason) && !LocalVolume(j.snapshot, node).None():

@@ -73,7 +73,8 @@ func TestANodeThatGrowsTooLargeIsKept(t *testing.T) {
 			r.must(nodes.Update(t.Context(), grown, metav1.UpdateOptions{}))
 			r.must(nodes.Create(t.Context(), kubeNode("b"), metav1.CreateOptions{}))
 			got := r.expect("node.updated a", "node.updated b")[0].GetNodeUpdated()
-			if labels := got.GetLabels(); got.GetInstanceId() != "i-1" || !got.GetFinalizer() || !got.GetDoNotDisrupt() || !got.GetCordoned() ||
+			if labels := got.GetLabels(); got.GetInstanceId() != "i-1" || !got.GetFinalizer() ||
+				!got.GetStandIn() || !got.GetDoNotDisrupt() || !got.GetCordoned() ||
 				labels[model.LabelPool] != "default" || labels[model.LabelZone] != "us-west-2a" {
 				t.Errorf("the stand-in is %.500v", got)
 			}
@@ -142,7 +143,7 @@ func TestEveryKindHasAStandInThatErrsOnTheSafeSide(t *testing.T) {
 	checks := map[string]func(*pb.Event) bool{
 		"pod.updated db": func(e *pb.Event) bool {
 			p := e.GetPodUpdated()
-			return p.GetNodeName() == "a" && p.GetDoNotDisrupt() && p.GetLabels()["app"] == "db" && p.GetOwner().GetUid() == "owner" &&
+			return p.GetStandIn() && p.GetNodeName() == "a" && p.GetDoNotDisrupt() && p.GetLabels()["app"] == "db" && p.GetOwner().GetUid() == "owner" &&
 				slices.Equal(p.GetClaims(), []string{"data"}) && p.GetSpec().GetRequests().GetCpuMilli() == 2000 && tooLarge(p.GetSpec().GetUnmodelled())
 		},
 		// It is on every node, and would keep them all.
@@ -160,7 +161,7 @@ func TestEveryKindHasAStandInThatErrsOnTheSafeSide(t *testing.T) {
 			on := func(host string) bool {
 				return model.MeetsAll(terms[0].GetLabels(), map[string]string{model.LabelHostname: host})
 			}
-			return len(terms) == 1 && on("a") && !on("b")
+			return e.GetVolumeUpdated().GetStandIn() && len(terms) == 1 && on("a") && !on("b")
 		},
 		"storageclass.updated slow": func(e *pb.Event) bool {
 			allowed := e.GetStorageclassUpdated().GetAllowedTopologies()

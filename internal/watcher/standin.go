@@ -41,16 +41,17 @@ func standIn(original *pb.Event, limit int) *pb.Event {
 }
 
 // simplify replaces the rules that would mean something else if they were cut short.
-// It uses only what every release acts on, so an older scheduler is held back too.
+// A scheduler that does not know stand_in is held back by do_not_disrupt.
 func simplify(object proto.Message) {
 	problems := []*pb.Problem{{Field: "spec", Message: "is too large for Joiner to read, or holds text that is not UTF-8"}}
 	switch o := object.(type) {
 	case *pb.Node:
 		// A move must not count on its room, as its taints may be cut. Under a hold, the cordon is the steward's to judge.
-		o.DoNotDisrupt, o.Cordoned = true, o.GetCordoned() || o.GetHold() == nil
+		o.StandIn, o.DoNotDisrupt, o.Cordoned = true, true, o.GetCordoned() || o.GetHold() == nil
 	case *pb.Pod:
-		// A DaemonSet's pod would keep every node.
-		o.DoNotDisrupt = o.GetDoNotDisrupt() || !model.Overhead(o)
+		if o.StandIn = true; !model.Overhead(o) { // a DaemonSet's would keep every node
+			o.DoNotDisrupt, o.DoNotDisruptFor = true, nil
+		}
 		o.Spec = &pb.PodSpec{Requests: o.GetSpec().GetRequests(), Priority: o.GetSpec().GetPriority(), Unmodelled: problems}
 	case *pb.DaemonSet:
 		// Room is kept for it on every node that it might run on.
@@ -67,6 +68,7 @@ func simplify(object proto.Message) {
 		proto.Reset(o)
 		proto.Merge(o, cautious)
 	case *pb.Volume:
+		o.StandIn = true
 		// What ties it to one node stays.
 		for _, term := range o.GetNodeAffinity().GetTerms() {
 			term.Labels, term.Fields = withoutLists(term.GetLabels()), withoutLists(term.GetFields())
@@ -75,9 +77,9 @@ func simplify(object proto.Message) {
 		o.AllowedTopologies = &pb.NodeAffinity{} // no node is bought for its claims
 	case *pb.Pool:
 		// A problem stops its launches and retirements.
-		o.Problems, o.Digests = append(problems, o.GetProblems()...), nil
+		o.Problems, o.Digests = slices.Concat(problems, o.GetProblems()), nil
 	case *pb.NodeClass:
-		o.Problems, o.Digests, o.UserData = append(problems, o.GetProblems()...), nil, ""
+		o.Problems, o.Digests, o.UserData = slices.Concat(problems, o.GetProblems()), nil, ""
 	}
 }
 

@@ -46,7 +46,9 @@ type Node struct {
 	Digests  map[string]string `protobuf:"bytes,16,rep,name=digests,proto3" json:"digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Fallback bool              `protobuf:"varint,17,opt,name=fallback,proto3" json:"fallback,omitempty"`
 	// The condition that has been bad for longest, if any is.
-	Ailment       *Ailment `protobuf:"bytes,18,opt,name=ailment,proto3" json:"ailment,omitempty"`
+	Ailment *Ailment `protobuf:"bytes,18,opt,name=ailment,proto3" json:"ailment,omitempty"`
+	// It is too large to publish, and this is only part of it.
+	StandIn       bool `protobuf:"varint,60,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -207,6 +209,13 @@ func (x *Node) GetAilment() *Ailment {
 	return nil
 }
 
+func (x *Node) GetStandIn() bool {
+	if x != nil {
+		return x.StandIn
+	}
+	return false
+}
+
 // Ailment is a node condition that says that the node is unhealthy.
 type Ailment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -319,7 +328,7 @@ var File_joiner_v1_node_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x14joiner/v1/node.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xbc\x06\n" +
+	"\x14joiner/v1/node.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xd7\x06\n" +
 	"\x04Node\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -342,7 +351,8 @@ const file_joiner_v1_node_proto_rawDesc = "" +
 	"deleted_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tdeletedAt\x126\n" +
 	"\adigests\x18\x10 \x03(\v2\x1c.joiner.v1.Node.DigestsEntryR\adigests\x12\x1a\n" +
 	"\bfallback\x18\x11 \x01(\bR\bfallback\x12,\n" +
-	"\aailment\x18\x12 \x01(\v2\x12.joiner.v1.AilmentR\aailment\x1a9\n" +
+	"\aailment\x18\x12 \x01(\v2\x12.joiner.v1.AilmentR\aailment\x12\x19\n" +
+	"\bstand_in\x18< \x01(\bR\astandIn\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +

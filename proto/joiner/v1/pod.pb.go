@@ -105,7 +105,9 @@ type Pod struct {
 	// If set, do_not_disrupt ends this long after the pod started.
 	DoNotDisruptFor *durationpb.Duration `protobuf:"bytes,19,opt,name=do_not_disrupt_for,json=doNotDisruptFor,proto3" json:"do_not_disrupt_for,omitempty"`
 	// When a terminating pod's grace period ends.
-	GoneBy        *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=gone_by,json=goneBy,proto3" json:"gone_by,omitempty"`
+	GoneBy *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=gone_by,json=goneBy,proto3" json:"gone_by,omitempty"`
+	// It is too large to publish, and this is only part of it.
+	StandIn       bool `protobuf:"varint,60,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -278,6 +280,13 @@ func (x *Pod) GetGoneBy() *timestamppb.Timestamp {
 		return x.GoneBy
 	}
 	return nil
+}
+
+func (x *Pod) GetStandIn() bool {
+	if x != nil {
+		return x.StandIn
+	}
+	return false
 }
 
 // Owner is a pod's controller. A static pod's has the kind Node.
@@ -1064,7 +1073,7 @@ var File_joiner_v1_pod_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_pod_proto_rawDesc = "" +
 	"\n" +
-	"\x13joiner/v1/pod.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xf4\x06\n" +
+	"\x13joiner/v1/pod.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\x8f\a\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1088,7 +1097,8 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"started_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x125\n" +
 	"\bready_at\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\areadyAt\x12F\n" +
 	"\x12do_not_disrupt_for\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\x0fdoNotDisruptFor\x123\n" +
-	"\agone_by\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x06goneBy\x1a9\n" +
+	"\agone_by\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x06goneBy\x12\x19\n" +
+	"\bstand_in\x18< \x01(\bR\astandIn\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"A\n" +

@@ -144,7 +144,9 @@ type Volume struct {
 	// The CSI driver that attaches it, also for migrated in-tree volumes.
 	Driver string `protobuf:"bytes,4,opt,name=driver,proto3" json:"driver,omitempty"`
 	// The driver's name for it.
-	Handle        string `protobuf:"bytes,5,opt,name=handle,proto3" json:"handle,omitempty"`
+	Handle string `protobuf:"bytes,5,opt,name=handle,proto3" json:"handle,omitempty"`
+	// It is too large to publish, and this is only part of it.
+	StandIn       bool `protobuf:"varint,60,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +214,13 @@ func (x *Volume) GetHandle() string {
 		return x.Handle
 	}
 	return ""
+}
+
+func (x *Volume) GetStandIn() bool {
+	if x != nil {
+		return x.StandIn
+	}
+	return false
 }
 
 type StorageClass struct {
@@ -369,13 +378,14 @@ const file_joiner_v1_storage_proto_rawDesc = "" +
 	"single_pod\x18\x06 \x01(\bR\tsinglePod\x12\x1a\n" +
 	"\bdeleting\x18\a \x01(\bR\bdeleting\x12#\n" +
 	"\rselected_node\x18\b \x01(\tR\fselectedNode\x12\x1c\n" +
-	"\tephemeral\x18\t \x01(\bR\tephemeral\"\x9c\x01\n" +
+	"\tephemeral\x18\t \x01(\bR\tephemeral\"\xb7\x01\n" +
 	"\x06Volume\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12<\n" +
 	"\rnode_affinity\x18\x03 \x01(\v2\x17.joiner.v1.NodeAffinityR\fnodeAffinity\x12\x16\n" +
 	"\x06driver\x18\x04 \x01(\tR\x06driver\x12\x16\n" +
-	"\x06handle\x18\x05 \x01(\tR\x06handle\"\xcb\x01\n" +
+	"\x06handle\x18\x05 \x01(\tR\x06handle\x12\x19\n" +
+	"\bstand_in\x18< \x01(\bR\astandIn\"\xcb\x01\n" +
 	"\fStorageClass\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
