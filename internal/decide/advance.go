@@ -94,7 +94,7 @@ func (r *retirer) hitch(state *pb.MoveState) hitch {
 	}
 	// Only once the replacements are up is all the room known.
 	if first.reason == "" && r.lacksRoom(state) {
-		note(hitch{"the room that it counted on is gone", true})
+		note(hitch{"the room that it counted on is gone", disruption.Certain(move.GetReason()) || r.destinationsAreQuiet(move)})
 	}
 	evictions, inPool := 0, map[string]int{}
 	for _, planned := range move.GetRetirements() {
@@ -106,6 +106,14 @@ func (r *retirer) hitch(state *pb.MoveState) hitch {
 		note(hitch{"more pods have come to its nodes", true})
 	}
 	return first
+}
+
+// destinationsAreQuiet reports whether no pod has come to a move's destinations, or left them, for a while. Until then a rollout's surge may end.
+func (r *retirer) destinationsAreQuiet(move *pb.Move) bool {
+	return !slices.ContainsFunc(move.GetDestinations(), func(d *pb.Destination) bool {
+		instance := cmp.Or(r.world.Replacement(move.GetId(), d.GetPlannedId()), r.world.Instances[r.world.NodeNamed(d.GetNodeName()).GetInstanceId()])
+		return r.now.Sub(instance.GetPodsChangedAt().AsTime()) < disruption.RoomWait
+	})
 }
 
 // lacksRoom reports whether a pod that a move found a place for now fits nowhere.
@@ -160,7 +168,7 @@ func (r *retirer) nodeHitch(move *pb.Move, planned *pb.Retirement, nth int) hitc
 		return about("the reason to retire it has passed", true)
 	}
 	if stay := r.Forbids(old, reason); !stay.None() {
-		// A rollout brings these two about for a moment.
+		// A rollout uses up a PodDisruptionBudget and restarts pods, but only for a moment.
 		return about(stay.Reason, stay.Rule != disruption.RulePodBudget && stay.Rule != disruption.RuleReturningPod)
 	}
 	if room := r.Room(old, reason); room.Overdrawn(node) {

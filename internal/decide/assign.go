@@ -106,9 +106,7 @@ func (a *assigner) place(tally *fit.Tally, mode mode) bool {
 		a.join(p, h, n, tally)
 	case len(n.choices) > 0:
 		p.choice, p.relaxed = n.best(c, tally), n.relaxed
-		if p.offers = p.choice.offers; r.waitsForProbe(c, p.offers) {
-			return false
-		}
+		p.offers = p.choice.offers
 		tally.AddFresh(c.subject, p.choice.cell.node)
 		r.buying = true
 	default:

@@ -27,7 +27,7 @@ type suspect struct {
 	poolUID, value string
 }
 
-// avoidance is the offers that a suspect leaves.
+// avoidance holds the offers that do not have a suspect's trait, and words why the others are avoided.
 type avoidance struct {
 	kept   set
 	detail string

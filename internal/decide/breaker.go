@@ -60,17 +60,18 @@ func (r *round) applyBreakers(c *class) {
 		offers := p.offers.and(m.wherePlace(func(at *place) bool { return breaker.GetZone() == "" || at.zone == breaker.GetZone() }))
 		// A gang starts only when all its pods have room, so one node would prove nothing.
 		gang := c.pod.GetSpec().GetGrouped() || c.pod.GetSpec().GetSchedulerName() != ""
+		meanwhile := "must wait while one node is tried, as " + describeWaste(breaker)
 		switch paused := breaker.GetPause(); {
 		case paused != nil && r.until(paused.GetUntil().AsTime()):
 			c.holdBack(rulePaused, m.offers.without(offers),
 				fmt.Sprintf("are paused for pods like this until %s UTC (%s)", paused.GetUntil().AsTime().Format("15:04"), paused.GetReason()))
 		case gang:
 		case r.probing(breaker):
-			c.holdBack(rulePaused, m.offers.without(offers), "must wait while one node is tried, as "+describeWaste(breaker))
+			c.holdBack(rulePaused, m.offers.without(offers), meanwhile)
 		case c.doubted == nil:
-			c.doubted = offers
+			c.doubted = &filter{rulePaused, m.offers.without(offers), says(meanwhile)}
 		default:
-			c.doubted = c.doubted.or(offers)
+			c.doubted.offers = c.doubted.offers.without(offers)
 		}
 	}
 }
@@ -92,14 +93,20 @@ func (r *round) probing(breaker *pb.BreakerState) bool {
 	return false
 }
 
-// waitsForProbe reports whether a pod must not have a node from some offers, as they have failed its class and this plan tries one already.
-func (r *round) waitsForProbe(c *class, offers set) bool {
-	if r.trial || c.doubted == nil || !offers.meets(c.doubted) {
-		return false
+// splitProbes lets one pod of each class try the offers that have failed the class. Its other pods use the rest, or wait.
+func (r *round) splitProbes() {
+	var classes []*class
+	for _, c := range r.classes {
+		classes = append(classes, c)
+		if c.doubted == nil || len(c.pods) < 2 {
+			continue
+		}
+		rest := new(*c)
+		c.pods, rest.pods, rest.held = c.pods[:1:1], c.pods[1:], slices.Clip(c.held)
+		rest.holdBack(rulePaused, c.doubted.offers, c.doubted.detail(nil))
+		classes = append(classes, rest)
 	}
-	return slices.ContainsFunc(r.placements, func(p *placement) bool {
-		return p.class.doubted != nil && p.choice != nil && p.choice.offers.meets(c.doubted) && model.Class(p.pod.Pod) == model.Class(c.pod.Pod)
-	})
+	r.classes = classes
 }
 
 // maxLacked is how many bytes of what a node lacked are repeated in pauses and refusals.

@@ -28,9 +28,9 @@ type class struct {
 	possible set // the offers that keep its hard rules, topology aside
 	usable   set // those that are not marked or banned
 	banned   set
-	// held says what breakers and failed boots keep it from. It may have one node at a time from the doubted offers.
+	// held says what breakers and failed boots keep it from. Doubted, if set, holds back all its pods but one.
 	held    []filter
-	doubted set
+	doubted *filter
 	cells   []*cell
 
 	preferences []*preference // in the order in which they are kept

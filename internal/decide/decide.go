@@ -83,6 +83,7 @@ func decideWithout(w *world.World, settings *pb.Settings, now time.Time, aside m
 	}
 	r := newRound(s, settings, now, s.Hosts(), waiting)
 	r.plan.RoundID = plan.RoundID
+	r.splitProbes()
 	r.gatherSeats()
 	r.solve()
 	r.writeRefusals() // before alternatives take up what the limits have left

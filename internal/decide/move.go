@@ -77,13 +77,13 @@ func (m *mover) gather() {
 	wait, doomed := m.wait(), slices.Collect(m.world.Doomed())
 	for _, state := range world.Sorted(m.world.Instances) {
 		node := m.world.NodeOf(state.GetInstance().GetId())
-		if node == nil || state.GetRetirement() != nil || state.GetMoveId() != "" || state.GetInstance().GetStopping() {
+		if node == nil || state.GetRetirement() != nil || state.GetMoveId() != "" {
 			continue
 		}
 		c := &candidate{state: state, node: node}
-		if world.Interrupted(state) {
-			if c.stay = sparedMaintenance(m.snapshot, state); !c.stay.None() {
-				c.reason, c.message = pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, describeInterruption(state.GetInterruption())
+		if message := interruption(state, m.now); message != "" {
+			if c.stay = spared(m.snapshot, state); !c.stay.None() {
+				c.reason, c.message = pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, message
 				m.candidates = append(m.candidates, c)
 			}
 			continue

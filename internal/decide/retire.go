@@ -72,10 +72,8 @@ func newRetirement(w *world.World, state *pb.InstanceState, reason pb.Retirement
 func (r *retirer) lost(state *pb.InstanceState) bool {
 	timeout := r.settings.GetRegistrationTimeout().AsDuration()
 	switch node := r.world.NodeOf(state.GetInstance().GetId()); {
-	case world.Interrupted(state) && (r.Deleted(state) != "" || sparedMaintenance(r.snapshot, state).None()):
-		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, describeInterruption(state.GetInterruption()))
-	case state.GetInstance().GetStopping():
-		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, "EC2 is shutting it down, or has stopped it")
+	case interruption(state, r.now) != "" && (r.Deleted(state) != "" || spared(r.snapshot, state).None()):
+		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, interruption(state, r.now))
 	case node != nil && state.GetMoveId() != "":
 		return false
 	case r.Deleted(state) != "" && node != nil && state.GetEmptySince() == nil:
@@ -97,10 +95,25 @@ func (r *retirer) lost(state *pb.InstanceState) bool {
 	return true
 }
 
-// sparedMaintenance says why a node is not drained ahead of AWS's maintenance. That may be weeks away, and a reboot keeps its disks.
-func sparedMaintenance(s *snapshot.Snapshot, state *pb.InstanceState) disruption.Stay {
+// interruption says what AWS is doing to an instance, or "".
+func interruption(state *pb.InstanceState, now time.Time) string {
+	notice := state.GetInterruption()
+	// A node that was spared is still due for its maintenance, and is drained for it once nothing keeps it.
+	due := notice.GetKind() == pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE &&
+		(notice.GetDeadline() == nil || now.Before(notice.GetDeadline().AsTime()))
+	switch {
+	case world.Interrupted(state) || due:
+		return describeInterruption(notice)
+	case state.GetInstance().GetStopping():
+		return "EC2 is shutting it down, or has stopped it"
+	}
+	return ""
+}
+
+// spared says why an instance is left alone despite maintenance or a stop. Its EBS disks outlast both, and would not outlast Joiner's termination.
+func spared(s *snapshot.Snapshot, state *pb.InstanceState) disruption.Stay {
 	node := s.World.NodeOf(state.GetInstance().GetId())
-	if node == nil || state.GetInterruption().GetKind() != pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE {
+	if node == nil || !world.Survivable(state) {
 		return disruption.Stay{}
 	}
 	return disruption.LocalVolume(s, node)
@@ -196,7 +209,8 @@ const pendingPatience = 2
 
 // passedOver reports whether a pod's scheduler has had its chance to use an empty node, as when the pod waits in a queue for a quota.
 func (r *retirer) passedOver(empty *pb.InstanceState, pod fit.Pod) bool {
-	pending := r.now.Sub(r.world.Pods[pod.GetUid()].GetPendingSince().AsTime())
-	return pending >= pendingPatience*r.settings.GetRegistrationTimeout().AsDuration() &&
+	// A new node gets the whole time, as a gang needs all its nodes at once and they come one by one.
+	both := min(r.now.Sub(r.world.Pods[pod.GetUid()].GetPendingSince().AsTime()), r.now.Sub(empty.GetSince().AsTime()))
+	return both >= pendingPatience*r.settings.GetRegistrationTimeout().AsDuration() &&
 		r.now.Sub(empty.GetEmptySince().AsTime()) >= r.settings.GetExpectedWait().AsDuration()
 }

@@ -136,6 +136,17 @@ func (s *stage) runRetiring(command string, args []string) {
 				s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_ClaimDeleted{ClaimDeleted: &pb.Deletion{Uid: claim.GetUid()}}})
 			}
 		}
+	case "place": // POD NODE: kube-scheduler binds it
+		s.editPod(args[0], func(p *pb.Pod) {
+			p.NodeName, p.Unschedulable, p.Phase, p.Ready = args[1], false, pb.Phase_PHASE_RUNNING, true
+		})
+	case "give-up": // INSTANCE: the steward stops waiting for its devices
+		s.editNode(s.world.NodeOf(args[0]), func(n *pb.Node) { n.Cordoned, n.Hold = false, nil })
+		s.publish(pb.Steward, &pb.Event{Body: &pb.Event_NodeOpened{NodeOpened: &pb.Opening{InstanceId: args[0], Message: "it has no GPU"}}})
+	case "power": // INSTANCE on|off
+		instance := proto.CloneOf(s.world.Instances[args[0]].GetInstance())
+		instance.Stopping = args[1] == "off"
+		s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: instance}})
 	case "nodes":
 		s.nodes()
 	case "delete-pool": // NAME

@@ -102,17 +102,21 @@ type trial struct {
 }
 
 func (m *mover) try(nodes []*candidate, reason pb.RetirementReason) *trial {
-	r := new(*m.survey)
+	return m.tryOn(m.survey, nodes, reason)
+}
+
+func (m *mover) tryOn(survey *round, nodes []*candidate, reason pb.RetirementReason) *trial {
+	r := new(*survey)
 	t := &trial{r, nodes, reason}
 	r.before, r.classes, r.hosts, r.limits = r.before.Clone(), nil, nil, nil
-	for _, l := range m.survey.limits {
+	for _, l := range survey.limits {
 		r.limits = append(r.limits, new(*l))
 	}
 	leaving := map[string]bool{}
 	for _, c := range nodes {
 		leaving[c.id()] = true
 	}
-	for _, h := range m.survey.hosts {
+	for _, h := range survey.hosts {
 		if !leaving[h.instanceID] && (reason != disruption.Underused || !m.Restless(m.world.Instances[h.instanceID])) {
 			r.hosts = append(r.hosts, new(*h))
 		}

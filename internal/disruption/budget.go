@@ -87,7 +87,7 @@ func Allowance(w *world.World, pool *pb.Pool, reason string, now time.Time) *Roo
 		total++
 		if instance.GetRetirement() != nil || instance.GetMoveId() != "" || node.GetDeleting() {
 			leaving++
-		} else if !node.GetReady() {
+		} else if !node.GetReady() && !keptThoughBroken(instance) {
 			unready++
 		}
 	}
@@ -103,6 +103,13 @@ func Allowance(w *world.World, pool *pb.Pool, reason string, now time.Time) *Roo
 		allowed = min(allowed, nodes)
 	}
 	return &Room{allowed, allowed - leaving, unready}
+}
+
+// keptThoughBroken reports whether a node would be replaced for its health or a stop, but for what users keep on it.
+// It may stay for months, and must not use up its pool's budgets all that time.
+func keptThoughBroken(state *pb.InstanceState) bool {
+	rule, wanted := Rule(state.GetStay().GetRule()), state.GetStay().GetWanted()
+	return (rule == RuleLocalVolume || rule == RuleDoNotDisrupt) && (wanted == Unhealthy || wanted == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED)
 }
 
 // percentOf rounds up, so that a small pool is not stuck at zero.

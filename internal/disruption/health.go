@@ -23,7 +23,7 @@ func (j *Judge) manyUnhealthy(pool string) Stay {
 		j.census = map[string]health{}
 		for _, state := range j.world.Instances {
 			node := j.node(state)
-			if node == nil || !Settled(state, node) {
+			if node == nil || !Settled(state, node) || keptThoughBroken(state) {
 				continue
 			}
 			for _, scope := range []string{"", state.GetInstance().GetPool()} {

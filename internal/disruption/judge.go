@@ -155,6 +155,10 @@ func (j *Judge) Want(state *pb.InstanceState) (pb.RetirementReason, string) {
 	if message := drift(j.world, pool, state.GetInstance(), j.node(state)); message != "" {
 		return Drifted, "it has drifted: " + message
 	}
+	// Other pods may have landed on it, and would keep it for ever in a pool that does not consolidate.
+	if name := state.GetMissingDevice(); name != "" && !empty && model.Amount(j.node(state).GetAllocatable(), name) == 0 {
+		return Drifted, fmt.Sprintf("it has drifted: it was bought for %s, and does not advertise any", name)
+	}
 	if empty {
 		return Empty, ""
 	}

@@ -10,6 +10,8 @@ import (
 )
 
 const (
+	// RoomWait is how long a move waits for room to come back, as it does when a rollout's surge ends.
+	RoomWait = 30 * time.Second
 	// returnWait is how long a controller has to make a pod again, and kube-scheduler to put it back.
 	returnWait = 30 * time.Second
 	// A pod that has outstayed its grace period by this long is stuck, and nothing will come back for it soon.

@@ -57,6 +57,16 @@ func PinnedTo(p *pb.Pod) string {
 	return ""
 }
 
+// MissingDevice returns the first extended resource that a pod requests and a node does not advertise at all, or "".
+func MissingDevice(p *pb.Pod, node *pb.Node) (first string) {
+	for name, amount := range p.GetSpec().GetRequests().GetExtended() {
+		if amount > 0 && Amount(node.GetAllocatable(), name) == 0 && (first == "" || name < first) {
+			first = name
+		}
+	}
+	return first
+}
+
 // Class names the pods that share this one's spec and namespace. Launch failures are counted by class.
 func Class(p *pb.Pod) string { return p.GetNamespace() + "/" + p.GetSpec().GetHash() }
 

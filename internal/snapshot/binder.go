@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -254,17 +253,12 @@ func Uninitialised(node *pb.Node, template *pb.Template) string {
 
 // Starting returns what a Ready node's own agents have yet to do for some pods, or "". That is to lift a startup taint or to advertise a device.
 func Starting(node *pb.Node, template *pb.Template, pods []*pb.PodState) string {
-	if !node.GetReady() {
-		return ""
-	}
 	if lacks := Uninitialised(node, template); lacks != "" {
 		return lacks
 	}
 	for _, state := range pods {
-		for _, name := range slices.Sorted(maps.Keys(state.GetPod().GetSpec().GetRequests().GetExtended())) {
-			if model.Amount(state.GetPod().GetSpec().GetRequests(), name) > 0 && model.Amount(node.GetAllocatable(), name) == 0 {
-				return unadvertised(name)
-			}
+		if name := model.MissingDevice(state.GetPod(), node); name != "" {
+			return unadvertised(name)
 		}
 	}
 	return ""

@@ -17,7 +17,8 @@ type arrival struct {
 	registered, admitted uint64
 	// announced says that node.admitted is in the log or on its way.
 	announced bool
-	// toldSlow says that its SlowStart Event has been queued.
+	// starting is what its agents had yet to do when it was last Ready, and toldSlow says that an Event has told of that.
+	starting string
 	toldSlow bool
 	// node is its latest version, and cached the earlier ones that its kubelet may still hold.
 	node   *pb.Node

@@ -48,6 +48,23 @@ func TestANodeThatMayNotBeAdmittedTimesOut(t *testing.T) {
 	}
 }
 
+func TestAPolicyAgainstTheLoadBalancerLabelStopsNoDrain(t *testing.T) {
+	s, p := newAPIServer(t, corev1.Node{})
+	s.HandleFunc("PATCH /api/v1/nodes/n", func(w http.ResponseWriter, r *http.Request) {
+		if node := s.patched(r); len(node.Labels) > 0 {
+			s.refuse(w, http.StatusForbidden, metav1.StatusReasonForbidden, "denied")
+		} else {
+			s.store(node)
+			s.reply(w, node)
+		}
+	})
+	s.HandleFunc("GET /api/v1/pods", func(w http.ResponseWriter, _ *http.Request) { s.reply(w, corev1.PodList{}) })
+	must(t, p, Inspect{Node: known, retirement: 1})
+	if node, _ := s.state(); !slices.Contains(taintKeys(node), model.TaintDisrupted) {
+		t.Errorf("the taints are %q", taintKeys(node))
+	}
+}
+
 func TestANodeThatMayNotBeTaintedIsReadOnlyIfNoPodCanLandOnIt(t *testing.T) {
 	for name, tc := range map[string]struct {
 		node corev1.Node

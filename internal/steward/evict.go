@@ -15,6 +15,8 @@ const (
 	criticalPriority = 2_000_000_000
 	// maxReturns is how many pods a drain evicts that came to the node despite its taint.
 	maxReturns = 5
+	// returnsPause is how long the drain of a node that must go then rests, before it tries as many again.
+	returnsPause = 10 * time.Minute
 )
 
 // evict evicts the first group of pods that has any left, and reports whether there is one.
@@ -70,7 +72,7 @@ func (d draining) evictOne(pod *pb.Pod) bool {
 }
 
 // awaited reports whether a drain must see a pod go. One that tolerates the taint could come straight
-// back, so it is left to end with the node, unless that would be behind a PodDisruptionBudget's back.
+// back, so it is left to end with the node, unless it is in a PodDisruptionBudget.
 func (d draining) awaited(r Resident) bool {
 	switch {
 	case model.Overhead(r.Pod) && (r.Tolerates || !model.Daemon(r.Pod)), r.Tolerates && !d.original[r.Pod.GetUid()]:
@@ -84,6 +86,9 @@ func (d draining) awaited(r Resident) bool {
 // evictReturned evicts the pods that came despite the taint and are in a PodDisruptionBudget, and reports whether all may go.
 // It is a drain's last step and waits for none of them to end, or their successors would come back in turn.
 func (d draining) evictReturned() (granted bool) {
+	if d.returns >= maxReturns && d.reached(d.returnedAt.Add(returnsPause)) {
+		d.returns = 0
+	}
 	granted = true
 	for _, r := range d.latest.Pods {
 		if !r.Tolerates || d.original[r.Pod.GetUid()] || r.Pod.GetDeleting() || !d.guarded(r.Pod) {
@@ -140,7 +145,7 @@ func (c *Core) evictDone(action Evict, err error, now time.Time) {
 		c.block(action.PodOnNode, refused.Reason, now)
 	}
 	if d := c.drains[action.Node.GetUid()]; err == nil && d != nil && !d.original[action.Pod.GetUid()] {
-		d.returns++
+		d.returns, d.returnedAt = d.returns+1, now
 	}
 }
 

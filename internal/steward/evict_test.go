@@ -52,8 +52,9 @@ func TestAPodThatToleratesTheTaintIsEvictedWithinItsBudget(t *testing.T) {
 	r.expect("node.drained")
 }
 
-func TestADrainWhosePodsKeepComingBackIsCalledOff(t *testing.T) {
-	r := guarded(t, &pb.Retirement{Reason: disruption.Drifted})
+// returnTooOften has a drain evict all the pods that it will, of those that come back.
+func returnTooOften(t *testing.T, reason pb.RetirementReason) *rig {
+	r := guarded(t, &pb.Retirement{Reason: reason})
 	r.inspect(Inspection{})
 	for i := range maxReturns {
 		// The budget lets only one of the two go.
@@ -65,6 +66,19 @@ func TestADrainWhosePodsKeepComingBackIsCalledOff(t *testing.T) {
 		r.finish(Result{})
 		r.finish(Result{Err: &RefusedError{"no budget"}})
 	}
+	return r
+}
+
+func TestTheDrainOfADeletedNodeWhosePodsKeepComingBackRestsAndGoesOn(t *testing.T) {
+	r := returnTooOften(t, nodeDeleted)
+	r.inspect(Inspection{Pods: []Resident{replica("last")}})
+	r.expect()
+	r.wait(returnsPause)
+	r.expect("evict last", "inspect n")
+}
+
+func TestADrainWhosePodsKeepComingBackIsCalledOff(t *testing.T) {
+	r := returnTooOften(t, disruption.Drifted)
 	r.expect("release n retirement")
 	r.finish(Result{})
 	r.expect("node.kept")
@@ -128,6 +142,11 @@ func TestAnUnhealthyNodeThatIsReadyOverridesNoBudget(t *testing.T) {
 			if did := r.pass(); !slices.Contains(did, tc.want) || slices.Contains(did, "node.drained") != (tc.want == "delete web") {
 				t.Errorf("the pass did %q, want %q", did, tc.want)
 			}
+			if tc.ready && tc.grace == nil {
+				r.finish(Result{})
+				r.finish(Result{Inspection: &Inspection{Pods: []Resident{{Pod: pod("logs", daemon)}}}})
+				r.expect("evict logs") // and is not cut off, now that the last guarded pod has gone
+			}
 		})
 	}
 }
@@ -161,7 +180,7 @@ func TestNoPodIsEvictedIntoRoomThatIsGone(t *testing.T) {
 				r.expect("evict db", "inspect n")
 				return
 			}
-			r.wait(roomWait)
+			r.wait(disruption.RoomWait)
 			r.expect("release n retirement")
 			r.finish(Result{})
 			r.expect("node.kept")

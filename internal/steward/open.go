@@ -110,7 +110,12 @@ func (p *pass) starting(b *boot, template *pb.Template) string {
 	if len(promised) == 0 && p.w.Moves[b.instance.GetBoughtFor()] == nil {
 		return ""
 	}
-	return snapshot.Starting(b.node, template, promised)
+	a := cmp.Or(p.arrivals[b.node.GetInstanceId()], &arrival{})
+	// Installing a driver can restart the container runtime or the machine. So a node that is not Ready now is taken as it last was.
+	if b.node.GetReady() {
+		a.starting = snapshot.Starting(b.node, template, promised)
+	}
+	return a.starting
 }
 
 func (p *pass) tellSlowStart(b *boot, starting string) {

@@ -39,6 +39,10 @@ func (p Performer) closeNode(ctx context.Context, a Inspect) (*corev1.Node, erro
 			metav1.SetMetaDataLabel(&node.ObjectMeta, model.LabelNoLoadBalancers, model.NoLoadBalancersByJoiner)
 		}
 	})
+	if denied(err) && a.retirement != 0 { // a policy may forbid only the label
+		a.retirement = 0
+		return p.closeNode(ctx, a)
+	}
 	// The policy that kept a node from being admitted or opened must not also keep it from being given back.
 	if denied(err) && closed != nil && !metav1.HasLabel(closed.ObjectMeta, model.LabelInitialized) {
 		return closed, nil

@@ -19,8 +19,9 @@ type drain struct {
 	// excludedAt is when the first inspection ended, and so the node was out of load balancers.
 	excludedAt time.Time
 	// original holds the UIDs of the pods that the first inspection found. Returns counts the evictions of those that came later.
-	original map[string]bool
-	returns  int
+	original   map[string]bool
+	returns    int
+	returnedAt time.Time
 	// budgets holds the UIDs of the PodDisruptionBudgets whose pods may come back to the node.
 	budgets map[string]bool
 	room    roomCheck
@@ -133,6 +134,7 @@ func (d draining) forceAt() time.Time {
 	if retirement.GetReason() == disruption.Unhealthy && d.node.GetReady() && d.hasServingPod() {
 		own := d.w.PoolNamed(retirement.GetPool()).GetDisruption().GetGracePeriod()
 		if own == nil {
+			d.since = d.now // what is left after those pods has its time from then
 			return time.Time{}
 		}
 		at, grace = at.Add(own.AsDuration()-grace), own.AsDuration()

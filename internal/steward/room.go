@@ -9,8 +9,8 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// roomWait is how long a drain waits for room to come back, as it does when a rollout's surge ends.
-const roomWait = 30 * time.Second
+// A blocked drain can outlive its move by days, and each look then reads the whole cluster. So it looks this many times less often.
+const idleRoomChecks = 10
 
 // roomCheck is the latest look at whether a node's pods have somewhere to go.
 type roomCheck struct {
@@ -28,13 +28,17 @@ func (d draining) awaitsRoom() bool {
 	if retirement.GetMoveId() == "" || mustGo {
 		return false
 	}
-	if d.now.Sub(d.room.at) >= d.settings.DrainInterval {
+	interval := d.settings.DrainInterval
+	if d.w.Moves[retirement.GetMoveId()] == nil && d.room.roomless == nil {
+		interval *= idleRoomChecks
+	}
+	if d.now.Sub(d.room.at) >= interval {
 		d.checkRoom(retirement.GetMoveId())
 	}
 	if d.room.roomless == nil {
 		return false
 	}
-	if d.reached(d.room.since.Add(roomWait)) {
+	if d.reached(d.room.since.Add(disruption.RoomWait)) {
 		d.objection = "pod " + model.PodName(d.room.roomless) + " would have nowhere to go, as the room for it is gone"
 	}
 	return true

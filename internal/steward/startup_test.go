@@ -24,8 +24,11 @@ func TestASlowStartIsWaitedForAndToldOf(t *testing.T) {
 			r := newRig(t)
 			r.boot("n", tc.taints, pod("a", func(p *pb.Pod) { p.Spec.Requests.Extended = tc.devices }))
 			r.showReleased("n", tc.taints == nil)
-			r.wait(r.settings.StartupTimeout - time.Second)
 			r.expect()
+			r.wait(r.settings.StartupTimeout - time.Second)
+			r.showNode("n", func(n *pb.Node) { n.Ready = false }) // its driver restarts the container runtime
+			r.expect()
+			r.showNode("n", func(n *pb.Node) { n.Ready = true })
 			r.expect()
 			if told := r.told(reasonSlowStart); len(told) != 1 || !strings.Contains(told[0], tc.says) {
 				t.Errorf("the node's Events say %q", told)

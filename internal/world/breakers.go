@@ -23,7 +23,7 @@ func (w *World) SortedClassBreakers() []*pb.BreakerState {
 	})
 }
 
-// countAgainstPool counts the round that bought an instance in vain, unless another of its nodes has spoken for it.
+// countAgainstPool counts the round that bought an instance in vain, unless that round has been counted or has served a pod.
 func (w *World) countAgainstPool(boot *pb.BootState, instance *pb.InstanceState) {
 	if boot.GetRoundId() != "" {
 		w.closeRound(boot)
@@ -56,7 +56,7 @@ func (w *World) countAgainstClasses(boot *pb.BootState, instance *pb.InstanceSta
 		if breaker.GetZone() != zone {
 			breaker.Zone = ""
 		}
-		// A node that was launched before a pause says nothing new, unless the pause left its zone out.
+		// A node that fails during a pause was launched before it, and is not counted. One in a zone that is not paused is.
 		excused := breaker.GetPause() != nil && breaker.GetPause().GetZone() == breaker.GetZone()
 		if breaker.GetRoundId() != boot.GetBoughtIn() && !excused {
 			breaker.RoundId = boot.GetBoughtIn()

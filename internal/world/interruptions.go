@@ -9,9 +9,26 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Interrupted reports whether AWS is taking an instance away. Rebalance advice does not count.
+// Interrupted reports whether AWS is taking an instance away. Rebalance advice does not count, and nor does a notice that it is spared from.
 func Interrupted(instance *pb.InstanceState) bool {
-	return instance.GetInterruption().GetKind() > pb.InterruptionKind_INTERRUPTION_KIND_REBALANCE
+	return instance.GetInterruption().GetKind() > pb.InterruptionKind_INTERRUPTION_KIND_REBALANCE && !instance.GetSpared()
+}
+
+// Survivable reports whether an instance and its disks can outlast the kind of notice that it has.
+func Survivable(instance *pb.InstanceState) bool {
+	kind := instance.GetInterruption().GetKind()
+	return kind <= pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE || kind == pb.InterruptionKind_INTERRUPTION_KIND_STOPPED
+}
+
+// spare takes in that the scheduler will not drain an instance for its notice. Its pods then need no other node.
+func (w *World) spare(instance *pb.InstanceState) {
+	if !Survivable(instance) {
+		return
+	}
+	instance.Spared = true
+	for state := range w.PodsOn(w.NodeOf(instance.GetInstance().GetId()).GetName()) {
+		w.settle(state)
+	}
 }
 
 // Displaced yields the pods on interrupted nodes that stand in for their successors, in no order.
@@ -32,8 +49,9 @@ func (w *World) Doomed() iter.Seq[*pb.Pod] {
 	return func(yield func(*pb.Pod) bool) {
 		for name, residents := range w.podsOn {
 			node := w.nodeByName[name]
-			notice := w.Instances[node.GetInstanceId()].GetInterruption()
-			if node != nil && w.Ended[node.GetInstanceId()] == nil && notice.GetKind() < pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING {
+			instance := w.Instances[node.GetInstanceId()]
+			warned := Interrupted(instance) && instance.GetInterruption().GetKind() >= pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING
+			if node != nil && w.Ended[node.GetInstanceId()] == nil && !warned {
 				continue
 			}
 			for _, r := range residents {
@@ -58,6 +76,7 @@ func (w *World) interrupt(notice *pb.Interruption) {
 	}
 	already := Interrupted(instance)
 	instance.Interruption = &pb.Interruption{InstanceId: id, Kind: notice.GetKind(), Deadline: notice.GetDeadline(), SentAt: notice.GetSentAt()}
+	instance.Spared = instance.GetSpared() && Survivable(instance)
 	w.changed(KindInstance, id)
 	if already || !Interrupted(instance) {
 		return

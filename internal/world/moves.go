@@ -216,6 +216,9 @@ func (w *World) stay(stay *pb.Stay) {
 	for _, id := range stay.GetInstanceIds() {
 		if instance := w.Instances[id]; instance != nil && instance.GetRetirement() == nil && instance.GetMoveId() == "" {
 			instance.Stay = bare
+			if stay.GetWanted() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED {
+				w.spare(instance)
+			}
 			w.changed(KindInstance, id)
 		}
 	}

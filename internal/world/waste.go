@@ -24,6 +24,11 @@ func (w *World) judge(boot *pb.BootState, instance *pb.InstanceState) {
 			instance.Useless = "the pods that it was bought for were not placed on it"
 		}
 	}
+	for _, pod := range stranded {
+		if name := model.MissingDevice(pod, node); name != "" && node.GetReady() {
+			instance.MissingDevice = name
+		}
+	}
 	// It is no fault of a node that lacked nothing if other pods got its room.
 	taken := boot.GetLacked() == "" && instance.GetEmptySince() == nil
 	if w.Pools[boot.GetTemplate().GetPoolUid()] == nil || instance.GetRegistered() && taken {

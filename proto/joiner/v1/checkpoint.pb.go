@@ -747,6 +747,10 @@ type InstanceState struct {
 	Useless string `protobuf:"bytes,24,opt,name=useless,proto3" json:"useless,omitempty"`
 	// When a pod last left whose controller will make it again, as a StatefulSet does.
 	VacatedAt *timestamppb.Timestamp `protobuf:"bytes,25,opt,name=vacated_at,json=vacatedAt,proto3" json:"vacated_at,omitempty"`
+	// The scheduler keeps it through AWS's maintenance or a stop, for the sake of a local volume.
+	Spared bool `protobuf:"varint,26,opt,name=spared,proto3" json:"spared,omitempty"`
+	// A device that it was bought for, and still did not advertise when its boot ended.
+	MissingDevice string `protobuf:"bytes,27,opt,name=missing_device,json=missingDevice,proto3" json:"missing_device,omitempty"`
 	// Its offering's price when the world last heard of it or its node, in case the offering stops being sold.
 	LastPriceMicros int64 `protobuf:"varint,50,opt,name=last_price_micros,json=lastPriceMicros,proto3" json:"last_price_micros,omitempty"`
 	unknownFields   protoimpl.UnknownFields
@@ -956,6 +960,20 @@ func (x *InstanceState) GetVacatedAt() *timestamppb.Timestamp {
 		return x.VacatedAt
 	}
 	return nil
+}
+
+func (x *InstanceState) GetSpared() bool {
+	if x != nil {
+		return x.Spared
+	}
+	return false
+}
+
+func (x *InstanceState) GetMissingDevice() string {
+	if x != nil {
+		return x.MissingDevice
+	}
+	return ""
 }
 
 func (x *InstanceState) GetLastPriceMicros() int64 {
@@ -1783,7 +1801,7 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\bround_id\x18\x06 \x01(\tR\aroundId\x12\x16\n" +
 	"\x06lacked\x18\a \x01(\tR\x06lacked\x12\x17\n" +
 	"\amove_id\x18\b \x01(\tR\x06moveId\x12\x1b\n" +
-	"\tbought_in\x18\t \x01(\tR\bboughtIn\"\x8d\t\n" +
+	"\tbought_in\x18\t \x01(\tR\bboughtIn\"\xcc\t\n" +
 	"\rInstanceState\x12/\n" +
 	"\binstance\x18\x01 \x01(\v2\x13.joiner.v1.InstanceR\binstance\x12\x1d\n" +
 	"\n" +
@@ -1820,7 +1838,9 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x06unused\x18\x17 \x01(\bR\x06unused\x12\x18\n" +
 	"\auseless\x18\x18 \x01(\tR\auseless\x129\n" +
 	"\n" +
-	"vacated_at\x18\x19 \x01(\v2\x1a.google.protobuf.TimestampR\tvacatedAt\x12*\n" +
+	"vacated_at\x18\x19 \x01(\v2\x1a.google.protobuf.TimestampR\tvacatedAt\x12\x16\n" +
+	"\x06spared\x18\x1a \x01(\bR\x06spared\x12%\n" +
+	"\x0emissing_device\x18\x1b \x01(\tR\rmissingDevice\x12*\n" +
 	"\x11last_price_micros\x182 \x01(\x03R\x0flastPriceMicros\"\xf1\x02\n" +
 	"\tMoveState\x12#\n" +
 	"\x04move\x18\x01 \x01(\v2\x0f.joiner.v1.MoveR\x04move\x12\x1a\n" +
