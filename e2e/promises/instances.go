@@ -19,7 +19,8 @@ type instance struct {
 	node *corev1.Node
 	// initialized says that its node was fit for pods at some time, and served that it had one other than a daemon.
 	initialized, served bool
-	terminated          bool
+	// registered says that it had a Node before it began to shut down.
+	registered, terminated bool
 	// excused says that its end is not Joiner's choice, and forced that its terminationGracePeriod is running out.
 	excused, forced bool
 	// Its node is unready, or last stopped being so at recoveredAt.
@@ -100,7 +101,7 @@ func (j *Judge) sawNode(now time.Time, node *corev1.Node) {
 	if in.unready && !unready {
 		in.recoveredAt = now
 	}
-	in.unready = unready
+	in.unready, in.registered = unready, in.registered || !in.ended()
 	in.node, j.byNode[node.Name] = node, in
 	in.initialized = in.initialized || node.Labels[model.LabelInitialized] != ""
 }

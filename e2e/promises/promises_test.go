@@ -343,6 +343,13 @@ func TestWasteIsBoundedAndTold(t *testing.T) {
 			about := corev1.ObjectReference{Kind: "Node", Name: "i-0"}
 			p.Saw(p.now, &corev1.Event{InvolvedObject: about, Type: corev1.EventTypeWarning, ReportingController: "joiner"}, true)
 		}, nil},
+		{"an instance that was not needed registers as it shuts down", func(p *play) {
+			p.wait(time.Second)
+			p.Launched(p.now, "i-late", "gpu")
+			p.Terminated(Act{At: p.now}, "i-late")
+			p.node("i-late")
+			p.wait(time.Hour)
+		}, nil},
 		{"an outage keeps a node", func(p *play) { p.launch(); p.Outage(p.now, p.now.Add(time.Hour)); p.wait(time.Hour) }, nil},
 		{"a slow node gets its pod", func(p *play) { id := p.launch(); p.wait(limits.Wait); p.pod("train", id); p.wait(time.Hour) }, nil},
 		{"the second node works", func(p *play) { p.vain(1, limits.Wait); p.pod("train", p.launch(initialized)) }, nil},
