@@ -354,7 +354,18 @@ func TestWasteIsBoundedAndTold(t *testing.T) {
 		{"a slow node gets its pod", func(p *play) { id := p.launch(); p.wait(limits.Wait); p.pod("train", id); p.wait(time.Hour) }, nil},
 		{"the second node works", func(p *play) { p.vain(1, limits.Wait); p.pod("train", p.launch(initialized)) }, nil},
 		{"two pods have a node each", func(p *play) { p.pod("other", ""); p.launch(); p.launch(); p.wait(20 * time.Minute) }, nil},
-		{"sound nodes are not needed after all", func(p *play) { p.vain(5, short, initialized) }, nil},
+		{"sound nodes are not needed after all", func(p *play) {
+			var ids []string
+			for range 5 {
+				ids = append(ids, p.launch(initialized))
+			}
+			p.pod("train", p.launch(initialized))
+			p.wait(short)
+			for _, id := range ids {
+				p.terminate(id)
+			}
+		}, nil},
+		{"nodes look sound, and never take their pod", func(p *play) { p.warn(); p.vain(8, time.Minute, initialized) }, []Check{BoughtAgain}},
 		{"the count is lost with the log", func(p *play) { p.warn(); p.vain(3, short); p.LostLog(p.now); p.vain(3, short) }, nil},
 		{"a move's replacement fails too", func(p *play) {
 			p.warn()

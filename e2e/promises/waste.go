@@ -46,11 +46,10 @@ func (j *Judge) Waste(now time.Time, limits Limits) (found []Breach) {
 			found = append(found, breach(KeptIdle, "%s ran without a pod for over %s", in.id, limits.Wait))
 		}
 		// A sound node whose pods went elsewhere starts no loop, and nor does one that was taken from Joiner.
-		if in.initialized || in.excused {
-			continue
-		}
+		// A node without its GPUs looks sound too, but its pod waits on.
 		pods := where(j.pods, func(p *pod) bool { return p.mayHaveCaused(in) })
-		if len(pods) == 0 {
+		waitedOn := func(p *pod) bool { return !earliest(now, p.waitedUntil).Before(in.until(now)) }
+		if len(pods) == 0 || in.excused || in.initialized && !slices.ContainsFunc(pods, waitedOn) {
 			continue
 		}
 		epoch := len(where(j.logLostAt, in.launchedAt.After))
@@ -104,7 +103,7 @@ func (j *Judge) displaced(l *ledger, slack time.Duration) (pods int) {
 	return pods
 }
 
-// A ledger holds the instances of one pool that never became fit for a pod, between two losses of the log.
+// A ledger holds the instances of one pool that were bought in vain, between two losses of the log.
 type ledger struct {
 	pool      string
 	epoch     int
