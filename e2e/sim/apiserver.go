@@ -12,6 +12,7 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -34,8 +35,9 @@ type request struct {
 }
 
 func parse(r *http.Request) request {
-	path := strings.Split(strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/api/v1/"), "namespaces/default/"), "/")
-	parsed := request{call: "LIST " + path[0], selector: r.URL.Query().Get("fieldSelector")}
+	_, resource, _ := strings.Cut(r.URL.Path, "/v1/")
+	path := strings.Split(strings.TrimPrefix(resource, "namespaces/default/"), "/")
+	parsed := request{call: strings.Replace(r.Method, http.MethodGet, "LIST", 1) + " " + path[0], selector: r.URL.Query().Get("fieldSelector")}
 	if len(path) > 1 {
 		parsed.call, parsed.name = r.Method+" "+strings.Join(append(path[:1:1], path[2:]...), "/"), path[1]
 	}
@@ -47,7 +49,9 @@ func parse(r *http.Request) request {
 
 func (a apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	parsed := parse(r)
-	parsed.by = a.running
+	if parsed.by = a.running; parsed.call == "POST pods/binding" {
+		parsed.by.riskLateBind(a.nodeNamed(decode(parsed, &corev1.Binding{}).Target.Name))
+	}
 	var body bytes.Buffer
 	code := http.StatusOK
 	if err := parsed.by.call(peerKubernetes, parsed.call, func() {
@@ -80,11 +84,26 @@ func (a apiServer) serve(r request) (runtime.Object, *apierrors.StatusError) {
 		}
 		return list, nil
 	case r.call == "LIST pods":
-		list := &corev1.PodList{}
-		for _, p := range where(a.pods, func(p *pod) bool { return r.selector == "spec.nodeName="+p.Spec.NodeName }) {
+		list, name := &corev1.PodList{}, strings.TrimPrefix(r.selector, "spec.nodeName=")
+		for _, p := range where(a.pods, func(p *pod) bool { return p.Spec.NodeName == name }) {
 			list.Items = append(list.Items, *p.Pod)
 		}
+		if n := a.nodeNamed(name); n != nil {
+			n.machine.inspector = r.by
+		}
 		return list, nil
+	case r.call == "GET volumeattachments":
+		if !a.hasAttachment(r.name) {
+			return nil, apierrors.NewNotFound(storagev1.Resource("volumeattachments"), r.name)
+		}
+		return &metav1.PartialObjectMetadata{
+			TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"}, ObjectMeta: metav1.ObjectMeta{Name: r.name},
+		}, nil
+	case r.call == "POST events":
+		event := decode(r, &corev1.Event{})
+		a.note(r.by.name, "warns of %s: %s: %.200s", event.InvolvedObject.Name, event.Reason, event.Message)
+		a.judge.shared.Saw(a.now, event, true)
+		return event, nil
 	case strings.HasSuffix(r.call, " nodes"):
 		if n := a.nodeNamed(r.name); n != nil {
 			return a.serveNode(r, n)
@@ -140,45 +159,55 @@ func describeNode(n *corev1.Node) string {
 	if n.Spec.Unschedulable {
 		marks = append(marks, "cordoned")
 	}
+	if _, excluded := n.Labels[corev1.LabelNodeExcludeBalancers]; excluded {
+		marks = append(marks, "excluded")
+	}
 	for _, taint := range n.Spec.Taints {
 		marks = append(marks, taint.Key)
 	}
 	return strings.Join(marks, " ")
 }
 
-// servePod checks no UIDs, as no two pods of a run have one name.
+// servePod checks UIDs, as a StatefulSet uses its pods' names again.
 func (a apiServer) servePod(r request, p *pod) (runtime.Object, *apierrors.StatusError) {
 	switch r.call {
 	case "POST pods/binding":
-		if p.Spec.NodeName != "" {
+		binding := decode(r, &corev1.Binding{})
+		if p.Spec.NodeName != "" || binding.UID != p.UID {
 			return nil, conflict(r)
 		}
-		target := decode(r, &corev1.Binding{}).Target.Name
+		target := binding.Target.Name
 		a.note(r.by.name, "binds %s to %s", p.Name, target)
 		if n := a.nodeNamed(target); n != nil {
 			a.judge.bound(r.by, p, n)
 		}
 		a.bind(p, target)
 	case "PATCH pods/status":
-		if p.Spec.NodeName != "" {
+		var patch corev1.Pod
+		if check(json.Unmarshal(r.body, &patch)); p.Spec.NodeName != "" || patch.UID != p.UID {
 			return nil, conflict(r)
 		}
-		var patch corev1.Pod
-		check(json.Unmarshal(r.body, &patch))
 		a.editPod(p, func(p *corev1.Pod) { p.Status.NominatedNodeName = patch.Status.NominatedNodeName })
 		return new(*p.Pod), nil
 	case "POST pods/eviction":
-		if p.running() && !a.evictable(p.set) {
+		if *decode(r, &policyv1.Eviction{}).DeleteOptions.Preconditions.UID != p.UID {
+			return nil, conflict(r)
+		}
+		if !a.allowEviction(p) {
 			a.count("eviction refused")
 			return nil, apierrors.NewTooManyRequests("the PodDisruptionBudget has no room", 0)
 		}
-		a.note(r.by.name, "evicts %s from %s", decode(r, &policyv1.Eviction{}).Name, p.Spec.NodeName)
+		a.note(r.by.name, "evicts %s from %s", p.Name, p.Spec.NodeName)
 		a.judge.evicted(r.by, p, false)
 		a.deletePod(p, gracePeriod)
 	case "DELETE pods":
+		options := decode(r, &metav1.DeleteOptions{})
+		if *options.Preconditions.UID != p.UID {
+			return nil, conflict(r)
+		}
 		a.note(r.by.name, "deletes %s from %s", p.Name, p.Spec.NodeName)
 		a.judge.evicted(r.by, p, true)
-		a.deletePod(p, time.Duration(*decode(r, &metav1.DeleteOptions{}).GracePeriodSeconds)*time.Second)
+		a.deletePod(p, time.Duration(*options.GracePeriodSeconds)*time.Second)
 	default:
 		panic("the model has no " + r.call)
 	}

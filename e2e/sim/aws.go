@@ -30,7 +30,7 @@ const endpoint = "http://sim.invalid"
 
 var instanceTypes = sync.OnceValue(func() []catalog.InstanceType {
 	return slices.DeleteFunc(slices.Clone(catalog.Bundled()), func(t catalog.InstanceType) bool {
-		return !slices.Contains([]string{"c5.large", "m5.large", "c5.xlarge", "m5.xlarge", "c5.2xlarge"}, t.Name)
+		return !slices.Contains([]string{"c5.large", "m5.large", "c5.xlarge", "m5.xlarge", "c5.2xlarge", "g4dn.xlarge"}, t.Name)
 	})
 })
 
@@ -185,6 +185,9 @@ func (a *account) DescribeInstances(_ context.Context, in *ec2.DescribeInstances
 		a.judge.ec2Answered = a.now
 		var listed []types.Instance
 		for _, i := range must(a.cloud.DescribeInstances(a.now, query(in.Filters))).Items {
+			if a.tamper.listed != nil {
+				a.tamper.listed(i)
+			}
 			listed = append(listed, describe(i))
 		}
 		return &ec2.DescribeInstancesOutput{Reservations: []types.Reservation{{Instances: listed}}}, nil

@@ -16,7 +16,7 @@ const (
 )
 
 // odds are the chances of a fault at each step of each service.
-type odds struct{ crash, pause, lostRequest, lostAnswer, slow, duplicate float64 }
+type odds struct{ crash, pause, lostRequest, lostAnswer, slow, duplicate, lateBind float64 }
 
 // routine calls are many and alike, so they get fewer of the faults.
 var routine = []string{"heartbeat.sent", "probe", "checkpoint", "DescribeInstances", "ReceiveMessage", "DescribeImages", "pod.updated", "node.updated"}
@@ -24,9 +24,12 @@ var routine = []string{"heartbeat.sent", "probe", "checkpoint", "DescribeInstanc
 // planFaults gives each seed a few kinds of fault, so that one kind does not always hide another.
 func (s *sim) planFaults() {
 	some := func(most float64) float64 { return pick(s, 0, most/4, most) }
-	s.odds = odds{crash: some(0.02), pause: some(0.01), lostRequest: some(0.03), lostAnswer: some(0.08), slow: some(0.04), duplicate: some(0.5)}
+	s.odds = odds{
+		crash: some(0.02), pause: some(0.01), lostRequest: some(0.03), lostAnswer: some(0.08), slow: some(0.04), duplicate: some(0.5),
+		lateBind: pick(s, 0, 0, 0, 0.2),
+	}
 	for _, fault := range []func(){
-		s.partition, s.partition, s.lag, s.freeze, s.expireLog, s.outage, s.refuse, s.spoilLaunches, s.interrupt, s.harmNode,
+		s.partition, s.partition, s.lag, s.freeze, s.expireLog, s.outage, s.refuse, s.spoilLaunches, s.interrupt, s.harmNode, s.breakImage,
 	} {
 		for range pick(s, 0, 0, 0, 1, 1, 2) {
 			s.after(s.between(0, storm), fault)
@@ -34,6 +37,9 @@ func (s *sim) planFaults() {
 	}
 	for range pick(s, 0, 0, 0, 0, 0, 1, 1, 2) { // rarer, as little is retired after it
 		s.after(s.between(0, storm), s.loseLog)
+	}
+	if s.chance(0.15) {
+		s.after(s.between(0, storm), func() { s.kube.darken(s.anyZone(), s.now.Add(s.between(10*time.Second, longestFault))) })
 	}
 	s.after(storm, s.calm)
 }
@@ -49,10 +55,10 @@ func (s *sim) calm() {
 			s.kube.applyPool(p)
 		}
 	}
-	for _, set := range s.kube.sets {
-		set.budgeted = false
-	}
-	s.kube.reconcileSoon()
+	s.kube.dropBudgets(func(set *podSet) bool { return set.budget.desired(set.replicas) >= set.replicas })
+	// The others block a drain only while a pod cannot run, as in a pool at its limit.
+	s.after(5*time.Minute, func() { s.kube.dropBudgets(func(*podSet) bool { return true }) })
+	s.after(longestFault+time.Second, s.kube.reconcileSoon)
 }
 
 func (s *sim) fault(kind, format string, args ...any) {
@@ -98,13 +104,29 @@ func (p *process) crash() {
 }
 
 // pause outlasts the lease. The process then goes on as a second leader, until it notices.
-func (p *process) pause() {
-	p.pausedUntil = later(p.pausedUntil, p.now.Add(p.between(leaseTTL+time.Second, time.Minute)))
+func (p *process) pause() { p.pauseFor(p.between(leaseTTL+time.Second, time.Minute)) }
+
+func (p *process) pauseFor(d time.Duration) {
+	p.pausedUntil = later(p.pausedUntil, p.now.Add(d))
 	p.note(p.name, "is paused for %s", p.pausedUntil.Sub(p.now).Round(time.Millisecond))
 	if term := p.current; term != nil {
 		p.lapse()
 		p.at(p.pausedUntil.Add(p.between(0, 200*time.Millisecond)), func() { p.end(term) })
 	}
+}
+
+// riskLateBind may freeze a steward that is about to send a bind, while its successor is given a reason to drain that node.
+func (t *thread) riskLateBind(n *node) {
+	if n == nil || n.machine.pool() == solo || !t.alive() || !t.mishap(t.odds.lateBind, "late bind", n.Name) {
+		return
+	}
+	t.pauseFor(t.between(2*leaseTTL, 40*time.Second))
+	if m := n.machine; m.CapacityType == control.Spot {
+		t.warn(m, control.SpotWarning, longestFault)
+	} else {
+		t.deleteNode(n)
+	}
+	t.sleep(time.Nanosecond)
 }
 
 func (s *sim) anyStarted() *process {
@@ -199,21 +221,38 @@ func (s *sim) spoilLaunches() {
 	s.after(s.between(10*time.Second, longestFault), func() { check(s.aws.cloud.SetQuirks(control.Quirks{})) })
 }
 
+func (s *sim) breakImage() {
+	s.kube.brokenImageUntil = s.now.Add(s.between(10*time.Second, longestFault))
+}
+
 func (s *sim) interrupt() {
-	m := pick(s, s.aws.live()...)
-	if m == nil {
+	switch m := pick(s, s.aws.live()...); {
+	case m == nil:
+	case m.CapacityType == control.Spot:
+		s.warn(m, pick(s, control.SpotWarning, control.SpotWarning, control.Rebalance), s.between(time.Second, longestFault))
+	default:
+		s.warn(m, control.ScheduledChange, 0)
+	}
+}
+
+func (s *sim) warn(m *machine, kind control.NoticeKind, reclaimAfter time.Duration) {
+	if m.ended {
 		return
 	}
-	notice := control.Notice{InstanceID: m.ID, Kind: control.ScheduledChange}
-	if m.CapacityType == control.Spot {
-		notice.Kind = pick(s, control.SpotWarning, control.SpotWarning, control.Rebalance)
-		notice.ReclaimAfter = control.Duration(s.between(time.Second, longestFault))
-		s.after(time.Duration(notice.ReclaimAfter), func() { s.aws.catchUp() })
+	s.fault("interruption", "%s for %s", kind, m.ID)
+	if m.harmed = m.harmed || kind != control.Rebalance; kind == control.SpotWarning {
+		s.judge.shared.Interrupted(s.now, m.ID)
+		s.after(reclaimAfter, func() { s.aws.catchUp() })
 	}
-	s.fault("interruption", "%s for %s", notice.Kind, m.ID)
-	m.harmed = m.harmed || notice.Kind != control.Rebalance
-	check(s.aws.cloud.Notify(s.now, notice))
+	check(s.aws.cloud.Notify(s.now, control.Notice{InstanceID: m.ID, Kind: kind, ReclaimAfter: control.Duration(reclaimAfter)}))
 	s.notifyAll()
+}
+
+func (s *sim) deleteNode(n *node) {
+	s.fault("node deleted", "%s, by a user", n.Name)
+	n.machine.harmed = true
+	s.judge.shared.Excuse(n.machine.ID)
+	s.kube.deleteNode(n)
 }
 
 func (s *sim) harmNode() {
@@ -221,18 +260,19 @@ func (s *sim) harmNode() {
 	if n == nil {
 		return
 	}
-	switch n.machine.harmed = true; s.rng.IntN(3) {
+	switch m := n.machine; s.rng.IntN(3) {
 	case 0:
-		s.fault("node deleted", "%s, by a user", n.Name)
-		s.kube.deleteNode(n)
+		s.deleteNode(n)
 	case 1:
 		s.fault("node unready", "%s", n.Name)
-		n.machine.ailed = true
-		s.kube.setReady(n, false)
-		s.after(s.between(time.Second, longestFault), func() { s.kube.setReady(n, !n.machine.ended) })
+		m.harmed, m.ailed, m.unreadyUntil = true, true, later(m.unreadyUntil, s.now.Add(s.between(time.Second, longestFault)))
+		s.kube.checkHealth(n)
+		s.at(m.unreadyUntil, func() { s.kube.checkHealth(n) })
 	default:
-		if _, err := s.aws.cloud.TerminateInstances(s.now, []string{n.machine.ID}, false); err == nil { // EC2 may not know it yet
-			s.fault("instance killed", "%s, by a user", n.machine.ID)
+		if _, err := s.aws.cloud.TerminateInstances(s.now, []string{m.ID}, false); err == nil { // EC2 may not know it yet
+			s.fault("instance killed", "%s, by a user", m.ID)
+			m.harmed = true
+			s.judge.shared.Excuse(m.ID)
 			s.aws.catchUp()
 		}
 	}

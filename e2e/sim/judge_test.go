@@ -4,9 +4,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"joiner.sh/joiner/e2e/ec2sim/cloud"
+	"joiner.sh/joiner/e2e/ec2sim/control"
+	"joiner.sh/joiner/e2e/promises"
 	"joiner.sh/joiner/internal/steward"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -29,6 +34,21 @@ func instead[A steward.Action](change func(A) steward.Action) tamper {
 		}
 		return action
 	}}
+}
+
+// dropping loses the events of some types on their way into the log.
+func dropping(types ...string) tamper {
+	return tamper{events: func(events []*pb.Event) []*pb.Event {
+		if slices.Contains(types, events[0].Type()) {
+			return []*pb.Event{heartbeat()}
+		}
+		return events
+	}}
+}
+
+func during(trouble func(*cluster) func(), t tamper) tamper {
+	t.trouble = trouble
+	return t
 }
 
 func TestEachCheckCatchesABrokenJoiner(t *testing.T) {
@@ -79,12 +99,49 @@ func TestEachCheckCatchesABrokenJoiner(t *testing.T) {
 			}
 		})},
 		{"cordons are never lifted", LeftOver, instead(func(steward.Release) steward.Action { return nil })},
+		{"volumes are not waited for", Attached, tamper{steward: func(s *steward.Settings) { s.DetachTimeout = 0 }}},
+		{"load balancers are not waited for", Unbalanced, tamper{steward: func(s *steward.Settings) { s.LoadBalancerDrainTime = 0 }}},
+		{"shutting down is taken for terminated", Orphaned, tamper{listed: func(i *cloud.Instance) {
+			if i.State == control.ShuttingDown {
+				i.State = control.Terminated
+			}
+		}}},
+		{"volumes seem to reach every node", promises.Irreplaceable, each(func(e *pb.Event) {
+			if volume := e.GetVolumeUpdated(); volume != nil {
+				volume.NodeAffinity = nil
+			}
+		})},
+		{"pods that tolerate the drain end with their node", promises.BelowBudget, tamper{inspection: func(i *steward.Inspection) {
+			i.Pods = slices.DeleteFunc(i.Pods, func(r steward.Resident) bool { return r.Tolerates })
+		}}},
+		{"a refusal quotes its pod for every pool", Oversized, during((*cluster).addHugePod, each(func(e *pb.Event) {
+			for _, pool := range e.GetPodRefused().GetPools() {
+				pool.Removed = append(pool.Removed, &pb.RuleCount{Detail: strings.Repeat("x", 150<<10)})
+			}
+		}))},
+		{"one pod's useless nodes rule out every offering", promises.Starved, during((*cluster).breakDriver, each(func(e *pb.Event) {
+			if launch := e.GetLaunchSucceeded(); strings.Contains(launch.String(), "g4dn") {
+				launch.Marks = append(launch.Marks, &pb.Mark{Until: timestamppb.New(start.Add(2 * aftermath))})
+			}
+		}))},
+		{"interrupted nodes are kept", promises.Unheeded, during((*cluster).addQueuedPods, dropping("node.retired"))},
+		{"a startup taint is waited for without end", promises.KeptIdle, during((*cluster).addStuckPool, tamper{
+			steward: func(s *steward.Settings) { s.StartupTimeout = time.Hour },
+		})},
+		{"nothing is ever paused", promises.BoughtAgain, during((*cluster).breakDriver, tamper{
+			scheduler: func(s *pb.Settings) { s.PausePoolAfter = 0 },
+		})},
+		{"useless nodes are kept", promises.PiledUp, during((*cluster).addStuckPool, dropping("node.retired"))},
+		{"no warning is written", promises.Untold, during((*cluster).breakDriver, instead(func(steward.Notice) steward.Action { return nil }))},
 	} {
 		t.Run(c.bug, func(t *testing.T) {
+			o := options{tamper: c.tamper, goOn: func(check Check) bool { return check != c.want }}
 			for seed := uint64(1); seed <= 200; seed++ {
-				if v := run(seed, false, c.tamper).Violation; v != nil && v.Check == c.want {
-					if trace := run(seed, true, c.tamper).Trace; !strings.HasSuffix(trace, v.String()+"\n") {
-						t.Errorf("seed %d broke %s, but its trace does not end so:\n%s", seed, v, trace)
+				found := run(seed, o).Violations
+				if at := slices.IndexFunc(found, func(v Violation) bool { return v.Check == c.want }); at >= 0 {
+					v := found[at]
+					if o.traced = true; !strings.HasSuffix(run(seed, o).Trace, v.String()+"\n") {
+						t.Errorf("seed %d broke %s, but its trace does not end so", seed, v)
 					}
 					t.Logf("seed %d: %s", seed, v)
 					return

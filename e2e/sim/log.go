@@ -10,6 +10,9 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
+// maxPayload is NATS' default limit on a message.
+const maxPayload = 1 << 20
+
 // eventLog is all that NATS holds: the stream, the leases and the checkpoints.
 type eventLog struct {
 	*sim

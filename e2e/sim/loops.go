@@ -28,7 +28,7 @@ type watcherLoop struct {
 }
 
 func (l *watcherLoop) start(p *process) {
-	l.core, l.slow = watcher.NewCore(), pick(p.sim, kindPod, kindNode, kindOther)
+	l.core, l.slow = watcher.NewCore(), pick(p.sim, kindPod, kindNode, kindStorage, kindOther)
 	for k := range kinds {
 		l.read[k] = len(p.kube.history[k])
 	}
@@ -220,18 +220,17 @@ func (l *stewardLoop) serve(t *thread) {
 			out = l.core.Step(t.world, t.now)
 		}
 		for _, action := range out.Actions {
-			switch action.(type) {
-			case steward.Notice, steward.Report: // nothing in the model reads Events or status
+			if unread(action) {
 				l.core.Done(action, steward.Result{}, t.now)
-			default:
-				t.spawn(t.term, func(t *thread) {
-					if result := l.perform(t, action); t.alive() {
-						l.core.Done(action, result, t.now)
-						finished = true
-						t.notify()
-					}
-				})
+				continue
 			}
+			t.spawn(t.term, func(t *thread) {
+				if result := l.perform(t, action); t.alive() {
+					l.core.Done(action, result, t.now)
+					finished = true
+					t.notify()
+				}
+			})
 		}
 		rested := t.now.Add(10 * time.Millisecond)
 		t.publish(out.Events...)
@@ -240,11 +239,22 @@ func (l *stewardLoop) serve(t *thread) {
 	}
 }
 
+// unread reports whether an action writes what nothing in the model reads: status, or an Event that is no warning.
+func unread(action steward.Action) bool {
+	notice, isNotice := action.(steward.Notice)
+	_, isReport := action.(steward.Report)
+	return isReport || isNotice && !notice.Warning
+}
+
 func (l *stewardLoop) perform(t *thread, action steward.Action) steward.Result {
 	if t.tamper.action != nil {
 		if action = t.tamper.action(action); action == nil {
 			return steward.Result{}
 		}
 	}
-	return l.calls.Perform(context.Background(), action)
+	result := l.calls.Perform(context.Background(), action)
+	if t.tamper.inspection != nil && result.Inspection != nil {
+		t.tamper.inspection(result.Inspection)
+	}
+	return result
 }

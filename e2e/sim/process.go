@@ -166,6 +166,10 @@ func (t *thread) send(events []*pb.Event) bool {
 		events = t.tamper.events(proto.CloneOf(&pb.Batch{Events: events}).GetEvents())
 	}
 	m := message{id: t.newID("message"), publisher: t.publisher, data: must(proto.Marshal(&pb.Batch{Events: events})), knewUntil: t.term.vouched}
+	if len(m.data) > maxPayload {
+		t.judge.fail(Oversized, "NATS refused a %s of %d KiB from %s", kind, len(m.data)>>10, t.name)
+		return false
+	}
 	for range attempts {
 		var stored uint64
 		if t.call(peerLog, kind, func() { stored = t.log.store(t.term.epoch, expected, m) }) == nil {

@@ -13,7 +13,7 @@ import (
 const (
 	// Workloads change and faults strike for this long.
 	storm = 4 * time.Minute
-	// After the storm, the cluster has this long to come to rest.
+	// After the storm and any lasting trouble, the cluster has this long to come to rest.
 	patience = 20 * time.Minute
 )
 
@@ -21,8 +21,8 @@ var start = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Result is how a run ended.
 type Result struct {
-	// Violation is the first broken promise, or nil.
-	Violation *Violation
+	// Violations holds the first of each check that failed.
+	Violations []Violation
 	// Seen counts the faults, calls and events of each kind.
 	Seen map[string]int
 	// Trace has a line for each thing that happened, if one was asked for.
@@ -32,9 +32,10 @@ type Result struct {
 // sim is one run.
 type sim struct {
 	clock
-	rng    *rand.Rand
-	tamper tamper
-	odds   odds
+	options
+	rng     *rand.Rand
+	odds    odds
+	trouble *trouble // nil for none
 
 	log       *eventLog
 	kube      *cluster
@@ -51,29 +52,42 @@ type sim struct {
 	trace  *strings.Builder
 }
 
-// Run plays a seed. Tracing does not change what happens.
-func Run(seed uint64, trace bool) Result { return run(seed, trace, tamper{}) }
+type options struct {
+	// traced does not change what happens.
+	traced bool
+	// goOn says which failed checks do not end the run. If it is nil, the first does.
+	goOn   func(Check) bool
+	tamper tamper
+}
 
-func run(seed uint64, trace bool, tamper tamper) Result {
+// Run plays a seed, up to its first violation. Tracing does not change what happens.
+func Run(seed uint64, trace bool) Result { return run(seed, options{traced: trace}) }
+
+func run(seed uint64, o options) Result {
 	s := &sim{
-		clock: clock{now: start}, rng: rand.New(rand.NewPCG(seed, 0x6a6f696e6572)), tamper: tamper,
+		clock: clock{now: start}, options: o, rng: rand.New(rand.NewPCG(seed, 0x6a6f696e6572)),
 		threads: map[*thread]struct{}{}, result: Result{Seen: map[string]int{}},
 	}
-	if trace {
+	if s.traced {
 		s.trace = &strings.Builder{}
 	}
-	s.log, s.kube, s.aws, s.judge = newLog(s), &cluster{sim: s}, newAccount(s, seed), &judge{sim: s, launches: map[string]int{}}
+	s.log, s.kube, s.aws, s.judge, s.trouble = newLog(s), newCluster(s), newAccount(s, seed), newJudge(s), s.pickTrouble()
 	s.planWorkload()
 	s.planFaults()
+	s.planTrouble()
 	s.startServices()
-	s.after(storm+longestFault, s.judge.awaitRest)
+	if s.trouble != nil {
+		s.at(s.trouble.until, s.judge.awaitRest)
+	} else {
+		s.after(storm+longestFault, s.judge.awaitRest)
+	}
 	for !s.over {
 		s.tick()
 	}
 	for t := range s.threads {
 		t.stop()
 	}
-	if trace {
+	if s.traced {
 		s.result.Trace = s.trace.String()
 	}
 	return s.result

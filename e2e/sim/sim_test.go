@@ -14,6 +14,7 @@ var (
 	seeds = flag.Uint64("seeds", 200, "how many seeds to run")
 	from  = flag.Uint64("from", 1, "the first seed")
 	seed  = flag.Uint64("seed", 0, "run only this seed, and print its trace")
+	goOn  = flag.Bool("go-on", false, "play each seed to its end, to count every check that it fails")
 )
 
 // exercised is what 200 seeds must have met, or they prove less than docs/reliability.md says.
@@ -22,6 +23,10 @@ var exercised = []string{
 	"checkpoint restored", "retention", "log lost", "outage", "EC2 refused", "partial fleet", "never joined", "interruption",
 	"node deleted", "node unready", "instance killed", "drift", "bind", "eviction", "eviction refused", "termination",
 	"move.planned", "pod.relaxed", "pod.refused", "pod.nominated", "launch.failed",
+	"rollout of a ReplicaSet", "rollout of a StatefulSet", "Job finished", "grace period used up", "unready pod evicted",
+	"ebs volume made", "local volume made", "volume detached", "local volume lost", "rejected by a cached Node", "request sent to a dead node",
+	"startup taint late", "startup taint stuck", "GPU driver late", "GPU driver stuck", "sick device", "dark zone", "late bind", "invalid preference",
+	"huge pod", "another scheduler's pods", "broken GPU driver", "stuck pool", "lasting dark zone", "bystander", "pool.paused", "class.paused",
 	"crash before CreateFleet", "crash after CreateFleet", "crash before PATCH nodes", "crash after PATCH nodes",
 	"crash before launch.requested", "crash after launch.started",
 }
@@ -32,40 +37,52 @@ func TestMain(m *testing.M) {
 }
 
 func TestSeeds(t *testing.T) {
+	play := func(seed uint64, traced bool) Result {
+		return run(seed, options{traced: traced, goOn: func(Check) bool { return *goOn }})
+	}
 	if *seed != 0 {
-		result := Run(*seed, true)
-		if fmt.Print(result.Trace); result.Violation != nil {
-			t.Fatalf("seed %d broke %s", *seed, result.Violation)
+		result := play(*seed, true)
+		fmt.Print(result.Trace)
+		for _, v := range result.Violations {
+			t.Errorf("seed %d broke %s", *seed, v)
 		}
 		return
 	}
-	seen := map[string]int{}
+	seen, failed := map[string]int{}, map[string]int{}
 	for i := range *seeds {
 		seed := *from + i
-		result := Run(seed, false)
+		result := play(seed, false)
 		for what, n := range result.Seen {
 			seen[what] += n
 		}
-		if result.Violation != nil {
+		for _, v := range result.Violations {
 			if !t.Failed() {
-				t.Logf("the trace of seed %d:\n%s", seed, Run(seed, true).Trace)
+				t.Logf("the trace of seed %d:\n%s", seed, play(seed, true).Trace)
 			}
-			t.Errorf("seed %d broke %s\nrepeat it with: make sim SEED=%d", seed, result.Violation, seed)
+			failed[string(v.Check)]++
+			t.Errorf("seed %d broke %s\nrepeat it with: make sim SEED=%d", seed, v, seed)
 		}
 		if (i+1)%500 == 0 {
 			t.Logf("ran %d seeds", i+1)
 		}
 	}
-	var tally strings.Builder
-	for _, what := range slices.Sorted(maps.Keys(seen)) {
-		fmt.Fprintf(&tally, "%9d %s\n", seen[what], what)
+	t.Logf("%d seeds met:\n%s", *seeds, tally(seen))
+	if len(failed) > 0 {
+		t.Logf("seeds that failed each check:\n%s", tally(failed))
 	}
-	t.Logf("%d seeds met:\n%s", *seeds, &tally)
 	for _, what := range exercised {
 		if *seeds >= 200 && seen[what] == 0 {
 			t.Errorf("no seed met %q", what)
 		}
 	}
+}
+
+func tally(counts map[string]int) string {
+	var lines strings.Builder
+	for _, what := range slices.Sorted(maps.Keys(counts)) {
+		fmt.Fprintf(&lines, "%9d %s\n", counts[what], what)
+	}
+	return lines.String()
 }
 
 func TestASeedRepeatsExactly(t *testing.T) {
