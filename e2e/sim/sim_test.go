@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -49,9 +50,17 @@ func TestSeeds(t *testing.T) {
 		return
 	}
 	seen, failed := map[string]int{}, map[string]int{}
+	// Seeds are played on every core, and reported in order.
+	results := make(chan chan Result, runtime.GOMAXPROCS(0))
+	go func() {
+		for i := range *seeds {
+			result := make(chan Result, 1)
+			results <- result
+			go func() { result <- play(*from+i, false) }()
+		}
+	}()
 	for i := range *seeds {
-		seed := *from + i
-		result := play(seed, false)
+		seed, result := *from+i, <-<-results
 		for what, n := range result.Seen {
 			seen[what] += n
 		}
