@@ -31,6 +31,7 @@ var encoder = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 type request struct {
 	by                   *thread
 	call, name, selector string
+	labels               string
 	body                 []byte
 }
 
@@ -38,6 +39,7 @@ func parse(r *http.Request) request {
 	_, resource, _ := strings.Cut(r.URL.Path, "/v1/")
 	path := strings.Split(strings.TrimPrefix(resource, "namespaces/default/"), "/")
 	parsed := request{call: strings.Replace(r.Method, http.MethodGet, "LIST", 1) + " " + path[0], selector: r.URL.Query().Get("fieldSelector")}
+	parsed.labels = r.URL.Query().Get("labelSelector")
 	if len(path) > 1 {
 		parsed.call, parsed.name = r.Method+" "+strings.Join(append(path[:1:1], path[2:]...), "/"), path[1]
 	}
@@ -81,6 +83,12 @@ func (a apiServer) serve(r request) (runtime.Object, *apierrors.StatusError) {
 		list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadataList"}}
 		for _, n := range where(a.nodes, func(n *node) bool { return n.Labels[model.LabelRegistered] != "" }) {
 			list.Items = append(list.Items, metav1.PartialObjectMetadata{ObjectMeta: n.ObjectMeta})
+		}
+		return list, nil
+	case r.call == "LIST pods" && r.selector == "":
+		list := &corev1.PodList{}
+		for _, p := range where(a.pods, func(p *pod) bool { return r.labels == "app="+p.set.name }) {
+			list.Items = append(list.Items, *p.Pod)
 		}
 		return list, nil
 	case r.call == "LIST pods":

@@ -64,6 +64,8 @@ type Bind struct {
 	Pods []PodOnNode
 	// Serial says that each was judged on the assumption that those before it are bound.
 	Serial bool
+	// Confirm says that each node's cordon must be read from the API server first, as an earlier steward may have lifted it.
+	Confirm bool
 }
 
 // PodOnNode is a pod and the node that it is on, or is to go on.
@@ -118,7 +120,12 @@ type Resident struct {
 }
 
 // Evict asks the eviction API to remove a pod.
-type Evict struct{ PodOnNode }
+type Evict struct {
+	PodOnNode
+	// If one of Budgets has a pod on one of the Ending nodes, the eviction is not asked for.
+	Budgets []*pb.PodBudget
+	Ending  map[string]bool
+}
 
 // Delete removes a pod whatever protects it, as its node's terminationGracePeriod is running out.
 type Delete struct {

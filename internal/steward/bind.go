@@ -146,6 +146,7 @@ func (j *judging) take(b *boot, on PodOnNode, verdict snapshot.Verdict) bool {
 func (p *pass) bind(action Bind) {
 	for _, on := range action.Pods {
 		p.binds.unseen[on.Pod.GetUid()] = on.Node.GetName()
+		action.Confirm = action.Confirm || p.inherited(on.Node)
 	}
 	p.binds.running++
 	p.out.Actions = append(p.out.Actions, action)

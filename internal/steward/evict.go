@@ -56,7 +56,7 @@ func (d draining) on(pod *pb.Pod) PodOnNode { return PodOnNode{Pod: pod, Node: d
 
 // evictOne asks for a pod's eviction if nothing stands in the way, and reports whether that has been granted.
 func (d draining) evictOne(pod *pb.Pod) bool {
-	action := Evict{d.on(pod)}
+	action := d.eviction(pod)
 	if a := d.attempts[action.task().key]; a != nil && (a.done || a.running) {
 		return d.want(action).done
 	}
@@ -94,7 +94,7 @@ func (d draining) evictReturned() (granted bool) {
 		if !r.Tolerates || d.original[r.Pod.GetUid()] || r.Pod.GetDeleting() || !d.guarded(r.Pod) {
 			continue
 		}
-		if a := d.attempts[Evict{d.on(r.Pod)}.task().key]; d.returns < maxReturns || a != nil && (a.done || a.running) {
+		if a := d.attempts[Evict{PodOnNode: d.on(r.Pod)}.task().key]; d.returns < maxReturns || a != nil && (a.done || a.running) {
 			granted = d.evictOne(r.Pod) && granted
 			continue
 		}

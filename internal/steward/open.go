@@ -76,7 +76,7 @@ func (p *pass) open(b *boot) {
 		p.tellSlowStart(b, starting)
 	}
 	held := b.node.GetHold().GetOwner() == model.HoldAdmission
-	if held && p.awaitsSuccessors(b) {
+	if held && (p.awaitsSuccessors(b) || p.awaitsLateBind(b)) {
 		return
 	}
 	// A running series was judged with this node closed to kube-scheduler.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,14 +12,17 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/translate"
+	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 func (p Performer) bind(ctx context.Context, a Bind) (result Result) {
 	for _, on := range a.Pods {
-		if result.Err = p.bindOne(ctx, on); result.Err != nil {
+		if result.Err = p.bindOne(ctx, on, a.Confirm); result.Err != nil {
 			break
 		}
 		result.Bound++
@@ -26,9 +30,18 @@ func (p Performer) bind(ctx context.Context, a Bind) (result Result) {
 	return result
 }
 
-func (p Performer) bindOne(ctx context.Context, on PodOnNode) error {
+func (p Performer) bindOne(ctx context.Context, on PodOnNode, confirm bool) error {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
+	if confirm {
+		node, err := p.core.Nodes().Get(ctx, on.Node.GetName(), metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if !node.Spec.Unschedulable {
+			return outdated(errors.New("the node is no longer cordoned"))
+		}
+	}
 	err := p.core.Pods(on.Pod.GetNamespace()).Bind(ctx, &corev1.Binding{
 		// The API server takes the UID as a precondition.
 		ObjectMeta: metav1.ObjectMeta{Namespace: on.Pod.GetNamespace(), Name: on.Pod.GetName(), UID: types.UID(on.Pod.GetUid())},
@@ -62,7 +75,35 @@ func (p Performer) nominate(ctx context.Context, a Nominate) error {
 	return err
 }
 
+// recount refuses an eviction if its budget counts a pod that is about to die with its node.
+func (p Performer) recount(ctx context.Context, a Evict) error {
+	for _, budget := range a.Budgets {
+		narrowed := labels.Set{}
+		for _, r := range budget.GetSelector().GetRequirements() {
+			if r.GetOperator() == pb.Operator_OPERATOR_IN && len(r.GetValues()) == 1 {
+				narrowed[r.GetKey()] = r.GetValues()[0]
+			}
+		}
+		pods, err := p.core.Pods(budget.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: narrowed.String()})
+		if err != nil {
+			return fmt.Errorf("list the pods of PodDisruptionBudget %s: %w", budget.GetName(), err)
+		}
+		for i := range pods.Items {
+			if other := &pods.Items[i]; a.Ending[other.Spec.NodeName] {
+				pod := translate.Pod(other)
+				if !pod.GetDeleting() && !model.Finished(pod) && !model.Overhead(pod) && model.Selects(budget.GetSelector(), other.Labels) {
+					return &RefusedError{Reason: miscount(budget, other.Spec.NodeName)}
+				}
+			}
+		}
+	}
+	return nil
+}
+
 func (p Performer) evict(ctx context.Context, a Evict) error {
+	if err := p.recount(ctx, a); err != nil {
+		return err
+	}
 	// The client would otherwise sit out each Retry-After, and hold a worker for minutes.
 	err := p.core.RESTClient().Post().MaxRetries(0).
 		Namespace(a.Pod.GetNamespace()).Resource("pods").Name(a.Pod.GetName()).SubResource("eviction").

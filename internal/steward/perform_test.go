@@ -60,7 +60,7 @@ func TestEveryReplyToAnEviction(t *testing.T) {
 					s.refuse(w, tc.code, tc.reason, "no")
 				}
 			})
-			got := outcome(p.Perform(t.Context(), Evict{on("a")}).Err)
+			got := outcome(p.Perform(t.Context(), Evict{PodOnNode: on("a")}).Err)
 			s.locked(func() {
 				if got != tc.want || !slices.Equal(uids, []string{"a"}) {
 					t.Errorf("%s after calls for %q, want %s after one", got, uids, tc.want)

@@ -2,6 +2,7 @@ package steward
 
 import (
 	"fmt"
+	"slices"
 
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -10,6 +11,8 @@ import (
 // ending is what is about to die without the eviction API having been asked.
 type ending struct {
 	nodes map[string]bool
+	// drained holds the Ready nodes that are drained or stopping, with or without pods.
+	drained map[string]bool
 	// budgets holds, for each PodDisruptionBudget that may count a pod on those nodes, the first such node.
 	budgets map[string]string
 }
@@ -20,14 +23,30 @@ func (d draining) miscounted(pod *pb.Pod) string {
 	for _, budget := range d.podBudgets().Covering(pod) {
 		// A pod whose own node is ending can only gain by an eviction.
 		if e := d.ending(); !e.nodes[d.node.GetName()] && e.budgets[budget.GetUid()] != "" {
-			return fmt.Sprintf("its PodDisruptionBudget %s may still count a pod on node %s, which is ending", budget.GetName(), e.budgets[budget.GetUid()])
+			return miscount(budget, e.budgets[budget.GetUid()])
 		}
 	}
 	return ""
 }
 
+func miscount(budget *pb.PodBudget, nodeName string) string {
+	return fmt.Sprintf("its PodDisruptionBudget %s may still count a pod on node %s, which is ending", budget.GetName(), nodeName)
+}
+
+// eviction returns the action that evicts a pod. Pods that tolerate the drain's taint can land on
+// any drained node, and be Ready there before the log shows it, so for those the API server is asked.
+func (d draining) eviction(pod *pb.Pod) Evict {
+	action := Evict{PodOnNode: d.on(pod)}
+	if slices.ContainsFunc(d.latest.Pods, func(r Resident) bool { return r.Pod == pod && r.Tolerates }) {
+		if e := d.ending(); len(e.drained) > 0 && !e.nodes[d.node.GetName()] {
+			action.Budgets, action.Ending = d.podBudgets().Covering(pod), e.drained
+		}
+	}
+	return action
+}
+
 func (p *pass) findEnding() ending {
-	e := ending{nodes: map[string]bool{}, budgets: map[string]string{}}
+	e := ending{nodes: map[string]bool{}, drained: map[string]bool{}, budgets: map[string]string{}}
 	note := func(budgetUID, nodeName string) {
 		if first := e.budgets[budgetUID]; first == "" || nodeName < first {
 			e.budgets[budgetUID] = nodeName
@@ -49,6 +68,9 @@ func (p *pass) findEnding() ending {
 		node := p.w.NodeOf(id)
 		if node == nil || !instance.GetDrained() && !instance.GetInstance().GetStopping() {
 			continue
+		}
+		if node.GetReady() {
+			e.drained[node.GetName()] = true
 		}
 		for state := range p.w.PodsOn(node.GetName()) {
 			count(state.GetPod())

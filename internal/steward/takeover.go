@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -16,6 +17,8 @@ type takeover struct {
 	sequence uint64
 	nodes    map[string]bool
 	until    time.Time
+	// binding says that a pod which was pending then still is.
+	binding bool
 }
 
 // noteTakeover looks at the world in a term's first pass that can trust it, and forgets it when it no longer matters.
@@ -28,8 +31,12 @@ func (p *pass) noteTakeover() {
 			}
 		}
 	}
-	if t := p.takeover; t != nil && (len(t.nodes) == 0 || !p.pendingSince(t.sequence) || p.reached(t.until)) {
+	switch t := p.takeover; {
+	case t == nil:
+	case len(t.nodes) == 0 || p.reached(t.until):
 		p.takeover = nil
+	default:
+		t.binding = p.pendingSince(t.sequence)
 	}
 }
 
@@ -43,7 +50,15 @@ func (p *pass) pendingSince(sequence uint64) bool {
 	return false
 }
 
-// mayGetLateBind reports whether a node must not be tainted yet, because a pod could then be bound to it despite the taint.
-func (p *pass) mayGetLateBind(node *pb.Node) bool {
+// inherited reports whether an earlier steward may have written to a node, or may yet, without the log showing it.
+func (p *pass) inherited(node *pb.Node) bool {
 	return p.takeover != nil && p.takeover.nodes[node.GetUid()]
+}
+
+// mayGetLateBind reports whether a node must not be tainted yet, because a pod could then be bound to it despite the taint.
+func (p *pass) mayGetLateBind(node *pb.Node) bool { return p.inherited(node) && p.takeover.binding }
+
+// awaitsLateBind reports whether an interrupted node stays cordoned. Its pods are planned elsewhere, but one could yet be bound into room that others had taken.
+func (p *pass) awaitsLateBind(b *boot) bool {
+	return p.mayGetLateBind(b.node) && b.node.GetCordoned() && world.Interrupted(b.instance)
 }
