@@ -70,9 +70,7 @@ func TestALocalVolumeThatTheSchedulerMissedKeepsItsNode(t *testing.T) {
 	r := retiring(t, empty)
 	r.inspect(Inspection{})
 	r.expect()
-	r.claim("data", &pb.Volume{NodeAffinity: &pb.NodeAffinity{Terms: []*pb.NodeTerm{{Labels: []*pb.Requirement{
-		{Key: model.LabelHostname, Operator: pb.Operator_OPERATOR_IN, Values: []string{"n"}},
-	}}}}})
+	r.claim("data", onHost("n"))
 	r.inspect(Inspection{})
 	r.expect("release n retirement")
 	r.finish(Result{})
@@ -80,6 +78,26 @@ func TestALocalVolumeThatTheSchedulerMissedKeepsItsNode(t *testing.T) {
 	if message := r.last().GetNodeKept().GetMessage(); !strings.Contains(message, "ns/data") {
 		t.Errorf("it was kept with %q", message)
 	}
+}
+
+func TestALocalVolumeThatTheSchedulerMissedOutlastsMaintenance(t *testing.T) {
+	for kind, kept := range map[pb.InterruptionKind]bool{
+		pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE: true, pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING: false,
+	} {
+		r := retiring(t, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED)
+		r.apply(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: &pb.Interruption{InstanceId: "i-n", Kind: kind}}})
+		r.claim("data", onHost("n"))
+		r.inspect(Inspection{})
+		if did := r.pass(); slices.Contains(did, "release n retirement") != kept {
+			t.Errorf("after %s the pass did %q", kind, did)
+		}
+	}
+}
+
+func onHost(name string) *pb.Volume {
+	return &pb.Volume{NodeAffinity: &pb.NodeAffinity{Terms: []*pb.NodeTerm{{Labels: []*pb.Requirement{
+		{Key: model.LabelHostname, Operator: pb.Operator_OPERATOR_IN, Values: []string{name}},
+	}}}}}
 }
 
 func TestLoadBalancersGetTimeToLetGoOfANode(t *testing.T) {

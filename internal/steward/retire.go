@@ -5,6 +5,7 @@ import (
 
 	"joiner.sh/joiner/internal/disruption"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -163,8 +164,9 @@ func inevitable(retirement *pb.Retirement) bool {
 func (d draining) object() string {
 	retirement := d.instance.GetRetirement()
 	forced, pool := retirement.GetForceAt() != nil && evicts(retirement), d.w.PoolNamed(retirement.GetPool())
+	survives := retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED && world.Survivable(d.instance) && !d.node.GetDeleting()
 	// Finding a node's volumes reads every claim, so it is done once for each inspection.
-	if d.unjudged && disruption.Chosen(retirement.GetReason()) {
+	if d.unjudged && (disruption.Chosen(retirement.GetReason()) || survives) {
 		if stay := disruption.LocalVolume(d.snapshot(), d.node); !stay.None() {
 			return stay.Reason
 		}
