@@ -275,9 +275,9 @@ func (j *judge) drained(m *machine, did string) {
 	}
 }
 
-// lostRequests passes over a node that was taken from the load balancer by a fault or a user, and not by a drain.
+// lostRequests passes over a node that was taken from the load balancer by a fault or a user, or whose drain may be cut short.
 func (j *judge) lostRequests(m *machine, lost int) {
-	if m.terminated && m.node != nil && !m.ailed {
+	if m.terminated && m.node != nil && !j.forced(m) {
 		j.fail(Unbalanced, "%d requests went to %s after Joiner terminated it", lost, m.ID)
 	}
 }
