@@ -60,7 +60,7 @@ func (j *Judge) Waste(now time.Time, limits Limits) (found []Breach) {
 		ledgers[at].add(in, pods)
 	}
 	for _, l := range ledgers {
-		found = append(found, l.checkBounds(now, limits, j.displaced(l, limits.Slack))...)
+		found = append(found, j.checkBounds(l, now, limits)...)
 		j.judged[BoughtAgain], j.judged[PiledUp] = true, true
 		if in, p := l.worthTelling(now, limits); in != nil {
 			j.judged[Untold] = true
@@ -123,7 +123,8 @@ func (l *ledger) add(in *instance, pods []*pod) {
 	}
 }
 
-func (l *ledger) checkBounds(now time.Time, limits Limits, displaced int) (found []Breach) {
+func (j *Judge) checkBounds(l *ledger, now time.Time, limits Limits) (found []Breach) {
+	displaced := j.displaced(l, limits.Slack)
 	mayBuy, mayRun := displaced, time.Duration(displaced)*limits.Wait
 	for _, p := range l.pods {
 		its := l.byPod[p]
@@ -136,7 +137,7 @@ func (l *ledger) checkBounds(now time.Time, limits Limits, displaced int) (found
 	var ran time.Duration
 	for _, in := range l.instances {
 		// The next may be launched while Joiner is still ending this one.
-		ran, mayRun = ran+in.until(now).Sub(in.launchedAt), mayRun+limits.Slack
+		ran, mayRun = ran+j.longestCalm(in.launchedAt, in.until(now)), mayRun+limits.Slack
 	}
 	if len(l.instances) > mayBuy {
 		found = append(found, breach(BoughtAgain, "pool %s bought %d instances in vain for %d pods such as %s, and may buy %d",
