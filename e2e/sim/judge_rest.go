@@ -45,11 +45,12 @@ var wasteLimits = promises.Limits{
 // lookBack checks promises 7 and 8 over the whole run.
 func (j *judge) lookBack() {
 	owed := promises.Service{Within: promptly, Ordinary: func(p *corev1.Pod) bool { return strings.HasPrefix(p.Name, bystander) }}
+	limits := wasteLimits
 	if j.trouble != nil {
-		owed.Within = j.trouble.within
+		owed.Within, limits.Wait = j.trouble.within, limits.Wait+j.trouble.frozen
 	}
 	j.failAll(j.shared.Served(j.now, owed))
-	j.failAll(j.shared.Waste(j.now, wasteLimits))
+	j.failAll(j.shared.Waste(j.now, limits))
 }
 
 // unrest returns what would be a violation if it lasted.

@@ -17,6 +17,8 @@ type trouble struct {
 	until time.Time
 	// within is how long a bystander may wait for its node.
 	within time.Duration
+	// frozen is how long it may use up the pools' disruption budgets, which then keep even empty nodes.
+	frozen time.Duration
 }
 
 const (
@@ -130,7 +132,7 @@ func (k *cluster) loseZone() (mend func()) {
 	k.count("lasting dark zone")
 	// Only a node that fails shows that the zone is dark, and a bystander may get that one.
 	k.trouble.within += registrationTimeout + time.Minute
-	k.darkness.until = k.now
+	k.trouble.frozen, k.darkness.until = k.trouble.until.Sub(k.now), k.now
 	k.darken(k.anyZone(), k.trouble.until)
 	return func() { k.note("EC2", "zone %s is back", k.darkness.zone) }
 }
