@@ -60,7 +60,7 @@ type judging struct {
 // judge sorts the pods of booting nodes by their verdicts, and binds those that it may.
 func (p *pass) judge(booting []*boot) {
 	j := judging{pass: p, series: map[int][]PodOnNode{}}
-	j.paused = p.binds.serial > 0 || slices.ContainsFunc(booting, p.uncordoning)
+	j.paused = p.binds.serial > 0 || p.mayBeSkewed() || slices.ContainsFunc(booting, p.uncordoning)
 	for _, b := range booting {
 		for _, state := range p.w.Assigned(b.instance.GetPlannedId()) {
 			if p.binds.unseen[state.GetPod().GetUid()] != "" {

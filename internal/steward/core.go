@@ -25,6 +25,8 @@ type Core struct {
 	// These follow the log, in a standby too.
 	narrator narrator
 	arrivals map[string]*arrival // by instance ID
+	// logged maps the UIDs of pods that a steward has bound, and the watcher still shows as pending, to their nodes' names.
+	logged map[string]string
 
 	term
 }
@@ -71,7 +73,7 @@ type Output struct {
 
 // NewCore returns a core that has seen nothing.
 func NewCore(settings Settings) *Core {
-	c := &Core{settings: settings, narrator: newNarrator(), arrivals: map[string]*arrival{}}
+	c := &Core{settings: settings, narrator: newNarrator(), arrivals: map[string]*arrival{}, logged: map[string]string{}}
 	c.Begin()
 	return c
 }
@@ -79,6 +81,7 @@ func NewCore(settings Settings) *Core {
 // Begin starts a term. No action of an earlier one may still be running.
 func (c *Core) Begin() {
 	c.term = term{attempts: map[key]*attempt{}, binds: newBinds(), drains: map[string]*drain{}, quiet: map[string]time.Time{}}
+	maps.Copy(c.binds.unseen, c.logged)
 	c.narrator.requeue()
 	for _, a := range c.arrivals {
 		a.announced = a.admitted != 0
@@ -88,6 +91,7 @@ func (c *Core) Begin() {
 // Reset tells the core of a new world, empty or from a checkpoint.
 func (c *Core) Reset(w *world.World) {
 	clear(c.arrivals)
+	clear(c.logged)
 	for id := range w.Instances {
 		c.observeInstance(w, id)
 	}
@@ -104,8 +108,14 @@ func (c *Core) Observe(w *world.World, entry pb.Entry, changes []world.Change) {
 		if change.Kind == world.KindNode {
 			c.observeNode(w, w.Nodes[change.Key])
 		}
+		if change.Kind == world.KindPod && !model.Pending(w.Pods[change.Key].GetPod()) {
+			delete(c.logged, change.Key)
+		}
 	}
 	for _, event := range entry.Events {
+		if bound := event.GetPodBound(); bound != nil && model.Pending(w.Pods[bound.GetPodUid()].GetPod()) {
+			c.logged[bound.GetPodUid()] = bound.GetNodeName()
+		}
 		if a := c.arrivals[event.GetNodeAdmitted().GetInstanceId()]; a != nil {
 			a.admitted, a.announced = w.Sequence, true
 		}

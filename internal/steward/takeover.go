@@ -58,6 +58,20 @@ func (p *pass) inherited(node *pb.Node) bool {
 // mayGetLateBind reports whether a node must not be tainted yet, because a pod could then be bound to it despite the taint.
 func (p *pass) mayGetLateBind(node *pb.Node) bool { return p.inherited(node) && p.takeover.binding }
 
+// mayBeSkewed reports whether a late bind may add to a spread unforeseen, as it is to a node that the scheduler no longer counts on.
+func (p *pass) mayBeSkewed() bool {
+	if p.takeover == nil || !p.takeover.binding {
+		return false
+	}
+	for uid := range p.takeover.nodes {
+		node := p.w.Nodes[uid]
+		if node.GetDeleting() || world.Interrupted(p.w.Instances[node.GetInstanceId()]) {
+			return true
+		}
+	}
+	return false
+}
+
 // awaitsLateBind reports whether an interrupted node stays cordoned. Its pods are planned elsewhere, but one could yet be bound into room that others had taken.
 func (p *pass) awaitsLateBind(b *boot) bool {
 	return p.mayGetLateBind(b.node) && b.node.GetCordoned() && world.Interrupted(b.instance)

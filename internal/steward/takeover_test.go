@@ -54,3 +54,31 @@ func TestNoPodIsBoundToAnInheritedNodeThatIsOpenAlready(t *testing.T) {
 		})
 	}
 }
+
+func TestNoSeriesStartsWhileAPredecessorMayBindToANodeThatIsGoing(t *testing.T) {
+	r := newRig(t)
+	r.boot("going", nil, pod("a", spread))
+	r.expect("bind a")
+	r.showNode("going", func(n *pb.Node) { n.Deleting = true })
+	r.boot("m", nil, pod("b", spread))
+	r.crash()
+	r.expect()
+	r.wait(lateBindWait)
+	if did := r.pass(); !slices.Contains(did, "bind b") {
+		t.Errorf("once the wait was over, the pass did %q", did)
+	}
+}
+
+func TestAPredecessorsBindCountsBeforeTheWatcherShowsIt(t *testing.T) {
+	r := newRig(t)
+	r.boot("n", nil, pod("a"))
+	r.expect("bind a")
+	r.finish(Result{})
+	r.expect("pod.bound")
+	r.crash()
+	r.core.Begin()
+	r.expect()
+	if r.showBound("a", "n", true); len(r.core.logged) > 0 {
+		t.Errorf("the core still remembers %v", r.core.logged)
+	}
+}
