@@ -127,10 +127,10 @@ func (r *retirer) useless(state *pb.InstanceState) bool {
 
 const surplusMessage = "it was bought for a move, and is not needed"
 
-// surplus reports whether an instance with no pods was bought for a move that has ended.
+// surplus reports whether an instance that has never had a pod was bought for a move that has ended.
 func (r *retirer) surplus(state *pb.InstanceState) bool {
 	node := r.world.NodeOf(state.GetInstance().GetId())
-	return state.GetBoughtFor() != "" && !r.Replacing(state) && len(r.world.Promised(state.GetPlannedId())) == 0 &&
+	return state.GetBoughtFor() != "" && state.GetUnused() && !r.Replacing(state) && len(r.world.Promised(state.GetPlannedId())) == 0 &&
 		!node.GetDoNotDisrupt() && disruption.LocalVolume(r.snapshot, node).None()
 }
 
