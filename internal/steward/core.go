@@ -37,6 +37,8 @@ type term struct {
 	binds    binds
 	drains   map[string]*drain    // by node UID
 	quiet    map[string]time.Time // by node UID: since when nothing has needed its cordon
+	// volumes holds, by node UID, those that its last inspection found. It outlasts a drain that a stale world halts.
+	volumes  map[string][]string
 	outbox   []*pb.Event
 	reports  []Report
 	reportAt time.Time
@@ -81,6 +83,7 @@ func NewCore(settings Settings) *Core {
 // Begin starts a term. No action of an earlier one may still be running.
 func (c *Core) Begin() {
 	c.term = term{attempts: map[key]*attempt{}, binds: newBinds(), drains: map[string]*drain{}, quiet: map[string]time.Time{}}
+	c.volumes = map[string][]string{}
 	maps.Copy(c.binds.unseen, c.logged)
 	c.narrator.requeue()
 	for _, a := range c.arrivals {
@@ -256,6 +259,7 @@ func (c *Core) publish(event *pb.Event) { c.outbox = append(c.outbox, event) }
 
 // forget drops what this pass had no use for, so that memory ends with its objects.
 func (p *pass) forget() {
+	maps.DeleteFunc(p.volumes, func(uid string, _ []string) bool { return p.w.Nodes[uid] == nil })
 	maps.DeleteFunc(p.attempts, func(_ key, a *attempt) bool {
 		unused := !a.wanted && !a.running
 		a.wanted = false

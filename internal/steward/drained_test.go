@@ -94,6 +94,19 @@ func TestALocalVolumeThatTheSchedulerMissedOutlastsMaintenance(t *testing.T) {
 	}
 }
 
+func TestADetachIsStillAwaitedAfterTheWorldWasStale(t *testing.T) {
+	r := retiring(t, empty)
+	attached := []string{csiVolume + "ebs.csi.aws.com^vol-1"}
+	r.inspect(Inspection{Volumes: attached})
+	r.now = r.now.Add(2 * r.settings.StaleAfter)
+	r.expect()
+	r.wait(0)
+	r.expect("inspect n")
+	if inspect, _ := r.running[0].(Inspect); !slices.Equal(inspect.Volumes, attached) {
+		t.Errorf("the inspection looks for %q", inspect.Volumes)
+	}
+}
+
 func onHost(name string) *pb.Volume {
 	return &pb.Volume{NodeAffinity: &pb.NodeAffinity{Terms: []*pb.NodeTerm{{Labels: []*pb.Requirement{
 		{Key: model.LabelHostname, Operator: pb.Operator_OPERATOR_IN, Values: []string{name}},

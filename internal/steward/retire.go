@@ -62,10 +62,7 @@ func (p *pass) retire(instance *pb.InstanceState, node *pb.Node) {
 	retirement := instance.GetRetirement()
 	inspect := Inspect{
 		Node: node, Deadline: p.now.Add(p.settings.TaintTimeout), retirement: d.retirement,
-		Orphan: retirement.GetReason() == disruption.PoolDeleted && evicts(retirement),
-	}
-	if d.latest != nil {
-		inspect.Volumes = d.latest.Volumes
+		Orphan: retirement.GetReason() == disruption.PoolDeleted && evicts(retirement), Volumes: p.volumes[node.GetUid()],
 	}
 	p.want(inspect)
 }
@@ -109,6 +106,7 @@ func (d draining) empty() (warning string, done bool) {
 }
 
 func (c *Core) inspectDone(action Inspect, inspection *Inspection, now time.Time) {
+	c.volumes[action.Node.GetUid()] = inspection.Volumes
 	d := c.drains[action.Node.GetUid()]
 	if d == nil || d.retirement != action.retirement {
 		return
