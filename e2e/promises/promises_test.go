@@ -356,6 +356,7 @@ func TestWasteIsBoundedAndTold(t *testing.T) {
 			p.Outage(p.now, p.now.Add(time.Hour))
 			p.wait(time.Hour)
 		}, nil},
+		{"one sound node goes while a pod waits for another", func(p *play) { p.vain(1, short, initialized) }, nil},
 		{"an outage keeps a node", func(p *play) { p.launch(); p.Outage(p.now, p.now.Add(time.Hour)); p.wait(time.Hour) }, nil},
 		{"a slow node gets its pod", func(p *play) { id := p.launch(); p.wait(limits.Wait); p.pod("train", id); p.wait(time.Hour) }, nil},
 		{"the second node works", func(p *play) { p.vain(1, limits.Wait); p.pod("train", p.launch(initialized)) }, nil},

@@ -156,7 +156,7 @@ func (l *ledger) worthTelling(now time.Time, limits Limits) (*instance, *pod) {
 	for _, p := range l.pods {
 		waited := earliest(now, p.waitedUntil)
 		givenUp := where(l.byPod[p], func(in *instance) bool { return in.terminated && waited.Sub(in.endedAt) > limits.Slack })
-		if len(givenUp) >= max(limits.Rounds, 1)*len(l.pods) || slices.ContainsFunc(givenUp, func(in *instance) bool { return in.registered }) {
+		if len(givenUp) >= max(limits.Rounds, 1)*len(l.pods) || slices.ContainsFunc(givenUp, func(in *instance) bool { return in.registered && !in.initialized }) {
 			return givenUp[0], p
 		}
 	}

@@ -231,6 +231,7 @@ func (s *sim) interrupt() {
 	case m.CapacityType == control.Spot:
 		s.warn(m, pick(s, control.SpotWarning, control.SpotWarning, control.Rebalance), s.between(time.Second, longestFault))
 	default:
+		m.due = true
 		s.warn(m, control.ScheduledChange, 0)
 	}
 }

@@ -252,6 +252,9 @@ func (j *judge) terminated(by *thread, m *machine) {
 	if p := j.kube.poolNamed(m.pool()); p != nil && p.grace > 0 && !m.taintedAt.IsZero() && j.now.Sub(m.taintedAt) >= p.grace {
 		j.shared.Force(m.ID)
 	}
+	if m.due && !m.used { // it was not bought in vain, and has nothing to lose
+		j.shared.Excuse(m.ID)
+	}
 	m.terminated = true
 	j.failAll(j.shared.Terminated(act, m.ID))
 }

@@ -27,6 +27,8 @@ type machine struct {
 	forgotten, unlisted bool
 	// used says that it has had a pod other than a daemon, and draining that Joiner is evicting them.
 	used, draining bool
+	// due says that AWS has scheduled maintenance for it.
+	due bool
 	// terminated says that it was Joiner that ended it.
 	terminated bool
 	// taintedAt is when Joiner last tainted it, and inspector is the thread that last read its pods.
