@@ -19,6 +19,8 @@ import (
 const (
 	doNotDisrupt   = `karpenter.sh/do-not-disrupt: "true"`
 	volumeAttached = `{"status": {"volumesAttached": [{"name": "kubernetes.io/csi/ebs.csi.aws.com^vol-1", "devicePath": ""}]}}`
+	// Otherwise a node may be retired as underused while its last pods stop.
+	onlyWhenEmpty = `{"spec": {"disruption": {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "0s"}}}`
 )
 
 func TestNodesThatMustGo(t *testing.T) {
@@ -104,6 +106,7 @@ func TestADrainWaitsOnlySoLongForAVolume(t *testing.T) {
 	const timeout = 2 * time.Second
 	s := brisk(t, flags{stack.Steward: {"--detach-timeout=" + timeout.String()}})
 	old := s.start("", "")
+	s.patchPool(onlyWhenEmpty)
 	s.patchNode(old[0].Spec.NodeName, volumeAttached, "status")
 	due, err := s.Vacate(s.ctx, scenario.Pool{EmptyAfter: timeout}, s.name)
 	s.must(err)
@@ -113,6 +116,7 @@ func TestADrainWaitsOnlySoLongForAVolume(t *testing.T) {
 func TestAPodThatLandsWhileTheWatcherLagsKeepsItsNode(t *testing.T) {
 	s := brisk(t, nil)
 	node := s.start("", "")[0].Spec.NodeName
+	s.patchPool(onlyWhenEmpty)
 	s.must(shared.Stop(stack.Steward))
 	s.must(s.Delete(s.ctx, s.app("", "")))
 	s.must(s.Log.AwaitInOrder(s.ctx, retiredAs(disruption.Empty, node)))

@@ -48,7 +48,11 @@ func empty(t *testing.T, extra flags) context.Context {
 	t.Helper()
 	must(t, stack.ReadSources())
 	must(t, shared.Reset(t.Context()))
-	shared.SetFlags(extra)
+	all := flags{stack.Steward: {"--load-balancer-drain-time=100ms"}} // or every drain would last 15 s
+	for part, more := range extra {
+		all[part] = append(all[part], more...)
+	}
+	shared.SetFlags(all)
 	must(t, shared.MarkLogs(t.Name()))
 	t.Cleanup(func() {
 		if err := shared.Err(); err != nil {

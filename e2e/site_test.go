@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -245,5 +247,68 @@ func (s site) awaitWhy(node, phrase string) {
 			return fmt.Errorf("it has status %d, and says:\n%s", status, &out)
 		}
 		return nil
+	})
+}
+
+func (s site) kubectl(args ...string) {
+	s.t.Helper()
+	root, err := stack.Root()
+	s.must(err)
+	cmd := exec.CommandContext(s.ctx, filepath.Join(root, "bin", "kubectl"), args...)
+	cmd.Env = []string{"KUBECONFIG=" + s.Addresses.Kubeconfig, "HOME=" + s.t.TempDir()}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		s.t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+}
+
+func (s site) node(name string) *corev1.Node {
+	s.t.Helper()
+	node, err := s.Kube.CoreV1().Nodes().Get(s.ctx, name, metav1.GetOptions{})
+	s.must(err)
+	return node
+}
+
+// awaitInstance returns the oldest instance that matches.
+func (s site) awaitInstance(what string, matches func(control.Instance) bool) (instance control.Instance) {
+	s.t.Helper()
+	s.await(what, func(ctx context.Context) error {
+		instances, err := s.EC2.Instances(ctx)
+		at := slices.IndexFunc(instances, matches)
+		if at < 0 {
+			return errors.Join(fmt.Errorf("the instances are %+v", instances), err)
+		}
+		instance = instances[at]
+		return nil
+	})
+	return instance
+}
+
+func (s site) awaitFirstInstance() control.Instance {
+	s.t.Helper()
+	return s.awaitInstance("an instance", func(control.Instance) bool { return true })
+}
+
+func (s site) awaitShutdown(id string) control.Instance {
+	s.t.Helper()
+	return s.awaitInstance(id+" to be terminated", func(i control.Instance) bool { return i.ID == id && !i.Live() })
+}
+
+// awaitWarning waits until a node has a Warning Event with a reason, whose message holds all the phrases.
+func (s site) awaitWarning(node, reason string, phrases ...string) {
+	s.t.Helper()
+	s.await(fmt.Sprintf("a Warning Event on %s that says %q", node, phrases), func(ctx context.Context) error {
+		list, err := s.Kube.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.name=" + node})
+		if err != nil {
+			return err
+		}
+		var seen []string
+		for _, event := range list.Items {
+			lacks := func(phrase string) bool { return !strings.Contains(event.Message, phrase) }
+			if event.Reason == reason && !slices.ContainsFunc(phrases, lacks) {
+				return nil
+			}
+			seen = append(seen, event.Reason+": "+event.Message)
+		}
+		return fmt.Errorf("it has %q", seen)
 	})
 }
