@@ -99,7 +99,7 @@ func Run(ctx context.Context, c cloud.Shared, client kubernetes.Interface, s Set
 	}
 	all.WaitForCacheSync(ctx.Done())
 	if bound.WaitForCacheSync(ctx.Done()); ctx.Err() != nil {
-		return nil //nolint:nilerr // Being stopped is no failure.
+		return nil
 	}
 	log.Info("kubelets are running")
 
