@@ -122,6 +122,7 @@ func TestAPodThatLandsWhileTheWatcherLagsKeepsItsNode(t *testing.T) {
 	s.must(s.Log.AwaitInOrder(s.ctx, retiredAs(disruption.Empty, node)))
 
 	s.must(shared.Stop(stack.Watcher))
+	s.patchPool(`{"spec": {"disruption": {"consolidationPolicy": "WhenEmptyOrUnderutilized"}}}`)
 	s.name, s.replicas = "late", 1
 	s.must(s.Apply(s.ctx, document(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: late, labels: {app: late}, annotations: {%s}},
   spec: {nodeName: %s, containers: [{name: main, image: pause}]}}`, doNotDisrupt, node))))

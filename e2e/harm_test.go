@@ -32,7 +32,8 @@ func TestADriftKeepsTheBudgetOfPodsThatTolerateEveryTaint(t *testing.T) {
   spec: {maxUnavailable: 1, selector: {matchLabels: {app: %[1]s}}}}`, s.name))))
 		old := s.start(slowToReady, more)
 		s.drift("shop")
-		s.await("every pod to serve on a new node", func(ctx context.Context) error {
+		// A successor that lands on a node as it ends is replaced only once Kubernetes has collected it, which takes up to 80 s.
+		s.must(stack.Await(s.ctx, 2*scenario.Patience, "every pod to serve on a new node", func(ctx context.Context) error {
 			pods := s.servingOnLiveInstances()
 			if len(pods) < s.replicas-1 {
 				s.t.Fatalf("only %d of %d pods are Ready on living instances, and the budget lets one be missing", len(pods), s.replicas)
@@ -44,7 +45,7 @@ func TestADriftKeepsTheBudgetOfPodsThatTolerateEveryTaint(t *testing.T) {
 				return fmt.Errorf("%d do", len(moved))
 			}
 			return nil
-		})
+		}))
 		s.awaitGone(old)
 		s.checkOneAtATime(s.awaitServing(old)) // The history has the states that fell between two looks.
 	}

@@ -72,7 +72,8 @@ func TestASpotWarningReplacesTheNodeOnce(t *testing.T) {
 }
 
 func TestANewInstanceTakesAnOldNodesName(t *testing.T) {
-	ctx, s := running(t, flags{stack.Launcher: {"--instance-poll-interval=500ms"}})
+	// The pods are evicted while their instance shuts down. Any that were left would run again on the next node of that name.
+	ctx, s := running(t, flags{stack.Launcher: {"--instance-poll-interval=500ms"}, stack.EC2Sim: {"--shutdown-time=8s"}})
 	must(t, s.EC2.SetQuirks(ctx, control.Quirks{ReuseAddress: true}))
 	must(t, s.Apply(ctx, document(spotPool), document(threeReplicas)))
 	pods, old := awaitReplicas(t, ctx, s, nil)
