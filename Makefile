@@ -119,7 +119,7 @@ chaos: bin/e2e/chaos bin/tools/helm ## Apply real faults to a throwaway Docker s
 	@exec bin/e2e/chaos --faults='$(FAULTS)'
 
 test-chaos: bin/e2e/chaos bin/tools/helm ## Apply a few of those faults, and check all but the times
-	@exec bin/e2e/chaos --faults=kill-scheduler,pause-launcher,cut-leaders-from-apiserver,garbage --times=false
+	@exec bin/e2e/chaos --faults=hostile-pods,kill-scheduler,pause-launcher,cut-leaders-from-apiserver,garbage --times=false
 
 DURATION ?= 30m
 PLOT     ?= bin/soak/soak.svg

@@ -26,6 +26,8 @@ type Report struct {
 	// BrokenHeld counts those of them on a node held for admission, which the steward made. On open nodes
 	// kube-scheduler binds too, and its binds can land in another order than the one in which it judged them.
 	BrokenHeld int
+	// Late has the pod of each of Broken whose node had gone, or had the taint of a drain. kube-scheduler can make such a bind by itself.
+	Late map[string]types.UID
 }
 
 type cluster struct {
@@ -86,7 +88,7 @@ func replay(changes []change) Report {
 		nodes: map[string]*corev1.Node{}, used: map[string]corev1.ResourceList{}, pods: map[types.UID]*resident{},
 		labelled: map[[2]string]map[types.UID]*resident{}, repelling: map[types.UID]*resident{},
 	}
-	var report Report
+	report := Report{Late: map[string]types.UID{}}
 	for _, ch := range changes {
 		switch {
 		case ch.node != nil && ch.gone:
@@ -99,7 +101,10 @@ func replay(changes []change) Report {
 			pod := newResident(ch.pod)
 			report.Binds++
 			if rule := c.broken(pod); rule != "" {
-				report.Broken = append(report.Broken, fmt.Sprintf("%s on %s at version %d: %s", pod.Name, pod.Spec.NodeName, ch.version, rule))
+				bind := fmt.Sprintf("%s on %s at version %d: %s", pod.Name, pod.Spec.NodeName, ch.version, rule)
+				if report.Broken = append(report.Broken, bind); rule == noNode || rule == "taint karpenter.sh/disrupted" {
+					report.Late[bind] = pod.UID
+				}
 				if held(c.nodes[pod.Spec.NodeName]) {
 					report.BrokenHeld++
 				}
@@ -146,11 +151,13 @@ func (c *cluster) charge(pod *resident, apply func(*resource.Quantity, resource.
 	}
 }
 
+const noNode = "no such node"
+
 // broken returns a rule that a bind breaks, or "".
 func (c *cluster) broken(pod *resident) string {
 	node := c.nodes[pod.Spec.NodeName]
 	if node == nil {
-		return "no such node"
+		return noNode
 	}
 	for name, amount := range pod.need {
 		sum := c.used[node.Name][name].DeepCopy()

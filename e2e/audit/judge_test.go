@@ -25,10 +25,15 @@ func TestReplay(t *testing.T) {
 		terms  = `{requiredDuringSchedulingIgnoredDuringExecution: [{` + term + `}]}`
 	)
 	// In a story, a capital is a node that registers in a zone of that name, and a small letter a bind to it.
-	for _, c := range []struct{ name, nodeSpec, podSpec, story, want string }{
+	for _, c := range []struct {
+		name, nodeSpec, podSpec, story, want string
+		late                                 int
+	}{
 		{name: "a full node", story: "Aaa"},
 		{name: "one pod too many", story: "Aaaa", want: "no room for its cpu"},
 		{name: "a taint", nodeSpec: "taints: [{key: gpu, effect: NoSchedule}]", story: "Aa", want: "taint gpu"},
+		{name: "a drain", nodeSpec: "taints: [{key: karpenter.sh/disrupted, effect: NoSchedule}]", story: "Aa", want: "disrupted", late: 1},
+		{name: "no node", story: "a", want: "no such node", late: 1},
 		{name: "a user's cordon", nodeSpec: "unschedulable: true", story: "Aa", want: "taint node.kubernetes.io/unschedulable"},
 		{name: "a selector", podSpec: "nodeSelector: {zone: a}", story: "ABab", want: "node selector"},
 		{name: "a zone that comes after the binds", podSpec: spread, story: "AaaBb"},
@@ -47,7 +52,11 @@ func TestReplay(t *testing.T) {
 				changes = append(changes, change{pod: parse[corev1.Pod](t, fmt.Sprintf(
 					"metadata: {uid: p%d, labels: {app: web}}\nspec: {nodeName: %s, containers: [{resources: {requests: {cpu: 1}}}], %s}", i, step, c.podSpec))})
 			}
-			broken := replay(changes).Broken
+			report := replay(changes)
+			if len(report.Late) != c.late {
+				t.Errorf("the late binds are %q, want %d", report.Late, c.late)
+			}
+			broken := report.Broken
 			if len(broken) != min(len(c.want), 1) || !strings.Contains(strings.Join(broken, ""), c.want) {
 				t.Errorf("the audit found %q, want %q", broken, c.want)
 			}

@@ -46,6 +46,11 @@ type Recorder struct {
 
 // Record starts watching a cluster that has no nodes yet, until Stop. The observers see each write too.
 func Record(ctx context.Context, client kubernetes.Interface, observers ...func(watch.Event)) (*Recorder, error) {
+	return RecordWith(ctx, client, nil, observers...)
+}
+
+// RecordWith is Record with more watches, whose writes only the observers see.
+func RecordWith(ctx context.Context, client kubernetes.Interface, more []cache.WatchFuncWithContext, observers ...func(watch.Event)) (*Recorder, error) {
 	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -56,7 +61,7 @@ func Record(ctx context.Context, client kubernetes.Interface, observers ...func(
 	r := &Recorder{bound: map[types.UID]bool{}, pods: map[types.UID]Progress{}}
 	ctx, r.stop = context.WithCancel(ctx)
 	// An informer could skip versions. This resumes where it was, or fails.
-	for _, open := range []cache.WatchFuncWithContext{client.CoreV1().Nodes().Watch, client.CoreV1().Pods(metav1.NamespaceAll).Watch} {
+	for _, open := range slices.Concat(more, []cache.WatchFuncWithContext{client.CoreV1().Nodes().Watch, client.CoreV1().Pods(metav1.NamespaceAll).Watch}) {
 		watcher, err := watchtools.NewRetryWatcherWithContext(ctx, nodes.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: open})
 		if err != nil {
 			r.Stop()
@@ -98,6 +103,7 @@ func (r *Recorder) observe(event watch.Event) {
 		} else {
 			r.pods[object.UID] = progressOf(object)
 		}
+	case metav1.Object: // of a watch for the observers
 	default:
 		r.err = fmt.Errorf("the audit lost its watch: %w", apierrors.FromObject(object))
 	}

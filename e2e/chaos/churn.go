@@ -93,7 +93,7 @@ func (c *churn) review() (done, wanted []string) {
 }
 
 // create makes a pod that stays until it is released. It shares the node of the pod named by ticket, or else needs a new one.
-func (c *churn) create(ctx context.Context, pool, ticket string) (string, error) {
+func (c *churn) create(ctx context.Context, pool, ticket string, edits ...func(*corev1.Pod)) (string, error) {
 	c.mu.Lock()
 	c.created++
 	name := pool + "-" + strconv.Itoa(c.created)
@@ -101,7 +101,7 @@ func (c *churn) create(ctx context.Context, pool, ticket string) (string, error)
 	if ticket == "" {
 		ticket = name
 	}
-	_, err := c.kube.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, &corev1.Pod{
+	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.PodSpec{
 			NodeSelector: map[string]string{model.LabelPool: pool, ticketLabel: ticket},
@@ -110,7 +110,11 @@ func (c *churn) create(ctx context.Context, pool, ticket string) (string, error)
 				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},
 			}},
 		},
-	}, metav1.CreateOptions{})
+	}
+	for _, edit := range edits {
+		edit(pod)
+	}
+	_, err := c.kube.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{})
 	return name, err
 }
 
@@ -170,12 +174,14 @@ func (c *churn) pods(pool string) (names []string) {
 }
 
 func (c *churn) awaitRun(ctx context.Context, names ...string) error {
-	return scenario.Await(ctx, "pods to run", func(context.Context) error {
-		for _, name := range names {
-			if !c.witness.ran(name) {
-				return fmt.Errorf("%s has not", name)
-			}
+	return scenario.Await(ctx, "pods to run", func(context.Context) error { return c.haveRun(names...) })
+}
+
+func (c *churn) haveRun(names ...string) error {
+	for _, name := range names {
+		if !c.witness.ran(name) {
+			return fmt.Errorf("%s has not", name)
 		}
-		return nil
-	})
+	}
+	return nil
 }

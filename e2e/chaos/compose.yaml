@@ -19,6 +19,12 @@ x-service: &service
     JOINER_STREAM_REPLICAS: "3"
     # Nothing empty is retired for this long after NATS has lost its data. The default would outlast the run.
     JOINER_REGISTRATION_TIMEOUT: 1m
+    # So would these. harm.go repeats them.
+    JOINER_INITIALIZATION_TIMEOUT: 1m
+    JOINER_STARTUP_TIMEOUT: 1m
+    JOINER_PAUSE_POOL_AFTER: "2"
+    JOINER_PAUSE_POOL_FOR: 1m
+    JOINER_LOAD_BALANCER_DRAIN_TIME: 3s
 
 # A server has a volume without a name, which like the chart's emptyDir outlives a restart and not a replacement.
 x-nats: &nats

@@ -31,13 +31,21 @@ type fault struct {
 	apply func(*trial, context.Context) (timing, error)
 	// recoverWithin is zero if no time is promised.
 	recoverWithin time.Duration
+	// ordinary says that the fault is in a pod or a node, and so excuses no delay to the others.
+	ordinary bool
+	// brings is what the checks must have met by the end of a run with this fault.
+	brings []trialCase
 }
 
 // A timing is zero where there was nothing to time.
 type timing struct{ takeover, recovery time.Duration }
 
 func faults() []fault {
-	var all []fault
+	all := []fault{
+		{name: "sick-devices", apply: (*trial).awaitPause, ordinary: true, brings: []trialCase{boughtInVain, givenUp, ebsEvicted}},
+		{name: "hostile-pods", apply: (*trial).hostilePods, ordinary: true, brings: []trialCase{ordinaryPod, interruptedNode}},
+		{name: "dark-zone", apply: (*trial).darken, ordinary: true, brings: []trialCase{darkLaunch, lostRequest}},
+	}
 	add := func(name string, apply func(*trial, context.Context) (timing, error)) {
 		all = append(all, fault{name: name, apply: apply})
 	}
@@ -63,7 +71,7 @@ func faults() []fault {
 	add("nats-node-killed", func(t *trial, ctx context.Context) (timing, error) { return t.loseServer(ctx, "kill") })
 	add("nats-node-frozen", func(t *trial, ctx context.Context) (timing, error) { return t.loseServer(ctx, "pause") })
 	add("nats-quorum", (*trial).loseQuorum)
-	all = append(all, fault{"nats-data", (*trial).loseData, resumeWithin})
+	all = append(all, fault{name: "nats-data", apply: (*trial).loseData, recoverWithin: resumeWithin})
 	add("full-stream", (*trial).fillLog)
 	add("behind-retention", (*trial).fallBehind)
 	add("garbage", (*trial).garbage)

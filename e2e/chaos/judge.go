@@ -8,7 +8,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"joiner.sh/joiner/e2e/audit"
 	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/internal/model"
 )
@@ -20,14 +22,28 @@ const (
 	patientPool = "patient"
 	webPool     = "web"
 
+	tolerantPool = "tolerant"
+	statefulPool = "stateful"
+	localPool    = "local"
+	roamingPool  = "roaming"
+
+	gpuType  = "g5.xlarge"
+	darkZone = "us-west-2c"
+
 	cappedInstances = 2
 	webPods         = 3
 	leastWebPods    = 2
 )
 
-var budgets = map[string]int{openPool: 4, cappedPool: 1, patientPool: 1, webPool: 2}
+var (
+	budgets = map[string]int{
+		openPool: 4, cappedPool: 1, patientPool: 1, webPool: 2, tolerantPool: 10, statefulPool: 10, localPool: 10, roamingPool: 10,
+	}
+	expiringPools = []string{webPool, statefulPool, localPool}
+	movingPools   = append([]string{tolerantPool}, expiringPools...)
+)
 
-// An invariant is one of the four in docs/reliability.md, by its number.
+// An invariant is one of the promises in docs/reliability.md, by its number.
 type invariant int
 
 const (
@@ -58,16 +74,23 @@ func covers(spans []span, node string, at time.Time) bool {
 // Evidence is what Kubernetes and ec2sim saw, and what the run did. None of it is Joiner's own account.
 type evidence struct {
 	writes     []write
-	badBinds   []string
+	binds      audit.Report
 	instances  []control.Instance
 	calls      []control.Call
 	rejections control.Rejections
+	traffic    control.Traffic
+	takenAt    time.Time
+	// quiet says that the run is over, and every watch has caught up.
+	quiet bool
 
 	// strangers are the instances that are not Joiner's, as they were launched.
 	strangers []control.Instance
 	released  map[string]bool // by pod name
 	// Instances launched during amnesia may be surplus. Nothing may be retired while the view is stale.
 	amnesia, stale []span
+	// Joiner or what it needs was harmed during the outages. The dark zone was cut off during darkness.
+	outages, darkness []span
+	interrupted       map[string]time.Time // by instance ID
 }
 
 type judge struct {
@@ -75,11 +98,13 @@ type judge struct {
 	byID, byNode map[string]control.Instance
 	terminatedAt map[string]time.Time // by node name
 	breaches     []breach
+	met          map[trialCase]bool
 }
 
-// breaches checks the first three invariants.
-func (e evidence) breaches() []breach {
+// verdict checks every invariant but the fourth. It also returns the cases that the checks have met.
+func (e evidence) verdict() ([]breach, map[trialCase]bool) {
 	j := &judge{evidence: e, byID: map[string]control.Instance{}, byNode: map[string]control.Instance{}, terminatedAt: map[string]time.Time{}}
+	j.met = map[trialCase]bool{}
 	for _, instance := range e.instances {
 		j.byID[instance.ID], j.byNode[instance.NodeName] = instance, instance
 	}
@@ -88,13 +113,13 @@ func (e evidence) breaches() []breach {
 	j.checkNodes()
 	j.checkPods()
 	j.checkStrangers()
-	for _, bind := range e.badBinds {
-		j.report(rulesKept, "%s", bind)
-	}
+	j.checkHarm()
+	j.checkTraffic()
+	j.checkBinds()
 	for _, rejection := range e.rejections.Latest {
 		j.report(rulesKept, "the kubelet of %s rejected %s: %s", rejection.Node, rejection.Pod, rejection.Reason)
 	}
-	return j.breaches
+	return j.breaches, j.met
 }
 
 func (j *judge) report(broken invariant, format string, args ...any) {
@@ -105,6 +130,21 @@ func (j *judge) report(broken invariant, format string, args ...any) {
 
 func (j *judge) stranger(id string) bool {
 	return slices.ContainsFunc(j.strangers, func(i control.Instance) bool { return i.ID == id })
+}
+
+// checkBinds passes over the late binds that were kube-scheduler's own. Its Events tell which those are, in the end.
+func (j *judge) checkBinds() {
+	theirs := map[types.UID]bool{}
+	for _, w := range j.writes {
+		if event, ok := w.object.(*corev1.Event); ok && event.Reason == scheduled && event.ReportingController == corev1.DefaultSchedulerName {
+			theirs[event.InvolvedObject.UID] = true
+		}
+	}
+	for _, bind := range j.binds.Broken {
+		if pod, late := j.binds.Late[bind]; !late || j.quiet && !theirs[pod] {
+			j.report(rulesKept, "%s", bind)
+		}
+	}
 }
 
 // checkCalls goes through what EC2 launched and terminated, in its order.
@@ -139,12 +179,15 @@ func (j *judge) checkCalls() {
 	}
 }
 
-// checkSurplus looks for nodes that came and went unused. A move that is called off may leave one, so the web pool is left out.
+// checkSurplus looks for nodes that came and went unused. A move that is called off may leave one, so the pools that
+// expire or drift are left out. So are the nodes that could not work, which promise 8 bounds.
 func (j *judge) checkSurplus() {
 	used := usedNodes(j.writes)
 	for _, instance := range j.instances {
-		if !instance.Live() && !used[instance.NodeName] && instance.Tags[model.TagPool] != webPool && !j.stranger(instance.ID) &&
-			!covers(j.amnesia, instance.NodeName, instance.LaunchTime) {
+		excused := slices.Contains(movingPools, instance.Tags[model.TagPool]) || instance.InstanceType == gpuType ||
+			instance.Zone == darkZone && covers(j.darkness, instance.NodeName, instance.LaunchTime) ||
+			covers(j.amnesia, instance.NodeName, instance.LaunchTime)
+		if !instance.Live() && !used[instance.NodeName] && !j.stranger(instance.ID) && !excused {
 			j.report(launchedOnce, "%s, launched at %s, was surplus", instance.ID, instance.LaunchTime.Format(time.TimeOnly))
 		}
 	}
@@ -153,8 +196,8 @@ func (j *judge) checkSurplus() {
 func usedNodes(writes []write) map[string]bool {
 	used := map[string]bool{}
 	for _, w := range writes {
-		if w.pod != nil {
-			used[w.pod.Spec.NodeName] = true
+		if w.pod() != nil {
+			used[w.pod().Spec.NodeName] = true
 		}
 	}
 	return used
@@ -168,11 +211,11 @@ func retiring(node *corev1.Node) bool {
 func (j *judge) checkNodes() {
 	leaving := map[string]string{} // the pool, by node name
 	for _, w := range j.writes {
-		if w.node == nil {
+		if w.node() == nil {
 			continue
 		}
-		name := w.node.Name
-		if w.gone || !retiring(w.node) {
+		name := w.node().Name
+		if w.gone || !retiring(w.node()) {
 			delete(leaving, name)
 			continue
 		}
@@ -198,17 +241,20 @@ func (j *judge) checkNodes() {
 func (j *judge) checkPods() {
 	live, web := map[string]*corev1.Pod{}, map[string]bool{}
 	for _, w := range j.writes {
-		if w.node != nil {
+		if w.node() != nil {
 			for _, name := range slices.Sorted(maps.Keys(live)) {
-				if w.gone && live[name].Spec.NodeName == w.node.Name {
-					j.report(retiredSafely, "%s was removed under pod %s", w.node.Name, name)
+				// A pod that tolerates the drain's taint can land on the node until the end. Promise 6 judges its loss.
+				if pod := live[name]; w.gone && pod.Spec.NodeName == w.node().Name && pod.Labels["app"] != tolerantApp {
+					j.report(retiredSafely, "%s was removed under pod %s", w.node().Name, name)
 				}
 			}
+		}
+		if w.pod() == nil {
 			continue
 		}
-		name := w.pod.Name
-		if !w.gone && w.pod.DeletionTimestamp == nil && w.pod.Status.Phase != corev1.PodFailed {
-			if live[name] = w.pod; running(w.pod) && w.pod.Labels["app"] == webPool {
+		name, phase := w.pod().Name, w.pod().Status.Phase
+		if !w.gone && w.pod().DeletionTimestamp == nil && phase != corev1.PodFailed && phase != corev1.PodSucceeded {
+			if live[name] = w.pod(); running(w.pod()) && w.pod().Labels["app"] == webPool {
 				web[name] = true
 			}
 			continue
@@ -218,7 +264,7 @@ func (j *judge) checkPods() {
 		delete(web, name)
 		switch {
 		case j.released[name]:
-		case len(w.pod.OwnerReferences) == 0:
+		case len(w.pod().OwnerReferences) == 0:
 			j.report(retiredSafely, "pod %s was ended, though no controller would replace it", name)
 		case wasServing && len(web) < leastWebPods:
 			j.report(rulesKept, "the end of pod %s left %d running, against its PodDisruptionBudget", name, len(web))
@@ -232,7 +278,7 @@ func (j *judge) checkStrangers() {
 			j.report(retiredSafely, "%s is not Joiner's, and is %s with the tags %v", before.ID, now.State, now.Tags)
 		}
 		for _, w := range j.writes {
-			if w.node != nil && w.node.Name == before.NodeName && (w.gone || len(w.node.Finalizers) > 0 || len(holds(w.node)) > 0) {
+			if w.node() != nil && w.node().Name == before.NodeName && (w.gone || len(w.node().Finalizers) > 0 || len(holds(w.node())) > 0) {
 				j.report(retiredSafely, "node %s is not Joiner's, and was deleted, held or given a finalizer", before.NodeName)
 			}
 		}
@@ -248,6 +294,9 @@ func holds(node *corev1.Node) (found []string) {
 		if strings.HasPrefix(taint.Key, "karpenter.sh/") {
 			found = append(found, "the taint "+taint.Key)
 		}
+	}
+	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; excluded {
+		found = append(found, "the label "+corev1.LabelNodeExcludeBalancers)
 	}
 	if node.Annotations[model.AnnotationHoldOwner] != "" {
 		found = append(found, "the annotation "+model.AnnotationHoldOwner)

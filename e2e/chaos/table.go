@@ -14,6 +14,7 @@ type row struct {
 	timing
 	recoverWithin time.Duration
 	breaches      []breach
+	unmet         []trialCase
 	instances     int // launched since the run began
 }
 
@@ -21,6 +22,9 @@ type row struct {
 func (r row) problems(times bool) (found []string) {
 	for _, b := range r.breaches {
 		found = append(found, fmt.Sprintf("invariant %d: %s", b.invariant, b.text))
+	}
+	for _, c := range r.unmet {
+		found = append(found, fmt.Sprintf("a check had nothing to judge: the run never saw %s", c))
 	}
 	if times && r.takeover > takeoverWithin {
 		found = append(found, fmt.Sprintf("the takeover took %s, and must take at most %s", seconds(r.takeover), seconds(takeoverWithin)))
@@ -33,15 +37,16 @@ func (r row) problems(times bool) (found []string) {
 
 func (r row) verdict() string {
 	var broken []string
-	for i := launchedOnce; i <= settles; i++ {
-		if slices.ContainsFunc(r.breaches, func(b breach) bool { return b.invariant == i }) {
-			broken = append(broken, fmt.Sprint(i))
-		}
+	for _, b := range r.breaches {
+		broken = append(broken, fmt.Sprint(b.invariant))
 	}
-	if len(broken) == 0 {
-		return "held"
+	switch slices.Sort(broken); {
+	case len(broken) > 0:
+		return "**broke " + strings.Join(slices.Compact(broken), ", ") + "**"
+	case len(r.unmet) > 0:
+		return "**unproven**"
 	}
-	return "**broke " + strings.Join(broken, ", ") + "**"
+	return "held"
 }
 
 func seconds(d time.Duration) string {
@@ -51,7 +56,6 @@ func seconds(d time.Duration) string {
 	return fmt.Sprintf("%.1f s", d.Seconds())
 }
 
-// The table is Markdown, to be pasted into docs/reliability.md.
 const tableHead = `| Fault                         | Takeover | Recovery | Invariants |
 |-------------------------------|---------:|---------:|------------|`
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -32,16 +31,18 @@ type trial struct {
 	witness *witness
 	churn   *churn
 
-	strangers      []control.Instance
-	amnesia, stale []span
-	reported       []breach
+	strangers         []control.Instance
+	amnesia, stale    []span
+	outages, darkness []span
+	interrupted       map[string]time.Time
+	reported          []breach
 }
 
 // try applies faults in turn, and hands over a row for each and one for the end. It stops at one that is not recovered from.
 func try(ctx context.Context, r *rig, chosen []fault, done func(row)) (err error) {
-	t := &trial{rig: r, witness: newWitness()}
+	t := &trial{rig: r, witness: newWitness(), interrupted: map[string]time.Time{}}
 	t.churn = newChurn(r.Kube, t.witness)
-	if t.audit, err = audit.Record(ctx, r.Kube, t.witness.observe); err != nil {
+	if t.audit, err = audit.RecordWith(ctx, r.Kube, watches(r.Kube), t.witness.observe); err != nil {
 		return err
 	}
 	defer t.audit.Stop()
@@ -52,15 +53,27 @@ func try(ctx context.Context, r *rig, chosen []fault, done func(row)) (err error
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	go func() { fail(fmt.Errorf("the churn: %w", t.churn.run(ctx))) }()
+	rolling, stopRolling := context.WithCancel(ctx)
+	defer stopRolling()
+	go func() {
+		if err := t.roll(rolling); rolling.Err() == nil {
+			fail(fmt.Errorf("the rollouts: %w", err))
+		}
+	}()
 	if err := t.churn.provision(ctx); err != nil {
 		return err
 	}
 
+	wanted := slices.Clone(everyRun)
 	for _, f := range chosen {
+		wanted = append(wanted, f.brings...)
 		result := row{name: f.name, recoverWithin: f.recoverWithin, began: time.Now()}
 		var stuck error
 		if result.timing, stuck = t.apply(ctx, f); stuck != nil {
 			result.breaches = []breach{{settles, stuck.Error()}}
+		}
+		if !f.ordinary {
+			t.outages = append(t.outages, span{from: result.began, to: time.Now()})
 		}
 		if err := t.judge(ctx, &result, false); err != nil {
 			return err
@@ -70,6 +83,10 @@ func try(ctx context.Context, r *rig, chosen []fault, done func(row)) (err error
 		}
 	}
 	end := row{name: "afterwards", began: time.Now()}
+	if end.unmet, err = t.awaitCases(ctx, wanted); err != nil {
+		return err
+	}
+	stopRolling()
 	end.breaches = t.settle(ctx, anchor)
 	if err := t.judge(ctx, &end, true); err != nil {
 		return err
@@ -83,20 +100,24 @@ func (t *trial) prepare(ctx context.Context) (anchor string, err error) {
 	if t.strangers, err = launchStrangers(ctx, t.Client); err != nil {
 		return "", fmt.Errorf("launching instances that are not Joiner's: %w", err)
 	}
-	if err := t.Apply(ctx, workload); err != nil {
+	err = errors.Join(
+		t.EC2.SetQuirks(ctx, control.Quirks{InstanceType: gpuType, NoDevices: true}),
+		t.EC2.StartLoadBalancer(ctx, control.LoadBalancer{DeregistrationDelay: control.Duration(deregistrationDelay)}),
+		t.Apply(ctx, workload, awkward),
+	)
+	if err != nil {
 		return "", err
 	}
-	if _, err := t.awaitWeb(ctx, webPods); err != nil {
+	if _, err := t.churn.create(ctx, openPool, sickPod, wantsGPU); err != nil {
+		return "", err
+	}
+	if err := t.awaitReplicas(ctx); err != nil {
 		return "", err
 	}
 	if anchor, err = t.churn.create(ctx, openPool, ""); err != nil {
 		return "", err
 	}
 	return anchor, t.awaitWhole(ctx)
-}
-
-func (t *trial) awaitWeb(ctx context.Context, pods int) ([]corev1.Pod, error) {
-	return scenario.Scene{Client: t.Client}.AwaitPods(ctx, pods, corev1.PodRunning, webPool)
 }
 
 func (t *trial) apply(ctx context.Context, f fault) (timing, error) {
@@ -126,27 +147,12 @@ func (t *trial) judge(ctx context.Context, result *row, quiet bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	// Each is read after what it must explain.
-	e := evidence{writes: t.witness.history(quiet), strangers: t.strangers, amnesia: t.amnesia, stale: t.stale}
-	e.released = t.churn.releasedPods()
-	binds, err := t.audit.Judge()
+	e, err := t.gather(ctx, quiet)
 	if err != nil {
 		return err
 	}
-	e.badBinds = binds.Broken
-	if e.calls, err = t.EC2.Calls(ctx, ""); err != nil {
-		return err
-	}
-	if len(e.calls) == 0 || e.calls[0].Seq != 1 {
-		return errors.New("ec2sim no longer lists its first calls: run fewer faults")
-	}
-	if e.instances, err = t.EC2.Instances(ctx); err != nil {
-		return err
-	}
-	if e.rejections, err = t.EC2.Rejections(ctx); err != nil {
-		return err
-	}
-	for _, b := range e.breaches() {
+	breaches, _ := e.verdict()
+	for _, b := range breaches {
 		if !slices.Contains(t.reported, b) {
 			t.reported, result.breaches = append(t.reported, b), append(result.breaches, b)
 		}
@@ -155,10 +161,61 @@ func (t *trial) judge(ctx context.Context, result *row, quiet bool) error {
 	return nil
 }
 
+// gather reads each piece of evidence after what it must explain.
+func (t *trial) gather(ctx context.Context, quiet bool) (evidence, error) {
+	e := evidence{
+		takenAt: time.Now(), quiet: quiet, writes: t.witness.history(quiet), strangers: t.strangers,
+		amnesia: t.amnesia, stale: t.stale, outages: t.outages, darkness: t.darkness, interrupted: t.interrupted,
+	}
+	if !quiet && len(e.writes) > 0 {
+		e.takenAt = e.writes[len(e.writes)-1].seenAt
+	}
+	e.released = t.churn.releasedPods()
+	var err error
+	if e.binds, err = t.audit.Judge(); err != nil {
+		return e, err
+	}
+	if e.traffic, err = t.EC2.Traffic(ctx); err != nil {
+		return e, err
+	}
+	if e.calls, err = t.EC2.Calls(ctx, ""); err != nil {
+		return e, err
+	}
+	if len(e.calls) == 0 || e.calls[0].Seq != 1 {
+		return e, errors.New("ec2sim no longer lists its first calls: run fewer faults")
+	}
+	if e.instances, err = t.EC2.Instances(ctx); err != nil {
+		return e, err
+	}
+	e.rejections, err = t.EC2.Rejections(ctx)
+	return e, err
+}
+
+// awaitCases lets a short run go on until the checks have met all the wanted cases. It returns those that never came.
+func (t *trial) awaitCases(ctx context.Context, wanted []trialCase) ([]trialCase, error) {
+	for deadline := time.Now().Add(faultTimeout); ; {
+		e, err := t.gather(ctx, false)
+		if err != nil {
+			return nil, err
+		}
+		_, met := e.verdict()
+		if wanted = slices.DeleteFunc(wanted, func(c trialCase) bool { return met[c] }); len(wanted) == 0 || time.Now().After(deadline) {
+			return wanted, nil
+		}
+		if err := stack.Endure(ctx, arrivalEvery); err != nil {
+			return nil, err
+		}
+	}
+}
+
 // settle stops the churn and expiry, and wants every pod running with nothing held. It then ends the pods, and wants nothing left.
 func (t *trial) settle(ctx context.Context, anchor string) []breach {
-	_, err := t.Dynamic.Resource(stack.NodePools).Patch(ctx, webPool, types.MergePatchType,
-		[]byte(`{"spec":{"template":{"spec":{"expireAfter":"Never"}}}}`), metav1.PatchOptions{})
+	err := t.churn.release(ctx, sickPod)
+	for _, pool := range expiringPools {
+		_, patchErr := t.Dynamic.Resource(stack.NodePools).Patch(ctx, pool, types.MergePatchType,
+			[]byte(`{"spec":{"template":{"spec":{"expireAfter":"Never"}}}}`), metav1.PatchOptions{})
+		err = errors.Join(err, patchErr)
+	}
 	if err == nil {
 		err = errors.Join(t.churn.drain(ctx), t.churn.awaitRun(ctx, anchor))
 	}
@@ -195,17 +252,17 @@ func (t *trial) unheld(ctx context.Context) error {
 }
 
 func (t *trial) endPods(ctx context.Context, anchor string) error {
-	pods, err := t.awaitWeb(ctx, webPods)
+	if err := t.awaitReplicas(ctx); err != nil {
+		return err
+	}
+	pods, err := scenario.Scene{Client: t.Client}.Pods(ctx, webPool)
 	if err != nil {
 		return err
 	}
 	for _, pod := range pods {
 		t.churn.excuse(pod.Name)
 	}
-	if err := t.Kube.AppsV1().Deployments(metav1.NamespaceDefault).Delete(ctx, webPool, metav1.DeleteOptions{}); err != nil {
-		return err
-	}
-	return t.churn.release(ctx, anchor)
+	return errors.Join(t.endWorkloads(ctx), t.churn.release(ctx, anchor))
 }
 
 func (t *trial) noInstances(ctx context.Context) error {

@@ -1,4 +1,5 @@
 # The pools and the standing workload. judge.go repeats their limit and budgets.
+# Only two pools reach us-west-2c, which the fault dark-zone cuts off.
 
 # Each pod of the churn asks for a ticket of its own, so it needs exactly one node.
 apiVersion: karpenter.sh/v1
@@ -10,7 +11,8 @@ spec:
       nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
-        - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}
+        - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large, g5.xlarge]}
+        - {key: topology.kubernetes.io/zone, operator: NotIn, values: [us-west-2c]}
         - {key: example.com/ticket, operator: Exists}
   disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 1s, budgets: [{nodes: "4"}]}
 ---
@@ -25,6 +27,7 @@ spec:
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
         - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}
+        - {key: topology.kubernetes.io/zone, operator: NotIn, values: [us-west-2c]}
         - {key: example.com/ticket, operator: Exists}
   limits: {cpu: "4"}
   disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 1s, budgets: [{nodes: "1"}]}
@@ -40,6 +43,7 @@ spec:
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
         - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}
+        - {key: topology.kubernetes.io/zone, operator: NotIn, values: [us-west-2c]}
         - {key: example.com/ticket, operator: Exists}
   disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 34s}
 ---
@@ -55,7 +59,75 @@ spec:
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
         - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}
+        - {key: topology.kubernetes.io/zone, operator: NotIn, values: [us-west-2c]}
   disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 1s, budgets: [{nodes: "2"}]}
+---
+# This pool and the next three are for awkward.yaml.
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: tolerant}
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
+      requirements:
+        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
+        - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}
+        - {key: topology.kubernetes.io/zone, operator: NotIn, values: [us-west-2c]}
+  disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 1s, budgets: [{nodes: "10"}]}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: stateful}
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
+      expireAfter: 30s
+      requirements:
+        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
+        - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}
+        - {key: topology.kubernetes.io/zone, operator: NotIn, values: [us-west-2c]}
+  disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 1s, budgets: [{nodes: "10"}]}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: local}
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
+      expireAfter: 30s
+      requirements:
+        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
+        - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}
+        - {key: topology.kubernetes.io/zone, operator: In, values: [us-west-2c]}
+  disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 1s, budgets: [{nodes: "10"}]}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: roaming}
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
+      requirements:
+        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
+        - {key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}
+        - {key: example.com/ticket, operator: Exists}
+  disruption: {consolidationPolicy: WhenEmpty, consolidateAfter: 1s, budgets: [{nodes: "10"}]}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: local}
+provisioner: ec2sim.joiner.sh/local
+volumeBindingMode: WaitForFirstConsumer
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: ebs}
+provisioner: ebs.csi.aws.com
+volumeBindingMode: WaitForFirstConsumer
 ---
 apiVersion: apps/v1
 kind: Deployment
