@@ -46,6 +46,14 @@ groups:
           summary: Joiner's {{ $labels.component }} shortened or dropped an event that was too large for NATS.
           runbook: docs/runbooks.md#joinereventtoolarge
 
+      - alert: JoinerObjectTooLarge
+        expr: max by (cluster) (joiner_watcher_stand_ins) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A Kubernetes object is too large for Joiner to read whole.
+          runbook: docs/runbooks.md#joinerobjecttoolarge
+
       - alert: JoinerSchedulerPanicked
         expr: |
           max by (cluster, round) (

@@ -190,6 +190,22 @@ tests:
       - {alertname: JoinerSchedulerPanicked, eval_time: 140m}
       - {alertname: JoinerEventTooLarge, eval_time: 140m}
 
+  - name: an object is too large for ten minutes, which only the active watcher sees
+    interval: 1m
+    input_series:
+      - {series: 'joiner_watcher_stand_ins{instance="active"}', values: 0x4 1x10 0x10}
+      - {series: 'joiner_watcher_stand_ins{instance="standby"}', values: 0x26}
+    alert_rule_test:
+      - {alertname: JoinerObjectTooLarge, eval_time: 8m}
+      - alertname: JoinerObjectTooLarge
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A Kubernetes object is too large for Joiner to read whole.
+              runbook: docs/runbooks.md#joinerobjecttoolarge
+      - {alertname: JoinerObjectTooLarge, eval_time: 20m}
+
   - name: a class is paused, tries a node for half an hour, is paused again and is mended
     interval: 1m
     input_series:
