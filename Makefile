@@ -12,12 +12,14 @@ export GOFLAGS
 SERVICES := watcher scheduler launcher steward metrics console
 LDFLAGS  := -X joiner.sh/joiner/internal/model.Version=$(BUILD_VERSION)
 # Modules that hold code, and those that only pin a tool.
-MODULES  := . e2e/controlplane e2e/cmd/release .tools/caroots
+MODULES  := . e2e/stack/controlplane .tools/release .tools/caroots
 TOOLS    := buf controller-gen golangci-lint helm protoc-gen-go
 # The tags of the tests that need more than Go.
 TAGS     := browser,compose,packages,prometheus
+# The go command leaves out folders whose names start with a dot, so the main module's one there is named.
+PACKAGES := ./... ./.tools/configdoc
 # All packages but those whose tests start a stack.
-UNIT      = $(shell go list ./... | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e2e/chart$$' -e '/e2e/release$$')
+UNIT      = $(shell go list $(PACKAGES) | grep -v -e '/e2e$$' -e '/e2e/stack$$' -e '/e2e/chart$$' -e '/e2e/release$$')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
@@ -76,8 +78,8 @@ test: test-unit test-e2e ## Run the unit and end-to-end tests
 # go test would vet all of Kubernetes first, which `make vet` does already.
 test-unit: ## Run the unit tests
 	go test $(UNIT)
-	cd e2e/controlplane && go test -vet=off -ldflags '-s -w' ./...
-	cd e2e/cmd/release && go test ./...
+	cd e2e/stack/controlplane && go test -vet=off -ldflags '-s -w' ./...
+	cd .tools/release && go test ./...
 
 test-e2e: bin/e2e/stack bin/tools/helm ## Run the end-to-end tests (RUN=regexp picks some)
 	@bin/e2e/stack build
@@ -89,13 +91,13 @@ test-release: bin/e2e/stack ## Run the released services beside today's, and upg
 
 # These four measure memory or run single-threaded code at length, which the race detector only slows down.
 test-race: ## Run the unit tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race $(filter-out %/e2e/churn %/e2e/soak %/e2e/differential %/e2e/sim,$(UNIT))
+	CGO_ENABLED=1 go test -race $(filter-out %/e2e/perf/churn %/e2e/perf/soak %/e2e/faults/differential %/e2e/faults/sim,$(UNIT))
 
 test-browser: ## Test the console in Chromium, leaving screenshots in bin/screenshots
 	go test -count=1 -timeout 20m -v -tags browser ./e2e/browser
 
 test-packages: ## Use the host's archive, an image, a push and go install as a user would
-	cd e2e/cmd/release && go test -count=1 -timeout 30m -v -tags packages .
+	cd .tools/release && go test -count=1 -timeout 30m -v -tags packages .
 
 test-compose: ## Run fallback, replace each service under churn, and restart, in a throwaway Docker stack
 	go test -count=1 -timeout 30m -v -tags compose ./e2e/compose
@@ -113,7 +115,7 @@ fuzz: ## Fuzz each parser of outside input for FUZZTIME (RUN=regexp picks some)
 SEEDS ?= 200
 FROM  ?= 1
 sim: ## Simulate the services under faults for SEEDS seeds starting at FROM (SEED=n traces one)
-	go test -count=1 -timeout 0 -v -run '^TestSeeds$$' ./e2e/sim -seeds='$(SEEDS)' -from='$(FROM)' -seed='$(or $(SEED),0)'
+	go test -count=1 -timeout 0 -v -run '^TestSeeds$$' ./e2e/faults/sim -seeds='$(SEEDS)' -from='$(FROM)' -seed='$(or $(SEED),0)'
 
 chaos: bin/e2e/chaos bin/tools/helm ## Apply real faults to a throwaway Docker stack under churn (FAULTS=names or globs picks some)
 	@exec bin/e2e/chaos --faults='$(FAULTS)'
@@ -135,25 +137,26 @@ bench-retire: bin/e2e/bench ## Halve a running workload, and fail unless its cos
 bench-scale: bin/e2e/scale ## Measure the scheduler and the log at 5,000 nodes and at 500 (PARTS=decide,restart,...)
 	@exec bin/e2e/scale --parts='$(PARTS)'
 
+PACKAGES_OF_MODULE = $$([ $$module = . ] && echo $(PACKAGES) || echo ./...)
 lint: bin/tools/golangci-lint bin/tools/buf ## Run golangci-lint and buf lint
 	@for module in $(MODULES); do \
 		echo "golangci-lint $$module"; \
-		(cd $$module && "$(CURDIR)/bin/tools/golangci-lint" run --build-tags $(TAGS) ./...) || exit 1; \
+		(cd $$module && "$(CURDIR)/bin/tools/golangci-lint" run --build-tags $(TAGS) $(PACKAGES_OF_MODULE)) || exit 1; \
 	done
 	cd proto && ../bin/tools/buf lint
 
 vet: ## Run go vet
 	@for module in $(MODULES); do \
 		echo "go vet $$module"; \
-		(cd $$module && go vet -tags $(TAGS) ./...) || exit 1; \
+		(cd $$module && go vet -tags $(TAGS) $(PACKAGES_OF_MODULE)) || exit 1; \
 	done
 
 generate: bin/tools/buf bin/tools/protoc-gen-go bin/tools/controller-gen ## Regenerate the events' Go code and the CRDs
 	cd proto && ../bin/tools/buf generate
-	bin/tools/controller-gen object crd paths=./internal/apis/... output:crd:dir=deploy/crds
+	bin/tools/controller-gen object crd paths=./internal/kube/apis/... output:crd:dir=deploy/crds
 
 configuration: ## Regenerate docs/configuration.md from the services' flags
-	go run ./e2e/cmd/configdoc docs/configuration.md
+	go run ./.tools/configdoc docs/configuration.md
 
 baseline: bin/tools/buf ## Make today's events the baseline that later ones must not break
 	cd proto && ../bin/tools/buf build --exclude-source-info --output baseline.binpb
@@ -162,7 +165,7 @@ check-breaking: bin/tools/buf ## Fail if the events break their baseline
 	cd proto && ../bin/tools/buf breaking --against baseline.binpb
 
 # It compares checksums rather than asking git, so that it works with uncommitted changes too.
-GENERATED_SUMS = find proto internal/apis deploy/crds -type f -exec cksum {} + | sort -k 3
+GENERATED_SUMS = find proto internal/kube/apis deploy/crds -type f -exec cksum {} + | sort -k 3
 check-generated: ## Fail if `make generate` changes anything
 	@mkdir -p bin && $(GENERATED_SUMS) >bin/generated.sums
 	@$(MAKE) --no-print-directory generate
@@ -193,12 +196,12 @@ bin/joiner-%: FORCE
 
 bin/e2e/release: FORCE
 	@echo "building $@"
-	@cd e2e/cmd/release && go build -o ../../../$@ .
+	@cd .tools/release && go build -o ../../$@ .
 
 # Its message goes to stderr, so that `make kubectl` can be piped.
 bin/e2e/stack: FORCE
 	@echo "building $@" >&2
-	@go build -o $@ ./e2e/cmd/stack
+	@go build -o $@ ./e2e/stack/cmd/stack
 
 bin/e2e/demo: FORCE
 	@echo "building $@"
@@ -206,19 +209,19 @@ bin/e2e/demo: FORCE
 
 bin/e2e/soak: FORCE
 	@echo "building $@"
-	@go build -o $@ ./e2e/soak
+	@go build -o $@ ./e2e/perf/soak
 
 bin/e2e/chaos: FORCE
 	@echo "building $@"
-	@go build -o $@ ./e2e/chaos
+	@go build -o $@ ./e2e/faults/chaos
 
 bin/e2e/scale: FORCE
 	@echo "building $@"
-	@go build -o $@ ./e2e/scale
+	@go build -o $@ ./e2e/perf/scale
 
 bin/e2e/bench: FORCE
 	@echo "building $@"
-	@go build -o $@ ./e2e/bench
+	@go build -o $@ ./e2e/perf/bench
 
 # Each tool has a module of its own, because their dependencies disagree.
 bin/tools/%: .tools/%/go.mod .tools/%/go.sum

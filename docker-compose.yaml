@@ -7,7 +7,7 @@ x-part: &part
   security_opt: ["no-new-privileges:true"]
   restart: on-failure
 
-# The images have no shell. A service probes itself, and the parts around it hold e2e/cmd/probe.
+# The images have no shell. A service probes itself, and the parts around it hold e2e/stack/cmd/probe.
 x-healthcheck: &healthcheck
   test: [CMD, /entrypoint, --probe]
   interval: 3s

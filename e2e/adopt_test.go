@@ -19,7 +19,7 @@ import (
 
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack"
-	"joiner.sh/joiner/internal/adopt"
+	"joiner.sh/joiner/internal/cli/adopt"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

@@ -12,10 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack"
-	"joiner.sh/joiner/internal/disruption"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+	"joiner.sh/joiner/internal/decide/disruption"
 )
 
 // drift gives the pool a new label, and lets all its nodes go at once.

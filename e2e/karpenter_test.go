@@ -20,11 +20,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/cli"
-	"joiner.sh/joiner/internal/nodeclass"
 )
 
 const karpenterFinalizer = "karpenter.sh/termination"

@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"joiner.sh/joiner/internal/disruption"
+	"joiner.sh/joiner/internal/decide/disruption"
 )
 
 func TestANodeThatGrowsTooLargeStaysUntilItIsDeleted(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"joiner.sh/joiner/e2e/audit"
+	"joiner.sh/joiner/e2e/faults/audit"
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack"
 	pb "joiner.sh/joiner/proto/joiner/v1"

@@ -11,11 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"joiner.sh/joiner/e2e/ec2sim/cloud"
-	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack"
-	"joiner.sh/joiner/internal/story"
+	"joiner.sh/joiner/e2e/stack/ec2sim/cloud"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+	"joiner.sh/joiner/internal/history/story"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

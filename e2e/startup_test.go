@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/e2e/stack"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
 )
 
 const agentTaint = "example.com/agent-not-ready"

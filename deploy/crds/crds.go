@@ -1,4 +1,4 @@
-// Package crds embeds the CustomResourceDefinitions that are generated from internal/apis.
+// Package crds embeds the CustomResourceDefinitions that are generated from internal/kube/apis.
 package crds
 
 import "embed"

@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"joiner.sh/joiner/internal/bus/bustest"
-	"joiner.sh/joiner/internal/console/consoletest"
+	"joiner.sh/joiner/internal/service/console/consoletest"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

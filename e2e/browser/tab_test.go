@@ -21,11 +21,11 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"joiner.sh/joiner/internal/bus/bustest"
-	"joiner.sh/joiner/internal/console"
-	"joiner.sh/joiner/internal/console/consoletest"
-	"joiner.sh/joiner/internal/recording"
-	"joiner.sh/joiner/internal/replay"
+	"joiner.sh/joiner/internal/history/recording"
+	"joiner.sh/joiner/internal/history/replay"
 	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/service/console"
+	"joiner.sh/joiner/internal/service/console/consoletest"
 )
 
 const (

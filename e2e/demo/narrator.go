@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"joiner.sh/joiner/internal/story"
+	"joiner.sh/joiner/internal/history/story"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

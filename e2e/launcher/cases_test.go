@@ -10,10 +10,10 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"joiner.sh/joiner/e2e/ec2sim"
-	"joiner.sh/joiner/e2e/ec2sim/control"
-	"joiner.sh/joiner/internal/manifest"
-	"joiner.sh/joiner/internal/scheduler"
+	"joiner.sh/joiner/e2e/stack/ec2sim"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+	"joiner.sh/joiner/internal/kube/manifest"
+	"joiner.sh/joiner/internal/service/scheduler"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

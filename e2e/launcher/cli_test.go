@@ -12,12 +12,12 @@ import (
 	"strings"
 	"testing"
 
-	"joiner.sh/joiner/e2e/ec2sim"
-	"joiner.sh/joiner/e2e/ec2sim/control"
+	"joiner.sh/joiner/e2e/stack/ec2sim"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+	"joiner.sh/joiner/internal/aws/catalog"
 	"joiner.sh/joiner/internal/bus"
-	"joiner.sh/joiner/internal/catalog"
 	"joiner.sh/joiner/internal/cli"
-	"joiner.sh/joiner/internal/doctor"
+	"joiner.sh/joiner/internal/cli/doctor"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

@@ -10,12 +10,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"google.golang.org/protobuf/proto"
 
-	"joiner.sh/joiner/e2e/ec2sim"
-	"joiner.sh/joiner/e2e/ec2sim/control"
-	"joiner.sh/joiner/internal/catalog"
+	"joiner.sh/joiner/e2e/stack/ec2sim"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+	"joiner.sh/joiner/internal/aws/catalog"
+	"joiner.sh/joiner/internal/aws/nodeclass"
+	"joiner.sh/joiner/internal/aws/sizing"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/nodeclass"
-	"joiner.sh/joiner/internal/sizing"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"joiner.sh/joiner/e2e/ec2sim"
-	"joiner.sh/joiner/e2e/ec2sim/cloud"
+	"joiner.sh/joiner/e2e/stack/ec2sim"
+	"joiner.sh/joiner/e2e/stack/ec2sim/cloud"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

@@ -17,11 +17,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"sigs.k8s.io/yaml"
 
-	"joiner.sh/joiner/e2e/ec2sim/cloud"
-	"joiner.sh/joiner/e2e/ec2sim/control"
-	"joiner.sh/joiner/internal/launcher"
+	"joiner.sh/joiner/e2e/stack/ec2sim/cloud"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/nodeclass"
+	"joiner.sh/joiner/internal/service/launcher"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -56,7 +56,7 @@ func distinct(names []string) []string { return slices.Compact(slices.Sorted(sli
 
 // callsInTheCode finds each of the SDK's request types that the launcher names.
 func callsInTheCode(a *account) (calls []string) {
-	for _, pkg := range []string{"launcher", "nodeclass"} {
+	for _, pkg := range []string{"service/launcher", "aws/nodeclass"} {
 		paths, err := filepath.Glob("../../internal/" + pkg + "/*.go")
 		a.check(err)
 		for _, path := range slices.DeleteFunc(paths, func(p string) bool { return strings.HasSuffix(p, "_test.go") }) {

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"joiner.sh/joiner/e2e/ec2sim"
-	"joiner.sh/joiner/e2e/ec2sim/control"
+	"joiner.sh/joiner/e2e/stack/ec2sim"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

@@ -16,13 +16,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"joiner.sh/joiner/e2e/ec2sim"
-	"joiner.sh/joiner/e2e/ec2sim/control"
+	"joiner.sh/joiner/e2e/stack/ec2sim"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
 	"joiner.sh/joiner/internal/bus"
 	"joiner.sh/joiner/internal/bus/bustest"
-	"joiner.sh/joiner/internal/launcher"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/service/launcher"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

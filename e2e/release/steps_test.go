@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/e2e/scenario"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

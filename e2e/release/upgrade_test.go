@@ -23,9 +23,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
 	"joiner.sh/joiner/internal/bus"
 	"joiner.sh/joiner/internal/cli"
 	"joiner.sh/joiner/internal/world"

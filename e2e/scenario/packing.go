@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"joiner.sh/joiner/e2e/ec2sim/control"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"os"
 
 	"joiner.sh/joiner/e2e/stack"
-	"joiner.sh/joiner/internal/recording"
-	"joiner.sh/joiner/internal/replay"
+	"joiner.sh/joiner/internal/history/recording"
+	"joiner.sh/joiner/internal/history/replay"
 )
 
 // Replay records a stack's log at path, and fails unless every round in that file is decided the same again.

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"joiner.sh/joiner/e2e/ec2sim/control"
 	"joiner.sh/joiner/e2e/stack"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
 )
 
 // Patience bounds each wait. It is far more than any step needs, so that a busy machine fails nothing.

@@ -26,10 +26,10 @@ type program struct {
 	version string
 }
 
-var controlPlane = program{name: "controlplane", module: "e2e/controlplane", pkg: ".", dir: "bin/e2e"}
+var controlPlane = program{name: "controlplane", module: "e2e/stack/controlplane", pkg: ".", dir: "bin/e2e"}
 
 func tool(name string) program {
-	return program{name: name, pkg: "./e2e/cmd/" + name, dir: "bin/e2e"}
+	return program{name: name, pkg: "./e2e/stack/cmd/" + name, dir: "bin/e2e"}
 }
 
 func (p program) path(root string) string { return filepath.Join(root, p.dir, p.name) }

@@ -24,7 +24,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"joiner.sh/joiner/deploy/crds"
-	"joiner.sh/joiner/e2e/ec2sim/control"
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
 )
 
 //go:embed nodeclass.yaml

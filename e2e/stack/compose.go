@@ -83,7 +83,7 @@ func (c *Compose) Overlay(file string, env ...string) {
 // Project is the name that labels the containers.
 func (c *Compose) Project() string { return c.project }
 
-// Build makes the parts' images, and one for each further command of e2e/cmd.
+// Build makes the parts' images, and one for each further command of e2e/stack/cmd.
 func (c *Compose) Build(ctx context.Context, progress io.Writer, tools ...string) error {
 	if c.root == Archive() {
 		return errors.New("containers are built from source: run `make up` in a checkout, or use `stack dev`")

@@ -12,7 +12,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/spf13/cobra"
 
-	"joiner.sh/joiner/internal/adopt"
+	"joiner.sh/joiner/internal/cli/adopt"
 	"joiner.sh/joiner/internal/service"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"joiner.sh/joiner/internal/catalog"
-	"joiner.sh/joiner/internal/nodeclass"
+	"joiner.sh/joiner/internal/aws/catalog"
+	"joiner.sh/joiner/internal/aws/nodeclass"
 )
 
 func newCatalog() *cobra.Command {

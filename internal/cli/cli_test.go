@@ -142,7 +142,7 @@ func TestVersionAndCompletion(t *testing.T) {
 
 // Other commands have clients, so this holds the packages that plan is made of.
 func TestPlanningAndReplayCannotReachKubernetesOrAWS(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../catalog", "../manifest", "../decide", "../replay").Output()
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../aws/catalog", "../kube/manifest", "../decide", "../history/replay").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

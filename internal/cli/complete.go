@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"joiner.sh/joiner/internal/history/replay"
+	"joiner.sh/joiner/internal/history/story"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/replay"
-	"joiner.sh/joiner/internal/story"
 )
 
 // complete offers the names of the pods or nodes that exist at the end of the source.

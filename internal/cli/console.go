@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
-	"joiner.sh/joiner/internal/console"
 	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/service/console"
 )
 
 type consoleOptions struct {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/bus/bustest"
-	"joiner.sh/joiner/internal/console/consoletest"
+	"joiner.sh/joiner/internal/service/console/consoletest"
 )
 
 // consoleShows runs the command until its overview holds a text, and then stops it.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"joiner.sh/joiner/internal/doctor"
+	"joiner.sh/joiner/internal/cli/doctor"
 	"joiner.sh/joiner/internal/service"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"joiner.sh/joiner/internal/replay"
-	"joiner.sh/joiner/internal/story"
+	"joiner.sh/joiner/internal/history/replay"
+	"joiner.sh/joiner/internal/history/story"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

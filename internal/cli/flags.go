@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"joiner.sh/joiner/internal/replay"
-	"joiner.sh/joiner/internal/story"
+	"joiner.sh/joiner/internal/history/replay"
+	"joiner.sh/joiner/internal/history/story"
 )
 
 // point is the value of --since, --until or --at.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"joiner.sh/joiner/internal/bus/bustest"
-	"joiner.sh/joiner/internal/replay/replaytest"
+	"joiner.sh/joiner/internal/history/replay/replaytest"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

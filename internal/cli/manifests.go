@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io"
 
-	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/kube/manifest"
 )
 
 func readManifests(set *manifest.Set, flag string, paths []string, stdin io.Reader) (err error) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"joiner.sh/joiner/internal/replay/replaytest"
+	"joiner.sh/joiner/internal/history/replay/replaytest"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"joiner.sh/joiner/internal/catalog"
+	"joiner.sh/joiner/internal/aws/catalog"
 	"joiner.sh/joiner/internal/decide"
-	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/history/recording"
+	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/recording"
-	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"joiner.sh/joiner/internal/manifest"
-	"joiner.sh/joiner/internal/replay"
+	"joiner.sh/joiner/internal/history/replay"
+	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/world"
 )
 

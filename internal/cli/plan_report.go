@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"joiner.sh/joiner/internal/catalog"
+	"joiner.sh/joiner/internal/aws/catalog"
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"

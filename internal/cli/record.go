@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"joiner.sh/joiner/internal/replay"
+	"joiner.sh/joiner/internal/history/replay"
 )
 
 type recordOptions struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"joiner.sh/joiner/internal/bus"
-	"joiner.sh/joiner/internal/replay"
+	"joiner.sh/joiner/internal/history/replay"
 )
 
 // exitDiverged is the status of a replay in which a round differs from the logged one.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/history/replay"
+	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/replay"
 )
 
 func (o *replayOptions) compare(ctx context.Context, cmd *cobra.Command, s *opened, span replay.Range) error {

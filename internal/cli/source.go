@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"joiner.sh/joiner/internal/bus"
-	"joiner.sh/joiner/internal/recording"
-	"joiner.sh/joiner/internal/replay"
+	"joiner.sh/joiner/internal/history/recording"
+	"joiner.sh/joiner/internal/history/replay"
 )
 
 // sourceOptions say which log or recording a command reads.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"joiner.sh/joiner/internal/history/replay"
+	"joiner.sh/joiner/internal/history/story"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/replay"
-	"joiner.sh/joiner/internal/story"
 )
 
 type statusOptions struct {

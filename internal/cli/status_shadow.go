@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"joiner.sh/joiner/internal/history/story"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/story"
 )
 
 func shadowTables(b *strings.Builder, colours palette, limit int, s *story.Shadow) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"joiner.sh/joiner/internal/disruption"
+	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/snapshot"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

@@ -3,7 +3,7 @@ package decide
 import (
 	"slices"
 
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/fit"
 )
 
 type mode int

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"joiner.sh/joiner/internal/pack"
+	"joiner.sh/joiner/internal/decide/pack"
 )
 
 // buy has the packer find new nodes for the placements that have a choice and no host.

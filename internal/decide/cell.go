@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/fit"
 )
 
 // cell is offers that look alike to some topology groups: for a zone spread, a

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"joiner.sh/joiner/internal/disruption"
+	"joiner.sh/joiner/internal/decide/disruption"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

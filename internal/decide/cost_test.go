@@ -7,11 +7,11 @@ import (
 	"slices"
 	"testing"
 
-	"joiner.sh/joiner/internal/catalog"
+	"joiner.sh/joiner/internal/aws/catalog"
 	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/decide/workload"
-	"joiner.sh/joiner/internal/manifest"
-	"joiner.sh/joiner/internal/snapshot"
+	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

@@ -3,7 +3,7 @@ package decide
 import (
 	"slices"
 
-	"joiner.sh/joiner/internal/disruption"
+	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/model"
 )
 

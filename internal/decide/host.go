@@ -3,7 +3,7 @@ package decide
 import (
 	"slices"
 
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/fit"
 )
 
 // host is a node that can take pods in this round: an open one, a booting one, or a new one.

@@ -3,8 +3,8 @@ package decide
 import (
 	"slices"
 
-	"joiner.sh/joiner/internal/fit"
-	"joiner.sh/joiner/internal/pack"
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/decide/pack"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

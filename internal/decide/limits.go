@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/snapshot"
 )
 
 // cost names the cluster's cap on hourly cost among the limits.

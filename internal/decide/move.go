@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"joiner.sh/joiner/internal/disruption"
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/fit"
 )
 
 // narrowing is where a pod should go, given the hard rules' verdict on each cell.

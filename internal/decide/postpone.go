@@ -3,7 +3,7 @@ package decide
 import (
 	"slices"
 
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/fit"
 )
 
 // Each set of custom labels adds places to the market. So a round takes on only this many different wishes

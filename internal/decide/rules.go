@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

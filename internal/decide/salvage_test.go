@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/snapshot"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

@@ -3,7 +3,7 @@ package decide
 import (
 	"slices"
 
-	"joiner.sh/joiner/internal/pack"
+	"joiner.sh/joiner/internal/decide/pack"
 )
 
 // How many moves shareOut may try.

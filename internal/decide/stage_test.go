@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/decide"
-	"joiner.sh/joiner/internal/manifest"
+	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )

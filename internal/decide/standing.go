@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/model"
 )
 

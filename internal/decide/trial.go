@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"joiner.sh/joiner/internal/disruption"
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/snapshot"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

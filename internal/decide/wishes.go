@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"joiner.sh/joiner/internal/fit"
+	"joiner.sh/joiner/internal/decide/fit"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"joiner.sh/joiner/internal/sizing"
+	"joiner.sh/joiner/internal/aws/sizing"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 

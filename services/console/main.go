@@ -2,8 +2,8 @@
 package main
 
 import (
-	"joiner.sh/joiner/internal/console"
 	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/service/console"
 )
 
 func main() { service.Main(console.Definition()) }

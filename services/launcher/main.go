@@ -2,8 +2,8 @@
 package main
 
 import (
-	"joiner.sh/joiner/internal/launcher"
 	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/service/launcher"
 )
 
 func main() { service.Main(launcher.Definition()) }

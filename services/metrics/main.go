@@ -2,8 +2,8 @@
 package main
 
 import (
-	"joiner.sh/joiner/internal/metrics"
 	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/service/metrics"
 )
 
 func main() { service.Main(metrics.Definition()) }

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"joiner.sh/joiner/internal/scheduler"
 	"joiner.sh/joiner/internal/service"
+	"joiner.sh/joiner/internal/service/scheduler"
 )
 
 func main() { service.Main(scheduler.Definition()) }

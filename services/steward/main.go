@@ -3,7 +3,7 @@ package main
 
 import (
 	"joiner.sh/joiner/internal/service"
-	"joiner.sh/joiner/internal/steward"
+	"joiner.sh/joiner/internal/service/steward"
 )
 
 func main() { service.Main(steward.Definition()) }

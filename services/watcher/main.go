@@ -3,7 +3,7 @@ package main
 
 import (
 	"joiner.sh/joiner/internal/service"
-	"joiner.sh/joiner/internal/watcher"
+	"joiner.sh/joiner/internal/service/watcher"
 )
 
 func main() { service.Main(watcher.Definition()) }

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"joiner.sh/joiner/internal/service"
+)
+
+func TestPageMatchesTheFlags(t *testing.T) {
+	current, wanted, err := render("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(current, wanted); diff != "" {
+		t.Errorf("docs/configuration.md is stale: run make configuration (-page +code)\n%s", diff)
+	}
+}
+
+func TestEveryServiceIsListed(t *testing.T) {
+	dirs, err := os.ReadDir("../../services")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, dir := range dirs {
+		listed := slices.ContainsFunc(definitions(), func(d service.Definition) bool { return d.Name == dir.Name() })
+		if !listed && dir.Name() != "joiner" {
+			t.Errorf("add services/%s to definitions", dir.Name())
+		}
+	}
+}

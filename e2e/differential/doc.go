@@ -1,8 +1,0 @@
-// Package differential tests the scheduler on generated clusters: against kube-scheduler's own
-// filter plugins, which `controlplane judge` runs, and for the properties that every plan must have.
-//
-//	go test ./e2e/differential -cases 5000 -seed 1
-//
-// Each case has its own seed, so `-seed N -cases 1` repeats one. A case that fails is shrunk,
-// and written to bin/differential as a manifest for `joiner plan`.
-package differential

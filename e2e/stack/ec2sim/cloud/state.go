@@ -1,0 +1,62 @@
+package cloud
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+)
+
+// state is what an account keeps through a restart. Calls, faults, tokens and queued messages end with the process.
+type state struct {
+	Instances []*Instance // oldest first
+	Templates []savedTemplate
+	Profiles  map[string]*Profile
+	Outages   []control.Outage
+	Published int
+}
+
+type savedTemplate struct {
+	Template     *Template
+	Data         TemplateData
+	ResourceTags map[string]Tags
+}
+
+// Save returns the account's resources and outages, the same bytes while they do not change.
+func (c *Cloud) Save() ([]byte, error) {
+	s := state{Profiles: c.profiles, Outages: c.outages, Published: c.published}
+	s.Instances = slices.SortedFunc(maps.Values(c.instances), func(a, b *Instance) int { return cmp.Compare(a.serial, b.serial) })
+	for _, name := range slices.Sorted(maps.Keys(c.templates)) {
+		t := c.templates[name]
+		s.Templates = append(s.Templates, savedTemplate{t, t.data, t.resourceTags})
+	}
+	return json.Marshal(s)
+}
+
+// Restore fills a new account with what Save returned. Its seed must be another, or it would reissue IDs.
+func (c *Cloud) Restore(data []byte) error {
+	var s state
+	if err := json.Unmarshal(data, &s); err != nil {
+		return err
+	}
+	c.outages, c.published = s.Outages, s.Published
+	maps.Copy(c.profiles, s.Profiles)
+	for _, saved := range s.Templates {
+		saved.Template.data, saved.Template.resourceTags = saved.Data, saved.ResourceTags
+		c.templates[saved.Template.Name] = saved.Template
+	}
+	for _, i := range s.Instances {
+		c.launched++
+		i.serial, c.instances[i.ID] = c.launched, i
+		if i.TerminatedAt.IsZero() {
+			c.addresses[i.Subnet.ID].taken[i.Address] = true
+			c.changed[i.ID] = struct{}{} // Its kubelet starts again, and finds its Node.
+		} else {
+			c.terminated = append(c.terminated, i)
+		}
+	}
+	slices.SortStableFunc(c.terminated, func(a, b *Instance) int { return a.TerminatedAt.Compare(b.TerminatedAt) })
+	return nil
+}

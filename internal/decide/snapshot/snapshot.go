@@ -1,0 +1,87 @@
+// Package snapshot reads the world as fit needs it: nodes with their pods,
+// nodes that are still coming, pools with their classes, and what each pool uses.
+package snapshot
+
+import (
+	"sync"
+
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Snapshot is one reading of a world, which must not change while it is in use.
+type Snapshot struct {
+	World *world.World
+
+	pools   map[string]*Pool
+	daemons []fit.Pod
+	storage func() *storageIndex
+	tied    func() map[string][]tie            // by the value that may name a node
+	limits  func() map[string]*pb.AttachLimits // by node name
+}
+
+// New reads nothing yet: each part is worked out when it is first asked for.
+func New(w *world.World) *Snapshot {
+	s := &Snapshot{
+		World: w, pools: map[string]*Pool{},
+		storage: sync.OnceValue(func() *storageIndex { return newStorageIndex(w) }),
+		limits:  sync.OnceValue(func() map[string]*pb.AttachLimits { return byName(w.AttachLimits, (*pb.AttachLimits).GetNodeName) }),
+	}
+	s.tied = sync.OnceValue(s.indexTies)
+	return s
+}
+
+// byName indexes objects. If a name is reused before its delete is seen, the greater UID wins.
+func byName[T interface{ GetUid() string }](byUID map[string]T, name func(T) string) map[string]T {
+	index := make(map[string]T, len(byUID))
+	for uid, object := range byUID {
+		key := name(object)
+		if other, taken := index[key]; !taken || uid > other.GetUid() {
+			index[key] = object
+		}
+	}
+	return index
+}
+
+// Namespaces returns each namespace's labels by name.
+func (s *Snapshot) Namespaces() map[string]map[string]string {
+	labels := make(map[string]map[string]string, len(s.World.Namespaces))
+	for _, namespace := range world.Sorted(s.World.Namespaces) {
+		labels[namespace.GetName()] = namespace.GetLabels()
+	}
+	return labels
+}
+
+// Daemons returns the pod that each DaemonSet would put on a new node. Admission
+// can make real pods larger than their template, so the largest seen sets the size.
+func (s *Snapshot) Daemons() []fit.Pod {
+	if s.daemons != nil || len(s.World.DaemonSets) == 0 {
+		return s.daemons
+	}
+	for _, set := range world.Sorted(s.World.DaemonSets) {
+		spec := set.GetSpec()
+		requests := &pb.Resources{}
+		raise(requests, spec.GetRequests())
+		for seen := range s.World.DaemonSpecs(set.GetUid()) {
+			raise(requests, seen.GetRequests())
+		}
+		s.daemons = append(s.daemons, fit.Pod{Pod: &pb.Pod{
+			Namespace: set.GetNamespace(), Name: set.GetName(), Labels: set.GetLabels(),
+			Owner: &pb.Owner{Kind: "DaemonSet", Name: set.GetName(), Uid: set.GetUid()},
+			Spec: &pb.PodSpec{
+				Requests: requests, NodeSelector: spec.GetNodeSelector(), NodeAffinity: spec.GetNodeAffinity(),
+				Tolerations: spec.GetTolerations(), HostPorts: spec.GetHostPorts(), AntiAffinity: spec.GetAntiAffinity(),
+			},
+		}})
+	}
+	return s.daemons
+}
+
+// raise lifts each amount in r to at least the one in floor.
+func raise(r, floor *pb.Resources) {
+	for name, amount := range model.Amounts(floor) {
+		model.SetAmount(r, name, max(amount, model.Amount(r, name)))
+	}
+}

@@ -1,0 +1,107 @@
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+type storageIndex struct {
+	claims  map[string]*pb.Claim // by NAMESPACE/NAME
+	volumes map[string]*pb.Volume
+	classes map[string]*pb.StorageClass
+	// users holds the one pod that may use each ReadWriteOncePod claim.
+	users map[string]*pb.PodState
+}
+
+func newStorageIndex(w *world.World) *storageIndex {
+	x := &storageIndex{
+		claims:  byName(w.Claims, func(c *pb.Claim) string { return c.GetNamespace() + "/" + c.GetName() }),
+		volumes: byName(w.Volumes, (*pb.Volume).GetName), classes: byName(w.StorageClasses, (*pb.StorageClass).GetName),
+		users: map[string]*pb.PodState{},
+	}
+	exclusive := false
+	for _, claim := range w.Claims {
+		exclusive = exclusive || claim.GetSinglePod()
+	}
+	if exclusive {
+		for _, state := range w.Pods {
+			x.use(state)
+		}
+	}
+	return x
+}
+
+func (x *storageIndex) use(state *pb.PodState) {
+	pod := state.GetPod()
+	if model.Finished(pod) || pod.GetNodeName() == "" && (!model.Pending(pod) || state.GetPlannedId() == "") {
+		return
+	}
+	// A bound pod has the claim; failing that, one with a node on the way. Among the rest, fit gives it to the first that is placed.
+	rank := func(s *pb.PodState) string {
+		return fmt.Sprint(s.GetPod().GetNodeName() == "", s.GetPod().GetUid())
+	}
+	for _, name := range pod.GetClaims() {
+		key := pod.GetNamespace() + "/" + name
+		if x.claims[key].GetSinglePod() && (x.users[key] == nil || rank(state) < rank(x.users[key])) {
+			x.users[key] = state
+		}
+	}
+}
+
+// Pod resolves a pod's claims.
+func (s *Snapshot) Pod(pod *pb.Pod) fit.Pod {
+	if len(pod.GetClaims()) == 0 {
+		return fit.Pod{Pod: pod}
+	}
+	var storage fit.Storage
+	for _, name := range pod.GetClaims() {
+		key := pod.GetNamespace() + "/" + name
+		if slices.ContainsFunc(storage.Needs, func(n fit.VolumeNeed) bool { return n.Claim == key }) {
+			continue
+		}
+		need, problem := s.storage().need(key, pod)
+		storage.Needs = append(storage.Needs, need)
+		if problem != "" && storage.Problem == "" {
+			storage.Problem = fmt.Sprintf("claim %s %s", name, problem)
+		}
+	}
+	return fit.WithStorage(pod, storage)
+}
+
+func (x *storageIndex) need(key string, pod *pb.Pod) (need fit.VolumeNeed, problem string) {
+	need.Claim = key
+	claim := x.claims[key]
+	need.SinglePod = claim.GetSinglePod()
+	volume, class := x.volumes[claim.GetVolumeName()], x.classes[claim.GetStorageClass()]
+	switch {
+	case claim == nil:
+		return need, "does not exist: create it"
+	case volume != nil:
+		need.Affinity, need.Driver = volume.GetNodeAffinity(), volume.GetDriver()
+	case claim.GetVolumeName() != "":
+		return need, fmt.Sprintf("is bound to volume %s, which does not exist", claim.GetVolumeName())
+	case !class.GetWaitForFirstConsumer():
+		return need, "is not bound yet, and does not wait for a node: check its StorageClass and its provisioner"
+	case class.GetDriver() == "kubernetes.io/no-provisioner":
+		return need, "needs a volume that exists already, which a new node cannot bring"
+	default:
+		need.Affinity, need.Driver, need.Unbound = class.GetAllowedTopologies(), class.GetDriver(), true
+		if node := claim.GetSelectedNode(); node != "" {
+			need.Affinity = &pb.NodeAffinity{Terms: []*pb.NodeTerm{{Fields: []*pb.Requirement{
+				{Key: "metadata.name", Operator: pb.Operator_OPERATOR_IN, Values: []string{node}},
+			}}}}
+		}
+	}
+	if claim.GetDeleting() {
+		return need, "is being deleted"
+	}
+	if user := x.users[key].GetPod(); user != nil && user.GetUid() != pod.GetUid() {
+		return need, fmt.Sprintf("is ReadWriteOncePod, and pod %s has it", user.GetName())
+	}
+	return need, ""
+}

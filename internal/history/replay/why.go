@@ -1,0 +1,109 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/history/story"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// ErrNotFound means that the log does not mention a pod or a node.
+var ErrNotFound = errors.New("is not in the log")
+
+// lead is how long before an object's birth its story is looked for: a node's starts with its request.
+const lead = 30 * time.Minute
+
+// Question asks for a story.
+type Question struct {
+	Kind story.Kind
+	// Name is a pod's NAMESPACE/NAME or UID, or a node's name or instance ID.
+	Name string
+	// At is where the story ends. Zero: at the end of the log.
+	At Point
+	// Now is when the question is asked. Zero: at the time of the last message read.
+	Now time.Time
+	// StaleAfter is how long a service may be silent. Zero: story.DefaultStaleAfter.
+	StaleAfter time.Duration
+}
+
+// Find returns the latest object that bore a name up to a point, or ErrNotFound.
+func (s *Source) Find(ctx context.Context, kind story.Kind, name string, at Point) (story.Subject, error) {
+	// Most questions are about what is still there, and the newest checkpoint answers those.
+	for _, near := range []Point{at.orEnd(), {}} {
+		c, err := s.open(ctx, near, at, reading{})
+		if err != nil {
+			return story.Subject{}, err
+		}
+		subject := story.Subject{Kind: kind, Name: name}
+		subject.Begin(c.World)
+		err = c.Each(ctx, func(entry pb.Entry) error {
+			subject.Observe(c.World, entry)
+			return nil
+		})
+		c.Close()
+		if err = cmp.Or(err, c.overshot()); err != nil || subject.ID != "" {
+			return subject, err
+		}
+		if c.stream.oldest {
+			break
+		}
+	}
+	return story.Subject{Kind: kind, Name: name}, fmt.Errorf("%s %s %w", kind, story.Clean(name), ErrNotFound)
+}
+
+// Why tells the story of a pod or a node, deleted or not. It fails with ErrNotFound if the log has none.
+func (s *Source) Why(ctx context.Context, q Question) (*story.Story, error) {
+	subject, err := s.Find(ctx, q.Kind, q.Name, q.At)
+	if err != nil {
+		return nil, err
+	}
+	var near Point
+	if !subject.Born.IsZero() {
+		near.Time = subject.Born.Add(-lead)
+	}
+	c, err := s.open(ctx, near, q.At, reading{})
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	teller := story.NewTeller(subject, c.World)
+	err = c.Each(ctx, func(entry pb.Entry) error {
+		teller.Observe(c.World, entry)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if q.Now.IsZero() {
+		q.Now = c.World.Time
+	}
+	if q.StaleAfter == 0 {
+		q.StaleAfter = story.DefaultStaleAfter
+	}
+	told := teller.Story(c.World, q.Now, q.StaleAfter)
+	if purchase := teller.Purchase(); purchase != nil {
+		err = s.explain(ctx, told, purchase)
+	}
+	return told, err
+}
+
+func (s *Source) explain(ctx context.Context, told *story.Story, purchase *story.Purchase) error {
+	round := purchase.Round
+	w, err := s.At(ctx, Point{Sequence: max(round.GetReadSequence(), 1)})
+	if round == nil || errors.Is(err, ErrTooEarly) {
+		told.Notes = append(told.Notes, "The world that its round read is earlier than the log, so the choice of type cannot be explained.")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	told.Choice = purchase.Explain(w, func(uid string, price int64) string {
+		return decide.Cheaper(w, round.GetSettings(), round.GetTime().AsTime(), uid, price)
+	})
+	return nil
+}

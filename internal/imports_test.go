@@ -1,0 +1,55 @@
+package internal
+
+import (
+	"errors"
+	"go/build"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A package imports only from the rows under its own. So services never import one another, and decide cannot reach a client.
+var rows = []string{
+	"cli",
+	"cli/adopt cli/doctor service/watcher service/scheduler service/launcher service/steward service/metrics service/console",
+	"service/console/consoletest history/replay/replaytest bus/bustest",
+	"service history/replay",
+	"bus kube decide aws/nodeclass",
+	"decide/pack decide/disruption decide/workload history/story history/recording kube/manifest",
+	"decide/snapshot",
+	"world decide/fit kube/translate aws/bootstrap",
+	"aws/sizing kube/apis",
+	"kube/apis/provisioner",
+	"model aws/catalog kube/apis/nodepool kube/apis/ec2nodeclass service/leaktest",
+}
+
+func rowOf(pkg string) int {
+	return slices.IndexFunc(rows, func(row string) bool { return slices.Contains(strings.Fields(row), pkg) })
+}
+
+func TestPackagesImportOnlyLowerRows(t *testing.T) {
+	err := filepath.WalkDir(".", func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || dir == "." {
+			return err
+		}
+		pkg, err := build.ImportDir(dir, 0)
+		if noGo := new(build.NoGoError); errors.As(err, &noGo) {
+			return nil
+		}
+		if rowOf(dir) < 0 {
+			t.Errorf("%s is in no row: add it", dir)
+		}
+		for _, path := range pkg.Imports {
+			imported, ours := strings.CutPrefix(path, "joiner.sh/joiner/internal/")
+			if ours && rowOf(imported) <= rowOf(dir) {
+				t.Errorf("%s imports %s, which is not in a lower row", dir, imported)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

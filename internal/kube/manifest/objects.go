@@ -1,0 +1,263 @@
+package manifest
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"joiner.sh/joiner/internal/kube/apis"
+)
+
+// The kinds that are looked up by name.
+const (
+	kindPod         = "Pod"
+	kindDeployment  = "Deployment"
+	kindReplicaSet  = "ReplicaSet"
+	kindStatefulSet = "StatefulSet"
+	kindDaemonSet   = "DaemonSet"
+	kindJob         = "Job"
+	kindNode        = "Node"
+	kindNamespace   = "Namespace"
+	kindClaim       = "PersistentVolumeClaim"
+	kindVolume      = "PersistentVolume"
+	kindClass       = "StorageClass"
+	kindPriority    = "PriorityClass"
+	kindRuntime     = "RuntimeClass"
+	kindPodBudget   = "PodDisruptionBudget"
+)
+
+type kind struct {
+	apiVersion string
+	namespaced bool
+	empty      func() metav1.Object
+}
+
+var kinds = map[string]kind{
+	"NodePool":      {apis.NodePools.GroupVersion().String(), false, func() metav1.Object { return new(apis.NodePool) }},
+	"Provisioner":   {apis.Provisioners.GroupVersion().String(), false, func() metav1.Object { return new(apis.Provisioner) }},
+	"EC2NodeClass":  {apis.EC2NodeClasses.GroupVersion().String(), false, func() metav1.Object { return new(apis.EC2NodeClass) }},
+	kindPod:         {"v1", true, func() metav1.Object { return new(corev1.Pod) }},
+	kindNode:        {"v1", false, func() metav1.Object { return new(corev1.Node) }},
+	kindNamespace:   {"v1", false, func() metav1.Object { return new(corev1.Namespace) }},
+	"LimitRange":    {"v1", true, func() metav1.Object { return new(corev1.LimitRange) }},
+	kindClaim:       {"v1", true, func() metav1.Object { return new(corev1.PersistentVolumeClaim) }},
+	kindVolume:      {"v1", false, func() metav1.Object { return new(corev1.PersistentVolume) }},
+	kindDeployment:  {"apps/v1", true, func() metav1.Object { return new(appsv1.Deployment) }},
+	kindReplicaSet:  {"apps/v1", true, func() metav1.Object { return new(appsv1.ReplicaSet) }},
+	kindStatefulSet: {"apps/v1", true, func() metav1.Object { return new(appsv1.StatefulSet) }},
+	kindDaemonSet:   {"apps/v1", true, func() metav1.Object { return new(appsv1.DaemonSet) }},
+	kindJob:         {"batch/v1", true, func() metav1.Object { return new(batchv1.Job) }},
+	kindPriority:    {"scheduling.k8s.io/v1", false, func() metav1.Object { return new(schedulingv1.PriorityClass) }},
+	kindRuntime:     {"node.k8s.io/v1", false, func() metav1.Object { return new(nodev1.RuntimeClass) }},
+	kindClass:       {"storage.k8s.io/v1", false, func() metav1.Object { return new(storagev1.StorageClass) }},
+	kindPodBudget:   {"policy/v1", true, func() metav1.Object { return new(policyv1.PodDisruptionBudget) }},
+	"CSINode":       {"storage.k8s.io/v1", false, func() metav1.Object { return new(storagev1.CSINode) }},
+}
+
+type key struct{ kind, namespace, name string }
+
+func (k key) path() string { return strings.TrimPrefix(k.namespace+"/"+k.name, "/") }
+
+func (k key) String() string { return k.kind + " " + k.path() }
+
+// uid depends on nothing but the key, so that the order of the input changes nothing.
+func (k key) uid() string {
+	if k.kind == kindPod {
+		return k.path()
+	}
+	return strings.ToLower(k.kind) + ":" + k.path()
+}
+
+func (k key) compare(other key) int {
+	return cmp.Or(cmp.Compare(k.kind, other.kind), cmp.Compare(k.namespace, other.namespace), cmp.Compare(k.name, other.name))
+}
+
+// object is never changed once it is in a Set.
+type object struct {
+	key
+	at    origin
+	value metav1.Object
+	// served says that it came from a cluster, so admission has already had its say.
+	served bool
+}
+
+var kindName = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
+
+type typeMeta struct{ apiVersion, kind string }
+
+// add takes a document or an item of a list. The items of a list such as a PodList may leave their type implied.
+func (s *Set) add(at origin, n *yaml.Node, implied typeMeta) error {
+	n = resolve(n)
+	at.line = n.Line
+	if tag(n) == tagNull {
+		return nil
+	}
+	if n.Kind == yaml.SequenceNode {
+		for _, item := range n.Content {
+			if err := s.add(at, item, implied); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	_, repeated := pairs(n)
+	for _, key := range repeated {
+		if key.Value == "kind" || key.Value == "apiVersion" {
+			return at.on(key.Line).errorf(key.Value, "is set twice: put a line with --- between objects")
+		}
+	}
+	t := typeMeta{cmp.Or(child(n, "apiVersion").Value, implied.apiVersion), cmp.Or(child(n, "kind").Value, implied.kind)}
+	itemKind, isList := strings.CutSuffix(t.kind, "List")
+	switch items := child(n, "items"); {
+	case t.kind == "":
+		return s.addUntyped(at, n)
+	case isList && (items.Kind == yaml.SequenceNode || itemKind == "" && tag(items) == tagNull):
+		return s.add(at, items, typeMeta{t.apiVersion, itemKind})
+	case isList && itemKind == "":
+		return at.errorf("items", "is %s, and must be a list", describe(items))
+	default:
+		return s.addTyped(at, n, t)
+	}
+}
+
+func (s *Set) addUntyped(at origin, n *yaml.Node) error {
+	has := func(name string) bool { return tag(child(n, name)) != tagNull }
+	switch {
+	case has("Pulled") || has("LAST DEPLOYED"):
+		return nil // Helm prints these before the manifests
+	case at.found && !has("metadata") && !has("spec"):
+		s.read.notes.add(at.say("", "is not a Kubernetes object, and was passed over"))
+		return nil
+	case n.Kind != yaml.MappingNode:
+		return at.errorf("", "is text, and must be a Kubernetes object with an apiVersion and a kind")
+	default:
+		return at.errorf("kind", "is required")
+	}
+}
+
+func (s *Set) addTyped(at origin, n *yaml.Node, t typeMeta) error {
+	k, known := kinds[t.kind]
+	switch {
+	case known && t.apiVersion == k.apiVersion:
+		return s.addObject(at, n, t.kind)
+	case known && t.apiVersion == "":
+		return at.errorf("apiVersion", "is required: a %s has %s", t.kind, k.apiVersion)
+	case t.kind == kindPodBudget && t.apiVersion == "policy/v1beta1":
+		t.kind += " of " + t.apiVersion // charts that are rendered offline still print it, and it buys no node
+	case known && related(t.apiVersion, k.apiVersion):
+		return at.on(lineOf(n, "apiVersion")).errorf("apiVersion", "is %.80q, and Joiner reads a %s only as %s", t.apiVersion, t.kind, k.apiVersion)
+	case !kindName.MatchString(t.kind):
+		return at.on(lineOf(n, "kind")).errorf("kind", "is %.80q, and must be one word, such as Deployment", t.kind)
+	case known:
+		t.kind += " of " + t.apiVersion
+	default:
+		if meant := closest(t.kind, slices.Sorted(maps.Keys(kinds))); meant != "" && kinds[meant].apiVersion == t.apiVersion {
+			return at.on(lineOf(n, "kind")).errorf("kind", "is %.80q: did you mean %s?", t.kind, meant)
+		}
+	}
+	s.passed[printable(t.kind)]++
+	return nil
+}
+
+// related tells a wrong version of a known kind from a namesake in someone else's group, which has a dot.
+func related(apiVersion, known string) bool {
+	group, _, _ := strings.Cut(apiVersion, "/")
+	return !strings.Contains(group, ".") || strings.HasPrefix(known, group+"/")
+}
+
+func (s *Set) addObject(at origin, n *yaml.Node, kind string) error {
+	meta := child(n, "metadata")
+	k := key{kind: kind, name: cmp.Or(child(meta, "name").Value, child(meta, "generateName").Value)}
+	if kinds[kind].namespaced {
+		k.namespace = metav1.NamespaceDefault
+		if namespace := child(meta, "namespace"); tag(namespace) != tagNull {
+			k.namespace = cmp.Or(namespace.Value, k.namespace)
+		}
+	}
+	if at.object = kind; k.name != "" {
+		at.object += " " + printable(k.path())
+	}
+	value := kinds[kind].empty()
+	d := decoder{at: at, warnings: &s.read.warnings}
+	if err := d.decode(n, reflect.ValueOf(value).Elem()); err != nil {
+		return err
+	}
+	if k.name = value.GetName(); k.name == "" && value.GetGenerateName() != "" {
+		for taken := true; taken; _, taken = s.objects[k] {
+			k.name = value.GetGenerateName() + digest(value, k.name)[:5]
+		}
+	}
+	o := &object{key: k, at: at, value: value, served: value.GetUID() != ""}
+	value.SetName(k.name)
+	value.SetNamespace(k.namespace)
+	value.SetUID(types.UID(k.uid()))
+	c := checker{object: o, tree: n, remarks: &s.read}
+	if err := c.checkName(); err != nil {
+		return err
+	}
+	if isHelmTest(value) {
+		s.read.notes.addf("%s is a Helm test, and was passed over", k)
+		return nil
+	}
+	if err := c.check(); err != nil {
+		return err
+	}
+	return s.keep(o)
+}
+
+func (s *Set) keep(o *object) error {
+	switch first := s.objects[o.key]; {
+	case first == nil:
+		s.objects[o.key] = o
+	case equality.Semantic.DeepEqual(first.value, o.value):
+		s.read.warnings.add(o.at.say("", "repeats %s:%d, and counts once", first.at.file, first.at.line))
+	default:
+		return o.at.errorf("metadata.name", "is already defined differently at %s:%d, document %d: remove or rename one of them",
+			first.at.file, first.at.line, first.at.document)
+	}
+	return nil
+}
+
+func (c checker) checkName() error {
+	switch {
+	case c.name == "":
+		return c.errorf("metadata.name", "is required")
+	case len(validation.IsDNS1123Subdomain(c.name)) > 0:
+		return c.errorf("metadata.name", "is %.80q, and must be up to 253 lower-case letters, digits, dashes and dots", c.name)
+	case c.namespace != "" && len(validation.IsDNS1123Label(c.namespace)) > 0:
+		return c.errorf("metadata.namespace", "is %.80q, and must be up to 63 lower-case letters, digits and dashes", c.namespace)
+	}
+	return nil
+}
+
+// isHelmTest matches what helm template prints but helm install does not create.
+func isHelmTest(value metav1.Object) bool {
+	hook := value.GetAnnotations()["helm.sh/hook"]
+	return hook == "test" || hook == "test-success"
+}
+
+// digest stands in for the random and hashed parts of names.
+func digest(value metav1.Object, salt string) string {
+	data, _ := json.Marshal(value) // API types always encode
+	sum := sha256.Sum256(append(data, salt...))
+	return hex.EncodeToString(sum[:5])
+}

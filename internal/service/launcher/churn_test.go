@@ -1,0 +1,85 @@
+package launcher
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"joiner.sh/joiner/internal/aws/nodeclass"
+	"joiner.sh/joiner/internal/service/leaktest"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// churnWave launches from a class and a pool of its own, with each kind of bad luck, and gives all back.
+func churnWave(r *rig, wave int) {
+	id := fmt.Sprint("w", wave)
+	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NodeclassUpdated{NodeclassUpdated: &pb.NodeClass{Uid: id, Name: id, Generation: 1}}})
+	r.settle()
+	own := func(l *pb.Launch) {
+		l.Template = &pb.Template{Pool: id, PoolUid: id, NodeClassUid: id, NodeClassGeneration: 1, Labels: map[string]string{"wave": id}}
+	}
+	for _, code := range []string{"UnfulfillableCapacity", "MaxSpotInstanceCountExceeded", codeSubnetFull} {
+		r.request(id+code, 2, own)
+		// Once the subnets are known to be full, a launch fails with no call.
+		if len(r.tasks) > 0 {
+			call := only[*createFleet](r)
+			call.refused = []refused{{nodeclass.Fault{Code: code}, overrides(call.call)[0]}}
+			r.settle(call)
+		}
+	}
+	r.request(id+"-orphan", 1, func(l *pb.Launch) { l.Template.NodeClassUid = "deleted" })
+
+	r.request(id, leaktest.NodesPerWave, own)
+	var ids []string
+	for i := range leaktest.NodesPerWave {
+		ids = append(ids, fmt.Sprint("i-", id, "-", i))
+	}
+	r.launch(only[*createFleet](r), ids...)
+	// EC2 never lists the first, and takes the second back.
+	r.sightings = nil
+	for _, instance := range ids[1:] {
+		r.sightings = append(r.sightings, listed(instance, id))
+	}
+	r.pass(r.core.PollInterval)
+	r.sightings = slices.Clone(r.sightings)
+	r.sightings[0].terminated = true
+
+	r.retire(ids[2:]...)
+	refusedOnce := only[*terminateInstances](r)
+	refusedOnce.failed(nodeclass.Fault{Code: "RequestLimitExceeded", Passing: true})
+	r.settle(refusedOnce)
+	r.pass(r.core.PollInterval)
+	r.settle(only[*terminateInstances](r))
+	r.sightings = nil
+	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NodeclassDeleted{NodeclassDeleted: &pb.Deletion{Uid: id}}})
+	r.pass(max(leaktest.Span/time.Duration(leaktest.Waves())-2*r.core.PollInterval, r.core.PollInterval))
+	r.events = nil
+}
+
+func TestChurn(t *testing.T) {
+	r := newRig(t)
+	r.core.UnavailableFor = 30 * time.Second // or the first waves would leave the others no subnet
+	r.pass(time.Minute)
+	baseCore, baseWorld := leaktest.Take(r.core), leaktest.Take(r.world)
+	baseWorld["World.Sources"] = 3 // The scheduler has not spoken yet.
+	wave := 0
+	grown, err := leaktest.Growth(leaktest.Waves(), func(waves int) {
+		for range waves {
+			wave++
+			churnWave(r, wave)
+		}
+		r.pass(leaktest.Settle)
+		r.events = nil
+	})
+	r.core.out = Actions{}
+	for _, err := range []error{err, leaktest.Take(r.core).Beyond(baseCore), leaktest.Take(r.world).Beyond(baseWorld)} {
+		if err != nil {
+			t.Error(err)
+		}
+	}
+	if len(r.templates) > 0 {
+		t.Errorf("%d launch templates are left in EC2", len(r.templates))
+	}
+	t.Logf("the live heap grew by %d bytes", grown)
+}

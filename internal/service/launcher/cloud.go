@@ -1,0 +1,77 @@
+package launcher
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"joiner.sh/joiner/internal/aws/nodeclass"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// EC2 is the part of its API that tasks call themselves.
+type EC2 interface {
+	ec2.DescribeInstancesAPIClient
+	ec2.DescribeLaunchTemplatesAPIClient
+	CreateFleet(context.Context, *ec2.CreateFleetInput, ...func(*ec2.Options)) (*ec2.CreateFleetOutput, error)
+	TerminateInstances(context.Context, *ec2.TerminateInstancesInput, ...func(*ec2.Options)) (*ec2.TerminateInstancesOutput, error)
+	CreateLaunchTemplate(context.Context, *ec2.CreateLaunchTemplateInput, ...func(*ec2.Options)) (*ec2.CreateLaunchTemplateOutput, error)
+	DeleteLaunchTemplate(context.Context, *ec2.DeleteLaunchTemplateInput, ...func(*ec2.Options)) (*ec2.DeleteLaunchTemplateOutput, error)
+}
+
+// SQS is what reading the interruption queue takes.
+type SQS interface {
+	GetQueueUrl(context.Context, *sqs.GetQueueUrlInput, ...func(*sqs.Options)) (*sqs.GetQueueUrlOutput, error)
+	ReceiveMessage(context.Context, *sqs.ReceiveMessageInput, ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error)
+	DeleteMessageBatch(context.Context, *sqs.DeleteMessageBatchInput, ...func(*sqs.Options)) (*sqs.DeleteMessageBatchOutput, error)
+}
+
+// Market is a *nodeclass.Market. It gets one call at a time.
+type Market interface {
+	Types(ctx context.Context, now time.Time) ([]*pb.InstanceType, error)
+}
+
+// Resolver is a *nodeclass.Resolver.
+type Resolver interface {
+	Resolve(ctx context.Context, class *pb.NodeClass, now time.Time) (nodeclass.Resolved, error)
+	DeleteProfiles(ctx context.Context, roles []string, before time.Time) error
+}
+
+// Clients are the launcher's ways to AWS.
+type Clients struct {
+	EC2      EC2
+	SQS      SQS
+	Market   Market
+	Resolver Resolver
+}
+
+// Cloud is what tasks run against. It outlives terms.
+type Cloud struct {
+	Clients
+	cluster  string
+	queue    *queue
+	meter    *meter
+	marketMu sync.Mutex
+}
+
+// NewCloud returns a cloud whose calls are neither paced nor reported, for a simulation.
+func NewCloud(config Config, clients Clients) *Cloud {
+	return newCloud(config.Cluster, config.Settings, newMeter(prometheus.NewRegistry(), config.CallTimeout), clients)
+}
+
+func newCloud(cluster string, settings Settings, meter *meter, clients Clients) *Cloud {
+	return &Cloud{Clients: clients, cluster: cluster, meter: meter, queue: &queue{client: clients.SQS, nameOrURL: settings.InterruptionQueue}}
+}
+
+// Perform runs a task, which is then finished whatever the error.
+func (c *Cloud) Perform(ctx context.Context, t Task) error {
+	err := t.run(ctx, c)
+	if err != nil {
+		t.failed(nodeclass.FaultOf(err))
+	}
+	return err
+}

@@ -1,0 +1,108 @@
+package launcher
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"joiner.sh/joiner/internal/aws/nodeclass"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// classState belongs to one generation of a node class.
+type classState struct {
+	generation int64
+	job        job
+	resolved   nodeclass.Resolved // empty until AWS has answered
+	// excuse stands in for a resolution meanwhile, so that the class's status says why it waits.
+	excuse  *pb.Resolution
+	absence absence
+}
+
+func (c *Core) discover() {
+	if c.ready(&c.typesJob) {
+		c.start(&c.typesJob, &listTypes{})
+	}
+	maps.DeleteFunc(c.classes, func(uid string, state *classState) bool {
+		class := c.world.NodeClasses[uid]
+		return class == nil || class.GetGeneration() != state.generation
+	})
+	for _, class := range world.Sorted(c.world.NodeClasses) {
+		state := c.classes[class.GetUid()]
+		if state == nil {
+			state = &classState{generation: class.GetGeneration()}
+			c.classes[class.GetUid()] = state
+		}
+		if c.ready(&state.job) {
+			c.start(&state.job, &resolveClass{class: class, state: state})
+		}
+	}
+}
+
+type listTypes struct {
+	outcome
+	types []*pb.InstanceType
+}
+
+func (t *listTypes) finish(c *Core) {
+	if t.fault != nil {
+		c.retry(&c.typesJob)
+		return
+	}
+	c.types, c.typesFresh = t.types, true
+	c.repeat(&c.typesJob, c.SpotRefresh)
+}
+
+type resolveClass struct {
+	class *pb.NodeClass
+	state *classState
+	outcome
+	resolved nodeclass.Resolved
+}
+
+func (t *resolveClass) finish(c *Core) {
+	if t.fault == nil {
+		t.state.resolved = t.resolved
+		c.repeat(&t.state.job, c.ClassRefresh)
+		return
+	}
+	c.retry(&t.state.job)
+	if t.state.excuse == nil {
+		t.state.excuse = &pb.Resolution{Uid: t.class.GetUid(), Generation: t.class.GetGeneration(), Problems: []*pb.Problem{
+			{Field: "spec", Message: nodeclass.Brief("not resolved yet, and Joiner keeps trying: " + t.fault.Message)},
+		}}
+	}
+}
+
+func (c *Core) publishTypes() {
+	if !c.typesFresh {
+		return
+	}
+	c.typesFresh = false
+	gone := maps.Clone(c.world.Types)
+	for _, t := range c.types {
+		delete(gone, t.GetName())
+		if !proto.Equal(t, c.world.Types[t.GetName()]) {
+			c.publish(0, &pb.Event{Body: &pb.Event_TypeUpdated{TypeUpdated: t}})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(gone)) {
+		c.publish(0, &pb.Event{Body: &pb.Event_TypeDeleted{TypeDeleted: &pb.Deletion{Uid: name, Name: name}}})
+	}
+}
+
+func (c *Core) publishResolutions() {
+	for _, uid := range slices.Sorted(maps.Keys(c.classes)) {
+		state, told := c.classes[uid], c.world.Resolutions[uid]
+		resolution := state.resolved.Resolution
+		// An earlier term's answer is better than an excuse.
+		if resolution == nil && (told == nil || told.GetGeneration() != state.generation) {
+			resolution = state.excuse
+		}
+		if resolution != nil && !proto.Equal(resolution, told) {
+			c.publish(0, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
+		}
+	}
+}

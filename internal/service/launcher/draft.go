@@ -1,0 +1,165 @@
+package launcher
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"joiner.sh/joiner/internal/aws/bootstrap"
+	"joiner.sh/joiner/internal/aws/nodeclass"
+	"joiner.sh/joiner/internal/aws/sizing"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// The dearest offerings are left out of a call that would exceed these.
+const (
+	maxTemplates = 50 // EC2's limit
+	// maxCallBytes is for the encoded request. EC2 states no limit, but is reported to refuse one of about 145 KB.
+	maxCallBytes = 128 << 10
+)
+
+// A draft is a call but for its subnets, which are chosen at the last moment.
+type draft struct {
+	launch *pb.Launch
+	tags   map[string]string
+	groups []*pb.CallTemplate
+	// templates are those that Joiner must create: none, if the class names its own.
+	templates []*nodeclass.LaunchTemplate
+}
+
+// A shape is all that a launch template takes from an instance type.
+type shape struct {
+	maxPods       int64
+	efaInterfaces int32
+	disks         int // the index of the first image that needs the same ones
+}
+
+func newDraft(
+	cluster string, launch *pb.Launch, class *pb.NodeClass, resolved nodeclass.Resolved, types map[string]*pb.InstanceType,
+) (*draft, error) {
+	resolution := resolved.Resolution
+	if problems := slices.Concat(class.GetProblems(), resolution.GetProblems()); len(problems) > 0 {
+		return nil, fmt.Errorf("node class %s is not ready: %s", class.GetName(), model.DescribeProblem(problems[0]))
+	}
+	if len(launch.GetNodes()) == 0 || model.CapacityTypeName(capacityType(launch)) == "" {
+		return nil, errors.New("the request has no nodes, or no offering with a capacity type")
+	}
+	d := &draft{launch: launch, tags: resolved.InstanceTags(cluster, class, launch.GetTemplate().GetPool(), launch.GetId())}
+
+	sizer := sizing.New(class, resolution.GetNetwork())
+	disks, room := imageDisks(class, resolution.GetImages()), maxCallBytes-fixedBytes(d.tags)
+	byShape, seen := map[shape]*pb.CallTemplate{}, map[[2]string]bool{}
+	for _, offering := range launch.GetOfferings() {
+		t, key := types[offering.GetInstanceType()], [2]string{offering.GetInstanceType(), offering.GetZone()}
+		image := sizing.ImageFor(resolution.GetImages(), t)
+		hasSubnet := slices.ContainsFunc(resolution.GetSubnets(), func(s *pb.Subnet) bool { return s.GetZone() == offering.GetZone() })
+		// EC2 refuses the whole call if a type is repeated in a zone.
+		if t == nil || image < 0 || !hasSubnet || seen[key] {
+			continue
+		}
+		override := &pb.Override{InstanceType: t.GetName(), Zone: offering.GetZone(), ImageId: resolution.GetImages()[image].GetId()}
+		if room < overrideBytes(override)+templateBytes && len(seen) > 0 {
+			break
+		}
+		s := shape{disks: slices.IndexFunc(disks, func(other []*pb.Disk) bool { return sameDisks(other, disks[image]) })}
+		if class.GetLaunchTemplate() == "" && class.GetFamily() != pb.ImageFamily_IMAGE_FAMILY_CUSTOM {
+			s.maxPods = sizer.MaxPods(t)
+		}
+		if class.GetLaunchTemplate() == "" && launch.GetTemplate().GetEfa() {
+			s.efaInterfaces = int32(t.GetDevices()[model.EFA])
+		}
+		if byShape[s] == nil {
+			if len(d.groups) == maxTemplates {
+				continue
+			}
+			node := bootstrap.Node{Cluster: resolved.Cluster, Class: class, Template: launch.GetTemplate(), MaxPods: s.maxPods}
+			group, err := d.addGroup(cluster, node, resolution, disks[image], s.efaInterfaces)
+			if err != nil {
+				return nil, err
+			}
+			byShape[s], room = group, room-templateBytes
+		}
+		seen[key], room = true, room-overrideBytes(override)
+		byShape[s].Overrides = append(byShape[s].Overrides, override)
+	}
+	if len(d.groups) == 0 {
+		return nil, fmt.Errorf("node class %s has no image and subnet for any of the offerings", class.GetName())
+	}
+	return d, nil
+}
+
+// imageDisks returns the disks that a launch template needs for each image.
+func imageDisks(class *pb.NodeClass, images []*pb.Image) [][]*pb.Disk {
+	disks := make([][]*pb.Disk, len(images))
+	for i, image := range images {
+		disks[i] = sizing.Disks(class, image)
+	}
+	return disks
+}
+
+func sameDisks(a, b []*pb.Disk) bool {
+	return slices.EqualFunc(a, b, func(a, b *pb.Disk) bool { return proto.Equal(a, b) })
+}
+
+func (d *draft) addGroup(cluster string, node bootstrap.Node, resolution *pb.Resolution, disks []*pb.Disk, efaInterfaces int32) (*pb.CallTemplate, error) {
+	group := &pb.CallTemplate{Name: node.Class.GetLaunchTemplate(), Version: "$Default"}
+	if group.GetName() == "" {
+		t, err := nodeclass.NewLaunchTemplate(cluster, node, resolution, capacityType(d.launch), disks, efaInterfaces)
+		if err != nil {
+			return nil, err
+		}
+		// A later version would be someone else's edit.
+		group.Name, group.Version = t.Name, "1"
+		d.templates = append(d.templates, t)
+	}
+	d.groups = append(d.groups, group)
+	return group, nil
+}
+
+// call leaves out the zones that have no subnet.
+func (d *draft) call(epoch string, subnetByZone map[string]string) *pb.Call {
+	call := &pb.Call{
+		LaunchId: d.launch.GetId(), ClientToken: token(epoch, d.launch.GetId()), Tags: d.tags,
+		CapacityType: capacityType(d.launch), Count: int32(len(d.launch.GetNodes())), AllocationStrategy: "lowest-price",
+	}
+	if call.GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_SPOT {
+		call.AllocationStrategy = "price-capacity-optimized"
+	}
+	for _, group := range d.groups {
+		usable := &pb.CallTemplate{Name: group.GetName(), Version: group.GetVersion()}
+		for _, o := range group.GetOverrides() {
+			if subnet := subnetByZone[o.GetZone()]; subnet != "" {
+				usable.Overrides = append(usable.Overrides,
+					&pb.Override{InstanceType: o.GetInstanceType(), Zone: o.GetZone(), ImageId: o.GetImageId(), SubnetId: subnet})
+			}
+		}
+		if len(usable.GetOverrides()) > 0 {
+			call.Templates = append(call.Templates, usable)
+		}
+	}
+	return call
+}
+
+func capacityType(launch *pb.Launch) pb.CapacityType {
+	if len(launch.GetOfferings()) == 0 {
+		return pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED
+	}
+	return launch.GetOfferings()[0].GetCapacityType()
+}
+
+var validToken = regexp.MustCompile(`^[!-~]{1,64}$`)
+
+// token carries the epoch, as a new log may use a launch's ID again.
+func token(epoch, launchID string) string {
+	plain := epoch + "-" + launchID
+	if validToken.MatchString(plain) {
+		return plain
+	}
+	digest := sha256.Sum256([]byte(plain))
+	return fmt.Sprintf("%.31s-%x", epoch, digest[:16])
+}

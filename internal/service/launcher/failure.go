@@ -1,0 +1,200 @@
+package launcher
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"joiner.sh/joiner/internal/aws/nodeclass"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+const (
+	codeSubnetFull    = "InsufficientFreeAddressesInSubnet"
+	codeTokenMismatch = "IdempotentParameterMismatch"
+)
+
+// refused is one of EC2's errors.
+type refused struct {
+	nodeclass.Fault
+	where *pb.Override // nil if it is about the whole call
+}
+
+// A kind is what an error code means. Among a call's errors, the first in this order is the true cause.
+type kind int
+
+const (
+	unauthorized kind = iota
+	misconfigured
+	overQuota
+	unknown
+	// unseen is a launch template or an instance profile that has gone, or is too new for EC2 to know it.
+	unseen
+	passing
+	subnetFull
+	noCapacity
+	notOffered
+	// filler means no capacity only when it stands alone: EC2 also puts it beside the true cause.
+	filler
+)
+
+// kind is kindOf, but for the errors whose code misleads.
+func (r refused) kind() kind {
+	switch {
+	case r.Server: // it has been repeated in vain, so it is not passing
+		return unknown
+	case r.where != nil && r.Code == "InvalidFleetConfiguration" && strings.Contains(r.Message, "not supported in your requested Availability Zone"):
+		return notOffered
+	case r.Code == "InvalidParameterValue" && strings.Contains(r.Message, "Invalid IAM Instance Profile"):
+		return unseen
+	default:
+		return kindOf(r.Code)
+	}
+}
+
+func kindOf(code string) kind {
+	switch code {
+	case "UnfulfillableCapacity":
+		return filler
+	case "Unsupported":
+		return notOffered
+	case "InsufficientInstanceCapacity", "InsufficientCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity",
+		"SpotMaxPriceTooLow", "ReservationCapacityExceeded":
+		return noCapacity
+	case codeSubnetFull:
+		return subnetFull
+	case "InvalidLaunchTemplateName.NotFoundException", "InvalidLaunchTemplateId.NotFound":
+		return unseen
+	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded", "InstanceLimitExceeded",
+		"VolumeLimitExceeded", "TargetCapacityLimitExceededException":
+		return overQuota
+	case "UnauthorizedOperation", "PendingVerification", "OptInRequired", "Blocked", "InvalidClientTokenId":
+		return unauthorized
+	}
+	switch {
+	case nodeclass.Passing(code) || code == codeTokenMismatch:
+		return passing
+	case strings.HasPrefix(code, "AuthFailure") || strings.HasPrefix(code, "AccessDenied"):
+		return unauthorized
+	case strings.HasPrefix(code, "Invalid") || code == "MissingParameter":
+		return misconfigured
+	default:
+		return unknown
+	}
+}
+
+// classify turns a call's errors into a failure, whose marks cover what the true cause puts out of reach.
+func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *pb.LaunchFailure {
+	if len(errors) == 0 {
+		errors = []refused{{Fault: nodeclass.Fault{Code: "NoReasonGiven", Message: "EC2 launched too few instances, and gave no error"}}}
+	}
+	launch, call := state.GetLaunch(), state.GetCall()
+	cause := slices.MinFunc(errors, func(a, b refused) int { return cmp.Compare(a.kind(), b.kind()) })
+	failure := &pb.LaunchFailure{Class: pb.FailureClass_FAILURE_CLASS_CAPACITY, Code: cause.Code, Message: cause.Message}
+	why := cause.kind()
+	switch why {
+	case unauthorized:
+		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_AUTHORIZATION, c.blame(state, cause, errors, partial)
+	case misconfigured:
+		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, c.blame(state, cause, errors, partial)
+	case unknown:
+		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_UNKNOWN, c.blame(state, cause, errors, partial)
+	case overQuota:
+		failure.Class = pb.FailureClass_FAILURE_CLASS_QUOTA
+		for _, o := range overrides(call) {
+			failure.Marks = append(failure.Marks, &pb.Mark{InstanceType: o.GetInstanceType(), CapacityType: call.GetCapacityType()})
+		}
+	case unseen:
+		c.forgetTemplates(call)
+		// The call's token may be spent, so it is the next launch that tries again.
+		failure.Class = pb.FailureClass_FAILURE_CLASS_PASSING
+		if !c.stillNew(launch) && !partial {
+			failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, c.blame(state, cause, errors, false)
+		}
+	case passing:
+		failure.Class = pb.FailureClass_FAILURE_CLASS_PASSING
+		if c.due(c.throttled.next) { // launches that fail side by side are one failure
+			c.retry(&c.throttled)
+		}
+	case subnetFull, noCapacity, notOffered, filler:
+	}
+	c.stamp(failure)
+	shortages, otherSubnet := c.shortages(state, errors, why >= noCapacity)
+	failure.Marks = distinct(append(failure.Marks, shortages...))
+	if why == subnetFull && otherSubnet {
+		failure.Class = pb.FailureClass_FAILURE_CLASS_PASSING
+	}
+	return failure
+}
+
+// shortages marks exactly what EC2 had none of, whatever else went wrong.
+// It also reports whether a subnet was full whose zone has another.
+func (c *Core) shortages(state *pb.LaunchState, errors []refused, trustFiller bool) (marks []*pb.Mark, otherSubnet bool) {
+	launch, call, until := state.GetLaunch(), state.GetCall(), c.now.Add(c.UnavailableFor)
+	for _, e := range errors {
+		why, failed := e.kind(), []*pb.Override{e.where}
+		if why < subnetFull || why == filler && !trustFiller {
+			continue
+		}
+		if e.where == nil {
+			failed = overrides(call)
+		}
+		for _, o := range failed {
+			mark := &pb.Mark{InstanceType: o.GetInstanceType(), Zone: o.GetZone()}
+			if why == subnetFull {
+				c.fullSubnets[o.GetSubnetId()] = until
+				if c.bestSubnets(launch)[o.GetZone()] != "" {
+					otherSubnet = true
+					continue
+				}
+				mark = &pb.Mark{PoolUid: launch.GetTemplate().GetPoolUid(), Zone: o.GetZone()}
+			} else if why != notOffered {
+				mark.CapacityType = call.GetCapacityType()
+			}
+			mark.Class, mark.Code, mark.Until = pb.FailureClass_FAILURE_CLASS_CAPACITY, e.Code, timestamppb.New(until)
+			marks = append(marks, mark)
+		}
+	}
+	return marks, otherSubnet
+}
+
+// blamePool is the failure of a launch that never came to a call.
+func (c *Core) blamePool(launch *pb.Launch, class pb.FailureClass, fault nodeclass.Fault) *pb.LaunchFailure {
+	return c.stamp(&pb.LaunchFailure{
+		Class: class, Code: fault.Code, Message: fault.Message, Marks: []*pb.Mark{{PoolUid: launch.GetTemplate().GetPoolUid()}},
+	})
+}
+
+// stamp gives a failure's marks its cause and their end.
+func (c *Core) stamp(failure *pb.LaunchFailure) *pb.LaunchFailure {
+	failure.Code, failure.Marks = briefCode(failure.GetCode()), distinct(failure.GetMarks())
+	for _, mark := range failure.GetMarks() {
+		mark.Class, mark.Code, mark.Until = failure.GetClass(), failure.GetCode(), timestamppb.New(c.now.Add(c.UnavailableFor))
+	}
+	return failure
+}
+
+// briefCode bounds an error's code, which each of a failure's marks repeats.
+func briefCode(code string) string { return strings.ToValidUTF8(code[:min(len(code), 100)], "") }
+
+// distinct keeps the first mark of each scope.
+func distinct(marks []*pb.Mark) []*pb.Mark {
+	seen := map[world.MarkKey]bool{}
+	return slices.DeleteFunc(marks, func(m *pb.Mark) bool {
+		key := world.MarkKey{PoolUID: m.GetPoolUid(), InstanceType: m.GetInstanceType(), Zone: m.GetZone(), CapacityType: m.GetCapacityType()}
+		again := seen[key]
+		seen[key] = true
+		return again
+	})
+}
+
+func overrides(call *pb.Call) []*pb.Override {
+	var all []*pb.Override
+	for _, t := range call.GetTemplates() {
+		all = append(all, t.GetOverrides()...)
+	}
+	return all
+}

@@ -1,0 +1,88 @@
+package scheduler
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/kube/manifest"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+const onePod = `
+{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, spec: {template: {spec: {}}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: a, image: a}]}}
+`
+
+func onePodWorld(t *testing.T) *world.World {
+	t.Helper()
+	var set manifest.Set
+	if err := set.Read("pod", strings.NewReader(onePod)); err != nil {
+		t.Fatal(err)
+	}
+	w, err := set.World(manifest.Offline{Now: start})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return w
+}
+
+func hasLaunch(events []*pb.Event) bool {
+	return slices.ContainsFunc(events, func(e *pb.Event) bool { return e.GetLaunchRequested() != nil })
+}
+
+func TestALaunchRoundThatPanicsIsSalvaged(t *testing.T) {
+	core := NewCore(DefaultSettings(), slog.New(slog.DiscardHandler), func() time.Time { return start })
+	core.SurvivePanics(prometheus.NewRegistry())
+	_, events := core.round(onePodWorld(t), &core.launching, func(*world.World, *pb.Settings, time.Time) decide.Plan { panic("a bug") })
+	if !hasLaunch(events) {
+		t.Errorf("no launch among %v", events)
+	}
+}
+
+func TestLaunchesGoOnWhileTheSearchPanics(t *testing.T) {
+	w := onePodWorld(t)
+	var log strings.Builder
+	now, registry := start, prometheus.NewRegistry()
+	core := NewCore(DefaultSettings(), slog.New(slog.NewTextHandler(&log, nil)), func() time.Time { return now })
+	core.SurvivePanics(registry)
+	core.Begin()
+
+	var tried []int
+	for second := range 20 {
+		now = start.Add(time.Duration(second) * time.Second)
+		if _, search := core.Retirements(w); search {
+			core.round(w, &core.searching, func(*world.World, *pb.Settings, time.Time) decide.Plan {
+				tried = append(tried, second)
+				panic("a bug")
+			})
+		}
+	}
+	if want := []int{0, 1, 3, 7, 15}; !slices.Equal(tried, want) {
+		t.Errorf("searched at seconds %v, want %v", tried, want)
+	}
+	if events, _ := core.Launches(w); !hasLaunch(events) {
+		t.Errorf("no launch among %v", events)
+	}
+	if strings.Count(log.String(), `panic="a bug"`) != 1 || !strings.Contains(log.String(), "panics_test.go") {
+		t.Errorf("want one stack that reaches the panic, got:\n%s", log.String())
+	}
+	families, err := registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	counts := map[string]float64{}
+	for _, metric := range families[0].GetMetric() {
+		counts[metric.GetLabel()[0].GetValue()] = metric.GetCounter().GetValue()
+	}
+	if counts["move"] != 5 || counts["launch"] != 0 || len(counts) != 4 {
+		t.Errorf("counted %v", counts)
+	}
+}

@@ -1,0 +1,330 @@
+// Package steward makes Kubernetes match the world: it admits new nodes, places
+// planned pods, drains retired nodes, and writes Events and status.
+//
+// Core decides, with no goroutines, clients or clock. The loop performs what it decides.
+package steward
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Core maps the world, the results of calls and the time to actions. It acts on the gap
+// between the world and what should be, so losing its memory only repeats harmless calls.
+// It is not safe for concurrent use.
+type Core struct {
+	settings Settings
+
+	// These follow the log, in a standby too.
+	narrator narrator
+	arrivals map[string]*arrival // by instance ID
+	// logged maps the UIDs of pods that a steward has bound, and the watcher still shows as pending, to their nodes' names.
+	logged map[string]string
+
+	term
+}
+
+// term is what the core remembers of its own calls.
+type term struct {
+	attempts map[key]*attempt
+	binds    binds
+	drains   map[string]*drain    // by node UID
+	quiet    map[string]time.Time // by node UID: since when nothing has needed its cordon
+	// volumes holds, by node UID, those that its last inspection found. It outlasts a drain that a stale world halts.
+	volumes  map[string][]string
+	outbox   []*pb.Event
+	reports  []Report
+	reportAt time.Time
+	mirrors  mirrors
+	// begun says that the term has looked at the nodes. Takeover is nil unless that found something to wait for.
+	begun    bool
+	takeover *takeover
+}
+
+// attempt lasts for as long as passes want its action, or a call is running.
+type attempt struct {
+	content  string
+	running  bool
+	done     bool
+	failures int
+	next     time.Time
+	// denial is the API server's latest answer, if it has refused since the last success.
+	denial string
+	wanted bool
+}
+
+// tried reports whether a call has ended, well or not.
+func (a *attempt) tried() bool { return a.done || a.failures > 0 }
+
+// Output is what one pass decided.
+type Output struct {
+	// Each action's result must be given to Done.
+	Actions []Action
+	// Events must be in the world before the next pass.
+	Events []*pb.Event
+	// Wake is when to pass again, if nothing changes first.
+	Wake time.Time
+}
+
+// NewCore returns a core that has seen nothing.
+func NewCore(settings Settings) *Core {
+	c := &Core{settings: settings, narrator: newNarrator(), arrivals: map[string]*arrival{}, logged: map[string]string{}}
+	c.Begin()
+	return c
+}
+
+// Begin starts a term. No action of an earlier one may still be running.
+func (c *Core) Begin() {
+	c.term = term{attempts: map[key]*attempt{}, binds: newBinds(), drains: map[string]*drain{}, quiet: map[string]time.Time{}}
+	c.volumes = map[string][]string{}
+	maps.Copy(c.binds.unseen, c.logged)
+	c.narrator.requeue()
+	for _, a := range c.arrivals {
+		a.announced = a.admitted != 0
+	}
+}
+
+// Reset tells the core of a new world, empty or from a checkpoint.
+func (c *Core) Reset(w *world.World) {
+	clear(c.arrivals)
+	clear(c.logged)
+	for id := range w.Instances {
+		c.observeInstance(w, id)
+	}
+	c.narrator.reset(w)
+}
+
+// Observe tells the core of a message that the world has just folded. Passes
+// alone would miss the states that last only from one message to the next.
+func (c *Core) Observe(w *world.World, entry pb.Entry, changes []world.Change) {
+	for _, change := range changes {
+		if change.Kind == world.KindInstance {
+			c.observeInstance(w, change.Key)
+		}
+		if change.Kind == world.KindNode {
+			c.observeNode(w, w.Nodes[change.Key])
+		}
+		if change.Kind == world.KindPod && !model.Pending(w.Pods[change.Key].GetPod()) {
+			delete(c.logged, change.Key)
+		}
+	}
+	for _, event := range entry.Events {
+		if bound := event.GetPodBound(); bound != nil && model.Pending(w.Pods[bound.GetPodUid()].GetPod()) {
+			c.logged[bound.GetPodUid()] = bound.GetNodeName()
+		}
+		if a := c.arrivals[event.GetNodeAdmitted().GetInstanceId()]; a != nil {
+			a.admitted, a.announced = w.Sequence, true
+		}
+	}
+	c.narrator.observe(w, entry, changes)
+	c.narrator.expire(w.Time.Add(-c.settings.EventMaxAge))
+}
+
+// pass is one look at the world.
+type pass struct {
+	*Core
+	w   *world.World
+	now time.Time
+	out Output
+	// fresh says that the world may be acted on, and watched that at least its Kubernetes half may.
+	fresh, watched bool
+	paused         bool
+
+	// Each of these reads the world when it is first called.
+	snapshot   func() *snapshot.Snapshot
+	podBudgets func() *disruption.PodBudgets
+	ending     func() ending
+}
+
+// Step returns what to do now.
+func (c *Core) Step(w *world.World, now time.Time) Output {
+	watcher := w.Sources[pb.Watcher]
+	p := &pass{
+		Core: c, w: w, now: now, out: Output{Wake: now.Add(c.settings.StatusInterval)},
+		fresh:   w.Stale(now, c.settings.StaleAfter) == "",
+		paused:  w.Paused() != "",
+		watched: watcher != nil && watcher.Synced && !watcher.Syncing() && now.Sub(watcher.HeardAt) <= c.settings.StaleAfter,
+	}
+	p.snapshot = sync.OnceValue(func() *snapshot.Snapshot { return snapshot.New(w) })
+	p.podBudgets = sync.OnceValue(func() *disruption.PodBudgets { return disruption.IndexPodBudgets(w) })
+	p.ending = sync.OnceValue(p.findEnding)
+	c.binds.forget(w)
+	p.noteTakeover()
+
+	var booting []*boot
+	for _, node := range world.Sorted(w.Nodes) {
+		if b := p.tend(node); b != nil {
+			booting = append(booting, b)
+		}
+	}
+	p.place(booting)
+	p.report()
+	p.mirror()
+	p.narrate()
+	p.forget()
+	p.out.Events, c.outbox = c.outbox, nil
+	return p.out
+}
+
+// tend does what one node needs, and returns it if it is admitted and still boots.
+func (p *pass) tend(node *pb.Node) *boot {
+	id := node.GetInstanceId()
+	instance := p.w.Instances[id]
+	switch {
+	case p.remove(node):
+	case instance == nil || p.w.NodeOf(id) != node:
+		p.expireHold(node)
+	case (instance.GetRetirement() != nil || instance.GetMoveId() != "") && p.mayGetLateBind(node):
+	case instance.GetRetirement() != nil && p.fresh && !p.paused:
+		p.retire(instance, node)
+	case instance.GetRetirement() != nil:
+		if node.GetHold().GetOwner() == model.HoldAdmission {
+			p.expireHold(node)
+		}
+	case instance.GetMoveId() != "" && p.fresh && !p.paused:
+		p.taint(node, p.w.Moves[instance.GetMoveId()].GetMove())
+	case markedAsLeaving(node) && p.fresh && !node.GetDeleting():
+		p.want(Release{Node: node, Owner: model.HoldRetirement})
+	case !p.watched || node.GetDeleting() || instance.GetInstance().GetStopping():
+		p.expireHold(node)
+	case !admitted(node):
+		p.admit(instance, node)
+		p.timeOutAdmission(instance, node)
+	case node.GetHold().GetOwner() == model.HoldRetirement && p.expireHold(node):
+	case !instance.GetOpened() || instance.GetPlannedId() != "":
+		p.announce(node, "")
+		return &boot{instance: instance, node: node}
+	case !p.expireHold(node):
+		p.initialiseLate(instance, node)
+	}
+	return nil
+}
+
+// markedAsLeaving reports whether a node has what a retirement puts on it. An older steward lifts the hold, and leaves the label.
+func markedAsLeaving(node *pb.Node) bool {
+	return node.GetHold().GetOwner() == model.HoldRetirement || node.GetLabels()[model.LabelNoLoadBalancers] == model.NoLoadBalancersByJoiner
+}
+
+// expireHold ends a hold whose deadline has passed, and reports whether there is one.
+func (p *pass) expireHold(node *pb.Node) bool {
+	hold := node.GetHold()
+	if hold == nil || !p.reached(hold.GetDeadline().AsTime()) {
+		return false
+	}
+	p.want(Release{Node: node, Owner: hold.GetOwner()})
+	return true
+}
+
+// reached reports whether t has come, and otherwise asks for a pass then.
+func (p *pass) reached(t time.Time) bool {
+	if t.After(p.now) && t.Before(p.out.Wake) {
+		p.out.Wake = t
+	}
+	return !t.After(p.now)
+}
+
+// want starts an action, unless it is running, backing off, or done and not yet seen in the log.
+func (p *pass) want(action Action) *attempt {
+	t := action.task()
+	a := p.attempts[t.key]
+	if a == nil {
+		a = &attempt{content: t.content}
+		p.attempts[t.key] = a
+	}
+	a.wanted = true
+	if a.running {
+		return a
+	}
+	if a.content != t.content {
+		a.content, a.done = t.content, false
+		if a.failures == 0 {
+			a.next = time.Time{}
+		}
+	}
+	if (!a.done || !t.once) && p.reached(a.next) {
+		a.running = true
+		p.out.Actions = append(p.out.Actions, action)
+	}
+	return a
+}
+
+func (c *Core) publish(event *pb.Event) { c.outbox = append(c.outbox, event) }
+
+// forget drops what this pass had no use for, so that memory ends with its objects.
+func (p *pass) forget() {
+	maps.DeleteFunc(p.volumes, func(uid string, _ []string) bool { return p.w.Nodes[uid] == nil })
+	maps.DeleteFunc(p.attempts, func(_ key, a *attempt) bool {
+		unused := !a.wanted && !a.running
+		a.wanted = false
+		return unused
+	})
+	maps.DeleteFunc(p.drains, func(_ string, d *drain) bool {
+		unused := !d.wanted
+		d.wanted = false
+		return unused
+	})
+}
+
+// Done takes an action's result.
+func (c *Core) Done(action Action, result Result, now time.Time) {
+	switch a := action.(type) {
+	case Bind:
+		c.bindDone(a, result, now)
+		return
+	case Notice:
+		c.noticeDone(a, result.Err, now)
+		return
+	case Mirror:
+		c.mirrorDone(a, result.Err, now)
+		return
+	case Admit:
+		if result.Admitted {
+			c.announce(a.Node, result.Warning)
+		}
+	case Nominate:
+		if result.Err == nil {
+			c.publish(&pb.Event{Causes: causes(a.cause), Body: &pb.Event_PodNominated{PodNominated: a.binding()}})
+		}
+	case Evict:
+		c.evictDone(a, result.Err, now)
+	}
+	tried := c.attempts[action.task().key]
+	if tried == nil {
+		return
+	}
+	tried.running, tried.done = false, result.Err == nil
+	if result.Err != nil {
+		tried.failures++
+		c.noteDenial(action, tried, result.Err, now)
+		tried.next = now.Add(c.settings.backoff(tried.failures))
+		return
+	}
+	// If the log does not show the write by then, someone undid it before the watcher looked.
+	tried.failures, tried.denial, tried.next = 0, "", now.Add(c.settings.BackoffMax)
+	if inspect, ok := action.(Inspect); ok {
+		tried.next = now.Add(c.settings.DrainInterval)
+		c.inspectDone(inspect, result.Inspection, now)
+	}
+}
+
+// causes leaves out the sequences that are not known.
+func causes(sequences ...uint64) []uint64 {
+	var known []uint64
+	for _, sequence := range sequences {
+		if sequence != 0 {
+			known = append(known, sequence)
+		}
+	}
+	return known
+}
+
+func step(node *pb.Node, message string) *pb.Step {
+	return &pb.Step{InstanceId: node.GetInstanceId(), NodeName: node.GetName(), Message: message}
+}

@@ -1,0 +1,198 @@
+package steward
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.sh/joiner/internal/kube/apis"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+func withNodeClaims(s *Settings) { s.NodeClaims = true }
+
+func (r *rig) showNodeClaim(name string) {
+	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NodeclaimUpdated{NodeclaimUpdated: &pb.NodeClaim{
+		Uid: "claim-" + name, Name: "default-i-" + name, InstanceId: "i-" + name, Finalizer: true,
+	}}})
+}
+
+// mirrored lets time pass, and expects one write, which succeeds.
+func (r *rig) mirrored(name string) Mirror {
+	r.t.Helper()
+	r.wait(r.settings.StatusInterval)
+	r.expect("mirror default-i-" + name)
+	m, _ := r.finish(Result{}).(Mirror)
+	return m
+}
+
+func TestANodeClaimFollowsItsInstance(t *testing.T) {
+	r := newRig(t, withNodeClaims)
+	r.opened("a")
+	if m := r.mirrored("a"); m.NodeName != "a" || m.CapacityType != "on-demand" || m.Class != "default" || !m.Registered || !m.Initialised || !m.Ready {
+		t.Errorf("an open node is shown as %+v", m)
+	}
+	r.wait(r.settings.BackoffMax)
+	r.mirrored("a") // the log never showed the first
+	r.showNodeClaim("a")
+	r.mirrored("a")
+	r.wait(time.Hour)
+	r.expect()
+
+	r.apply(pb.Scheduler, &pb.Event{Body: &pb.Event_NodeStayed{NodeStayed: &pb.Stay{
+		InstanceIds: []string{"i-a"}, Reason: "no budget", Wanted: pb.RetirementReason_RETIREMENT_REASON_DRIFTED,
+	}}})
+	if m := r.mirrored("a"); m.Drift != "it stays for now: no budget" {
+		t.Errorf("its drift is %q", m.Drift)
+	}
+
+	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NodeDeleted{NodeDeleted: &pb.Deletion{Uid: "uid-a"}}})
+	r.apply(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: &pb.InstanceEnd{InstanceId: "i-a"}}})
+	if m := r.mirrored("a"); !m.Remove || m.UID != "claim-a" {
+		t.Errorf("an ended instance is shown as %+v", m)
+	}
+	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NodeclaimDeleted{NodeclaimDeleted: &pb.Deletion{Uid: "claim-a"}}})
+	r.wait(time.Second)
+	if r.expect(); len(r.core.mirrors.byName) > 0 {
+		t.Errorf("the core remembers %v", r.core.mirrors.byName)
+	}
+}
+
+func TestOnlyAFreshWorldRemovesAnUnknownInstancesNodeClaim(t *testing.T) {
+	r := newRig(t, withNodeClaims)
+	r.now = r.now.Add(time.Hour) // the launcher falls silent
+	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{}}})
+	r.showNodeClaim("a")
+	r.expect()
+	if m := r.mirrored("a"); !m.Remove {
+		t.Errorf("it is shown as %+v", m)
+	}
+}
+
+func TestTurningNodeClaimsOffRemovesThem(t *testing.T) {
+	r := newRig(t)
+	r.opened("a")
+	r.opened("b")
+	r.showNodeClaim("a")
+	if m := r.mirrored("a"); !m.Remove {
+		t.Errorf("it is shown as %+v", m)
+	}
+}
+
+func TestNodeClaimsBackOffTogetherAndTakeTurns(t *testing.T) {
+	r := newRig(t, withNodeClaims)
+	r.opened("a")
+	r.opened("b")
+	noCRD := Result{Err: outdated(errors.New("not found"))}
+	r.expect("mirror default-i-a", "mirror default-i-b")
+	r.finish(noCRD)
+	r.finish(noCRD)
+	for _, name := range []string{"a", "b", "a"} {
+		r.expect()
+		r.wait(r.settings.BackoffMax)
+		r.expect("mirror default-i-" + name)
+		r.finish(noCRD)
+	}
+}
+
+func TestNodeClaimsGiveWayToBinds(t *testing.T) {
+	r := newRig(t, withNodeClaims)
+	r.opened("a")
+	r.boot("b", nil, pod("web"))
+	r.expect("bind web", "mirror default-i-a")
+}
+
+// nodeClaimServer holds at most one NodeClaim, and notes the writes.
+type nodeClaimServer struct {
+	*apiServer
+	claim      *apis.NodeClaim
+	crdDeleted *metav1.Time
+	calls      []string
+}
+
+func newNodeClaimServer(t *testing.T) (*nodeClaimServer, Performer) {
+	base, p := newAPIServer(t, corev1.Node{})
+	s := &nodeClaimServer{apiServer: base}
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		if s.claim == nil && r.Method != http.MethodPost {
+			s.refuse(w, http.StatusNotFound, metav1.StatusReasonNotFound, "no NodeClaim")
+			return
+		}
+		switch r.Method {
+		case http.MethodPost, http.MethodPut:
+			s.claim = new(body[apis.NodeClaim](base, r))
+			s.claim.UID = "claim"
+		case http.MethodDelete:
+			s.claim.DeletionTimestamp = &metav1.Time{Time: start}
+		}
+		if r.Method != http.MethodGet {
+			s.calls = append(s.calls, fmt.Sprint(r.Method, r.PathValue("part"), s.claim.Finalizers))
+		}
+		if s.reply(w, s.claim); s.claim.DeletionTimestamp != nil && len(s.claim.Finalizers) == 0 {
+			s.claim = nil
+		}
+	}
+	for _, path := range []string{"", "/a", "/a/{part}"} {
+		s.HandleFunc("/apis/karpenter.sh/v1/nodeclaims"+path, serve)
+	}
+	s.HandleFunc("GET /apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodeclaims.karpenter.sh", func(w http.ResponseWriter, _ *http.Request) {
+		s.reply(w, metav1.PartialObjectMetadata{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"},
+			ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: s.crdDeleted},
+		})
+	})
+	return s, p
+}
+
+var booting = Mirror{Name: "a", InstanceID: "i-a", InstanceType: "m5.large", Pool: "not a label"}
+
+func TestANodeClaimIsWrittenOnlyWhenItChanges(t *testing.T) {
+	s, p := newNodeClaimServer(t)
+	drifted := booting
+	drifted.Initialised, drifted.Drift, drifted.Capacity = true, "why", &pb.Resources{CpuMilli: 2000}
+	must(t, p, drifted)
+	must(t, p, drifted)
+	s.locked(func() {
+		if status := s.claim.Status; len(s.calls) != 2 || len(s.claim.Labels) != 2 || status.Capacity.Cpu().String() != "2" ||
+			!meta.IsStatusConditionFalse(status.Conditions, "Ready") || !meta.IsStatusConditionTrue(status.Conditions, "Drifted") {
+			t.Errorf("after %q it is %+v", s.calls, s.claim)
+		}
+	})
+	must(t, p, booting)
+	s.locked(func() {
+		if meta.FindStatusCondition(s.claim.Status.Conditions, "Drifted") != nil {
+			t.Error("it is still Drifted")
+		}
+		s.calls = nil
+	})
+	must(t, p, Mirror{Name: "a", UID: "an earlier one", Remove: true})
+	must(t, p, Mirror{Name: "a", UID: "claim", Remove: true})
+	s.locked(func() {
+		if want := []string{"PUT[]", "DELETE[]"}; !slices.Equal(s.calls, want) {
+			t.Errorf("removing it took %q, want %q: the finalizer must go first", s.calls, want)
+		}
+	})
+}
+
+func TestADeletionIsAcceptedUnlessTheCRDIsGoing(t *testing.T) {
+	for _, crdDeleted := range []*metav1.Time{nil, {Time: start}} {
+		s, p := newNodeClaimServer(t)
+		must(t, p, booting)
+		s.locked(func() { s.claim.DeletionTimestamp, s.crdDeleted = &metav1.Time{Time: start}, crdDeleted })
+		must(t, p, booting)
+		s.locked(func() {
+			accepted := s.claim != nil && s.claim.Annotations[model.AnnotationDeletionAccepted] == "true"
+			if crdDeleted == nil && !accepted || crdDeleted != nil && s.claim != nil {
+				t.Errorf("with the CRD deleted at %v, it is %+v", crdDeleted, s.claim)
+			}
+		})
+	}
+}

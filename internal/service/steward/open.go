@@ -1,0 +1,232 @@
+package steward
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// boot is an admitted node that is not open yet, and where its assigned pods stand in this pass.
+type boot struct {
+	instance *pb.InstanceState
+	node     *pb.Node
+
+	binding  bool // some are being bound
+	left     bool // some are another scheduler's
+	nominees []PodOnNode
+	waiting  []obstacle
+	misfits  []obstacle // they will never fit it
+}
+
+// obstacle is why a pod is not on its node.
+type obstacle struct {
+	PodOnNode
+	reason string
+}
+
+func (p *pass) place(booting []*boot) {
+	p.judge(booting)
+	quiet := make(map[string]time.Time, len(booting))
+	for _, b := range booting {
+		if p.settled(b) {
+			since, ok := p.quiet[b.node.GetUid()]
+			if !ok {
+				since = p.now
+			}
+			quiet[b.node.GetUid()] = since
+		}
+	}
+	p.quiet = quiet
+	for _, b := range booting {
+		p.open(b)
+	}
+}
+
+// settled reports whether the kubelet has acknowledged every pod that the steward will bind.
+func (p *pass) settled(b *boot) bool {
+	if !b.node.GetReady() || b.binding || len(b.waiting) > 0 {
+		return false
+	}
+	for state := range p.w.PodsOn(b.node.GetName()) {
+		if pod := state.GetPod(); pod.GetStartedAt() == nil && !pod.GetDeleting() && !model.Overhead(pod) {
+			return false
+		}
+	}
+	return true
+}
+
+// open takes a node through its last steps in order: nominate, uncordon and label, publish.
+func (p *pass) open(b *boot) {
+	template, since := p.snapshot().Template(b.instance), registeredAt(b.instance, b.node)
+	starting, limit := p.starting(b, template), p.settings.InitializationTimeout
+	overdue := p.reached(since.Add(limit))
+	if starting != "" {
+		limit = max(limit, p.settings.StartupTimeout)
+	}
+	timedOut := p.reached(since.Add(limit))
+	if overdue && !timedOut {
+		p.tellSlowStart(b, starting)
+	}
+	held := b.node.GetHold().GetOwner() == model.HoldAdmission
+	if held && (p.awaitsSuccessors(b) || p.awaitsLateBind(b)) {
+		return
+	}
+	// A running series was judged with this node closed to kube-scheduler.
+	if held && !overdue && (p.needsCordon(b) || p.binds.serial > 0 && b.node.GetCordoned()) {
+		return
+	}
+	if !p.nominate(b) {
+		return
+	}
+	lacks := snapshot.Uninitialised(b.node, template)
+	finished := !b.binding && (timedOut || lacks == "" && starting == "" && len(b.waiting) == 0 && !p.repelsDisplaced(b) && !p.mayBeNeeded(b))
+	release := Release{Node: b.node, Initialised: finished && lacks == "" && !labelledInitialised(b.node)}
+	if held {
+		release.Owner = model.HoldAdmission
+	}
+	if held || release.Initialised {
+		// The scheduler must see the node as it will stay before it plans the remaining pods again.
+		if write := p.want(release); !timedOut || write.failures == 0 {
+			return
+		}
+	}
+	// An arrival that is not announced has node.admitted still to come.
+	if a := p.arrivals[b.node.GetInstanceId()]; finished && a != nil && a.admitted != 0 {
+		p.publish(&pb.Event{Causes: causes(a.admitted), Body: &pb.Event_NodeOpened{NodeOpened: p.opening(b, cmp.Or(lacks, starting), limit)}})
+	}
+}
+
+// starting returns what a node's agents have yet to do for the pods that it was bought for, or "".
+func (p *pass) starting(b *boot, template *pb.Template) string {
+	promised := p.w.Promised(b.instance.GetPlannedId())
+	if len(promised) == 0 && p.w.Moves[b.instance.GetBoughtFor()] == nil {
+		return ""
+	}
+	a := cmp.Or(p.arrivals[b.node.GetInstanceId()], &arrival{})
+	// Installing a driver can restart the container runtime or the machine. So a node that is not Ready now is taken as it last was.
+	if b.node.GetReady() {
+		a.starting = snapshot.Starting(b.node, template, promised)
+	}
+	return a.starting
+}
+
+func (p *pass) tellSlowStart(b *boot, starting string) {
+	a := p.arrivals[b.node.GetInstanceId()]
+	if a == nil || a.toldSlow {
+		return
+	}
+	a.toldSlow = true
+	p.narrator.tell(Notice{
+		About: aboutNode(b.node), Warning: true, Reason: reasonSlowStart, At: p.now,
+		Message: fmt.Sprintf("Still waiting after %s, and for up to %s: %s", p.settings.InitializationTimeout, p.settings.StartupTimeout, starting),
+	}, "")
+}
+
+// repelsDisplaced reports whether a taint would keep off the successor of a displaced pod that has room on the node.
+// It may pass, so it is waited for as for a pending pod.
+func (p *pass) repelsDisplaced(b *boot) bool {
+	taints := slices.DeleteFunc(slices.Clone(b.node.GetTaints()), func(t *pb.Taint) bool { return t.GetKey() == model.TaintUnschedulable })
+	return slices.ContainsFunc(p.w.Promised(b.instance.GetPlannedId()), func(state *pb.PodState) bool {
+		return state.GetDisplaced() && fit.Repels(taints, state.GetPod().GetSpec()) != nil
+	})
+}
+
+// mayBeNeeded reports whether a node has lost its pods to other nodes, while some pod has yet to find one.
+// That may be the pod whose room they took. Once open, the node would be judged as it is now, and given back.
+func (p *pass) mayBeNeeded(b *boot) bool {
+	if b.instance.GetEmptySince() == nil || len(p.w.Promised(b.instance.GetPlannedId())) > 0 {
+		return false
+	}
+	for state := range p.w.Pending() {
+		if boot := p.w.Boots[state.GetPlannedId()]; boot.GetUntil() != nil || boot == nil && state.GetRefusal() == "" {
+			return true
+		}
+	}
+	return false
+}
+
+// holding returns the move whose successors a replacement is kept cordoned for, or nil.
+func (p *pass) holding(instance *pb.InstanceState) *pb.Move {
+	if move := p.w.Moves[instance.GetBoughtFor()].GetMove(); !move.GetOpen() {
+		return move
+	}
+	return nil
+}
+
+// awaitsSuccessors reports whether a replacement stays cordoned. It does not once that would keep a pod from running.
+func (p *pass) awaitsSuccessors(b *boot) bool {
+	if p.holding(b.instance) == nil || !b.node.GetCordoned() || b.left || len(b.nominees)+len(b.misfits) > 0 {
+		return false
+	}
+	overdue := func(o obstacle) bool {
+		return p.reached(p.w.Pods[o.Pod.GetUid()].GetPendingSince().AsTime().Add(p.settings.CordonTimeout))
+	}
+	return !slices.ContainsFunc(b.waiting, overdue) && !p.reached(b.node.GetHold().GetDeadline().AsTime())
+}
+
+func (p *pass) needsCordon(b *boot) bool {
+	// A hold that outlived its cordon would claim the next cordon, whoever set it.
+	if !b.node.GetCordoned() || p.reached(b.node.GetHold().GetDeadline().AsTime()) {
+		return false
+	}
+	since, quiet := p.quiet[b.node.GetUid()]
+	return !quiet || !p.reached(since.Add(p.settings.UncordonDelay))
+}
+
+// uncordoning reports whether a node may be open to kube-scheduler before the log says so.
+// One that cannot be written to must not hold up the others' pods.
+func (p *pass) uncordoning(b *boot) bool {
+	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() || p.holding(b.instance) != nil || p.needsCordon(b) {
+		return false
+	}
+	write := p.attempts[Release{Node: b.node, Owner: model.HoldAdmission}.task().key]
+	return write == nil || write.failures == 0
+}
+
+// nominate reports whether each nomination has been tried. They are hints, so one that fails holds nothing up.
+func (p *pass) nominate(b *boot) bool {
+	tried := true
+	for _, on := range b.nominees {
+		action := Nominate{on}
+		if t := action.task(); on.Pod.GetNominatedNodeName() != "" && p.attempts[t.key] == nil {
+			// An earlier term set it, or kube-scheduler is preempting for the pod.
+			p.attempts[t.key] = &attempt{content: t.content, done: true}
+		}
+		if !p.want(action).tried() {
+			tried = false
+		}
+	}
+	return tried
+}
+
+func (p *pass) opening(b *boot, lacks string, waited time.Duration) *pb.Opening {
+	opening := &pb.Opening{InstanceId: b.node.GetInstanceId(), NodeName: b.node.GetName(), Message: lacks}
+	if b.left || len(b.nominees) > 0 {
+		opening.Until = timestamppb.New(p.now.Add(p.settings.NominationGrace))
+	}
+	if lacks == "" && len(b.waiting) > 0 {
+		opening.Message = b.waiting[0].reason
+	}
+	for _, o := range b.waiting {
+		p.notPlaced(o, fmt.Sprintf("Stopped waiting for node %s after %s", b.node.GetName(), waited))
+	}
+	for _, o := range b.misfits {
+		p.notPlaced(o, "Does not fit node "+b.node.GetName())
+	}
+	return opening
+}
+
+func (p *pass) notPlaced(o obstacle, what string) {
+	p.narrator.tell(Notice{
+		About: aboutPod(o.Pod), Warning: true, Reason: reasonNotPlaced, At: p.now,
+		Message: what + ": " + o.reason + ". It will be planned again.",
+	}, o.Node.GetInstanceId())
+}

@@ -1,0 +1,225 @@
+package steward
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/retry"
+
+	"joiner.sh/joiner/internal/kube/apis"
+	"joiner.sh/joiner/internal/kube/apis/nodepool"
+	"joiner.sh/joiner/internal/kube/translate"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+const conditionDrifted = "Drifted"
+
+var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+func (p Performer) mirror(ctx context.Context, m Mirror) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if m.Remove {
+			return p.removeNodeClaim(ctx, m)
+		}
+		return p.writeNodeClaim(ctx, m)
+	})
+}
+
+// removeNodeClaim takes the finalizer off first, so that its delete never reads as a user's.
+func (p Performer) removeNodeClaim(ctx context.Context, m Mirror) error {
+	client := p.custom.Resource(apis.NodeClaims)
+	object, err := client.Get(ctx, m.Name, metav1.GetOptions{})
+	if err == nil && string(object.GetUID()) != m.UID {
+		return nil
+	}
+	if err == nil && removeFinalizer(object) {
+		object, err = client.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager})
+	}
+	if err == nil && object.GetDeletionTimestamp() == nil {
+		err = client.Delete(ctx, m.Name, metav1.DeleteOptions{
+			Preconditions: &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
+		})
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func removeFinalizer(object *unstructured.Unstructured) (found bool) {
+	had := len(object.GetFinalizers())
+	object.SetFinalizers(slices.DeleteFunc(object.GetFinalizers(), func(f string) bool { return f == model.Finalizer }))
+	return len(object.GetFinalizers()) < had
+}
+
+func (p Performer) writeNodeClaim(ctx context.Context, m Mirror) error {
+	client := p.custom.Resource(apis.NodeClaims)
+	before, err := p.getOrCreateNodeClaim(ctx, m)
+	if err != nil {
+		return err
+	}
+	if !translate.OwnNodeClaim(before) {
+		return errors.New("a NodeClaim that is not Joiner's has its name: delete that one")
+	}
+	object := before.DeepCopy()
+	labels := map[string]string{}
+	maps.Copy(labels, object.GetLabels())
+	maps.Copy(labels, m.labels())
+	object.SetLabels(labels)
+	switch claim := translate.NodeClaim(object); {
+	case claim.GetDeletionAsked() && !claim.GetDeleting():
+		if err := p.judgeDeletion(ctx, object); err != nil {
+			return err
+		}
+	case object.GetDeletionTimestamp() == nil:
+		// A copy from a backup may have the annotation, and would skip the judging.
+		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", model.AnnotationDeletionAccepted)
+		if !claim.GetFinalizer() {
+			object.SetFinalizers(append(object.GetFinalizers(), model.Finalizer))
+		}
+	}
+	if !equality.Semantic.DeepEqual(before.Object, object.Object) {
+		if object, err = client.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager}); err != nil {
+			return err
+		}
+	}
+	if !slices.Contains(object.GetFinalizers(), model.Finalizer) {
+		return nil // it is gone, or going
+	}
+	before = object.DeepCopy()
+	if err := m.setStatus(object); err != nil || equality.Semantic.DeepEqual(before.Object, object.Object) {
+		return err
+	}
+	_, err = client.UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager})
+	return err
+}
+
+// judgeDeletion accepts a deletion, unless it comes of deleting the CRD, as uninstalling Karpenter can.
+// That would retire every node, so the NodeClaim is let go instead. The CRD is marked before any of its objects.
+func (p Performer) judgeDeletion(ctx context.Context, object *unstructured.Unstructured) error {
+	gone, err := p.definitionGone(ctx, apis.NodeClaims)
+	if err != nil {
+		return err
+	}
+	if gone {
+		removeFinalizer(object)
+		return nil
+	}
+	return unstructured.SetNestedField(object.Object, "true", "metadata", "annotations", model.AnnotationDeletionAccepted)
+}
+
+func (p Performer) definitionGone(ctx context.Context, of schema.GroupVersionResource) (bool, error) {
+	crd, err := p.metadata.Resource(definitions).Get(ctx, of.GroupResource().String(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("see whether the CRD of %s is being deleted: %w", of.Resource, err)
+	}
+	return crd.DeletionTimestamp != nil, nil
+}
+
+// getOrCreateNodeClaim sets no owner, as the garbage collector's delete would retire the node.
+func (p Performer) getOrCreateNodeClaim(ctx context.Context, m Mirror) (*unstructured.Unstructured, error) {
+	client := p.custom.Resource(apis.NodeClaims)
+	if object, err := client.Get(ctx, m.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		return object, err
+	}
+	claim := apis.NodeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: m.Name, Labels: m.labels(), Finalizers: []string{model.Finalizer}},
+		Spec: nodepool.NodeClaimSpec{
+			NodeClassRef: nodepool.NodeClaimClass{Group: model.NodeClaimGroup, Kind: apis.EC2NodeClassKind.Kind, Name: cmp.Or(m.Class, "unknown")},
+			Requirements: []nodepool.Requirement{},
+		},
+	}
+	claim.SetGroupVersionKind(apis.NodeClaimKind)
+	for _, key := range slices.Sorted(maps.Keys(claim.Labels)) {
+		if key != model.LabelInstanceID {
+			claim.Spec.Requirements = append(claim.Spec.Requirements,
+				nodepool.Requirement{Key: key, Operator: string(corev1.NodeSelectorOpIn), Values: []string{claim.Labels[key]}})
+		}
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&claim)
+	if err != nil {
+		return nil, err
+	}
+	return client.Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{FieldManager: fieldManager})
+}
+
+// labels leaves out the pool's own, by which a tool such as Argo CD could take the NodeClaim for its own and prune it.
+func (m Mirror) labels() map[string]string {
+	labels := map[string]string{
+		model.LabelInstanceID: m.InstanceID, model.LabelInstanceType: m.InstanceType, model.LabelZone: m.Zone,
+		model.LabelCapacityType: m.CapacityType, model.LabelPool: m.Pool,
+	}
+	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" || len(validation.IsValidLabelValue(value)) > 0 })
+	return labels
+}
+
+func (m Mirror) setStatus(object *unstructured.Unstructured) error {
+	var live apis.NodeClaim
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &live); err != nil {
+		return err
+	}
+	status := nodepool.NodeClaimStatus{
+		Conditions: live.Status.Conditions, NodeName: m.NodeName, ProviderID: m.InstanceID, ImageID: m.ImageID,
+		Capacity: resourceList(m.Capacity), Allocatable: resourceList(m.Allocatable),
+	}
+	for _, condition := range m.conditions() {
+		condition.ObservedGeneration = object.GetGeneration()
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	if m.Drift == "" {
+		meta.RemoveStatusCondition(&status.Conditions, conditionDrifted)
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&status)
+	object.Object["status"] = fields
+	return err
+}
+
+func (m Mirror) conditions() []metav1.Condition {
+	stage := func(name string, reached bool, message string) metav1.Condition {
+		if reached {
+			return metav1.Condition{Type: name, Status: metav1.ConditionTrue, Reason: name}
+		}
+		return metav1.Condition{Type: name, Status: metav1.ConditionUnknown, Reason: "Booting", Message: message}
+	}
+	ready := stage(conditionReady, m.Initialised, "the node is not initialised yet")
+	if m.Initialised && !m.Ready {
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "NodeNotReady", "the node is not Ready, or its instance is stopping"
+	}
+	conditions := []metav1.Condition{
+		stage("Launched", true, ""),
+		stage("Registered", m.Registered, "the instance has no admitted node yet"),
+		stage("Initialized", m.Initialised, "waiting for the node to be Ready and to lose its startup taints"),
+		ready,
+	}
+	if m.Drift != "" {
+		conditions = append(conditions, metav1.Condition{
+			Type: conditionDrifted, Status: metav1.ConditionTrue, Reason: conditionDrifted, Message: truncate(printable(m.Drift), maxConditionMessage),
+		})
+	}
+	return conditions
+}
+
+func resourceList(r *pb.Resources) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for name, amount := range model.Amounts(r) {
+		list[corev1.ResourceName(name)] = quantity(name, amount)
+	}
+	return list
+}

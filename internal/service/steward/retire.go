@@ -1,0 +1,207 @@
+package steward
+
+import (
+	"time"
+
+	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// drain is the progress of one retirement. It is rebuilt from the API server after a restart.
+type drain struct {
+	retirement  uint64    // its sequence
+	since       time.Time // when this spell of it began
+	latest      *Inspection
+	inspections int
+	// unjudged says that no pass has seen the latest inspection.
+	unjudged bool
+	// excludedAt is when the first inspection ended, and so the node was out of load balancers.
+	excludedAt time.Time
+	// original holds the UIDs of the pods that the first inspection found. Returns counts the evictions of those that came later.
+	original   map[string]bool
+	returns    int
+	returnedAt time.Time
+	// budgets holds the UIDs of the PodDisruptionBudgets whose pods may come back to the node.
+	budgets map[string]bool
+	room    roomCheck
+	// objection calls the retirement off.
+	objection string
+	// emptyAt is when the wait for volumes began.
+	emptyAt time.Time
+	// blocked holds what has been told of the pods that hold the drain up, by UID.
+	blocked map[string]string
+	wanted  bool
+}
+
+// draining is one pass's look at one drain.
+type draining struct {
+	*pass
+	*drain
+	instance *pb.InstanceState
+	node     *pb.Node
+}
+
+func (p *pass) retire(instance *pb.InstanceState, node *pb.Node) {
+	d := p.drains[node.GetUid()]
+	if instance.GetDrained() {
+		if d != nil {
+			d.wanted = true // its budgets matter until the instance has ended
+		}
+		return
+	}
+	if d == nil || d.retirement != instance.GetRetirementSequence() {
+		d = &drain{retirement: instance.GetRetirementSequence(), since: p.now, blocked: map[string]string{}, budgets: map[string]bool{}}
+		p.drains[node.GetUid()] = d
+	}
+	d.wanted = true
+	if d.latest != nil && (draining{p, d, instance, node}).advance() {
+		return
+	}
+	retirement := instance.GetRetirement()
+	inspect := Inspect{
+		Node: node, Deadline: p.now.Add(p.settings.TaintTimeout), retirement: d.retirement,
+		Orphan: retirement.GetReason() == disruption.PoolDeleted && evicts(retirement), Volumes: p.volumes[node.GetUid()],
+	}
+	p.want(inspect)
+}
+
+// advance acts on the latest inspection, and reports whether the drain needs no other.
+func (d draining) advance() (over bool) {
+	if d.objection == "" {
+		d.objection = d.object()
+	}
+	d.unjudged = false
+	warning, done := "", false
+	if d.objection == "" && !d.awaitsRoom() {
+		warning, done = d.empty()
+	}
+	switch {
+	case d.objection != "":
+		// It untaints first: if the steward dies in between, the retirement is still there to resume.
+		if d.want(Release{Node: d.node, Owner: model.HoldRetirement}).done {
+			d.publish(&pb.Event{Causes: causes(d.retirement), Body: &pb.Event_NodeKept{NodeKept: step(d.node, d.objection)}})
+		}
+	case done:
+		d.publish(&pb.Event{Causes: causes(d.retirement), Body: &pb.Event_NodeDrained{NodeDrained: step(d.node, warning)}})
+	default:
+		return false
+	}
+	return true
+}
+
+// empty takes the node's pods off it, and reports whether it may be terminated, with any warning.
+func (d draining) empty() (warning string, done bool) {
+	if !evicts(d.instance.GetRetirement()) {
+		return d.drained()
+	}
+	forceAt := d.forceAt()
+	if d.evict(forceAt) {
+		d.emptyAt = time.Time{}
+	} else if warning, done = d.drained(); done && d.evictReturned() {
+		return warning, true
+	}
+	return "its time to drain ran out", !forceAt.IsZero() && d.reached(forceAt)
+}
+
+func (c *Core) inspectDone(action Inspect, inspection *Inspection, now time.Time) {
+	c.volumes[action.Node.GetUid()] = inspection.Volumes
+	d := c.drains[action.Node.GetUid()]
+	if d == nil || d.retirement != action.retirement {
+		return
+	}
+	if d.latest == nil {
+		d.excludedAt, d.original = now, map[string]bool{}
+		for _, resident := range inspection.Pods {
+			d.original[resident.Pod.GetUid()] = true
+		}
+	}
+	d.latest, d.unjudged = inspection, true
+	d.inspections++
+}
+
+// forceAt returns when a drain ends whatever is left, or zero. A drain that was halted, as by a pause,
+// gets some of its time again: its pods must not all be deleted at once with no budget asked.
+func (d draining) forceAt() time.Time {
+	retirement := d.instance.GetRetirement()
+	if retirement.GetForceAt() == nil {
+		return time.Time{}
+	}
+	at, grace := retirement.GetForceAt().AsTime(), retirement.GetGracePeriod().AsDuration()
+	// An unhealthy node's drain is cut short as its pods may never end. Only the pool may say so of pods that are serving.
+	if retirement.GetReason() == disruption.Unhealthy && d.node.GetReady() && d.hasServingPod() {
+		own := d.w.PoolNamed(retirement.GetPool()).GetDisruption().GetGracePeriod()
+		if own == nil {
+			d.since = d.now // what is left after those pods has its time from then
+			return time.Time{}
+		}
+		at, grace = at.Add(own.AsDuration()-grace), own.AsDuration()
+	}
+	var longest time.Duration
+	for _, resident := range d.latest.Pods {
+		longest = max(longest, resident.Grace)
+	}
+	if again := d.since.Add(min(grace, d.settings.ResumedDrainTime+longest)); again.After(at) {
+		return again
+	}
+	return at
+}
+
+// evicts reports whether a retirement moves pods. Any other, known or not, gives way to them.
+func evicts(retirement *pb.Retirement) bool {
+	return retirement.GetMoveId() != "" || inevitable(retirement)
+}
+
+// inevitable reports whether the node is going whatever anyone says.
+func inevitable(retirement *pb.Retirement) bool {
+	return retirement.GetReason() == disruption.NodeDeleted || retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED
+}
+
+// object returns what the scheduler could not have known, or would no longer accept.
+func (d draining) object() string {
+	retirement := d.instance.GetRetirement()
+	forced, pool := retirement.GetForceAt() != nil && evicts(retirement), d.w.PoolNamed(retirement.GetPool())
+	survives := retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED && world.Survivable(d.instance) && !d.node.GetDeleting()
+	// Finding a node's volumes reads every claim, so it is done once for each inspection.
+	if d.unjudged && (disruption.Chosen(retirement.GetReason()) || survives) {
+		if stay := disruption.LocalVolume(d.snapshot(), d.node); !stay.None() {
+			return stay.Reason
+		}
+	}
+	switch {
+	case inevitable(retirement):
+		return ""
+	case d.latest.DefinitionGone:
+		return "its pool went with the pool's CRD, as when Karpenter is uninstalled: install the CRD and the pool again"
+	case retirement.GetReason() == disruption.PoolDeleted && pool != nil && !pool.GetDeleting():
+		return "its pool is back"
+	case d.latest.DoNotDisrupt && (!forced || retirement.GetReason() != disruption.Expired):
+		return "the node has the annotation " + model.AnnotationDoNotDisrupt
+	case forced:
+		return ""
+	}
+	for _, resident := range d.latest.Pods {
+		pod := resident.Pod
+		switch name := "pod " + model.PodName(pod); {
+		case !evicts(retirement) && !model.Overhead(pod):
+			return name + " is on the node"
+		case pod.GetDeleting():
+		case model.Protected(pod, d.now):
+			return name + " has the annotation " + model.AnnotationDoNotDisrupt
+		case model.Overhead(pod):
+		case disruption.Optional(retirement.GetReason()) && (pod.GetOwner() == nil || resident.Tolerates):
+			return name + " cannot be moved"
+		case retirement.GetGiveUpAt() != nil && d.reached(retirement.GetGiveUpAt().AsTime()):
+			return name + " could not be evicted in time"
+		}
+	}
+	return ""
+}
+
+// taint keeps pods off a node of a move while its replacements boot.
+func (p *pass) taint(node *pb.Node, move *pb.Move) {
+	if node.GetHold().GetOwner() != model.HoldRetirement {
+		p.want(Inspect{Node: node, Deadline: move.GetDeadline().AsTime()})
+	}
+}
