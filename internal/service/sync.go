@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/bus"
+	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -40,7 +41,7 @@ type syncPacer struct {
 
 	mu       sync.Mutex
 	syncedAt time.Time
-	pause    time.Duration
+	inARow   int
 	timer    *time.Timer
 }
 
@@ -54,7 +55,7 @@ func (p *syncPacer) request() {
 	if p.timer != nil || p.syncedAt.IsZero() {
 		return // one is coming
 	}
-	p.timer = time.AfterFunc(time.Until(p.syncedAt.Add(p.pause)), func() {
+	p.timer = time.AfterFunc(time.Until(p.syncedAt.Add(model.Backoff(p.least, p.most, p.inARow))), func() {
 		select {
 		case p.wanted <- struct{}{}:
 		default:
@@ -67,10 +68,9 @@ func (p *syncPacer) done() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if time.Since(p.syncedAt) > 2*p.most {
-		p.pause = p.least
-	} else {
-		p.pause = min(2*p.pause, p.most)
+		p.inARow = 0
 	}
+	p.inARow++
 	p.syncedAt = time.Now()
 }
 

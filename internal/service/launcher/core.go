@@ -193,9 +193,6 @@ func (c *Core) start(j *job, t Task) {
 func (c *Core) repeat(j *job, after time.Duration) { *j = job{next: c.now.Add(after)} }
 
 func (c *Core) retry(j *job) {
-	pause := c.MinBackoff
-	for i := 0; i < j.failures && pause < c.MaxBackoff; i++ {
-		pause *= 2
-	}
-	*j = job{next: c.now.Add(min(pause, c.MaxBackoff)), failures: j.failures + 1}
+	failures := j.failures + 1
+	*j = job{next: c.now.Add(model.Backoff(c.MinBackoff, c.MaxBackoff, failures)), failures: failures}
 }

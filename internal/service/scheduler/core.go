@@ -140,7 +140,8 @@ func (c *Core) round(
 		r.backOff(c.clock())
 		return decide.Plan{Wake: r.retryAt}, nil
 	}
-	if r.wait = 0; len(events) == 0 {
+	r.failures = 0
+	if len(events) == 0 {
 		return plan, nil
 	}
 	round := &pb.Round{

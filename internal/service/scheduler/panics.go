@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -28,7 +29,7 @@ var roundNames = map[pb.RoundKind]string{
 // rounds is one kind of round, and what its panics have cost it. Only that kind's loop uses it.
 type rounds struct {
 	kind     pb.RoundKind
-	wait     time.Duration
+	failures int // in a row
 	retryAt  time.Time
 	loggedAt time.Time
 }
@@ -71,6 +72,6 @@ func (r *rounds) backOff(now time.Time) {
 	if r.kind == pb.RoundKind_ROUND_KIND_MOVE {
 		longest = longestSearchPanicWait
 	}
-	r.wait = min(max(2*r.wait, firstPanicWait), longest)
-	r.retryAt = now.Add(r.wait)
+	r.failures++
+	r.retryAt = now.Add(model.Backoff(firstPanicWait, longest, r.failures))
 }

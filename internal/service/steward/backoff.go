@@ -1,6 +1,10 @@
 package steward
 
-import "time"
+import (
+	"time"
+
+	"joiner.sh/joiner/internal/model"
+)
 
 // sharedBackoff paces a queue whose writes back off together.
 type sharedBackoff struct {
@@ -18,9 +22,5 @@ func (b *sharedBackoff) fail(s *Settings, now time.Time) {
 
 // backoff returns the pause after a number of failures in a row.
 func (s *Settings) backoff(failures int) time.Duration {
-	pause := s.BackoffMin
-	for ; failures > 1 && pause < s.BackoffMax; failures-- {
-		pause *= 2
-	}
-	return min(pause, s.BackoffMax)
+	return model.Backoff(s.BackoffMin, s.BackoffMax, failures)
 }
