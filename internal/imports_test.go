@@ -22,7 +22,7 @@ var rows = []string{
 	"world decide/fit kube/translate aws/bootstrap",
 	"aws/sizing kube/apis",
 	"kube/apis/provisioner",
-	"model aws/catalog kube/apis/nodepool kube/apis/ec2nodeclass service/leaktest",
+	"model aws/catalog kube/apis/nodepool kube/apis/ec2nodeclass service/leaktest model/seeded",
 }
 
 func rowOf(pkg string) int {
