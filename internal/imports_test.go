@@ -21,8 +21,8 @@ var rows = []string{
 	"decide/snapshot",
 	"world decide/fit kube/translate aws/bootstrap",
 	"aws/sizing kube/apis",
-	"kube/apis/provisioner",
-	"model aws/catalog kube/apis/nodepool kube/apis/ec2nodeclass service/leaktest model/seeded",
+	"aws/catalog kube/apis/provisioner",
+	"model kube/apis/nodepool kube/apis/ec2nodeclass service/leaktest model/seeded",
 }
 
 func rowOf(pkg string) int {

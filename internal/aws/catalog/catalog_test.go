@@ -48,8 +48,8 @@ func TestSpotPrice(t *testing.T) {
 }
 
 func TestReadTakesCSVAsPeopleSaveIt(t *testing.T) {
-	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
-		text, err := unicode.UTF16(order, bom).NewEncoder().String(heading + row)
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(heading + row)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -61,8 +61,8 @@ func TestReadTakesCSVAsPeopleSaveIt(t *testing.T) {
 		"byte order mark": "\ufeff" + heading + row,
 		"CRLF":            strings.ReplaceAll(heading+row, "\n", "\r\n"),
 		"CR":              strings.ReplaceAll(heading+row, "\n", "\r"),
-		"UTF-16":          utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 unmarked": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-16":          utf16(unicode.LittleEndian),
+		"UTF-16BE":        utf16(unicode.BigEndian),
 		"blank lines":     "\n \n" + heading + "\n,,,,,,\n" + row + "\n",
 		"semicolons":      strings.ReplaceAll(heading, ",", ";") + "m5.large;amd64;2;8192;3;10;0,096",
 		"tabs":            strings.ReplaceAll(heading+row, ",", "\t"),
@@ -91,6 +91,8 @@ func TestReadSaysWhatIsWrong(t *testing.T) {
 		{"", "empty"},
 		{heading, "no instance types"},
 		{"PK\x03\x04\x00\x00", "not text"},
+		{"n\x00a\x00m\x00e\x00", "UTF-16 with no byte order mark"},
+		{heading + row + "caf\xe9", "not UTF-8 on line 3"},
 		{"name,arch,vcpu,enis,ipv4_per_eni\n", "line 1: missing columns: memory_mib, on_demand_usd_per_hour"},
 		{"vcpu," + heading, "line 1: column vcpu appears twice"},
 		{heading + row + "\n" + row, "line 4, column name: m5.large is already on line 2"},

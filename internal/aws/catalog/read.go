@@ -9,8 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"joiner.sh/joiner/internal/model"
 )
 
 // maxFileBytes is over a hundred times the size of a catalog of all of EC2.
@@ -20,9 +19,9 @@ const maxFileBytes = 16 << 20
 //
 // The first line names the columns, in any order; unknown ones are ignored. Required are
 // name, arch, vcpu, memory_mib, enis, ipv4_per_eni and on_demand_usd_per_hour. The text
-// is UTF-8 or UTF-16, separated by commas, semicolons or tabs.
+// is UTF-8, or UTF-16 with a byte order mark, and is separated by commas, semicolons or tabs.
 func Read(r io.Reader) ([]InstanceType, error) {
-	text, err := decode(r)
+	text, err := readText(r)
 	if err != nil {
 		return nil, err
 	}
@@ -71,8 +70,7 @@ func readRows(records *csv.Reader, head header) ([]InstanceType, error) {
 	}
 }
 
-// decode returns the input as UTF-8 with no byte order mark and plain line ends.
-func decode(r io.Reader) ([]byte, error) {
+func readText(r io.Reader) ([]byte, error) {
 	raw, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
 	if err != nil {
 		return nil, err
@@ -80,22 +78,11 @@ func decode(r io.Reader) ([]byte, error) {
 	if len(raw) > maxFileBytes {
 		return nil, fmt.Errorf("the file is over %d MiB, too large for a catalog", maxFileBytes>>20)
 	}
-	// Without a mark, UTF-16 shows in the zero half of the first ASCII character.
-	unmarked := unicode.UTF8
-	if len(raw) >= 2 && raw[0] == 0 {
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	} else if len(raw) >= 2 && raw[1] == 0 {
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), raw)
+	text, err := model.DecodeText(raw)
 	if err != nil {
-		return nil, fmt.Errorf("the file is neither UTF-8 nor UTF-16: %w", err)
+		return nil, fmt.Errorf("the file %w", err)
 	}
-	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New("the file is not text; save it as CSV")
-	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), nil
+	return text, nil
 }
 
 // separator picks the candidate that the first line uses most.

@@ -1,211 +1,193 @@
 package manifest
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	strictjson "sigs.k8s.io/json"
+
+	"joiner.sh/joiner/internal/kube/apis"
+	"joiner.sh/joiner/internal/kube/translate"
 )
 
 // maxValues bounds one object. The API server takes 3 MiB, which real objects fill with far fewer.
 const maxValues = 500_000
 
-// decoder fills a Kubernetes type from a tree. Going through JSON, as kubectl does,
-// would lose the line of every fault, and the field of a bad quantity.
-type decoder struct {
-	at       origin
-	warnings *messages
-	path     []string
-	values   int
+// decode reads an object as the API server does, and warns of the fields that are unknown or set twice.
+func (s *Set) decode(at origin, d document, k kind) (metav1.Object, error) {
+	fields, _ := d.value.(map[string]any)
+	unstructured.RemoveNestedField(fields, "metadata", "managedFields")
+	value := k.empty()
+	switch value.(type) {
+	case *apis.NodePool, *apis.Provisioner, *apis.EC2NodeClass:
+		delete(fields, "status") // Karpenter may have written it, and a plan does not read it.
+	}
+	unknown, err := unmarshal(fields, value)
+	if errors.Is(err, errTooManyValues) {
+		return nil, at.errorf("", "%v", err)
+	} else if err != nil {
+		path, bad := firstFault(nil, fields, func(part any) bool {
+			_, err := unmarshal(part, k.empty())
+			return err != nil
+		})
+		return nil, mismatch(at, d, reflect.TypeOf(value), path.String(), bad)
+	}
+	s.warnOfFields(at, d, reflect.TypeOf(value), unknown)
+	return value, nil
 }
 
-func (d *decoder) field() string { return strings.TrimPrefix(strings.Join(d.path, ""), ".") }
+var errTooManyValues = errors.New("is larger than Kubernetes takes")
 
-func (d *decoder) mismatch(n *yaml.Node, want string) error {
-	return d.at.on(n.Line).errorf(d.field(), "is %s, and must be %s", describe(n), want)
-}
+// hugeQuantity matches the start of a string that would take minutes to parse as a quantity, such as 1e-999999999.
+var hugeQuantity = regexp.MustCompile(`:"([\pZ\x{85}]*[-+]?(?:[\d.]*[eE][-+]?\d{4}|[\d.]{65}))`)
 
-func (d *decoder) warn(key *yaml.Node, message string) {
-	field := strings.TrimPrefix(d.field()+"."+printable(key.Value), ".")
-	d.warnings.add(d.at.on(key.Line).say(field, "%s", message))
-}
-
-func (d *decoder) descend(step string, n *yaml.Node, v reflect.Value) error {
-	d.path = append(d.path, step)
-	err := d.decode(resolve(n), v)
-	d.path = d.path[:len(d.path)-1]
-	return err
-}
-
-func (d *decoder) decode(n *yaml.Node, v reflect.Value) error {
-	if d.values += 1 + len(n.Content); d.values > maxValues {
-		return d.at.errorf(d.field(), "makes the object larger than Kubernetes takes")
+// unmarshal fills an object from unstructured fields, and returns an error for each that it does not know.
+func unmarshal(fields any, into metav1.Object) (unknown []error, err error) {
+	data, err := json.Marshal(fields)
+	if err != nil {
+		return nil, err
 	}
-	if tag(n) == tagNull {
-		return nil
+	if bytes.Count(data, []byte(",")) > maxValues {
+		return nil, errTooManyValues
 	}
-	if v.Kind() == reflect.Pointer {
-		v.Set(reflect.New(v.Type().Elem()))
-		v = v.Elem()
-	}
-	switch target := v.Addr().Interface().(type) {
-	case *resource.Quantity:
-		return d.quantity(n, target)
-	case json.Unmarshaler:
-		return d.custom(n, target)
-	}
-	switch v.Kind() {
-	case reflect.Struct, reflect.Map:
-		return d.mapping(n, v)
-	case reflect.Slice:
-		if n.Kind != yaml.SequenceNode {
-			return d.mismatch(n, "a list")
+	// Such a string is harmless as a label or a digest. So first try it with a letter in front, which only a quantity refuses.
+	if hugeQuantity.Match(data) {
+		trial := reflect.New(reflect.TypeOf(into).Elem()).Interface()
+		if err := strictjson.UnmarshalCaseSensitivePreserveInts(hugeQuantity.ReplaceAll(data, []byte(`:"x$1`)), trial); err != nil {
+			return nil, err
 		}
-		v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
-		for i, item := range n.Content {
-			if err := d.descend("["+strconv.Itoa(i)+"]", item, v.Index(i)); err != nil {
-				return err
+	}
+	return strictjson.UnmarshalStrict(data, into, strictjson.DisallowUnknownFields)
+}
+
+// firstFault narrows a value that fails to decode down to the part that is to blame, by trying each part alone.
+// The decoder's own error has no index or map key, and for a quantity or a time no field at all.
+func firstFault(path fieldPath, value any, fails func(any) bool) (fieldPath, any) {
+	if object, ok := value.(map[string]any); ok && !fails(map[string]any{}) {
+		for _, name := range slices.Sorted(maps.Keys(object)) {
+			failsHere := func(part any) bool { return fails(map[string]any{name: part}) }
+			if failsHere(object[name]) {
+				return firstFault(append(path, "."+name), object[name], failsHere)
 			}
 		}
-		return nil
+	}
+	if list, ok := value.([]any); ok && !fails([]any{}) {
+		failsHere := func(part any) bool { return fails([]any{part}) }
+		if i := slices.IndexFunc(list, failsHere); i >= 0 {
+			return firstFault(append(path, index(i)), list[i], failsHere)
+		}
+	}
+	return path, value
+}
+
+// mismatch says what a field of an object is, and what it must be.
+func mismatch(at origin, d document, object reflect.Type, field string, value any) error {
+	t, _ := typeAt(object, field)
+	want := translate.DescribeType(t)
+	switch value.(type) {
+	case bool, int64, float64:
+		if t.Kind() == reflect.String {
+			want += ": put it in quotes"
+		}
+	}
+	switch t {
+	case reflect.TypeFor[resource.Quantity]():
+		want = "a quantity, such as 2, 500m or 4Gi"
+	case reflect.TypeFor[metav1.Time]():
+		want = "a time, such as 2026-01-31T09:00:00Z"
+	case reflect.TypeFor[intstr.IntOrString]():
+		want = "a whole number or a string"
+	}
+	line, written := locate(d.tree, field)
+	return at.on(line).errorf(field, "is %s, and must be %s", document{value, written}.describe(), want)
+}
+
+// describe says what a value is. It spells a scalar as the user did, who may not know that yes is true.
+func (d document) describe() string {
+	switch value := d.value.(type) {
+	case map[string]any:
+		return "an object"
+	case []any:
+		return "a list"
+	case string:
+		return fmt.Sprintf("%.80q", value)
+	case bool:
+		return "the boolean " + printable(cmp.Or(d.tree.Value, fmt.Sprint(value)))
 	default:
-		return d.scalar(n, v)
+		return "the number " + printable(cmp.Or(d.tree.Value, fmt.Sprint(value)))
 	}
 }
 
-func (d *decoder) scalar(n *yaml.Node, v reflect.Value) error {
-	t := tag(n)
+func (s *Set) warnOfFields(at origin, d document, object reflect.Type, unknown []error) {
+	walk(nil, d.tree, func(path fieldPath, n *yaml.Node) {
+		for _, key := range repeatedKeys(n) {
+			s.read.warnings.add(at.on(key.Line).say(append(path, "."+key.Value).String(), "is set twice, and the last one counts"))
+		}
+	})
+	var fields []string
+	lines := map[string]int{}
+	for _, err := range unknown {
+		// An unknown field in a status was written by a newer cluster, not by a person.
+		if e, ok := errors.AsType[strictjson.FieldError](err); ok && !strings.HasPrefix(e.FieldPath(), "status.") {
+			fields, lines[e.FieldPath()] = append(fields, e.FieldPath()), lineOf(d.tree, e.FieldPath())
+		}
+	}
+	slices.SortStableFunc(fields, func(a, b string) int { return lines[a] - lines[b] })
+	for _, field := range fields {
+		message := "is not a known field, and was ignored"
+		parent, name := typeAt(object, field)
+		if meant := closest(name, slices.Sorted(maps.Keys(fieldTypes(parent)))); meant != "" {
+			message += ": did you mean " + meant + "?"
+		}
+		s.read.warnings.add(at.on(lines[field]).say(fieldPath{field}.String(), "%s", message))
+	}
+}
+
+// typeAt follows a field's path as far as a type knows it. It returns the type there, and the rest of the path.
+func typeAt(t reflect.Type, field string) (reflect.Type, string) {
+	field = strings.TrimPrefix(field, ".")
 	switch {
-	case v.Kind() == reflect.Bool && t == tagBool:
-		v.SetBool(booleans[n.Value])
-	case v.Kind() == reflect.Bool:
-		return d.mismatch(n, "true or false")
-	case v.CanInt():
-		var number float64
-		if t != tagInt && t != tagFloat || n.Decode(&number) != nil || number != math.Trunc(number) {
-			return d.mismatch(n, "a whole number")
-		}
-		if math.Abs(number) > math.MaxInt64 || v.OverflowInt(int64(number)) {
-			return d.mismatch(n, "a number that fits in "+v.Kind().String())
-		}
-		v.SetInt(int64(number))
-	case n.Kind != yaml.ScalarNode || v.Kind() != reflect.String:
-		return d.mismatch(n, "a "+v.Kind().String())
-	case t == tagBool || t == tagInt || t == tagFloat:
-		return d.mismatch(n, "a string: put it in quotes")
-	default:
-		v.SetString(n.Value)
+	case t.Kind() == reflect.Pointer:
+		return typeAt(t.Elem(), field)
+	case field == "":
+		return t, ""
+	case t.Kind() == reflect.Map:
+		return typeAt(t.Elem(), "") // The rest is the key, which may have dots.
+	case t.Kind() == reflect.Slice:
+		_, rest, _ := strings.Cut(field, "]")
+		return typeAt(t.Elem(), rest)
 	}
-	return nil
+	end := strings.IndexAny(field+".", ".[")
+	if inner := fieldTypes(t)[field[:end]]; inner != nil {
+		return typeAt(inner, field[end:])
+	}
+	return t, field
 }
 
-// longExponent matches quantities that would take minutes to round.
-var longExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
-
-func (d *decoder) quantity(n *yaml.Node, q *resource.Quantity) error {
-	text := strings.TrimSpace(n.Value)
-	if whole := int64(0); tag(n) == tagInt && n.Decode(&whole) == nil {
-		text = strconv.FormatInt(whole, 10)
-	}
-	if len(text) <= 64 && !longExponent.MatchString(text) {
-		if parsed, err := resource.ParseQuantity(text); err == nil {
-			*q = parsed
-			return nil
-		}
-	}
-	return d.mismatch(n, "a quantity, such as 2, 500m or 4Gi")
-}
-
-// custom decodes times, ports that may be names, and free-form objects such as a class's kubelet.
-func (d *decoder) custom(n *yaml.Node, target json.Unmarshaler) error {
-	if target.UnmarshalJSON(appendJSON(nil, n)) == nil {
-		return nil
-	}
-	if _, ok := target.(*metav1.Time); ok {
-		return d.mismatch(n, "a time, such as 2026-01-31T09:00:00Z")
-	}
-	return d.mismatch(n, "a whole number or a string")
-}
-
-func (d *decoder) mapping(n *yaml.Node, v reflect.Value) error {
-	if n.Kind != yaml.MappingNode {
-		return d.mismatch(n, "an object")
-	}
-	entries, repeated := pairs(n)
-	for _, key := range repeated {
-		d.warn(key, "is set twice, and the last one counts")
-	}
-	if v.Kind() == reflect.Struct {
-		return d.structure(entries, v)
-	}
-	v.Set(reflect.MakeMapWithSize(v.Type(), len(entries)))
-	for _, p := range entries {
-		value := reflect.New(v.Type().Elem()).Elem()
-		if err := d.descend("."+printable(p.key.Value), p.value, value); err != nil {
-			return err
-		}
-		v.SetMapIndex(reflect.ValueOf(p.key.Value).Convert(v.Type().Key()), value)
-	}
-	return nil
-}
-
-func (d *decoder) structure(entries []pair, v reflect.Value) error {
-	fields := fieldsOf(v.Type())
-	for _, p := range entries {
-		name := p.key.Value
-		index, known := fields[name]
-		switch {
-		case name == "managedFields":
-		case name == "status" && len(d.path) == 0 && strings.HasPrefix(v.Type().PkgPath(), "joiner.sh/"):
-			// Karpenter may have written it, and nothing reads it.
-		case known:
-			if err := d.descend("."+name, p.value, v.FieldByIndex(index)); err != nil {
-				return err
-			}
-		case len(d.path) > 0 && d.path[0] == ".status":
-			// A newer cluster wrote it, not a person.
-		default:
-			message := "is not a known field, and was ignored"
-			if meant := closest(name, slices.Sorted(maps.Keys(fields))); meant != "" {
-				message += ": did you mean " + meant + "?"
-			}
-			d.warn(p.key, message)
-		}
-	}
-	return nil
-}
-
-// fieldIndex maps a struct's JSON names to its fields.
-type fieldIndex map[string][]int
-
-var fieldIndexes sync.Map // by reflect.Type
-
-func fieldsOf(t reflect.Type) fieldIndex {
-	cached, _ := fieldIndexes.Load(t)
-	if fields, ok := cached.(fieldIndex); ok {
-		return fields
-	}
-	fields := fieldIndex{}
-	for i := range t.NumField() {
+// fieldTypes returns a struct's fields by their JSON names.
+func fieldTypes(t reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
 		f := t.Field(i)
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name == "" && f.Anonymous {
-			for inner, index := range fieldsOf(f.Type) {
-				fields[inner] = append([]int{i}, index...)
-			}
+			maps.Copy(fields, fieldTypes(f.Type))
 		} else if name != "" && name != "-" {
-			fields[name] = []int{i}
+			fields[name] = f.Type
 		}
 	}
-	fieldIndexes.Store(t, fields)
 	return fields
 }

@@ -1,7 +1,9 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,190 +11,184 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	kubeyaml "sigs.k8s.io/yaml"
 )
 
-// toUTF8 returns text with no byte order marks and plain line ends.
-func toUTF8(text []byte) ([]byte, error) {
-	// Without a mark, UTF-16 shows in the zero half of the first ASCII character.
-	if len(text) >= 2 && (text[0] == 0 || text[1] == 0 || text[0] >= 0xFE) {
-		order := unicode.LittleEndian
-		if text[0] == 0 {
-			order = unicode.BigEndian
-		}
-		var err error
-		if text, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(text); err != nil {
-			return nil, fmt.Errorf("is neither UTF-8 nor UTF-16: %w", err)
-		}
-	}
-	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New("is not text: give YAML or JSON, in UTF-8 or UTF-16")
-	}
-	if !utf8.Valid(text) {
-		// Names, labels and quantities are ASCII, so another code page can only touch comments and free text.
-		text = bytes.ToValidUTF8(text, []byte("\uFFFD"))
-	}
-	// Files that were joined with cat have a mark at the start of each part.
-	for _, pair := range [][2]string{{"\uFEFF", ""}, {"\r\n", "\n"}, {"\r", "\n"}} {
-		if bytes.Contains(text, []byte(pair[0])) {
-			text = bytes.ReplaceAll(text, []byte(pair[0]), []byte(pair[1]))
-		}
-	}
-	return text, nil
+// document is a YAML or JSON value, or a part of one.
+type document struct {
+	// value is what kubectl would read.
+	value any
+	// tree is the same text with its lines, which Kubernetes' decoders do not keep.
+	tree *yaml.Node
 }
 
-func (s *Set) readDocuments(at origin, text []byte) error {
-	next, step := yamlDocuments(text), 1
-	if items := kubectlList(text); items != nil {
-		next, step = items, 0
-	} else if isJSON(text) {
-		next = (&jsonReader{text: text, line: 1}).documents()
+// get returns the value at a path of keys, or nil.
+func (d document) get(path ...string) any {
+	object, _ := d.value.(map[string]any)
+	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
+	return value
+}
+
+// text returns the scalar at a path of keys, or "".
+func (d document) text(path ...string) string {
+	switch value := d.get(path...).(type) {
+	case nil, map[string]any, []any:
+		return ""
+	default:
+		return fmt.Sprint(value)
 	}
-	sizes := aliasSizes{}
-	for at.document = 1; ; at.document += step {
-		root, err := next()
+}
+
+func (d document) field(name string) document {
+	_, tree := locate(d.tree, name)
+	return document{d.get(name), tree}
+}
+
+// items returns the items of a list, and none for any other value.
+func (d document) items() []document {
+	values, _ := d.value.([]any)
+	items := make([]document, len(values))
+	for i, value := range values {
+		_, tree := locate(d.tree, index(i))
+		items[i] = document{value, tree}
+	}
+	return items
+}
+
+// readDocuments adds the objects of a file, which it splits at each --- as kubectl does.
+func (s *Set) readDocuments(at origin, text []byte) error {
+	// The reader can lose a last line that has no end.
+	rest := append(text, '\n')
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(rest)))
+	for at.line, at.document = 1, 1; ; {
+		part, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return syntaxError(at, text, err)
+			// The reader's one error is a separator with more on its line, which comes next.
+			at.line += countLines(toNextSeparator.Find(rest))
+			return at.errorf("", "has text after ---: move it to the next line")
 		}
-		if s.aliased += sizes.added(root); s.aliased > maxAliased {
-			return at.on(root.Line).errorf("", "its YAML aliases expand past the limit of %d MiB, or refer to themselves", maxAliased>>20)
-		}
-		if err := s.add(at, root, typeMeta{}); err != nil {
+		count, err := s.readPart(at, part)
+		if err != nil {
 			return err
 		}
+		_, rest, _ = bytes.Cut(rest[len(part):], []byte("\n"))
+		at.line, at.document = at.line+countLines(part)+1, at.document+count
 	}
 }
 
-func yamlDocuments(text []byte) func() (*yaml.Node, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	return func() (*yaml.Node, error) {
-		var document yaml.Node
-		if err := decoder.Decode(&document); err != nil {
-			return nil, err
+var toNextSeparator = regexp.MustCompile(`(?s)^(?:---\s*?(?:#[^\n]*)?\n)?(?:.*?\n)??---`)
+
+func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
+
+// readPart adds the text between two separators, and returns how many documents that was.
+func (s *Set) readPart(at origin, text []byte) (int, error) {
+	if series := jsonSeries(text); series != nil {
+		for _, part := range series {
+			if err := s.readJSON(at, part); err != nil {
+				return 0, err
+			}
+			at.line, at.document = at.line+countLines(part), at.document+1
 		}
-		return document.Content[0], nil
+		return len(series), nil
+	}
+	if items := kubectlItems(text); items != nil {
+		return 1, s.readKubectlList(at, text, items)
+	}
+	d, err := s.parseYAML(at, text)
+	if err != nil || d.tree.Kind == 0 && at.line == 1 { // Comments above the first --- are not a document.
+		return 0, err
+	}
+	return 1, s.add(at, d, typeMeta{})
+}
+
+// jsonSeries splits JSON values that follow one another, as jq prints them. It returns nil for any other text.
+func jsonSeries(text []byte) (series [][]byte) {
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		start := decoder.InputOffset()
+		if err := decoder.Decode(new(json.RawMessage)); errors.Is(err, io.EOF) {
+			return series
+		} else if err != nil {
+			return nil
+		}
+		series = append(series, text[start:decoder.InputOffset()])
 	}
 }
 
-var (
-	lineInError = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
-	jsonStart   = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
-)
+// notYAML masks the tabs and the halves of surrogate pairs that JSON allows and the YAML parser does not.
+var notYAML = strings.NewReplacer("\t", " ", `\ud`, `\u0`, `\uD`, `\u0`)
 
+func (s *Set) readJSON(at origin, text []byte) error {
+	var d document
+	if err := utiljson.Unmarshal(text, &d.value); err != nil {
+		return syntaxError(at, text, err)
+	}
+	// The JSON is valid even if this fails. Messages about it then give its first line.
+	d.tree, _ = parseTree([]byte(notYAML.Replace(string(text))), at.line)
+	return s.add(at, d, typeMeta{})
+}
+
+func (s *Set) parseYAML(at origin, text []byte) (document, error) {
+	tree, err := parseTree(text, at.line)
+	if err != nil {
+		return document{}, syntaxError(at, text, err)
+	}
+	s.aliased += aliasSizes{}.added(tree)
+	if s.aliased > maxAliased {
+		return document{}, at.on(tree.Line).errorf("", "its YAML aliases expand past the limit of %d MiB, or refer to themselves", maxAliased>>20)
+	}
+	d := document{tree: tree}
+	data, err := kubeyaml.YAMLToJSON(text)
+	if err == nil {
+		err = utiljson.Unmarshal(data, &d.value)
+	}
+	if err != nil {
+		return document{}, conversionError(at, text, tree, err)
+	}
+	return d, nil
+}
+
+// conversionError explains valid YAML that JSON cannot express. The converter does not say where that is.
+func conversionError(at origin, text []byte, tree *yaml.Node, err error) error {
+	var found error
+	walk(nil, tree, func(path fieldPath, n *yaml.Node) {
+		switch {
+		case found != nil:
+		case n.Tag == "!!float" && strings.ContainsAny(n.Value, "nN"): // .inf or .nan
+			found = at.on(n.Line).errorf(path.String(), "is %s, and must be a finite number, or a string in quotes", printable(n.Value))
+		case n.Kind == yaml.MappingNode && len(n.Content) > 0 && n.Content[0].Kind == yaml.MappingNode: // {{ .Values.name }}
+			found = at.on(n.Line).errorf(path.String(), "has an object for a key%s", hint(text))
+		}
+	})
+	return cmp.Or(found, syntaxError(at, text, err))
+}
+
+var lineInError = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
+
+// syntaxError words a parser's error about a text that starts at the origin's line.
 func syntaxError(at origin, text []byte, err error) error {
 	match := lineInError.FindStringSubmatch(err.Error())
-	at.line, _ = strconv.Atoi(match[1])
-	message := strings.TrimPrefix(err.Error(), match[0])
+	line, _ := strconv.Atoi(match[1])
+	return at.on(at.line+max(line-1, 0)).errorf("", "is not valid YAML or JSON: %.200s%s", err.Error()[len(match[0]):], hint(text))
+}
+
+// hint names the likely cause of a syntax error, or returns "".
+func hint(text []byte) string {
 	switch {
 	case bytes.Contains(text, []byte("{{ .")) || bytes.Contains(text, []byte("{{- ")):
-		message += ": if this is a Helm template, give the output of helm template"
+		return ": if this is a Helm template, give the output of helm template"
 	case bytes.HasPrefix(text, []byte("```")):
-		message += ": remove the Markdown fence around it"
+		return ": remove the Markdown fence around it"
 	case bytes.Contains(text, []byte("\u00A0")):
-		message += ": it has no-break spaces, as text from a web page may: replace them with plain ones"
-	case bytes.Contains(text, []byte("\n\t")) && !jsonStart.Match(text):
-		message += ": YAML is indented with spaces, not tabs"
+		return ": it has no-break spaces, as text from a web page may: replace them with plain ones"
+	case bytes.Contains(text, []byte("\n\t")) && !utilyaml.IsJSONBuffer(text):
+		return ": YAML is indented with spaces, not tabs"
 	}
-	return at.errorf("", "is not valid YAML or JSON: %s", message)
-}
-
-// isJSON reports whether text is a series of JSON values. The YAML parser takes neither
-// a series nor all of JSON's escapes, but it does take what only starts like JSON.
-func isJSON(text []byte) bool {
-	if !jsonStart.Match(text) {
-		return false
-	}
-	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
-		if err := decoder.Decode(new(json.RawMessage)); err != nil {
-			return errors.Is(err, io.EOF)
-		}
-	}
-}
-
-// jsonReader turns valid JSON into the trees that the YAML parser makes.
-type jsonReader struct {
-	text    []byte
-	decoder *json.Decoder
-	offset  int64
-	line    int
-}
-
-func (r *jsonReader) documents() func() (*yaml.Node, error) {
-	r.decoder = json.NewDecoder(bytes.NewReader(r.text))
-	r.decoder.UseNumber()
-	return r.value
-}
-
-func (r *jsonReader) value() (*yaml.Node, error) {
-	token, err := r.decoder.Token()
-	if err != nil {
-		return nil, err
-	}
-	r.line += bytes.Count(r.text[r.offset:r.decoder.InputOffset()], []byte("\n"))
-	r.offset = r.decoder.InputOffset()
-	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
-	switch token := token.(type) {
-	case string:
-		node.Value, node.Style = token, yaml.DoubleQuotedStyle
-	case json.Number:
-		node.Value = token.String()
-	case bool:
-		node.Value = strconv.FormatBool(token)
-	case json.Delim:
-		if node.Kind = yaml.MappingNode; token == '[' {
-			node.Kind = yaml.SequenceNode
-		}
-		for r.decoder.More() {
-			child, err := r.value()
-			if err != nil {
-				return nil, err
-			}
-			node.Content = append(node.Content, child)
-		}
-		_, err = r.decoder.Token()
-	}
-	return node, err
-}
-
-const (
-	maxAliased = 32 << 20
-	// nodeBytes is what a value costs besides its text, so that a bomb of empty values counts too.
-	nodeBytes = 16
-)
-
-// aliasSizes holds the expanded size of each anchored value, so that a bomb is measured without going off.
-type aliasSizes map[*yaml.Node]int64
-
-// added returns how many bytes the aliases under n stand for.
-func (a aliasSizes) added(n *yaml.Node) int64 {
-	if n.Kind == yaml.AliasNode {
-		return a.size(n)
-	}
-	var sum int64
-	for _, child := range n.Content {
-		sum += a.added(child)
-	}
-	return sum
-}
-
-func (a aliasSizes) size(n *yaml.Node) int64 {
-	if n = resolve(n); n.Anchor != "" {
-		if size, known := a[n]; known {
-			return size
-		}
-		a[n] = maxAliased + 1 // what it finds if it holds itself
-	}
-	size := int64(len(n.Value)) + nodeBytes
-	for _, child := range n.Content {
-		size = min(size+a.size(child), maxAliased+1)
-	}
-	if n.Anchor != "" {
-		a[n] = size
-	}
-	return size
+	return ""
 }

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"joiner.sh/joiner/internal/model"
 )
 
 // The limits apply to all of a Set's input together.
@@ -96,10 +98,12 @@ func (s *Set) readStream(at origin, r io.Reader) error {
 	if s.bytes += int64(len(raw)); s.bytes > MaxBytes {
 		return tooLarge(at.file)
 	}
-	text, err := toUTF8(raw)
+	text, err := model.DecodeText(raw)
 	if err != nil {
 		return fmt.Errorf("%s: %w", at.file, err)
 	}
+	// Files that were joined with cat have a byte order mark at the start of each part.
+	text = bytes.ReplaceAll(text, []byte("\uFEFF"), nil)
 	if len(bytes.TrimSpace(text)) == 0 {
 		s.read.warnings.addf("%s is empty: did the command that wrote it fail?", at.file)
 	}

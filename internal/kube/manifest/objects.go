@@ -6,12 +6,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -105,73 +103,73 @@ var kindName = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 type typeMeta struct{ apiVersion, kind string }
 
 // add takes a document or an item of a list. The items of a list such as a PodList may leave their type implied.
-func (s *Set) add(at origin, n *yaml.Node, implied typeMeta) error {
-	n = resolve(n)
-	at.line = n.Line
-	if tag(n) == tagNull {
-		return nil
+func (s *Set) add(at origin, d document, implied typeMeta) error {
+	at.line = d.tree.Line
+	if _, isArray := d.value.([]any); isArray || d.value == nil {
+		return s.addAll(at, d.items(), implied)
 	}
-	if n.Kind == yaml.SequenceNode {
-		for _, item := range n.Content {
-			if err := s.add(at, item, implied); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	_, repeated := pairs(n)
-	for _, key := range repeated {
+	for _, key := range repeatedKeys(d.tree) {
 		if key.Value == "kind" || key.Value == "apiVersion" {
 			return at.on(key.Line).errorf(key.Value, "is set twice: put a line with --- between objects")
 		}
 	}
-	t := typeMeta{cmp.Or(child(n, "apiVersion").Value, implied.apiVersion), cmp.Or(child(n, "kind").Value, implied.kind)}
+	t := typeMeta{cmp.Or(d.text("apiVersion"), implied.apiVersion), cmp.Or(d.text("kind"), implied.kind)}
 	itemKind, isList := strings.CutSuffix(t.kind, "List")
-	switch items := child(n, "items"); {
+	_, hasItems := d.get("items").([]any)
+	switch {
 	case t.kind == "":
-		return s.addUntyped(at, n)
-	case isList && (items.Kind == yaml.SequenceNode || itemKind == "" && tag(items) == tagNull):
-		return s.add(at, items, typeMeta{t.apiVersion, itemKind})
-	case isList && itemKind == "":
-		return at.errorf("items", "is %s, and must be a list", describe(items))
+		return s.addUntyped(at, d)
+	case isList && hasItems, t.kind == "List" && d.get("items") == nil:
+		return s.addAll(at, d.field("items").items(), typeMeta{t.apiVersion, itemKind})
+	case t.kind == "List":
+		return at.errorf("items", "is %s, and must be a list", d.field("items").describe())
 	default:
-		return s.addTyped(at, n, t)
+		return s.addTyped(at, d, t)
 	}
 }
 
-func (s *Set) addUntyped(at origin, n *yaml.Node) error {
-	has := func(name string) bool { return tag(child(n, name)) != tagNull }
+func (s *Set) addAll(at origin, items []document, implied typeMeta) error {
+	for _, item := range items {
+		if err := s.add(at, item, implied); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Set) addUntyped(at origin, d document) error {
+	_, isObject := d.value.(map[string]any)
 	switch {
-	case has("Pulled") || has("LAST DEPLOYED"):
-		return nil // Helm prints these before the manifests
-	case at.found && !has("metadata") && !has("spec"):
+	case d.get("Pulled") != nil || d.get("LAST DEPLOYED") != nil:
+		return nil // Helm prints these before the manifests.
+	case at.found && d.get("metadata") == nil && d.get("spec") == nil:
 		s.read.notes.add(at.say("", "is not a Kubernetes object, and was passed over"))
 		return nil
-	case n.Kind != yaml.MappingNode:
+	case !isObject:
 		return at.errorf("", "is text, and must be a Kubernetes object with an apiVersion and a kind")
 	default:
 		return at.errorf("kind", "is required")
 	}
 }
 
-func (s *Set) addTyped(at origin, n *yaml.Node, t typeMeta) error {
+func (s *Set) addTyped(at origin, d document, t typeMeta) error {
 	k, known := kinds[t.kind]
 	switch {
 	case known && t.apiVersion == k.apiVersion:
-		return s.addObject(at, n, t.kind)
+		return s.addObject(at, d, t.kind)
 	case known && t.apiVersion == "":
 		return at.errorf("apiVersion", "is required: a %s has %s", t.kind, k.apiVersion)
 	case t.kind == kindPodBudget && t.apiVersion == "policy/v1beta1":
 		t.kind += " of " + t.apiVersion // charts that are rendered offline still print it, and it buys no node
 	case known && related(t.apiVersion, k.apiVersion):
-		return at.on(lineOf(n, "apiVersion")).errorf("apiVersion", "is %.80q, and Joiner reads a %s only as %s", t.apiVersion, t.kind, k.apiVersion)
+		return at.on(lineOf(d.tree, "apiVersion")).errorf("apiVersion", "is %.80q, and Joiner reads a %s only as %s", t.apiVersion, t.kind, k.apiVersion)
 	case !kindName.MatchString(t.kind):
-		return at.on(lineOf(n, "kind")).errorf("kind", "is %.80q, and must be one word, such as Deployment", t.kind)
+		return at.on(lineOf(d.tree, "kind")).errorf("kind", "is %.80q, and must be one word, such as Deployment", t.kind)
 	case known:
 		t.kind += " of " + t.apiVersion
 	default:
 		if meant := closest(t.kind, slices.Sorted(maps.Keys(kinds))); meant != "" && kinds[meant].apiVersion == t.apiVersion {
-			return at.on(lineOf(n, "kind")).errorf("kind", "is %.80q: did you mean %s?", t.kind, meant)
+			return at.on(lineOf(d.tree, "kind")).errorf("kind", "is %.80q: did you mean %s?", t.kind, meant)
 		}
 	}
 	s.passed[printable(t.kind)]++
@@ -184,24 +182,21 @@ func related(apiVersion, known string) bool {
 	return !strings.Contains(group, ".") || strings.HasPrefix(known, group+"/")
 }
 
-func (s *Set) addObject(at origin, n *yaml.Node, kind string) error {
-	meta := child(n, "metadata")
-	k := key{kind: kind, name: cmp.Or(child(meta, "name").Value, child(meta, "generateName").Value)}
+func (s *Set) addObject(at origin, d document, kind string) error {
+	k := key{kind: kind, name: cmp.Or(d.text("metadata", "name"), d.text("metadata", "generateName"))}
 	if kinds[kind].namespaced {
-		k.namespace = metav1.NamespaceDefault
-		if namespace := child(meta, "namespace"); tag(namespace) != tagNull {
-			k.namespace = cmp.Or(namespace.Value, k.namespace)
-		}
+		k.namespace = cmp.Or(d.text("metadata", "namespace"), metav1.NamespaceDefault)
 	}
-	if at.object = kind; k.name != "" {
+	at.object = kind
+	if k.name != "" {
 		at.object += " " + printable(k.path())
 	}
-	value := kinds[kind].empty()
-	d := decoder{at: at, warnings: &s.read.warnings}
-	if err := d.decode(n, reflect.ValueOf(value).Elem()); err != nil {
+	value, err := s.decode(at, d, kinds[kind])
+	if err != nil {
 		return err
 	}
-	if k.name = value.GetName(); k.name == "" && value.GetGenerateName() != "" {
+	k.name = value.GetName()
+	if k.name == "" && value.GetGenerateName() != "" {
 		for taken := true; taken; _, taken = s.objects[k] {
 			k.name = value.GetGenerateName() + digest(value, k.name)[:5]
 		}
@@ -210,7 +205,7 @@ func (s *Set) addObject(at origin, n *yaml.Node, kind string) error {
 	value.SetName(k.name)
 	value.SetNamespace(k.namespace)
 	value.SetUID(types.UID(k.uid()))
-	c := checker{object: o, tree: n, remarks: &s.read}
+	c := checker{object: o, tree: d.tree, remarks: &s.read}
 	if err := c.checkName(); err != nil {
 		return err
 	}

@@ -93,7 +93,7 @@ func decode[Spec any](object *unstructured.Unstructured, meta *metav1.ObjectMeta
 		extra, err = strictjson.UnmarshalStrict(data, spec, strictjson.DisallowUnknownFields)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, &pb.Problem{Field: strings.TrimSuffix("spec."+mismatch.Field, "."), Message: "must be " + describe(mismatch.Type)}
+		return nil, &pb.Problem{Field: strings.TrimSuffix("spec."+mismatch.Field, "."), Message: "must be " + DescribeType(mismatch.Type)}
 	}
 	if err != nil {
 		return nil, &pb.Problem{Field: "spec", Message: "holds a quantity or a time that cannot be read"}
@@ -108,7 +108,8 @@ func decode[Spec any](object *unstructured.Unstructured, meta *metav1.ObjectMeta
 	return unknown, nil
 }
 
-func describe(t reflect.Type) string {
+// DescribeType says what a field of a Go type takes, to complete "must be".
+func DescribeType(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.String:
 		return "a string"
