@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"joiner.sh/joiner/internal/cli/adopt"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
 )
 
@@ -107,7 +108,7 @@ func adoptTable(w io.Writer, report adopt.Report) {
 		fmt.Fprintln(&b, "This was a dry run, and changed nothing.")
 	}
 	if report.Blocked != "" {
-		fmt.Fprintln(&b, "A real run would not start: "+plain(report.Blocked))
+		fmt.Fprintln(&b, "A real run would not start: "+model.Printable(report.Blocked))
 	}
 	_, _ = io.WriteString(w, strings.TrimPrefix(b.String(), "\n"))
 }

@@ -43,7 +43,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		status, err = exit.status, exit.err
 	}
 	if err != nil {
-		_, _ = fmt.Fprintln(stderr, "error:", plainLines(err.Error()))
+		_, _ = fmt.Fprintln(stderr, "error:", printableLines(err.Error()))
 	}
 	return status
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"joiner.sh/joiner/internal/cli/doctor"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
 )
 
@@ -61,9 +62,9 @@ func (r doctorReport) table(w io.Writer) {
 	counts := map[doctor.Status]int{}
 	for _, check := range r.Checks {
 		counts[check.Status]++
-		_, _ = fmt.Fprintf(w, "%-8s %s: %s\n", check.Status, plain(check.Name), plain(check.Detail))
+		_, _ = fmt.Fprintf(w, "%-8s %s: %s\n", check.Status, model.Printable(check.Name), model.Printable(check.Detail))
 		if check.Fix != "" {
-			_, _ = fmt.Fprintf(w, "%-8s fix: %s\n", "", plain(check.Fix))
+			_, _ = fmt.Fprintf(w, "%-8s fix: %s\n", "", model.Printable(check.Fix))
 		}
 	}
 	_, _ = fmt.Fprintf(w, "\n%d ok, %d failed, %s, %d skipped\n",

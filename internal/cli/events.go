@@ -13,6 +13,7 @@ import (
 
 	"joiner.sh/joiner/internal/history/replay"
 	"joiner.sh/joiner/internal/history/story"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -184,7 +185,7 @@ func printEvent(w io.Writer, colours palette, event story.Event, when string) er
 	if event.Warning {
 		text = colours.warning(text)
 	}
-	where := fmt.Sprintf("%s  #%-5d %-9s %-20s", when, event.Sequence, plain(string(event.Publisher)), event.Type)
+	where := fmt.Sprintf("%s  #%-5d %-9s %-20s", when, event.Sequence, model.Printable(string(event.Publisher)), event.Type)
 	_, err := fmt.Fprintln(w, colours.faint(where), text)
 	return err
 }

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -66,28 +65,11 @@ func outputFailed(err error) error {
 	return &exitError{exitFailed, fmt.Errorf("writing the output: %w", err)}
 }
 
-// plain spells out the characters with which text could steer a terminal or forge a line.
-func plain(text string) string {
-	hidden := func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }
-	if !strings.ContainsFunc(text, hidden) {
-		return text
-	}
-	var b strings.Builder
-	for _, r := range text {
-		if hidden(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
-
-// plainLines is plain for a message of several lines. The later ones are indented, so none can pass for a new message.
-func plainLines(text string) string {
+// printableLines is model.Printable for a message of several lines. The later ones are indented, so none can pass for a new message.
+func printableLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	for i, line := range lines {
-		lines[i] = plain(strings.TrimSpace(line))
+		lines[i] = model.Printable(strings.TrimSpace(line))
 	}
 	return strings.Join(lines, "\n       ")
 }
@@ -120,14 +102,14 @@ func dollars(micros int64, places int) string {
 
 func remark(cmd *cobra.Command, level string, messages []string) {
 	for _, message := range messages {
-		cmd.PrintErrln(level+":", plain(message))
+		cmd.PrintErrln(level+":", model.Printable(message))
 	}
 }
 
-func plainAll(messages []string) []string {
+func printableAll(messages []string) []string {
 	all := make([]string, len(messages))
 	for i, message := range messages {
-		all[i] = plain(message)
+		all[i] = model.Printable(message)
 	}
 	return all
 }
@@ -144,7 +126,7 @@ func rows[T any](b *strings.Builder, limit int, header string, items []T, cells 
 	table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintf(table, "\n%s\n", header)
 	for _, item := range items[:limit] {
-		_, _ = fmt.Fprintln(table, strings.Join(plainAll(cells(item)), "\t"))
+		_, _ = fmt.Fprintln(table, strings.Join(printableAll(cells(item)), "\t"))
 	}
 	_ = table.Flush()
 	if limit < len(items) {

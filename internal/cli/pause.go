@@ -96,9 +96,9 @@ func (o *pauseOptions) run(cmd *cobra.Command, reason *string) error {
 	}{config.Host, reason != nil, reason}
 	return write(cmd, o.output, result, func(w io.Writer) {
 		if result.Paused {
-			_, _ = fmt.Fprintf(w, "Paused Joiner on %s: %s\nNothing is launched or retired until 'joiner resume'.\n", plain(result.Server), plain(*reason))
+			_, _ = fmt.Fprintf(w, "Paused Joiner on %s: %s\nNothing is launched or retired until 'joiner resume'.\n", model.Printable(result.Server), model.Printable(*reason))
 		} else {
-			_, _ = fmt.Fprintf(w, "Resumed Joiner on %s.\n", plain(result.Server))
+			_, _ = fmt.Fprintf(w, "Resumed Joiner on %s.\n", model.Printable(result.Server))
 		}
 	})
 }

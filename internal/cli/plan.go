@@ -105,7 +105,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		report.logged, report.SpotDiscountPercent = true, 0
 	}
 	report.SolveSeconds = took.Round(time.Microsecond).Seconds()
-	report.Notes, report.Warnings = plainAll(notes), plainAll(warnings)
+	report.Notes, report.Warnings = printableAll(notes), printableAll(warnings)
 	if err := write(cmd, o.output, report, report.table); err != nil {
 		return err
 	}

@@ -102,13 +102,13 @@ func newReport(w *world.World, plan decide.Plan) *report {
 		}
 	}
 	for _, relaxation := range plan.Relaxations {
-		reason := plain(relaxation.GetReason())
+		reason := model.Printable(relaxation.GetReason())
 		for _, pod := range relaxation.GetPodUids() {
 			r.Relaxed = append(r.Relaxed, relaxed{pod, reason, relaxation.GetConstraint()})
 		}
 	}
 	for _, refusal := range plan.Refusals {
-		reason := plain(refusal.GetReason())
+		reason := model.Printable(refusal.GetReason())
 		for _, pod := range refusal.GetPodUids() {
 			r.Unschedulable, decided[pod] = append(r.Unschedulable, refused{pod, reason}), true
 		}

@@ -72,7 +72,7 @@ func (r *report) nodeRows(b *strings.Builder) {
 		if total.gpu.allocatable == 0 {
 			cells = slices.Delete(cells, gpuColumn, gpuColumn+1)
 		}
-		_, _ = fmt.Fprintln(table, strings.Join(plainAll(cells), "\t")) // a Builder cannot fail
+		_, _ = fmt.Fprintln(table, strings.Join(printableAll(cells), "\t")) // a Builder cannot fail
 	}
 	row("NODES", "COUNT", "POOL", "TYPE", "ZONE", "CAPACITY", "PODS", "CPU", "MEMORY", "GPU", "COST/HOUR")
 	for rest := r.Nodes; len(rest) > 0; {
@@ -125,7 +125,7 @@ func (r *report) existingRows() []string {
 	slices.SortFunc(nodes.headings, byNumber)
 	var rows []string
 	for _, node := range nodes.headings {
-		rows = append(rows, plain(node)+": "+r.describe(nodes.pods[node]))
+		rows = append(rows, model.Printable(node)+": "+r.describe(nodes.pods[node]))
 	}
 	return rows
 }
@@ -162,7 +162,7 @@ func (r *report) describe(pods []string) string {
 			parts = append(parts, fmt.Sprintf("%s (%s)", owner, count(n, "pod")))
 		}
 	}
-	text := plain(strings.Join(parts, ", "))
+	text := model.Printable(strings.Join(parts, ", "))
 	if left > 0 {
 		text += " and " + count(left, "more pod")
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"joiner.sh/joiner/internal/history/replay"
+	"joiner.sh/joiner/internal/model"
 )
 
 type recordOptions struct {
@@ -82,7 +83,7 @@ func (o *recordOptions) run(cmd *cobra.Command) error {
 			replay.Extent
 		}{o.path, extent}
 		return write(cmd, o.format, summary, func(w io.Writer) {
-			_, _ = fmt.Fprintf(w, "Recorded %s in %s.\n", describeExtent(extent), plain(o.path))
+			_, _ = fmt.Fprintf(w, "Recorded %s in %s.\n", describeExtent(extent), model.Printable(o.path))
 		})
 	})
 }

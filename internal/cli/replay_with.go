@@ -92,5 +92,5 @@ func describeOutcome(o replay.Outcome) string {
 	if len(parts) == 0 {
 		return "buys and retires nothing"
 	}
-	return plain(strings.Join(parts, "; "))
+	return model.Printable(strings.Join(parts, "; "))
 }

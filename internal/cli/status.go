@@ -100,7 +100,7 @@ const statusRows = 20
 func (s *status) table(w io.Writer, colours palette, all bool) {
 	var b strings.Builder
 	cost := model.InMicros(s.CostPerHour)
-	fmt.Fprintf(&b, "%s at %s (#%d): %s for %s an hour (%s a month), %s.\n", colours.bold("Cluster "+plain(s.Cluster)),
+	fmt.Fprintf(&b, "%s at %s (#%d): %s for %s an hour (%s a month), %s.\n", colours.bold("Cluster "+model.Printable(s.Cluster)),
 		s.Time.Format(time.RFC3339), s.Sequence, count(len(s.Nodes), "node"), dollars(cost, 3), dollars(cost*hoursPerMonth, 2),
 		count(len(s.Pending), "pending pod"))
 	if !s.Reach.Time.IsZero() {

@@ -81,7 +81,7 @@ func newWhyOf(kind story.Kind, argument, short, example string) *cobra.Command {
 
 func printStory(w io.Writer, colours palette, told *story.Story) {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s %s.\n", colours.bold(strings.ToUpper(string(told.Kind[:1]))+string(told.Kind[1:])+" "+plain(told.Name)), told.Summary)
+	fmt.Fprintf(&b, "%s %s.\n", colours.bold(strings.ToUpper(string(told.Kind[:1]))+string(told.Kind[1:])+" "+model.Printable(told.Name)), told.Summary)
 	for i, step := range told.Steps {
 		if i == 0 {
 			fmt.Fprintf(&b, "\nFrom %s:\n", step.Time.Format(logTime))
@@ -89,7 +89,7 @@ func printStory(w io.Writer, colours palette, told *story.Story) {
 		_ = printEvent(&b, colours, step, fmt.Sprintf("%9s", "+"+story.Span(step.Time.Sub(told.Steps[0].Time)))) // a builder never fails
 	}
 	if c := told.Choice; c != nil {
-		fmt.Fprintf(&b, "\n%s\n", colours.bold(plain(fmt.Sprintf("Why %s %s in %s, at %s an hour:",
+		fmt.Fprintf(&b, "\n%s\n", colours.bold(model.Printable(fmt.Sprintf("Why %s %s in %s, at %s an hour:",
 			c.CapacityType, c.InstanceType, c.Zone, model.Dollars(model.InMicros(c.PricePerHour))))))
 		for _, reason := range c.Reasons {
 			fmt.Fprintf(&b, "  - %s\n", reason)

@@ -116,7 +116,7 @@ func outcome(plan decide.Plan) Outcome {
 	}
 	o.RelaxedPods = len(relaxed)
 	for _, refusal := range slices.Backward(plan.Refusals) {
-		o.RefusedPods, o.Refusal = o.RefusedPods+len(refusal.GetPodUids()), story.Clean(refusal.GetReason())
+		o.RefusedPods, o.Refusal = o.RefusedPods+len(refusal.GetPodUids()), model.Printable(refusal.GetReason())
 	}
 	for _, retirement := range plan.Retirements {
 		o.Retired = append(o.Retired, retirement.GetInstanceId())

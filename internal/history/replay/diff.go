@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"joiner.sh/joiner/internal/history/story"
+	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -30,7 +30,7 @@ func differences(recorded, replayed *pb.Event) []Difference {
 	seen := map[string]bool{}
 	for _, path := range slices.Concat(a.paths, b.paths) {
 		if x, y := a.get(path), b.get(path); x != y && !seen[path] && len(found) < maxDifferences {
-			found, seen[path] = append(found, Difference{story.Clean(path[1:]), x, y}), true
+			found, seen[path] = append(found, Difference{model.Printable(path[1:]), x, y}), true
 		}
 	}
 	return found

@@ -8,6 +8,7 @@ import (
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/history/replay/replaytest"
 	"joiner.sh/joiner/internal/history/story"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -51,7 +52,7 @@ func foldAndTell(t *testing.T, w *world.World, entries []pb.Entry) {
 		entry = own(entry)
 		w.Apply(entry)
 		for _, event := range story.Events(w, entry) {
-			if story.Clean(event.Text) != event.Text {
+			if model.Printable(event.Text) != event.Text {
 				t.Errorf("#%d is not safe for a terminal: %q", entry.Sequence, event.Text)
 			}
 		}

@@ -51,7 +51,7 @@ type Divergence struct {
 func (d *Divergence) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Round %s (#%d, %s) diverges at event %d. It read the world at #%d.\n",
-		story.Clean(d.Round), d.Sequence, d.Time.Format(time.RFC3339), d.Event, d.ReadSequence)
+		model.Printable(d.Round), d.Sequence, d.Time.Format(time.RFC3339), d.Event, d.ReadSequence)
 	fmt.Fprintf(&b, "  recorded: %s\n  replayed: %s\n", d.Recorded, d.Replayed)
 	for _, field := range d.Fields {
 		fmt.Fprintf(&b, "    %s: recorded %s, replayed %s\n", field.Path, field.Recorded, field.Replayed)
@@ -61,7 +61,7 @@ func (d *Divergence) String() string {
 	}
 	if d.RecordedBuild != d.ReplayedBuild {
 		fmt.Fprintf(&b, "It was decided by build %s, and this is build %s: only the same build must give the same answer.\n",
-			story.Clean(d.RecordedBuild), d.ReplayedBuild)
+			model.Printable(d.RecordedBuild), d.ReplayedBuild)
 	}
 	return b.String()
 }

@@ -9,6 +9,7 @@ import (
 
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/history/story"
+	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -53,7 +54,7 @@ func (s *Source) Find(ctx context.Context, kind story.Kind, name string, at Poin
 			break
 		}
 	}
-	return story.Subject{Kind: kind, Name: name}, fmt.Errorf("%s %s %w", kind, story.Clean(name), ErrNotFound)
+	return story.Subject{Kind: kind, Name: name}, fmt.Errorf("%s %s %w", kind, model.Printable(name), ErrNotFound)
 }
 
 // Why tells the story of a pod or a node, deleted or not. It fails with ErrNotFound if the log has none.

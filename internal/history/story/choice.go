@@ -76,7 +76,7 @@ func (p *Purchase) Explain(w *world.World, cheaper func(podUID string, priceMicr
 	}
 	reasons = slices.Concat(reasons, p.marks(w), p.bans(w, pod), p.fleet(w))
 	for _, reason := range reasons {
-		c.Reasons = append(c.Reasons, Clean(reason))
+		c.Reasons = append(c.Reasons, model.Printable(reason))
 	}
 	return c
 }

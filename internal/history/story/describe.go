@@ -22,10 +22,10 @@ func (n names) describe(event *pb.Event) string {
 	}
 	for _, describe := range []func(*pb.Event) string{n.watcher, n.scheduler, n.launcher, n.steward, source} {
 		if text := describe(event); text != "" {
-			return Clean(text)
+			return model.Printable(text)
 		}
 	}
-	return Clean(generic(event))
+	return model.Printable(generic(event))
 }
 
 // names turns the IDs in events into what people call things.
@@ -159,7 +159,7 @@ func verdict(found []*pb.Problem) string {
 func problems(found []*pb.Problem) []string {
 	var texts []string
 	for _, problem := range found {
-		texts = append(texts, Clean(model.DescribeProblem(problem)))
+		texts = append(texts, model.Printable(model.DescribeProblem(problem)))
 	}
 	return texts
 }

@@ -1,6 +1,6 @@
 // Package story words the log for people: a line for each event, the status of a world, and the story of a pod or node.
 //
-// Sentences are safe to print on a terminal. Fields that hold a name hold it unchanged, so pass those through Clean.
+// Sentences are safe to print on a terminal. Fields that hold a name hold it unchanged, so pass those through model.Printable.
 package story
 
 import (

@@ -43,7 +43,7 @@ func moves(w *world.World) []Move {
 		all = append(all, Move{
 			ID: move.GetId(), Reason: ReasonWord(move.GetReason()), Nodes: retiredBy(move), Replacements: len(replacements(move)),
 			Evictions: int(move.GetEvictions()), SavingPerHour: model.InDollars(move.GetSavingMicros()),
-			Started: state.GetStarted(), Waiting: Clean(moveWaits(w, state)),
+			Started: state.GetStarted(), Waiting: model.Printable(moveWaits(w, state)),
 		})
 	}
 	return all
@@ -60,7 +60,7 @@ func stays(w *world.World, nodes []Node) []StayCount {
 		i, seen := index[stay.GetRule()]
 		if !seen {
 			i, index[stay.GetRule()] = len(counts), len(counts)
-			counts = append(counts, StayCount{Rule: stay.GetRule(), Example: Clean(because(node.Name, stay.GetReason()))})
+			counts = append(counts, StayCount{Rule: stay.GetRule(), Example: model.Printable(because(node.Name, stay.GetReason()))})
 		}
 		if counts[i].Nodes++; wantedGone(stay) {
 			counts[i].Wanted++
@@ -143,7 +143,7 @@ func DescribeMove(move *pb.Move, retirement *pb.Retirement) string {
 	case saving < 0:
 		text += " and costs " + model.Dollars(-saving) + " an hour more"
 	}
-	return Clean(because(text, retirement.GetMessage()))
+	return model.Printable(because(text, retirement.GetMessage()))
 }
 
 func describeMove(move *pb.Move) string {
@@ -173,7 +173,7 @@ func (n names) stayed(stay *pb.Stay) string {
 }
 
 // DescribeStay words a stay from the point of view of one of its nodes.
-func DescribeStay(stay *pb.Stay) string { return Clean("the node stays" + whyStay(stay)) }
+func DescribeStay(stay *pb.Stay) string { return model.Printable("the node stays" + whyStay(stay)) }
 
 // whyStay is what follows the verb.
 func whyStay(stay *pb.Stay) string {

@@ -68,7 +68,7 @@ func (p SomePods) String() string {
 	if len(p.PodNames) < min(int(p.Pods), 3) || p.Pods == 0 {
 		return model.Count(p.Pods, "pod")
 	}
-	return Clean(fewOf(p.PodNames[:min(len(p.PodNames), 3)], int(p.Pods)))
+	return model.Printable(fewOf(p.PodNames[:min(len(p.PodNames), 3)], int(p.Pods)))
 }
 
 func somePods(pods *pb.ShadowPods) SomePods {
@@ -108,7 +108,7 @@ func shadowPool(p *pb.ShadowPool) ShadowPool {
 func shadowRefusals(refusals []*pb.ShadowRefusal) []ShadowRefusal {
 	told := []ShadowRefusal{}
 	for _, refusal := range refusals {
-		told = append(told, ShadowRefusal{Clean(refusal.GetReason()), somePods(refusal.GetPods())})
+		told = append(told, ShadowRefusal{model.Printable(refusal.GetReason()), somePods(refusal.GetPods())})
 	}
 	return told
 }
@@ -167,7 +167,7 @@ func shadowVerdict(report *pb.Shadow, podName string) string {
 
 func waitingInShadow(report *pb.Shadow, pod *pb.Pod) string {
 	if verdict := shadowVerdict(report, model.PodName(pod)); verdict != "" {
-		return Clean("Joiner is in shadow mode, and " + verdict)
+		return model.Printable("Joiner is in shadow mode, and " + verdict)
 	}
 	return "nothing is launched in shadow mode"
 }

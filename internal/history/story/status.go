@@ -141,7 +141,7 @@ const DefaultStaleAfter = 30 * time.Second
 // StatusOf describes a world. For a recording, now is the world's own time.
 func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 	s := Status{
-		Sequence: w.Sequence, Time: now, Stale: w.Stale(now, staleAfter), Paused: Clean(w.Paused()), CostPerHour: model.InDollars(CostMicros(w)),
+		Sequence: w.Sequence, Time: now, Stale: w.Stale(now, staleAfter), Paused: model.Printable(w.Paused()), CostPerHour: model.InDollars(CostMicros(w)),
 		Nodes: []Node{}, Pending: []PendingPod{}, Unavailable: []Unavailable{}, Shadow: shadowOf(w.Shadow),
 	}
 	for _, state := range w.Instances {
@@ -191,7 +191,7 @@ func nodeOf(w *world.World, state *pb.InstanceState) Node {
 		InstanceType: o.GetInstanceType(), Zone: o.GetZone(), CapacityType: model.CapacityTypeName(o.GetCapacityType()),
 		PricePerHour: model.InDollars(snapshot.InstancePrice(w, state)), LaunchedAt: model.Time(instance.GetLaunchedAt()),
 		Allocatable: amounts(registered.GetAllocatable()),
-		Move:        state.GetMoveId(), StayRule: state.GetStay().GetRule(), Standing: Clean(standing(w, state)),
+		Move:        state.GetMoveId(), StayRule: state.GetStay().GetRule(), Standing: model.Printable(standing(w, state)),
 	}
 	for pod := range w.PodsOn(registered.GetName()) {
 		node.Requested.Add(amounts(pod.GetPod().GetSpec().GetRequests()))
@@ -246,17 +246,17 @@ func poolProblems(w *world.World, pool *pb.Pool) []string {
 	case pool.GetDeleting():
 		return []string{"the pool is being deleted"}
 	case class == nil:
-		return []string{Clean("node class " + pool.GetNodeClass() + " does not exist")}
+		return []string{model.Printable("node class " + pool.GetNodeClass() + " does not exist")}
 	case class.GetDeleting():
-		return []string{Clean("node class " + class.GetName() + " is being deleted")}
+		return []string{model.Printable("node class " + class.GetName() + " is being deleted")}
 	case len(class.GetProblems()) > 0:
-		return []string{Clean("node class " + class.GetName() + verdict(class.GetProblems()))}
+		return []string{model.Printable("node class " + class.GetName() + verdict(class.GetProblems()))}
 	case resolution == nil || resolution.GetGeneration() != class.GetGeneration():
-		return []string{Clean("node class " + class.GetName() + " is not resolved yet")}
+		return []string{model.Printable("node class " + class.GetName() + " is not resolved yet")}
 	case len(resolution.GetProblems()) > 0:
-		return []string{Clean("node class " + class.GetName() + verdict(resolution.GetProblems()))}
+		return []string{model.Printable("node class " + class.GetName() + verdict(resolution.GetProblems()))}
 	case w.Breakers[pool.GetUid()].GetPause() != nil:
-		return []string{Clean(describePause(w.Breakers[pool.GetUid()].GetPause()))}
+		return []string{model.Printable(describePause(w.Breakers[pool.GetUid()].GetPause()))}
 	default:
 		return nil
 	}

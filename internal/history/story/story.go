@@ -103,9 +103,9 @@ func (t *Teller) Story(w *world.World, now time.Time, staleAfter time.Duration) 
 		Steps: append([]Event{}, t.steps...), Notes: t.notes(),
 	}
 	if t.subject.Kind == KindPod {
-		s.Summary = Clean(t.podSummary(w, now, staleAfter) + t.podMove(w))
+		s.Summary = model.Printable(t.podSummary(w, now, staleAfter) + t.podMove(w))
 	} else {
-		s.Summary = Clean(t.nodeSummary(w, now))
+		s.Summary = model.Printable(t.nodeSummary(w, now))
 	}
 	return s
 }
@@ -117,13 +117,13 @@ func (t *Teller) tell(w *world.World, entry pb.Entry, event *pb.Event) {
 // retell words an event from the subject's point of view.
 func (t *Teller) retell(entry pb.Entry, event *pb.Event, text string) {
 	step := Word(nil, entry, event)
-	step.Text = Clean(text)
+	step.Text = model.Printable(text)
 	t.add(step)
 }
 
 // infer tells a change that no event states, such as a delete that a sync implied.
 func (t *Teller) infer(entry pb.Entry, eventType, text string) {
-	t.add(Event{Sequence: entry.Sequence, Time: entry.Time, Publisher: entry.Publisher, Type: eventType, Text: Clean(text)})
+	t.add(Event{Sequence: entry.Sequence, Time: entry.Time, Publisher: entry.Publisher, Type: eventType, Text: model.Printable(text)})
 }
 
 func (t *Teller) add(step Event) {

@@ -2,35 +2,14 @@ package story
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
-
-// Clean makes text safe for one line of a terminal: whatever is not printable is shown as its escape.
-func Clean(text string) string {
-	text = strings.ToValidUTF8(text, "\uFFFD")
-	if !strings.ContainsFunc(text, unprintable) {
-		return text
-	}
-	var clean strings.Builder
-	for _, r := range text {
-		if unprintable(r) {
-			clean.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		} else {
-			clean.WriteRune(r)
-		}
-	}
-	return clean.String()
-}
-
-func unprintable(r rune) bool { return !unicode.IsPrint(r) }
 
 // Span words a duration as precisely as a reader cares.
 func Span(d time.Duration) string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -11,13 +12,13 @@ import (
 // Waiting says what a pending pod is waiting for.
 func Waiting(w *world.World, state *pb.PodState, now time.Time, staleAfter time.Duration) string {
 	if boot := w.Boots[state.GetPlannedId()]; boot != nil {
-		return Clean(booting(w, boot))
+		return model.Printable(booting(w, boot))
 	}
 	if w.Shadow != nil {
 		return waitingInShadow(w.Shadow, state.GetPod())
 	}
 	if reason := w.Paused(); reason != "" {
-		return Clean("nothing is launched while Joiner is paused: " + reason)
+		return model.Printable("nothing is launched while Joiner is paused: " + reason)
 	}
 	if stale := w.Stale(now, staleAfter); stale != "" {
 		return "nothing is launched while the world is stale: " + stale
@@ -27,9 +28,9 @@ func Waiting(w *world.World, state *pb.PodState, now time.Time, staleAfter time.
 	}
 	switch failure := state.GetFailure(); {
 	case state.GetRefusal() != "":
-		return Clean(state.GetRefusal())
+		return model.Printable(state.GetRefusal())
 	case failure != nil:
-		return Clean(fmt.Sprintf("launch %s failed with %s, and the scheduler has not planned it again yet",
+		return model.Printable(fmt.Sprintf("launch %s failed with %s, and the scheduler has not planned it again yet",
 			failure.GetLaunchId(), failure.GetCode()))
 	default:
 		return "no launch is planned for it: either a round is still to come, or it fits an open node and waits for kube-scheduler"

@@ -55,7 +55,7 @@ func (c *cluster) applyClasses(from *object, spec *corev1.PodSpec) {
 	if spec.Priority == nil {
 		priority, known := c.admission.priorities[spec.PriorityClassName]
 		if spec.Priority = &priority; !known && spec.PriorityClassName != "" {
-			c.notes.addf("%s %s is not in the input, so its pods have priority 0", kindPriority, printable(spec.PriorityClassName))
+			c.notes.addf("%s %s is not in the input, so its pods have priority 0", kindPriority, short(spec.PriorityClassName))
 		}
 	}
 	if spec.RuntimeClassName == nil || *spec.RuntimeClassName == "" {
@@ -63,7 +63,7 @@ func (c *cluster) applyClasses(from *object, spec *corev1.PodSpec) {
 	}
 	class := find[*nodev1.RuntimeClass](c, key{kind: kindRuntime, name: *spec.RuntimeClassName})
 	if class == nil {
-		c.notes.addf("%s %s is not in the input, so it adds no overhead or selector to its pods", kindRuntime, printable(*spec.RuntimeClassName))
+		c.notes.addf("%s %s is not in the input, so it adds no overhead or selector to its pods", kindRuntime, short(*spec.RuntimeClassName))
 		return
 	}
 	if class.Overhead != nil && spec.Overhead == nil {
@@ -78,7 +78,7 @@ func (c *cluster) applyClasses(from *object, spec *corev1.PodSpec) {
 		value := class.Scheduling.NodeSelector[label]
 		if own, ok := selector[label]; ok && own != value {
 			c.warnings.add(from.at.say("", "its nodeSelector and %s %s disagree on %s, so Kubernetes would refuse its pods",
-				kindRuntime, class.Name, printable(label)))
+				kindRuntime, class.Name, short(label)))
 		}
 		selector[label] = value
 	}

@@ -124,7 +124,7 @@ func (c checker) checkResources(field string, containers []corev1.Container) err
 	for i := range containers {
 		r := containers[i].Resources
 		at := func(list string, name corev1.ResourceName) string {
-			return fmt.Sprintf("%s[%d].resources.%s.%s", field, i, list, printable(string(name)))
+			return fmt.Sprintf("%s[%d].resources.%s.%s", field, i, list, short(string(name)))
 		}
 		for _, name := range slices.Sorted(maps.Keys(r.Limits)) {
 			c.checkResourceName(at("limits", name), name)

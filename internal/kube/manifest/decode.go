@@ -125,9 +125,9 @@ func (d document) describe() string {
 	case string:
 		return fmt.Sprintf("%.80q", value)
 	case bool:
-		return "the boolean " + printable(cmp.Or(d.tree.Value, fmt.Sprint(value)))
+		return "the boolean " + short(cmp.Or(d.tree.Value, fmt.Sprint(value)))
 	default:
-		return "the number " + printable(cmp.Or(d.tree.Value, fmt.Sprint(value)))
+		return "the number " + short(cmp.Or(d.tree.Value, fmt.Sprint(value)))
 	}
 }
 

@@ -161,7 +161,7 @@ func conversionError(at origin, text []byte, tree *yaml.Node, err error) error {
 		switch {
 		case found != nil:
 		case n.Tag == "!!float" && strings.ContainsAny(n.Value, "nN"): // .inf or .nan
-			found = at.on(n.Line).errorf(path.String(), "is %s, and must be a finite number, or a string in quotes", printable(n.Value))
+			found = at.on(n.Line).errorf(path.String(), "is %s, and must be a finite number, or a string in quotes", short(n.Value))
 		case n.Kind == yaml.MappingNode && len(n.Content) > 0 && n.Content[0].Kind == yaml.MappingNode: // {{ .Values.name }}
 			found = at.on(n.Line).errorf(path.String(), "has an object for a key%s", hint(text))
 		}

@@ -172,7 +172,7 @@ func (s *Set) addTyped(at origin, d document, t typeMeta) error {
 			return at.on(lineOf(d.tree, "kind")).errorf("kind", "is %.80q: did you mean %s?", t.kind, meant)
 		}
 	}
-	s.passed[printable(t.kind)]++
+	s.passed[short(t.kind)]++
 	return nil
 }
 
@@ -189,7 +189,7 @@ func (s *Set) addObject(at origin, d document, kind string) error {
 	}
 	at.object = kind
 	if k.name != "" {
-		at.object += " " + printable(k.path())
+		at.object += " " + short(k.path())
 	}
 	value, err := s.decode(at, d, kinds[kind])
 	if err != nil {

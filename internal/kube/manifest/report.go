@@ -1,11 +1,14 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+
+	"joiner.sh/joiner/internal/model"
 )
 
 // origin is a place in the input.
@@ -82,13 +85,8 @@ func some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// printable returns the user's text short, and quoted unless it is plain.
-func printable(text string) string {
-	if quoted := fmt.Sprintf("%.80q", text); text == "" || quoted[1:len(quoted)-1] != text {
-		return quoted
-	}
-	return text
-}
+// short returns the user's text for a message: at most 80 characters, and safe for a terminal.
+func short(text string) string { return cmp.Or(model.Printable(fmt.Sprintf("%.80s", text)), `""`) }
 
 // closest returns the candidate of which word is most likely a misspelling, or "".
 func closest(word string, candidates []string) string {

@@ -92,7 +92,7 @@ func (c *cluster) finishStorage() {
 		c.storage.classes = append(c.storage.classes, &pb.StorageClass{
 			Uid: key{kind: kindClass, name: name}.uid(), Name: name, Driver: model.DriverEBS, WaitForFirstConsumer: true,
 		})
-		subject := kindClass + " " + printable(name) + " is not in the input"
+		subject := kindClass + " " + short(name) + " is not in the input"
 		if name == assumedDefault {
 			subject = "the input has no default " + kindClass
 		}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -50,18 +50,8 @@ func (n *narrator) tell(notice Notice, identity string) {
 	// With the digest, the name must stay a DNS subdomain of at most 253 bytes.
 	prefix := strings.TrimRight(notice.About.Name[:min(len(notice.About.Name), 200)], ".-")
 	notice.Name = prefix + "." + hex.EncodeToString(digest[:10])
-	notice.Message = truncate(printable(notice.Message), maxMessage)
+	notice.Message = truncate(model.Printable(notice.Message), maxMessage)
 	n.queue = append(n.queue, notice)
-}
-
-// printable keeps text from AWS or a manifest from acting on the terminal that shows it.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 func truncate(text string, limit int) string {

@@ -210,7 +210,7 @@ func (m Mirror) conditions() []metav1.Condition {
 	}
 	if m.Drift != "" {
 		conditions = append(conditions, metav1.Condition{
-			Type: conditionDrifted, Status: metav1.ConditionTrue, Reason: conditionDrifted, Message: truncate(printable(m.Drift), maxConditionMessage),
+			Type: conditionDrifted, Status: metav1.ConditionTrue, Reason: conditionDrifted, Message: truncate(model.Printable(m.Drift), maxConditionMessage),
 		})
 	}
 	return conditions

@@ -154,5 +154,5 @@ func describe(problems []*pb.Problem) string {
 	for i, problem := range problems {
 		lines[i] = model.DescribeProblem(problem)
 	}
-	return truncate(printable(strings.Join(lines, "; ")), maxConditionMessage)
+	return truncate(model.Printable(strings.Join(lines, "; ")), maxConditionMessage)
 }

@@ -28,7 +28,7 @@ func TestAMoveAndItsEndAreToldOnceOnEachNode(t *testing.T) {
 	for range 2 {
 		r.pass()
 		r.expectTold(reasonMovePlanned, "move m (drifted) retires a, b, evicts 2 pods: its image", "move m (drifted) retires a, b, evicts 2 pods: its labels")
-		r.expectTold(reasonMoveCalledOff, "the move was called off, and the node is untouched: no  room")
+		r.expectTold(reasonMoveCalledOff, `the move was called off, and the node is untouched: no\x1b room`)
 		r.expectTold(reasonKept, "a pod would not go")
 		r.crash()
 	}

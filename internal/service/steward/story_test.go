@@ -47,7 +47,7 @@ func TestAFallbackIsToldOnceThoughNoPassSawIt(t *testing.T) {
 		r.crash()
 		r.pass()
 		r.expectTold(reasonLaunching, "Launching on-demand m5.large in pool default", "Launching spot m5.large in pool default")
-		r.expectTold(reasonLaunchFailed, "UnfulfillableCapacity: no [31m spot")
+		r.expectTold(reasonLaunchFailed, `UnfulfillableCapacity: no\x1b[31m spot`)
 		r.expectTold(reasonRelaxed, "Dropped spec.affinity[0]: spot is out")
 		r.expectTold(reasonPlaced, wholeStory)
 	}
