@@ -13,6 +13,9 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
+// unknownEvent is said of an event from a newer release. A test fails if it is said of one from this release.
+const unknownEvent = "an event that this release does not know"
+
 // Describe words an event in one line. The world supplies names, and may be nil.
 func Describe(w *world.World, event *pb.Event) string { return names{World: w}.describe(event) }
 
@@ -25,7 +28,7 @@ func (n names) describe(event *pb.Event) string {
 			return model.Printable(text)
 		}
 	}
-	return model.Printable(generic(event))
+	return unknownEvent
 }
 
 // names turns the IDs in events into what people call things.
@@ -90,7 +93,7 @@ func (n names) watcher(event *pb.Event) string {
 		if reason := body.NamespaceUpdated.GetPaused(); reason != "" {
 			return "Joiner is paused: " + reason
 		}
-		return ""
+		return changed(event)
 	case *pb.Event_PoolUpdated:
 		return "pool " + body.PoolUpdated.GetName() + verdict(body.PoolUpdated.GetProblems())
 	case *pb.Event_NodeclassUpdated:
@@ -111,6 +114,11 @@ func (n names) watcher(event *pb.Event) string {
 		return fmt.Sprintf("NodeClaim %s shows instance %s", claim.GetName(), claim.GetInstanceId())
 	case *pb.Event_NodeclaimDeleted:
 		return "NodeClaim " + body.NodeclaimDeleted.GetName() + " was deleted"
+	case *pb.Event_DaemonsetUpdated, *pb.Event_ClaimUpdated, *pb.Event_VolumeUpdated, *pb.Event_StorageclassUpdated,
+		*pb.Event_AttachlimitsUpdated, *pb.Event_NodeDeleted, *pb.Event_PoolDeleted, *pb.Event_NodeclassDeleted,
+		*pb.Event_DaemonsetDeleted, *pb.Event_NamespaceDeleted, *pb.Event_ClaimDeleted, *pb.Event_VolumeDeleted,
+		*pb.Event_StorageclassDeleted, *pb.Event_AttachlimitsDeleted:
+		return changed(event)
 	default:
 		return ""
 	}
@@ -260,6 +268,8 @@ func (n names) launcher(event *pb.Event) string {
 	switch body := event.GetBody().(type) {
 	case *pb.Event_TypeUpdated:
 		return fmt.Sprintf("type %s has %s", body.TypeUpdated.GetName(), model.Count(len(body.TypeUpdated.GetPrices()), "offering"))
+	case *pb.Event_TypeDeleted:
+		return changed(event)
 	case *pb.Event_NodeclassResolved:
 		return n.resolution(body.NodeclassResolved)
 	case *pb.Event_LaunchStarted:
@@ -362,18 +372,14 @@ func step(verb string, s *pb.Step) string {
 	return because(verb+" "+cmp.Or(s.GetNodeName(), s.GetInstanceId()), s.GetMessage())
 }
 
-// generic words an event by its type and the fields that usually say whom it is about, and why.
-func generic(event *pb.Event) string {
-	noun, verb, known := strings.Cut(event.Type(), ".")
-	if !known {
-		return "an event that this release does not know"
-	}
-	subject := cmp.Or(field(event, "name"), field(event, "node_name"), field(event, "instance_id"), field(event, "uid"))
+// changed words an object's update or deletion by the event's type and the object's name.
+func changed(event *pb.Event) string {
+	noun, verb, _ := strings.Cut(event.Type(), ".")
+	name := cmp.Or(field(event, "name"), field(event, "node_name"), field(event, "uid"))
 	if namespace := field(event, "namespace"); namespace != "" {
-		subject = namespace + "/" + subject
+		name = namespace + "/" + name
 	}
-	words := slices.DeleteFunc([]string{noun, subject, "was", verb}, func(word string) bool { return word == "" })
-	return because(strings.Join(words, " "), field(event, "message"))
+	return strings.TrimSpace(noun+" "+name) + " was " + verb
 }
 
 // field returns a text field of an event's body, or "" if it has none of that name.

@@ -42,6 +42,9 @@ func TestEveryEventIsOneSafeLine(t *testing.T) {
 		bare := story.Describe(nil, event)
 		fill(body, hostile)
 		full := story.Describe(world.New(), event)
+		if unknown := story.Describe(nil, &pb.Event{}); bare == unknown || full == unknown {
+			t.Errorf("%s has no wording: add a case for it in describe.go", event.Type())
+		}
 		if bare == "" || full == "" || strings.Contains(full, "%!") || strings.ContainsFunc(full, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			t.Errorf("%s reads %q when empty, and %q when full", event.Type(), bare, full)
 		}
