@@ -17,6 +17,8 @@ import (
 
 const hostile = "\x1b[2J\nforged\u202e\u0085\xff"
 
+const unknown = "an event that this release does not know"
+
 // fill sets every string in a message, and gives each list one element.
 func fill(m protoreflect.Message, text string) {
 	for i := range m.Descriptor().Fields().Len() {
@@ -42,7 +44,7 @@ func TestEveryEventIsOneSafeLine(t *testing.T) {
 		bare := story.Describe(nil, event)
 		fill(body, hostile)
 		full := story.Describe(world.New(), event)
-		if unknown := story.Describe(nil, &pb.Event{}); bare == unknown || full == unknown {
+		if bare == unknown || full == unknown {
 			t.Errorf("%s has no wording: add a case for it in describe.go", event.Type())
 		}
 		if bare == "" || full == "" || strings.Contains(full, "%!") || strings.ContainsFunc(full, func(r rune) bool { return !unicode.IsPrint(r) }) {
@@ -57,8 +59,8 @@ func TestLine(t *testing.T) {
 		"":                    {Events: []*pb.Event{{Body: &pb.Event_HeartbeatSent{}}}},
 		"node n1 was deleted": {Events: []*pb.Event{deleted}},
 		"node n1 was deleted (and 2 more events like it)": {Events: []*pb.Event{deleted, deleted, deleted}},
-		"an event that this release does not know":        {Events: []*pb.Event{{}}},
-		"this message could not be decoded":               {Damaged: true},
+		unknown:                             {Events: []*pb.Event{{}}},
+		"this message could not be decoded": {Damaged: true},
 	} {
 		if got := story.Line(nil, entry); got != want {
 			t.Errorf("got %q, want %q", got, want)

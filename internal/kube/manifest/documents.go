@@ -178,6 +178,8 @@ func syntaxError(at origin, text []byte, err error) error {
 	return at.on(at.line+max(line-1, 0)).errorf("", "is not valid YAML or JSON: %.200s%s", err.Error()[len(match[0]):], hint(text))
 }
 
+var jsonComment = regexp.MustCompile(`(?m)^\s*// `)
+
 // hint names the likely cause of a syntax error, or returns "".
 func hint(text []byte) string {
 	switch {
@@ -185,6 +187,8 @@ func hint(text []byte) string {
 		return ": if this is a Helm template, give the output of helm template"
 	case bytes.HasPrefix(text, []byte("```")):
 		return ": remove the Markdown fence around it"
+	case jsonComment.Match(text):
+		return ": remove the comments that start with //"
 	case bytes.Contains(text, []byte("\u00A0")):
 		return ": it has no-break spaces, as text from a web page may: replace them with plain ones"
 	case bytes.Contains(text, []byte("\n\t")) && !utilyaml.IsJSONBuffer(text):
