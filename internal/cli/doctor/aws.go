@@ -51,7 +51,7 @@ func (e *exam) aws(ctx context.Context, classes []class) {
 	a := awsExam{e, account, sync.OnceValues(func() ([]nodeclass.Offered, error) { return account.Offered(ctx) })}
 	a.discovery(ctx)
 	a.queue(ctx)
-	templates := a.upkeep(ctx)
+	templates := a.templatesAndInstances(ctx)
 	for _, c := range classes {
 		a.class(ctx, c, templates)
 	}
@@ -104,9 +104,9 @@ func (a awsExam) queue(ctx context.Context) {
 	a.permitted("sqs:GetQueueUrl", errorOf(a.SQS.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: new(path.Base(a.Queue))})))
 }
 
-// upkeep checks the calls on templates and instances, and returns Joiner's templates.
+// templatesAndInstances checks the calls on templates and instances, and returns Joiner's templates.
 // A dry run needs something real to be about, so some wait for the first launch.
-func (a awsExam) upkeep(ctx context.Context) []types.LaunchTemplate {
+func (a awsExam) templatesAndInstances(ctx context.Context) []types.LaunchTemplate {
 	dry, own := new(true), []types.Filter{{Name: new("tag:" + model.TagCluster), Values: []string{a.cluster}}}
 	a.permitted("ec2:CreateLaunchTemplate", errorOf(a.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		DryRun: dry, LaunchTemplateName: new(nodeclass.TemplatePrefix(a.cluster) + "doctor"),
