@@ -26,6 +26,7 @@ func zipped(t *testing.T, data []byte) []byte {
 }
 
 func TestACheckpointInPartsIsOneMessage(t *testing.T) {
+	const limit = 4 << 20
 	want := &pb.Checkpoint{Version: 1, Epoch: "e", Nodes: []*pb.Node{{Name: "n"}}, Pods: []*pb.PodState{{}}}
 	for i := range 3 * podsPerPart {
 		want.Pods = append(want.Pods, &pb.PodState{Pod: &pb.Pod{Uid: strconv.Itoa(i), Spec: &pb.PodSpec{Hash: strings.Repeat("h", 1000)}}})
@@ -43,7 +44,7 @@ func TestACheckpointInPartsIsOneMessage(t *testing.T) {
 	if whole := (&pb.Checkpoint{}); errors.Join(err, proto.Unmarshal(data, whole)) != nil || !proto.Equal(whole, want) {
 		t.Errorf("a reader that takes it whole gets another checkpoint (%v)", err)
 	}
-	got, err := unpack(packed)
+	got, err := unpack(packed, limit)
 	if err != nil || !proto.Equal(got, want) {
 		t.Fatalf("reading it in parts gives another checkpoint (%v)", err)
 	}
@@ -53,11 +54,13 @@ func TestACheckpointInPartsIsOneMessage(t *testing.T) {
 
 	for want, packed := range map[string][]byte{
 		"unexpected EOF": zipped(t, data[:len(data)-1]),
-		"expands past":   zipped(t, protowire.AppendVarint(protowire.AppendTag(nil, 6, protowire.BytesType), 1<<40)),
+		"expands past":   zipped(t, protowire.AppendBytes(protowire.AppendTag(nil, 6, protowire.BytesType), make([]byte, limit))),
+		"past 4 MiB":     zipped(t, bytes.Repeat(data, 2)),
 		"not a protobuf": zipped(t, []byte("\xff not protobuf")),
+		"is not a proto": zipped(t, protowire.AppendTag(nil, 6, protowire.StartGroupType)),
 		"checksum":       append(bytes.Clone(packed[:len(packed)-8]), make([]byte, 8)...),
 	} {
-		if _, err := unpack(packed); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := unpack(packed, limit); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error that says %q", err, want)
 		}
 	}

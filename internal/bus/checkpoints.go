@@ -104,7 +104,7 @@ func (b *Bus) LoadCheckpoint(ctx context.Context, c Checkpoint) (*pb.Checkpoint,
 	if err != nil {
 		return nil, fmt.Errorf("read checkpoint %s: %w", c.object(), err)
 	}
-	saved, err := unpack(packed)
+	saved, err := unpack(packed, maxCheckpointBytes)
 	if err == nil && (saved.GetEpoch() != c.Epoch || saved.GetSequence() != c.Sequence) {
 		err = errors.New("its content does not match its name")
 	}
