@@ -3,6 +3,7 @@
 // A file is the line "joiner recording VERSION" and then one gzip stream of frames. A frame is a kind
 // (1 byte), the payload's length (4), the payload, and a CRC-32C of all three (4); numbers are big-endian.
 // The frames are a header, a checkpoint, the messages in order, and an end with no payload.
+// Released files have this framing, which protodelim cannot read.
 package recording
 
 import (
