@@ -1,11 +1,14 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"joiner.sh/joiner/internal/model"
@@ -19,79 +22,66 @@ type Difference struct {
 	Replayed string `json:"replayed"`
 }
 
-// One shifted list makes every later field differ, and the first few say it all.
+// One shifted list makes every later field differ, so only the first few differences are shown.
 const maxDifferences = 8
 
+// differences compares two events field by field. It does not use go-cmp with protocmp, which picks
+// how to align two lists at random in each process. Two replays of one file could then print different reports.
 func differences(recorded, replayed *pb.Event) []Difference {
-	var a, b fields
-	a.message("", recorded.ProtoReflect())
-	b.message("", replayed.ProtoReflect())
+	recordedPaths, a := scalars(recorded)
+	replayedPaths, b := scalars(replayed)
+	added := slices.DeleteFunc(replayedPaths, func(path string) bool { return a[path] != "" })
 	var found []Difference
-	seen := map[string]bool{}
-	for _, path := range slices.Concat(a.paths, b.paths) {
-		if x, y := a.get(path), b.get(path); x != y && !seen[path] && len(found) < maxDifferences {
-			found, seen[path] = append(found, Difference{model.Printable(path[1:]), x, y}), true
+	for _, path := range slices.Concat(recordedPaths, added) {
+		if a[path] != b[path] && len(found) < maxDifferences {
+			found = append(found, Difference{model.Printable(path), cmp.Or(a[path], "unset"), cmp.Or(b[path], "unset")})
 		}
 	}
 	return found
 }
 
-// fields holds a message's scalars by path, in the order of its definition.
-type fields struct {
-	paths  []string
-	values map[string]string
-}
-
-func (f *fields) get(path string) string {
-	if value, ok := f.values[path]; ok {
-		return value
-	}
-	return "unset"
-}
-
-func (f *fields) set(path, value string) {
-	if f.values == nil {
-		f.values = map[string]string{}
-	}
-	f.paths, f.values[path] = append(f.paths, path), value
-}
-
-func (f *fields) message(path string, m protoreflect.Message) {
-	for i := range m.Descriptor().Fields().Len() {
-		field := m.Descriptor().Fields().Get(i)
-		name, value := path+"."+field.JSONName(), m.Get(field)
-		switch {
-		case !m.Has(field):
-		case field.IsList():
-			for i := range value.List().Len() {
-				f.value(fmt.Sprintf("%s[%d]", name, i), field, value.List().Get(i))
-			}
-		case field.IsMap():
-			byKey := map[string]protoreflect.Value{}
-			for key, element := range value.Map().Range {
-				byKey[key.String()] = element
-			}
-			for _, key := range slices.Sorted(maps.Keys(byKey)) {
-				f.value(name+"["+key+"]", field.MapValue(), byKey[key])
+// scalars returns the paths of an event's scalar fields in a fixed order, and the text of each.
+func scalars(event *pb.Event) (paths []string, texts map[string]string) {
+	texts = map[string]string{}
+	_ = protorange.Options{Stable: true}.Range(event.ProtoReflect(), func(at protopath.Values) error { // Only this function could make it fail.
+		path, field := jsonPath(at.Path)
+		var text string
+		switch value := at.Index(-1).Value.Interface().(type) {
+		case protoreflect.Message, protoreflect.List, protoreflect.Map:
+			return nil
+		case string:
+			text = strconv.Quote(value)
+		case []byte:
+			text = fmt.Sprintf("%d bytes", len(value))
+		case protoreflect.EnumNumber:
+			text = fmt.Sprint(value)
+			if known := field.Enum().Values().ByNumber(value); known != nil {
+				text = string(known.Name())
 			}
 		default:
-			f.value(name, field, value)
+			text = fmt.Sprint(value)
 		}
-	}
-	if unknown := m.GetUnknown(); len(unknown) > 0 {
-		f.set(path+".(unknown to this release)", fmt.Sprintf("%d bytes", len(unknown)))
-	}
+		paths, texts[path] = append(paths, path), text
+		return nil
+	}, nil)
+	return paths, texts
 }
 
-func (f *fields) value(path string, field protoreflect.FieldDescriptor, value protoreflect.Value) {
-	switch kind := field.Kind(); {
-	case kind == protoreflect.MessageKind:
-		f.message(path, value.Message())
-	case kind == protoreflect.StringKind:
-		f.set(path, strconv.Quote(value.String()))
-	case kind == protoreflect.EnumKind && field.Enum().Values().ByNumber(value.Enum()) != nil:
-		f.set(path, string(field.Enum().Values().ByNumber(value.Enum()).Name()))
-	default:
-		f.set(path, value.String())
+// jsonPath writes a path with the names that joiner events -o json prints, and returns its last field.
+func jsonPath(steps protopath.Path) (path string, field protoreflect.FieldDescriptor) {
+	for _, step := range steps[1:] {
+		switch step.Kind() {
+		case protopath.FieldAccessStep:
+			field = step.FieldDescriptor()
+			path += "." + field.JSONName()
+		case protopath.MapIndexStep:
+			field = field.MapValue()
+			path += "[" + step.MapIndex().String() + "]"
+		case protopath.UnknownAccessStep:
+			path += ".(unknown to this release)"
+		default:
+			path += step.String()
+		}
 	}
+	return strings.TrimPrefix(path, "."), field
 }
