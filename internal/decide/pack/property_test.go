@@ -1,12 +1,15 @@
 package pack_test
 
 import (
+	"fmt"
 	"math"
-	"math/rand/v2"
 	"reflect"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"joiner.sh/joiner/internal/decide/pack"
+	"joiner.sh/joiner/internal/model/seeded"
 )
 
 // limits bound what arbitrary generates.
@@ -16,43 +19,43 @@ type limits struct {
 }
 
 // arbitrary mixes everything the API allows, with no likeness to real machines.
-func arbitrary(rng *rand.Rand, most limits) pack.Problem {
+func (most limits) arbitrary(t *rapid.T) pack.Problem {
 	const resources, counters = 4, 3
 	var p pack.Problem
-	for range rng.IntN(most.budgets + 1) {
-		p.Budgets = append(p.Budgets, rng.Int64N(int64(2*most.items*most.count))-1)
+	for range seeded.Below(t, most.budgets+1) {
+		p.Budgets = append(p.Budgets, seeded.Below(t, int64(2*most.items*most.count))-1)
 	}
-	for range 1 + rng.IntN(most.shapes) {
+	for range 1 + seeded.Below(t, most.shapes) {
 		shape := pack.Shape{Room: make([]int64, resources)}
 		for r := range shape.Room {
-			room := 4 + rng.Int64N(28)
-			shape.Room[r], shape.Price = room*most.unit, shape.Price+room*most.price*rng.Int64N(3)
+			room := 4 + seeded.Below[int64](t, 28)
+			shape.Room[r], shape.Price = room*most.unit, shape.Price+room*most.price*seeded.Below[int64](t, 3)
 		}
 		for b := range p.Budgets {
-			if rng.IntN(4) > 0 {
-				shape.Draws = append(shape.Draws, pack.Draw{Budget: b, Amount: rng.Int64N(8)})
+			if seeded.Chance(t, 0.75) {
+				shape.Draws = append(shape.Draws, pack.Draw{Budget: b, Amount: seeded.Below[int64](t, 8)})
 			}
 		}
 		p.Shapes = append(p.Shapes, shape)
 	}
-	p.Sets = make([][]int32, 1+rng.IntN(most.items))
+	p.Sets = make([][]int32, 1+seeded.Below(t, most.items))
 	for set := range p.Sets {
 		for shape := range p.Shapes {
-			if rng.IntN(4) > 0 {
+			if seeded.Chance(t, 0.75) {
 				p.Sets[set] = append(p.Sets[set], int32(shape))
 			}
 		}
 	}
-	for range 1 + rng.IntN(most.items) {
-		item := pack.Item{Need: make([]int64, resources), Count: rng.IntN(most.count + 1), Shapes: rng.IntN(len(p.Sets))}
-		for r := range rng.IntN(resources + 1) {
-			item.Need[r] = rng.Int64N(12 * most.unit)
+	for range 1 + seeded.Below(t, most.items) {
+		item := pack.Item{Need: make([]int64, resources), Count: seeded.Below(t, most.count+1), Shapes: seeded.Below(t, len(p.Sets))}
+		for r := range seeded.Below(t, resources+1) {
+			item.Need[r] = seeded.Below(t, 12*most.unit)
 		}
-		for rng.IntN(4) == 0 {
-			item.Adds = append(item.Adds, rng.IntN(counters))
+		for seeded.Chance(t, 0.25) {
+			item.Adds = append(item.Adds, seeded.Below(t, counters))
 		}
-		for rng.IntN(4) == 0 {
-			item.Caps = append(item.Caps, pack.Cap{Counter: rng.IntN(counters), Max: rng.IntN(4)})
+		for seeded.Chance(t, 0.25) {
+			item.Caps = append(item.Caps, pack.Cap{Counter: seeded.Below(t, counters), Max: seeded.Below(t, 4)})
 		}
 		p.Items = append(p.Items, item)
 	}
@@ -72,20 +75,20 @@ func TestEveryResultKeepsTheRules(t *testing.T) {
 		"many windows":  {10, limits{shapes: 30, items: 1000, count: 2, budgets: 1, unit: 1000, price: 1000}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for seed := range c.runs {
-				generate := func() pack.Problem { return arbitrary(rand.New(rand.NewPCG(uint64(seed), 1)), c.most) }
-				p := generate()
+			seeded.Check(t, c.runs, func(t *rapid.T) {
+				p := rapid.Custom(c.most.arbitrary).Draw(t, "problem")
+				before := fmt.Sprint(p)
 				r := pack.Solve(p)
-				if !reflect.DeepEqual(p, generate()) {
-					t.Fatalf("seed %d: the problem was changed", seed)
+				if fmt.Sprint(p) != before {
+					t.Fatal("the problem was changed")
 				}
 				if err := check(p, r); err != nil {
-					t.Fatalf("seed %d: %v", seed, err)
+					t.Fatal(err)
 				}
 				if !reflect.DeepEqual(r, pack.Solve(p)) {
-					t.Fatalf("seed %d: a second call gave another result", seed)
+					t.Fatal("a second call gave another result")
 				}
-			}
+			})
 		})
 	}
 }
@@ -163,16 +166,17 @@ func TestTinyProblemsAreNearlyAlwaysSolvedExactly(t *testing.T) {
 	const runs = 500
 	for name, budgets := range map[string]int{"no budget": 0, "a budget": 1} {
 		t.Run(name, func(t *testing.T) {
+			most := limits{shapes: 6, items: 6, count: 3, budgets: budgets, unit: 1, price: 100}
+			tiny := rapid.Custom(most.arbitrary).Filter(func(p pack.Problem) bool {
+				pods := 0
+				for _, item := range p.Items {
+					pods += item.Count
+				}
+				return pods >= 5 && pods <= 9 && len(p.Budgets) == budgets
+			})
 			missed, leftMore := 0, 0
 			for seed := range runs {
-				rng := rand.New(rand.NewPCG(uint64(seed), 2))
-				var p pack.Problem
-				for pods := 0; pods < 5 || pods > 9 || len(p.Budgets) < budgets; {
-					p, pods = arbitrary(rng, limits{shapes: 6, items: 6, count: 3, budgets: budgets, unit: 1, price: 100}), 0
-					for _, item := range p.Items {
-						pods += item.Count
-					}
-				}
+				p := tiny.Example(seed)
 				for b := range p.Budgets {
 					p.Budgets[b] /= 3
 				}

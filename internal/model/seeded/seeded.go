@@ -1,6 +1,6 @@
 // Package seeded runs property tests with rapid, on the same cases every time. Only tests import it.
 //
-// Check runs a property, and Chance helps to write its generator. Rapid's own flags try other cases:
+// Check runs a property, and Chance and Below help to write its generator. Rapid's own flags try other cases:
 //
 //	go test ./internal/world -rapid.seed 7 -rapid.checks 10000
 package seeded
@@ -49,4 +49,18 @@ func Chance(t *rapid.T, probability float64) bool {
 		}
 	}
 	return probability >= 1
+}
+
+// Below returns a number from 0 to n-1, each as likely as the others, and shrinks to 0.
+func Below[N int | int32 | int64](t *rapid.T, n N) N {
+	var least N
+	for n > 1 {
+		lower := n / 2
+		if Chance(t, float64(n-lower)/float64(n)) {
+			least, n = least+lower, n-lower
+		} else {
+			n = lower
+		}
+	}
+	return least
 }
