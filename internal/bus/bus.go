@@ -1,4 +1,11 @@
-// Package bus is Joiner's use of NATS: the log, leases and checkpoints.
+// Package bus is Joiner's use of NATS JetStream: the event log, leader election and checkpoints.
+//
+// Connect returns a Bus for one cluster. A service that publishes then calls Ensure to create the log,
+// Acquire to take the Lease that makes it the active replica, and Writer to publish. A service that reads
+// loads the newest checkpoint with Checkpoints and LoadCheckpoint, and gets the later messages from a Reader.
+//
+// Each log has a random ID, its epoch. A log that was deleted and created again has a new epoch,
+// which tells readers and writers that their sequence numbers no longer apply.
 package bus
 
 import (
@@ -97,7 +104,7 @@ func Connect(config Config, log *slog.Logger) (*Bus, error) {
 	b.conn, err = nats.Connect(config.URL, append(options,
 		nats.Name(config.Name), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
 		nats.ReconnectWait(config.Poll/4), nats.PingInterval(config.Timeout), nats.IgnoreAuthErrorAbort(),
-		// A buffered publish could be sent after its caller had given up on it.
+		// Do not buffer while disconnected. A buffered publish could be sent after its caller had given up on it.
 		nats.ReconnectBufSize(-1),
 		nats.CustomInboxPrefix("joiner-inbox."+identity),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
@@ -121,7 +128,7 @@ func Connect(config Config, log *slog.Logger) (*Bus, error) {
 		return nil, fmt.Errorf("connect to NATS: %w: check --nats-url", err)
 	}
 	if !b.Connected() {
-		// The reason comes by a callback, and a command that gives up now must be able to tell it.
+		// The client reports why it could not connect in a callback. Wait for that, so that a command can print the reason.
 		select {
 		case <-explained:
 		case <-time.After(config.Poll):
@@ -140,7 +147,7 @@ func (b *Bus) Close() { b.conn.Close() }
 // Connected reports whether NATS is reachable now.
 func (b *Bus) Connected() bool { return b.conn.IsConnected() }
 
-// Unreachable says why NATS cannot be used now, or returns nil. With no more to tell, it returns ErrUnreachable.
+// Unreachable says why NATS cannot be used now, or returns nil. It returns ErrUnreachable if no cause is known.
 func (b *Bus) Unreachable() error {
 	if b.Connected() {
 		return nil
@@ -158,8 +165,8 @@ func (b *Bus) Unreachable() error {
 	return ErrUnreachable
 }
 
-// CheckServer returns an error if the NATS server is too old to publish to. Before 2.11
-// it cannot check a sequence over several subjects, which is the Writer's fence.
+// CheckServer returns an error if the NATS server is too old to publish to. Before 2.11, NATS cannot
+// check an expected sequence across several subjects. Writer needs that check to shut out other replicas.
 func (b *Bus) CheckServer() error {
 	const leastMajor, leastMinor = 2, 11
 	var major, minor int

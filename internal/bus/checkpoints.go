@@ -87,7 +87,7 @@ func (b *Bus) list(ctx context.Context) ([]Checkpoint, error) {
 	return all, nil
 }
 
-// transfer bounds moving one checkpoint, which takes many requests.
+// transfer sets the timeout for saving or loading one checkpoint, which takes many requests.
 func (b *Bus) transfer(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, 20*b.config.Timeout)
 }
@@ -114,8 +114,8 @@ func (b *Bus) LoadCheckpoint(ctx context.Context, c Checkpoint) (*pb.Checkpoint,
 	return saved, nil
 }
 
-// SaveCheckpoint stores one that nothing else is using. It then deletes those whose
-// tails are gone, and thins the rest to keep.
+// SaveCheckpoint stores a checkpoint, which nothing else may be using. It then deletes the checkpoints
+// whose later messages have expired from the log, and as many others as it takes to leave keep.
 func (b *Bus) SaveCheckpoint(ctx context.Context, saved *pb.Checkpoint, keep int) error {
 	c := Checkpoint{Epoch: saved.GetEpoch(), Sequence: saved.GetSequence()}
 	packed, err := pack(saved)
@@ -147,8 +147,8 @@ func (b *Bus) SaveCheckpoint(ctx context.Context, saved *pb.Checkpoint, keep int
 	return err
 }
 
-// surplus picks checkpoints to delete. It keeps the oldest and the newest, and
-// thins where they stand closest, so that any moment of the log stays in reach.
+// surplus picks checkpoints to delete. It keeps the oldest and the newest. Of the others it deletes
+// those that are closest together, so that every moment of the log has a checkpoint not long before it.
 func surplus(all []Checkpoint, log Info, keep int) []Checkpoint {
 	var kept, gone []Checkpoint
 	for _, c := range all {

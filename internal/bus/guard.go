@@ -8,8 +8,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// NATS checks where a client publishes. It does not check what it is asked to publish on a
-// client's behalf, and these guards cover that. docs/security.md has the reasoning.
+// NATS permissions limit the subjects that a client publishes to. They do not limit what the server publishes
+// at a client's request. The checks in this file close that gap, and docs/security.md explains them.
 
 // checkPlain refuses a stream through which one publisher could write or erase another's
 // subjects. Whoever creates a stream chooses its settings, and any publisher may be first.
@@ -35,8 +35,8 @@ func checkPlain(config jetstream.StreamConfig, subjects string) error {
 		config.Name, setting)
 }
 
-// fromWriter tells a Writer's message from an answer of the server's. NATS sends an answer to any
-// reply subject, the log's included. An API answer has no headers, and a direct read names its stream.
+// fromWriter reports whether a Writer published a message. NATS sends its own replies to any subject that a
+// client names, even one of the log's. An API reply has no headers, and the reply to a direct get names its stream.
 func fromWriter(header nats.Header) bool {
 	return header.Get(jetstream.MsgIDHeader) != "" && header.Get(jetstream.StreamHeader) == ""
 }

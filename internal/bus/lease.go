@@ -15,11 +15,11 @@ import (
 // ErrLeaseHeld means that another replica is the active one.
 var ErrLeaseHeld = errors.New("another replica holds the lease")
 
-// Lease makes one replica of a publisher the active one. It only saves wasted
-// work: what keeps two replicas from both acting is the Writer's fence.
+// Lease makes one replica of a publisher the active one. It only saves wasted work. What keeps two
+// replicas from both acting is that a Writer fails once another replica has published.
 //
-// Its bucket keeps the TTL that it was created with, as nobody may update it. So a lease's
-// value is "HOLDER TTL", and a standby measures that time itself, whatever its own setting.
+// No service may update the bucket, so it keeps the TTL that it was created with. A lease's value is
+// therefore "HOLDER TTL", and a standby waits for the holder's TTL, whatever its own --lease-ttl is.
 type Lease struct {
 	// Interval is how often it must be renewed.
 	Interval time.Duration
@@ -71,7 +71,7 @@ func (b *Bus) Acquire(ctx context.Context, publisher pb.Publisher, holder string
 	return lease, nil
 }
 
-// free reports whether a lease may be taken. last is what the bucket holds of it, or nil.
+// free reports whether a lease may be taken. last is the bucket's latest message for the lease, or nil.
 func (b *Bus) free(lease *Lease, last *jetstream.RawStreamMsg, bucketTTL time.Duration) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()

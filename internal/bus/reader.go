@@ -19,7 +19,7 @@ var (
 	ErrGap      = errors.New("retention removed messages before they were read")
 )
 
-// errLost is a fault of the consumer's, such as a delivery that was lost. Another consumer can go on.
+// errLost means that the JetStream consumer failed, for example by losing a delivery. A new consumer can continue.
 var errLost = errors.New("read the log")
 
 const pullMessages = 500
@@ -34,7 +34,7 @@ type Reader struct {
 	// pulled is the pull in progress, if there is one, and endPull ends it.
 	pulled  jetstream.MessageBatch
 	endPull context.CancelFunc
-	// replayed is known once it has subscribed.
+	// replayed says whether the log is a republished recording. It is nil until the reader has subscribed.
 	replayed *bool
 }
 
@@ -64,7 +64,7 @@ func (r *Reader) stopPulling() {
 func (r *Reader) Next(ctx context.Context) (pb.Entry, error) {
 	entry, err := r.next(ctx)
 	if errors.Is(err, errLost) {
-		return r.next(ctx) // Subscribing again tells a lost delivery from a gap.
+		return r.next(ctx) // The new subscription fails with ErrGap if the messages have expired.
 	}
 	return entry, err
 }
@@ -85,7 +85,7 @@ func (r *Reader) next(ctx context.Context) (pb.Entry, error) {
 			}
 			r.stopPulling()
 		case <-time.After(r.bus.config.Poll):
-			// Silence may be a recreated stream or a lost consumer, and neither announces itself.
+			// NATS does not tell a waiting reader that its stream was recreated or its consumer was lost, so check.
 			_, info, err := r.check(ctx)
 			if err != nil {
 				r.Close()
@@ -132,7 +132,7 @@ func (r *Reader) check(ctx context.Context) (jetstream.Stream, Info, error) {
 	case errors.Is(err, ErrNoLog):
 		err = ErrNewEpoch
 	case err != nil:
-	case info.Epoch != r.epoch, info.Last < r.last: // the second lost writes that it had acknowledged
+	case info.Epoch != r.epoch, info.Last < r.last: // A log that has become shorter has lost acknowledged writes.
 		err = ErrNewEpoch
 	case r.replayed != nil && *r.replayed != info.Replayed: // a replayed log has its original's epoch
 		err = ErrNewEpoch

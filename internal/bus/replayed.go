@@ -33,14 +33,14 @@ func (b *Bus) CreateReplayed(ctx context.Context, start *pb.Checkpoint) (*Republ
 	} else if !errors.Is(err, ErrNoLog) {
 		return nil, err
 	}
-	// It goes first, or a reader that is waiting for the log would start without it.
+	// Save the checkpoint before creating the log. Otherwise a reader that is waiting for the log would start without it.
 	if start.GetSequence() > 0 {
 		if err := b.SaveCheckpoint(ctx, start, 2); err != nil && !errors.Is(err, ErrNoLog) {
 			return nil, err
 		}
 	}
 	config := b.streamConfig(start.GetEpoch())
-	// NATS accepts the same creation twice, so a random mark keeps two replays apart.
+	// Creating a stream twice with the same settings succeeds. A random value makes the second of two replays fail.
 	config.Metadata[metadataReplayed] = NewID()
 	config.FirstSeq, config.MaxBytes = start.GetSequence()+1, -1
 	if _, err := b.js.CreateStream(ctx, config); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {

@@ -11,7 +11,7 @@ import (
 const (
 	// envelopeBytes is room for a message's headers and its epoch.
 	envelopeBytes = 4 << 10
-	// pullBytes bounds what a slow reader holds. No message may be larger, or it could never be read.
+	// pullBytes bounds the memory that a slow reader buffers. No message may be larger, or it could never be read.
 	pullBytes = 16 << 20
 )
 

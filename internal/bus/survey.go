@@ -36,7 +36,7 @@ func Clusters(ctx context.Context, config Config, log *slog.Logger) ([]string, e
 }
 
 // Lags returns how many messages NATS has yet to send to each reader, by its Config.Name.
-// Of several with one name it reports the nearest, as the consumer of a stopped one lingers.
+// If several readers have one name it reports the smallest lag, because a stopped reader's consumer remains for a while.
 func (b *Bus) Lags(ctx context.Context) (map[string]uint64, error) {
 	stream, _, err := b.stream(ctx)
 	if err != nil {

@@ -27,10 +27,10 @@ const (
 	errCodeWriteInFlight jetstream.ErrorCode = 10164
 )
 
-// Writer publishes as one publisher, in one epoch. A lease does not fence, so
-// each message also expects the sequence of the publisher's previous one.
+// Writer publishes as one publisher, in one epoch. A replica can lose its lease without knowing it, so each
+// message also states the sequence of the publisher's previous one. NATS refuses it if another replica has published since.
 //
-// After any error the writer is spent, as it cannot know what the log holds.
+// After any error every later call fails, because the writer cannot know whether its message was stored.
 type Writer struct {
 	bus       *Bus
 	stream    jetstream.Stream
@@ -45,7 +45,7 @@ type Writer struct {
 	err  error
 }
 
-// Writer takes over from whoever published last. They are fenced by its first message.
+// Writer takes over from the replica that published last. Once the new Writer has published, the old one gets ErrFenced.
 func (b *Bus) Writer(ctx context.Context, publisher pb.Publisher) (*Writer, error) {
 	stream, info, err := b.stream(ctx)
 	if err != nil {

@@ -1,4 +1,9 @@
 // Package cli is the joiner command.
+//
+// Run builds the cobra commands and turns their errors into exit statuses. Each command has a file of its name,
+// which parses flags, calls another package to do the work, and prints the result as a table or as JSON.
+// The commands share sourceOptions to choose a live log or a recording, natsOptions to reach NATS,
+// and kubeAccess and awsAccess to find the user's credentials.
 package cli
 
 import (
@@ -65,7 +70,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("joiner {{.Version}}\n")
-	// Declared here, it leaves -v free.
+	// Left to itself, cobra would add this flag with the shorthand -v.
 	root.Flags().Bool("version", false, "print the version and exit")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())

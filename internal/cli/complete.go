@@ -44,5 +44,5 @@ func (o *sourceOptions) complete(kind story.Kind) cobra.CompletionFunc {
 	}
 }
 
-// completable keeps whatever a recording calls a name out of the user's shell.
+// completable matches the names that are safe to give to a shell. A recording can contain any text as a name.
 var completable = regexp.MustCompile(`^[a-z0-9./-]+$`)

@@ -51,7 +51,7 @@ func newConsole() *cobra.Command {
 }
 
 func (o *consoleOptions) run(ctx context.Context, cmd *cobra.Command, s *opened) error {
-	// A port that is taken should not be found out after a long read.
+	// Listen first, so that a port in use is reported before a long recording is read.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
 	if err != nil {
 		return fmt.Errorf("%w: choose another address with --listen", err)

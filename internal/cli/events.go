@@ -108,7 +108,7 @@ func (o *eventsOptions) filters(ctx context.Context, s *opened) ([]story.Match, 
 		filters = append(filters, story.OfPod(podName(o.pod)))
 	}
 	if o.node != "" {
-		// A node's launch comes before its name.
+		// A node is launched before it has a name, so look up its instance first.
 		subject, err := s.Find(ctx, story.KindNode, o.node, o.span.until.Point)
 		if err != nil && !errors.Is(err, replay.ErrNotFound) && !errors.Is(err, replay.ErrTooEarly) {
 			return nil, err

@@ -48,7 +48,7 @@ func (o *natsOptions) find(ctx context.Context) (bus.Config, error) {
 	if given.Timeout <= 0 {
 		return given, errTimeout
 	}
-	// Only a cluster that was named is asked: the current context is often not the one in mind.
+	// Ask Kubernetes only if --kubeconfig or --context was given. The current context is often not the cluster that the user means.
 	if o.config.URL == "" && o.kube != (kubeAccess{}) {
 		return o.installed(ctx)
 	}
@@ -153,7 +153,7 @@ func localStacks() []localStack {
 	return stacks
 }
 
-// loopback keeps a file that happens to lie in a parent directory from sending the CLI elsewhere.
+// loopback reports whether an address is on this machine. A stray stack.json in a parent directory must not send the CLI to another host.
 func loopback(address string) bool {
 	parsed, err := url.Parse(address)
 	return err == nil && !strings.Contains(address, ",") && net.ParseIP(parsed.Hostname()).IsLoopback()

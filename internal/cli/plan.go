@@ -52,7 +52,7 @@ Exit status: 0 if every pod is placed, 3 if some are not, 2 for bad usage or inp
   # A chart on your pools, for a script
   helm template ./chart | joiner plan -f pools.yaml -f - -o json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// So that a shell's expansion of -f *.yaml works.
+			// A shell expands -f *.yaml into one value and more arguments, so those are files too.
 			if len(o.paths) > 0 {
 				o.paths = append(o.paths, args...)
 			}
@@ -125,7 +125,7 @@ func (o *planOptions) load(cmd *cobra.Command, set *manifest.Set, logged bool) (
 	if err := readManifests(set, "-f", o.paths, cmd.InOrStdin()); err != nil {
 		return nil, nil, err
 	}
-	// A plan that costs nothing would hide the failure of the command before the pipe.
+	// Empty input often means that the command before the pipe failed. A plan that costs nothing would hide that.
 	if set.Empty() {
 		return nil, nil, errors.New("the input holds no Kubernetes objects")
 	}

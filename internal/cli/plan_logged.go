@@ -28,7 +28,7 @@ func (o *loggedOptions) addFlags(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("from", "live")
 }
 
-// wanted goes by flags alone, so that a variable in the environment never changes what a plan means.
+// wanted reports whether the plan starts from a log. Only flags count, so that an environment variable never changes what a plan means.
 func (o *loggedOptions) wanted(cmd *cobra.Command) (bool, error) {
 	given := cmd.Flags().Changed
 	logged := o.live || slices.ContainsFunc([]string{"from", "nats-url", "cluster", "context", "kubeconfig"}, given)

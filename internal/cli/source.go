@@ -45,7 +45,7 @@ type opened struct {
 	meter   *meter
 }
 
-// now is the time at which to judge the world at a point. Zero: the world's own.
+// now returns the time against which ages are measured at a point. Zero means the world's own time.
 func (s *opened) now(at point) time.Time {
 	if s.current && at.IsZero() {
 		return time.Now().UTC()
@@ -53,7 +53,7 @@ func (s *opened) now(at point) time.Time {
 	return at.Time
 }
 
-// read runs work on the source until it ends or is interrupted. Work has printed all that is readable when damage is reported.
+// read runs work on the source until it ends or is interrupted. Damage is reported afterwards, so that work prints all that is readable.
 func (o *sourceOptions) read(cmd *cobra.Command, work func(context.Context, *opened) error) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -14,7 +14,7 @@ func terminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// palette colours text, if it is true.
+// palette says whether output is coloured.
 type palette bool
 
 func paletteFor(w io.Writer) palette { return palette(terminal(w) && os.Getenv("NO_COLOR") == "") }

@@ -50,7 +50,7 @@ func (t *tunnel) forward(pod, port string) (net.Conn, error) {
 		_ = connection.Close()
 		return nil, err
 	}
-	// A stream has no deadlines, which NATS needs, and a pipe has.
+	// The NATS client sets deadlines. A port-forward stream has none, so a pipe goes in between.
 	near, far := net.Pipe()
 	go func() {
 		_, _ = io.Copy(data, far)

@@ -1,4 +1,6 @@
 // Package kube sets up the connection to Kubernetes for the services that have one.
+//
+// A service binds Options to its flags, builds its clients from Config, and uses Probe to learn whether the API server answers.
 package kube
 
 import (
@@ -14,7 +16,7 @@ import (
 	"joiner.sh/joiner/internal/model"
 )
 
-// Options say which cluster to reach, and how hard to press it.
+// Options say which cluster to reach, and the limit on the rate of requests.
 type Options struct {
 	Kubeconfig string
 	QPS        float32

@@ -1,5 +1,8 @@
 // Package adopt takes over Karpenter's nodes in place, with an operator's own credentials.
 //
+// Run first checks that Karpenter is stopped. survey then matches each Node with its NodeClaims and its instance,
+// planSteps says which steps the node needs or why it is refused, and perform makes the changes.
+//
 // It keeps no state. Each run reads what still ties a node to Karpenter and undoes that,
 // so a run that was cut short is finished by the next.
 package adopt
@@ -28,7 +31,7 @@ type Options struct {
 	Cluster    string
 	Lease      string
 
-	// A node that either names is taken. Nodes are named by Node, NodeClaim or instance ID.
+	// A node is adopted if either list selects it. Nodes are named by Node, NodeClaim or instance ID.
 	Pools, Nodes []string
 	// DryRun has Kubernetes and EC2 check each step, and change nothing.
 	DryRun bool
@@ -52,11 +55,11 @@ const (
 type Step string
 
 const (
-	// StepTag comes first, so that the instance is never nobody's.
+	// StepTag comes first, so that the instance always has either Karpenter's tags or Joiner's.
 	StepTag Step = "add-joiner-tags"
 	// StepUntag comes before the NodeClaim goes: Karpenter terminates an instance that has its tags and no NodeClaim.
 	StepUntag Step = "remove-karpenter-tags"
-	// StepDetach does too: Kubernetes deletes a Node whose owner has gone.
+	// StepDetach also comes before the NodeClaim is deleted: Kubernetes deletes a Node whose owner has gone.
 	StepDetach Step = "detach-node"
 	// StepDeleteClaim comes last.
 	StepDeleteClaim Step = "delete-nodeclaim"
@@ -109,16 +112,16 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		}
 		report.Blocked = err.Error()
 	}
-	ties, pools, err := a.survey(ctx)
+	targets, pools, err := a.survey(ctx)
 	if err != nil {
 		return report, err
 	}
-	report.Nodes = make([]Node, len(ties))
+	report.Nodes = make([]Node, len(targets))
 	var group errgroup.Group
 	group.SetLimit(4) // Tagging shares EC2's allowance with the launcher.
-	for i, t := range ties {
+	for i, t := range targets {
 		node := &report.Nodes[i]
-		if *node = judge(t, a.Cluster, pools); len(node.Steps) == 0 {
+		if *node = planSteps(t, a.Cluster, pools); len(node.Steps) == 0 {
 			continue
 		}
 		group.Go(func() error {

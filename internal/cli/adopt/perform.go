@@ -24,14 +24,14 @@ import (
 const fieldManager = "joiner-adopt"
 
 // perform stops at the first step that fails.
-func (a *adopter) perform(ctx context.Context, t *ties, steps []Step) error {
+func (a *adopter) perform(ctx context.Context, t *target, steps []Step) error {
 	// A long run gives something, such as a GitOps controller, time to bring Karpenter back.
 	if !a.DryRun {
 		if err := a.leaseHeld(ctx); err != nil {
 			return err
 		}
 	}
-	do := map[Step]func(context.Context, *ties) error{StepTag: a.tag, StepUntag: a.untag, StepDetach: a.detach, StepDeleteClaim: a.deleteClaims}
+	do := map[Step]func(context.Context, *target) error{StepTag: a.tag, StepUntag: a.untag, StepDetach: a.detach, StepDeleteClaim: a.deleteClaims}
 	for _, step := range steps {
 		if err := do[step](ctx, t); err != nil && (!a.DryRun || nodeclass.FaultOf(err).Code != "DryRunOperation") {
 			return fmt.Errorf("%s: %w", step, err)
@@ -40,14 +40,14 @@ func (a *adopter) perform(ctx context.Context, t *ties, steps []Step) error {
 	return nil
 }
 
-func (a *adopter) tag(ctx context.Context, t *ties) error {
+func (a *adopter) tag(ctx context.Context, t *target) error {
 	_, err := a.ec2.CreateTags(ctx, &ec2.CreateTagsInput{DryRun: &a.DryRun, Resources: []string{t.instanceID}, Tags: []ec2types.Tag{
 		{Key: new(model.TagCluster), Value: &a.Cluster}, {Key: new(model.TagPool), Value: &t.pool},
 	}})
 	return err
 }
 
-func (a *adopter) untag(ctx context.Context, t *ties) error {
+func (a *adopter) untag(ctx context.Context, t *target) error {
 	input := &ec2.DeleteTagsInput{DryRun: &a.DryRun, Resources: []string{t.instanceID}}
 	for _, key := range karpenterTags {
 		input.Tags = append(input.Tags, ec2types.Tag{Key: &key})
@@ -75,7 +75,7 @@ type nodePatch struct {
 	} `json:"spec"`
 }
 
-func (a *adopter) detach(ctx context.Context, t *ties) error {
+func (a *adopter) detach(ctx context.Context, t *target) error {
 	client := a.kube.Resource(nodes)
 	return ignoreGone(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		object, err := client.Get(ctx, t.node.Name, metav1.GetOptions{})
@@ -101,7 +101,7 @@ func (a *adopter) detach(ctx context.Context, t *ties) error {
 	}))
 }
 
-func (a *adopter) deleteClaims(ctx context.Context, t *ties) error {
+func (a *adopter) deleteClaims(ctx context.Context, t *target) error {
 	for _, c := range t.claims {
 		if err := ignoreGone(retry.RetryOnConflict(retry.DefaultRetry, func() error { return a.deleteClaim(ctx, c) })); err != nil {
 			return err
@@ -110,7 +110,7 @@ func (a *adopter) deleteClaims(ctx context.Context, t *ties) error {
 	return nil
 }
 
-// deleteClaim lifts the finalizer first: Karpenter, if it came back to a claim that is being deleted, would terminate the node.
+// deleteClaim removes the finalizer first. If Karpenter restarted and found a terminating NodeClaim, it would terminate the node.
 func (a *adopter) deleteClaim(ctx context.Context, c apis.NodeClaim) error {
 	client := a.kube.Resource(apis.NodeClaims)
 	object, err := client.Get(ctx, c.Name, metav1.GetOptions{})

@@ -26,8 +26,8 @@ import (
 
 var nodes = corev1.SchemeGroupVersion.WithResource("nodes")
 
-// ties are all that stands for one instance. Any part may be missing.
-type ties struct {
+// target is an instance to adopt, with its Node and NodeClaims. Any of them may be missing.
+type target struct {
 	name, pool, instanceID string
 
 	node     *corev1.Node
@@ -41,7 +41,7 @@ type instance struct {
 }
 
 // survey returns the chosen nodes by name, and for each pool why Joiner cannot use it, or "".
-func (a *adopter) survey(ctx context.Context) ([]*ties, map[string]string, error) {
+func (a *adopter) survey(ctx context.Context) ([]*target, map[string]string, error) {
 	pools, err := a.pools(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -62,17 +62,17 @@ func (a *adopter) survey(ctx context.Context) ([]*ties, map[string]string, error
 }
 
 // gather puts the nodes and Karpenter's NodeClaims together by instance, and leaves out those of no pool.
-func gather(found []corev1.Node, claims []apis.NodeClaim) []*ties {
-	var all []*ties
-	byInstance := map[string]*ties{}
-	add := func(t *ties) {
+func gather(found []corev1.Node, claims []apis.NodeClaim) []*target {
+	var all []*target
+	byInstance := map[string]*target{}
+	add := func(t *target) {
 		if all = append(all, t); t.instanceID != "" {
 			byInstance[t.instanceID] = t
 		}
 	}
 	for i := range found {
 		node := &found[i]
-		add(&ties{name: node.Name, pool: node.Labels[model.LabelPool], instanceID: translate.InstanceID(node.Spec.ProviderID), node: node})
+		add(&target{name: node.Name, pool: node.Labels[model.LabelPool], instanceID: translate.InstanceID(node.Spec.ProviderID), node: node})
 	}
 	for _, c := range claims {
 		if c.Spec.NodeClassRef.Group == model.NodeClaimGroup {
@@ -81,33 +81,33 @@ func gather(found []corev1.Node, claims []apis.NodeClaim) []*ties {
 		id := translate.InstanceID(c.Status.ProviderID)
 		t := byInstance[id]
 		if t == nil {
-			t = &ties{name: c.Name, instanceID: id}
+			t = &target{name: c.Name, instanceID: id}
 			add(t)
 		}
 		t.pool, t.claims = cmp.Or(t.pool, c.Labels[model.LabelPool]), append(t.claims, c)
 	}
-	all = slices.DeleteFunc(all, func(t *ties) bool { return t.pool == "" && len(t.claims) == 0 })
-	slices.SortStableFunc(all, func(a, b *ties) int { return cmp.Compare(a.name, b.name) })
+	all = slices.DeleteFunc(all, func(t *target) bool { return t.pool == "" && len(t.claims) == 0 })
+	slices.SortStableFunc(all, func(a, b *target) int { return cmp.Compare(a.name, b.name) })
 	return all
 }
 
-func (t *ties) called(name string) bool {
+func (t *target) called(name string) bool {
 	return name != "" && (name == t.name || name == t.instanceID || slices.ContainsFunc(t.claims, func(c apis.NodeClaim) bool { return c.Name == name }))
 }
 
-// choose fails on a name that matches nothing, as it is likely a slip.
-func choose(all []*ties, pools, names []string) ([]*ties, error) {
+// choose returns the targets that the user selected. A name that matches nothing is an error, as it is probably a typo.
+func choose(all []*target, pools, names []string) ([]*target, error) {
 	for _, pool := range pools {
-		if !slices.ContainsFunc(all, func(t *ties) bool { return t.pool == pool }) {
+		if !slices.ContainsFunc(all, func(t *target) bool { return t.pool == pool }) {
 			return nil, fmt.Errorf("no node is of pool %q: see 'kubectl get nodes -L %s'", pool, model.LabelPool)
 		}
 	}
 	for _, name := range names {
-		if !slices.ContainsFunc(all, func(t *ties) bool { return t.called(name) }) {
+		if !slices.ContainsFunc(all, func(t *target) bool { return t.called(name) }) {
 			return nil, fmt.Errorf("no pool has a node %q: see 'kubectl get nodes -L %s'", name, model.LabelPool)
 		}
 	}
-	return slices.DeleteFunc(all, func(t *ties) bool {
+	return slices.DeleteFunc(all, func(t *target) bool {
 		return len(pools)+len(names) > 0 && !slices.Contains(pools, t.pool) && !slices.ContainsFunc(names, t.called)
 	}), nil
 }
@@ -134,8 +134,8 @@ func (a *adopter) pools(ctx context.Context) (map[string]string, error) {
 	return objections, nil
 }
 
-// describe asks by filter, since one unknown ID would fail a call that names them.
-func (a *adopter) describe(ctx context.Context, all []*ties) error {
+// describe looks the instances up with a filter. A call that lists instance IDs fails if EC2 does not know one of them.
+func (a *adopter) describe(ctx context.Context, all []*target) error {
 	instances := map[string]*instance{}
 	for _, t := range all {
 		if t.instanceID != "" {

@@ -85,7 +85,7 @@ func (a awsExam) discovery(ctx context.Context) {
 	a.permitted("ec2:DescribeInstanceTypeOfferings", errorOf(a.EC2.DescribeInstanceTypeOfferings(ctx, &ec2.DescribeInstanceTypeOfferingsInput{DryRun: dry})))
 	a.permitted("ec2:DescribeSpotPriceHistory", errorOf(a.EC2.DescribeSpotPriceHistory(ctx, &ec2.DescribeSpotPriceHistoryInput{DryRun: dry})))
 
-	// Many networks drop the way to Pricing, and that must not use up the other checks' time.
+	// Many networks cannot reach the Pricing API. Waiting for it must not use up the other checks' time.
 	ctx, cancel := context.WithTimeout(ctx, a.Timeout/4)
 	defer cancel()
 	if _, err := a.Pricing.GetProducts(ctx, &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), MaxResults: new(int32(1))}); err != nil {
@@ -95,7 +95,7 @@ func (a awsExam) discovery(ctx context.Context) {
 	}
 }
 
-// queue receives nothing, as that would hide a message from the launcher.
+// queue checks the interruption queue. It receives no message, as that would hide the message from the launcher.
 func (a awsExam) queue(ctx context.Context) {
 	if a.Queue == "" {
 		a.add("sqs:GetQueueUrl", Skipped, "no queue was named", "give --interruption-queue, as the launcher has it")
@@ -105,7 +105,7 @@ func (a awsExam) queue(ctx context.Context) {
 }
 
 // templatesAndInstances checks the calls on templates and instances, and returns Joiner's templates.
-// A dry run needs something real to be about, so some wait for the first launch.
+// Some dry runs need an existing template or instance, so they are skipped before the first launch.
 func (a awsExam) templatesAndInstances(ctx context.Context) []types.LaunchTemplate {
 	dry, own := new(true), []types.Filter{{Name: new("tag:" + model.TagCluster), Values: []string{a.cluster}}}
 	a.permitted("ec2:CreateLaunchTemplate", errorOf(a.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{

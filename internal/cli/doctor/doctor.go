@@ -1,4 +1,7 @@
-// Package doctor checks what Joiner depends on, and says how to mend what it finds. It changes nothing.
+// Package doctor checks what Joiner depends on, and says how to fix what it finds. It changes nothing.
+//
+// Examine checks NATS, Kubernetes and AWS in that order, and returns a Check for each finding. The first gives the
+// cluster's name and the second its node classes. The checks of AWS need both, and test permissions with dry runs.
 package doctor
 
 import (

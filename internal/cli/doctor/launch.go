@@ -91,7 +91,8 @@ func (a awsExam) dryLaunch(ctx context.Context, c class, resolved nodeclass.Reso
 	a.dryFleet(ctx, c, t, tags, templates)
 }
 
-// runInput spells a launch template out, as a dry run cannot create one. EC2 gives the fields of both the same names.
+// runInput copies a launch template's settings into a RunInstances call, because a dry run cannot create the template.
+// EC2 gives the fields of both the same names.
 func (t trial) runInput(template *nodeclass.LaunchTemplate) (*ec2.RunInstancesInput, error) {
 	run := &ec2.RunInstancesInput{}
 	data, err := json.Marshal(template.Data)

@@ -55,7 +55,7 @@ func (e *exam) log(ctx context.Context) {
 	follower.View(func(w *world.World) { e.services(w, options.StaleAfter) })
 }
 
-// services shows, by their heartbeats, that the watcher and the launcher can reach Kubernetes and EC2 themselves.
+// services checks each service's heartbeats. The watcher and the launcher send them only while they can reach Kubernetes and EC2.
 func (e *exam) services(w *world.World, staleAfter time.Duration) {
 	for _, publisher := range []pb.Publisher{pb.Watcher, pb.Scheduler, pb.Launcher, pb.Steward} {
 		name, source := string(publisher), w.Sources[publisher]

@@ -1,5 +1,8 @@
 // Package recording reads and writes recordings: a checkpoint and the messages after it, in one file.
 //
+// A Writer makes a file, and a Reader returns its checkpoint and then its messages. Both leave out the
+// user data of node classes, which may contain secrets.
+//
 // A file is the line "joiner recording VERSION" and then one gzip stream of frames. A frame is a kind
 // (1 byte), the payload's length (4), the payload, and a CRC-32C of all three (4); numbers are big-endian.
 // The frames are a header, a checkpoint, the messages in order, and an end with no payload.

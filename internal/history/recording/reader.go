@@ -32,7 +32,7 @@ type Reader struct {
 	zip      *gzip.Reader
 	frame    bytes.Buffer
 	decoder  decoder
-	// These are reused, as garbage is much of what reading costs.
+	// These are reused, because garbage collection is much of the cost of reading.
 	part    io.LimitedReader
 	message pb.RecordedMessage
 
@@ -170,7 +170,7 @@ func (r *Reader) expect(want kind, into proto.Message) error {
 	return proto.Unmarshal(payload, into)
 }
 
-// readFrame's payload lasts until the next call.
+// readFrame returns the next frame. The payload is valid until the next call.
 func (r *Reader) readFrame() (kind, []byte, error) {
 	r.frame.Reset()
 	if err := r.expand(&r.frame, frameHead); err != nil {
@@ -178,7 +178,7 @@ func (r *Reader) readFrame() (kind, []byte, error) {
 	}
 	k, size := kind(r.frame.Bytes()[0]), int64(binary.BigEndian.Uint32(r.frame.Bytes()[1:]))
 	if size > k.limit() {
-		// Damage can make a length huge, so a frame is too large only if its bytes really come.
+		// A damaged length can be huge. Report a frame as too large only if the file really has that many bytes.
 		if err := r.expand(io.Discard, k.limit()+1); err != nil {
 			return 0, nil, err
 		}

@@ -10,13 +10,13 @@ import (
 
 // StripEvents returns events without user data, which may hold secrets. It does not modify them.
 func StripEvents(events []*pb.Event) []*pb.Event {
-	holds := func(event *pb.Event) bool { return event.GetNodeclassUpdated().GetUserData() != "" }
-	if !slices.ContainsFunc(events, holds) {
+	hasUserData := func(event *pb.Event) bool { return event.GetNodeclassUpdated().GetUserData() != "" }
+	if !slices.ContainsFunc(events, hasUserData) {
 		return events
 	}
 	events = slices.Clone(events)
 	for i, event := range events {
-		if holds(event) {
+		if hasUserData(event) {
 			events[i] = proto.CloneOf(event)
 			events[i].GetNodeclassUpdated().UserData = ""
 		}

@@ -13,7 +13,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Amendment is other pools for a logged world. As with kubectl apply, each replaces the one of its name or is added.
+// Amendment is pools and node classes to try on a logged world. As with kubectl apply, each replaces the one of its name or is added.
 type Amendment struct {
 	Pools   []*pb.Pool
 	Classes []*pb.NodeClass
@@ -44,7 +44,7 @@ func (a Amendment) over(w *world.World) *world.World {
 	lender := resolved(w)
 	for _, class := range a.Classes {
 		class, old := proto.CloneOf(class), w.NodeClassNamed(class.GetName())
-		// What is left to complain of concerns only launching.
+		// The problems that reading a manifest lets through only affect launching, so they are dropped.
 		class.Uid, class.Generation, class.Problems = cmp.Or(old.GetUid(), class.GetUid()), old.GetGeneration(), nil
 		class.Family = cmp.Or(class.GetFamily(), old.GetFamily(), lender.GetFamily())
 		if !sameSize(class, old) {
@@ -77,7 +77,7 @@ func resolved(w *world.World) *pb.NodeClass {
 	return first
 }
 
-// sameSize reports whether what was measured on one class's nodes holds for the other's.
+// sameSize reports whether the nodes of two classes have the same allocatable, so that one's measurements apply to the other.
 func sameSize(a, b *pb.NodeClass) bool {
 	size := func(c *pb.NodeClass) *pb.NodeClass {
 		return &pb.NodeClass{Family: c.GetFamily(), Kubelet: c.GetKubelet(), Disks: c.GetDisks(), RaidInstanceStore: c.GetRaidInstanceStore()}
@@ -85,8 +85,8 @@ func sameSize(a, b *pb.NodeClass) bool {
 	return proto.Equal(size(a), size(b))
 }
 
-// Suppose returns a logged world as it would be with some manifests applied, for a plan of what they
-// alone would need. It uses w up. The notes say what it set aside.
+// Suppose returns a logged world as it would be with some manifests applied, for a plan of what they alone
+// would need. It changes w, which the caller must not use again. The notes say what it left out.
 func Suppose(w *world.World, events []*pb.Event) (supposed *world.World, notes []string, err error) {
 	for _, publisher := range []pb.Publisher{pb.Watcher, pb.Launcher} {
 		source := w.Sources[publisher]
@@ -150,7 +150,7 @@ func objectOf(event *pb.Event) object {
 	}
 }
 
-// existingObjects returns UIDs.
+// existingObjects returns the UID of each object in the world that a manifest may also contain.
 func existingObjects(w *world.World) map[object]string {
 	existing := map[object]string{}
 	for uid, namespace := range w.Namespaces {

@@ -44,7 +44,7 @@ func (l live) open(ctx context.Context, near Point, how reading) (*stream, error
 	return s, nil
 }
 
-// next outlasts an outage of NATS, for a reader that is patient.
+// next reads the next message. If patient is set, it waits for an outage of NATS to end.
 func next(ctx context.Context, reader *bus.Reader, patient bool) (pb.Entry, error) {
 	for {
 		entry, err := reader.Next(ctx)

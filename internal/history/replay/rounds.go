@@ -20,7 +20,7 @@ type round struct {
 	sequence uint64
 }
 
-// decide repeats a round on the world that it read, unless it is of a kind that this release cannot.
+// decide repeats a round on the world that it read. known is false for a kind of round that this release lacks.
 func (r round) decide(w *world.World) (plan decide.Plan, known bool) {
 	return decide.Again(r.GetKind(), w, r.GetSettings(), r.GetTime().AsTime())
 }
@@ -67,7 +67,8 @@ func (s *Source) eachRound(
 	return skipped, err
 }
 
-// rounds reads ahead, since a round is logged only after the world that it read has moved on.
+// rounds lists the rounds in a separate, earlier pass. A round is logged some messages after the world that it
+// read, so a single pass would already have changed that world when it met the round.
 func (s *Source) rounds(ctx context.Context, after uint64, until Point) ([]round, error) {
 	from, err := s.store.open(ctx, Point{Sequence: after}, reading{only: pb.Scheduler})
 	if err != nil {

@@ -1,4 +1,8 @@
-// Package replay reads a live log or a recording as a history of worlds, and repeats its rounds.
+// Package replay reads a live log or a recording, rebuilds the world at any point of it, and decides its rounds again.
+//
+// Log and File return a Source. Its At returns the world at one Point, and its Open returns a Cursor that steps
+// through a Range. The commands are built on those two: Why tells the story of a pod or a node, Record writes
+// a recording, Verify checks that each round gives the logged events, and Compare decides each round with other pools.
 package replay
 
 import (
@@ -42,7 +46,7 @@ type reading struct {
 type stream struct {
 	start    *pb.Checkpoint
 	oldest   bool // nothing earlier can be read
-	partial  bool // the checkpoint is empty for want of a real one
+	partial  bool // no checkpoint covers the start of the log, so start is an empty one
 	next     func(context.Context) (pb.Entry, error)
 	progress func() float64
 	close    func()
@@ -51,7 +55,7 @@ type stream struct {
 // Close releases a recording's file. It leaves a live log's connection open.
 func (s *Source) Close() error { return s.store.close() }
 
-// Damage says where a recording broke, if a scan has come that far. Scans end there as they would at its end.
+// Damage says where a recording is damaged, if a scan has reached that place. A scan treats the damage as the end of the file.
 func (s *Source) Damage() error {
 	if damage := s.damage.Load(); damage != nil {
 		return damage
@@ -144,7 +148,7 @@ func (s *Source) open(ctx context.Context, near, until Point, how reading) (*Cur
 	return &Cursor{World: w, source: s, stream: stream, until: until}, nil
 }
 
-// Close releases what the cursor holds. Its world stays.
+// Close releases the cursor's reader. Its World can still be used.
 func (c *Cursor) Close() { c.stream.close() }
 
 // Next folds the next message and returns it. At the end of the range it returns io.EOF.
@@ -218,7 +222,7 @@ func (s *Source) At(ctx context.Context, at Point) (*world.World, error) {
 	return c.World, nil
 }
 
-// overshot tells, at the end of a range, that the source starts after it.
+// overshot returns ErrTooEarly if the source starts after the end of the cursor's range. Call it once the range is read.
 func (c *Cursor) overshot() error {
 	if w := c.World; c.until.before(w.Sequence, w.Time) || w.Time.IsZero() && c.peeked.Sequence > 0 {
 		return fmt.Errorf("%w to %s: joiner status says how far it does", ErrTooEarly, c.until)

@@ -21,11 +21,11 @@ type Verdict struct {
 	Extent
 	// Matched counts the rounds that came out as logged.
 	Matched int `json:"matchedRounds"`
-	// CutShort counts those of them of which the log holds only a first part.
+	// CutShort counts the matched rounds whose last events are missing from the log.
 	CutShort int `json:"cutShortRounds"`
 	// Skipped counts the rounds that read a world from before the range, or are of a kind that this release does not know.
 	Skipped int `json:"skippedRounds"`
-	// Divergence is the first, where the replay stopped.
+	// Divergence is the first round that differs. The replay stops there.
 	Divergence *Divergence `json:"divergence,omitempty"`
 }
 
@@ -41,13 +41,13 @@ type Divergence struct {
 	RecordedEvents int `json:"recordedEvents"`
 	ReplayedEvents int `json:"replayedEvents"`
 	Event          int `json:"event"`
-	// Recorded and Replayed word that event.
+	// Recorded and Replayed describe that event.
 	Recorded string       `json:"recorded"`
 	Replayed string       `json:"replayed"`
 	Fields   []Difference `json:"fields,omitempty"`
 }
 
-// String words the divergence in a few lines.
+// String describes the divergence in a few lines.
 func (d *Divergence) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Round %s (#%d, %s) diverges at event %d. It read the world at #%d.\n",
@@ -72,7 +72,8 @@ var errDiverged = errors.New("diverged")
 func (s *Source) Verify(ctx context.Context, r Range) (Verdict, error) {
 	v := verifier{due: map[uint64]*repeated{}}
 	skipped, err := s.eachRound(ctx, r, v.repeat, v.visit)
-	if v.Skipped = skipped; errors.Is(err, errDiverged) {
+	v.Skipped = skipped
+	if errors.Is(err, errDiverged) {
 		return v.Verdict, nil
 	}
 	if err == nil {
@@ -107,7 +108,8 @@ func (v *verifier) visit(w *world.World, entry pb.Entry) error {
 	if entry.Publisher != pb.Scheduler {
 		return nil
 	}
-	// A new term starts with a heartbeat, so either of these after too few events means that the scheduler stopped.
+	// A heartbeat or a new round ends the current round. If that still lacks events, the scheduler
+	// stopped while publishing them: the replica that takes over starts with a heartbeat.
 	if len(entry.Events) == 0 || entry.Events[0].GetHeartbeatSent() != nil || roundOf(entry) != nil {
 		v.finish(w)
 		if v.Divergence == nil {
@@ -134,12 +136,13 @@ func (v *verifier) compare(w *world.World, logged *pb.Event) {
 		v.diverge(w, logged)
 		return
 	}
-	if r.agreed++; r.agreed == int(r.GetEvents()) {
+	r.agreed++
+	if r.agreed == int(r.GetEvents()) {
 		v.finish(w)
 	}
 }
 
-// finish judges the current round, of which the log holds no more.
+// finish counts the current round as matched or diverged. The log has no more of its events.
 func (v *verifier) finish(w *world.World) {
 	r := v.current
 	if r == nil {
@@ -149,7 +152,8 @@ func (v *verifier) finish(w *world.World) {
 		v.diverge(w, nil)
 		return
 	}
-	if v.Matched++; r.agreed < len(r.events) {
+	v.Matched++
+	if r.agreed < len(r.events) {
 		v.CutShort++
 	}
 	v.current = nil

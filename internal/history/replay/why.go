@@ -16,7 +16,7 @@ import (
 // ErrNotFound means that the log does not mention a pod or a node.
 var ErrNotFound = errors.New("is not in the log")
 
-// lead is how long before an object's birth its story is looked for: a node's starts with its request.
+// lead is how long before an object's creation its story may start. A node's story starts with the request to launch it.
 const lead = 30 * time.Minute
 
 // Question asks for a story.
@@ -32,7 +32,7 @@ type Question struct {
 	StaleAfter time.Duration
 }
 
-// Find returns the latest object that bore a name up to a point, or ErrNotFound.
+// Find returns the latest object that had a name up to a point, or ErrNotFound.
 func (s *Source) Find(ctx context.Context, kind story.Kind, name string, at Point) (story.Subject, error) {
 	// Most questions are about what is still there, and the newest checkpoint answers those.
 	for _, near := range []Point{at.orEnd(), {}} {

@@ -24,7 +24,7 @@ type Purchase struct {
 	Got  *pb.Offering // nil until EC2 answers
 }
 
-func (p *Purchase) holds(uid string) bool { return slices.Contains(p.Planned.GetPodUids(), uid) }
+func (p *Purchase) hasPod(uid string) bool { return slices.Contains(p.Planned.GetPodUids(), uid) }
 
 func (p *Purchase) called(call *pb.Call) {
 	if p != nil && call != nil {
@@ -44,8 +44,8 @@ type Choice struct {
 	Reasons      []string `json:"reasons"`
 }
 
-// Explain words a purchase from the world that its round read. For one pod alone, cheaper
-// says what ruled out the offerings under a price, or returns "" if one of them would have held it.
+// Explain says why a purchase is of its type, given the world that its round read. For one pod alone, cheaper
+// says what ruled out the offerings under a price, or returns "" if the pod would have fitted on one of them.
 func (p *Purchase) Explain(w *world.World, cheaper func(podUID string, priceMicros int64) string) *Choice {
 	if len(p.Launch.GetOfferings()) == 0 {
 		return nil
@@ -137,7 +137,7 @@ func (p *Purchase) bans(w *world.World, pod *pb.Pod) []string {
 	return reasons
 }
 
-// fleet says what was left to EC2.
+// fleet describes the choice of offerings that was left to EC2 Fleet.
 func (p *Purchase) fleet(w *world.World) []string {
 	offerings := p.Launch.GetOfferings()
 	switch first := offerings[0]; {

@@ -13,10 +13,10 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// unknownEvent is said of an event from a newer release. A test fails if it is said of one from this release.
+// unknownEvent describes an event from a newer release. A test fails if an event of this release gets it.
 const unknownEvent = "an event that this release does not know"
 
-// Describe words an event in one line. The world supplies names, and may be nil.
+// Describe returns one line about an event. The world supplies names, and may be nil.
 func Describe(w *world.World, event *pb.Event) string { return names{World: w}.describe(event) }
 
 func (n names) describe(event *pb.Event) string {
@@ -372,7 +372,7 @@ func step(verb string, s *pb.Step) string {
 	return because(verb+" "+cmp.Or(s.GetNodeName(), s.GetInstanceId()), s.GetMessage())
 }
 
-// changed words an object's update or deletion by the event's type and the object's name.
+// changed describes an object's update or deletion by the event's type and the object's name.
 func changed(event *pb.Event) string {
 	noun, verb, _ := strings.Cut(event.Type(), ".")
 	name := cmp.Or(field(event, "name"), field(event, "node_name"), field(event, "uid"))

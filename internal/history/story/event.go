@@ -1,4 +1,8 @@
-// Package story words the log for people: a line for each event, the status of a world, and the story of a pod or node.
+// Package story describes the log for people. The CLI and the console both use it, so they say the same things.
+//
+// Describe and Events give a line for each event, and a Match selects events. StatusOf summarises a world.
+// The history of one pod or node takes two scans of the log. In the first, a Subject finds which object
+// a name refers to. In the second, a Teller collects that object's events and returns its Story.
 //
 // Sentences are safe to print on a terminal. Fields that hold a name hold it unchanged, so pass those through model.Printable.
 package story
@@ -13,7 +17,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Types of what is in the log but is no event that this release knows.
+// These types stand for messages that are damaged, or that this release does not know.
 const (
 	TypeUnknown = "unknown"
 	TypeDamaged = "damaged"
@@ -34,7 +38,7 @@ type Event struct {
 	Warning bool `json:"warning,omitempty"`
 }
 
-// Events words each event of a message. The world supplies names, and may be nil.
+// Events describes each event of a message. The world supplies names, and may be nil.
 // It may be the world before the message or after it.
 func Events(w *world.World, entry pb.Entry) []Event {
 	if entry.Damaged {
@@ -50,7 +54,7 @@ func Events(w *world.World, entry pb.Entry) []Event {
 	return events
 }
 
-// Word words one of a message's events.
+// Word describes one of a message's events.
 func Word(w *world.World, entry pb.Entry, event *pb.Event) Event {
 	return Event{
 		Sequence: entry.Sequence, Time: entry.Time, Publisher: entry.Publisher, Type: cmp.Or(event.Type(), TypeUnknown),

@@ -48,19 +48,19 @@ func OfPod(name string) Match {
 	subject, launch, move := Subject{Kind: KindPod, Name: name}, "", ""
 	return func(w *world.World, event *pb.Event) bool {
 		is := func(uid string) bool { return w.Pods[uid] != nil && subject.names(w.Pods[uid].GetPod()) }
-		holds := func(planned *pb.PlannedNode) bool { return slices.ContainsFunc(planned.GetPodUids(), is) }
+		hasPod := func(planned *pb.PlannedNode) bool { return slices.ContainsFunc(planned.GetPodUids(), is) }
 		switch body := event.GetBody().(type) {
 		case *pb.Event_PodUnschedulable, *pb.Event_PodUpdated:
 			return subject.names(cmp.Or(event.GetPodUnschedulable(), event.GetPodUpdated()))
 		case *pb.Event_PodDeleted:
 			return subject.names(&pb.Pod{Uid: body.PodDeleted.GetUid(), Namespace: body.PodDeleted.GetNamespace(), Name: body.PodDeleted.GetName()})
 		case *pb.Event_LaunchRequested:
-			if slices.ContainsFunc(body.LaunchRequested.GetNodes(), holds) {
+			if slices.ContainsFunc(body.LaunchRequested.GetNodes(), hasPod) {
 				launch = body.LaunchRequested.GetId()
 			}
 			return launch == body.LaunchRequested.GetId()
 		case *pb.Event_PodAssigned:
-			return holds(body.PodAssigned)
+			return hasPod(body.PodAssigned)
 		case *pb.Event_ShadowReported:
 			if state := w.Pods[name]; state != nil {
 				return shadowVerdict(body.ShadowReported, model.PodName(state.GetPod())) != ""

@@ -130,7 +130,7 @@ func moveName(move *pb.Move) string {
 	return fmt.Sprintf("move %s (%s)", move.GetId(), ReasonWord(move.GetReason()))
 }
 
-// DescribeMove words a move in one line, with the cause of one of its retirements.
+// DescribeMove returns one line about a move, with the cause of one of its retirements.
 func DescribeMove(move *pb.Move, retirement *pb.Retirement) string {
 	text := fmt.Sprintf("%s retires %s", moveName(move), cmp.Or(few(retiredBy(move)), "no node"))
 	if n := len(replacements(move)); n > 0 {
@@ -172,10 +172,10 @@ func (n names) stayed(stay *pb.Stay) string {
 	return cmp.Or(few(known), "no node") + " stays" + whyStay(stay)
 }
 
-// DescribeStay words a stay from the point of view of one of its nodes.
+// DescribeStay says why a node is not retired.
 func DescribeStay(stay *pb.Stay) string { return model.Printable("the node stays" + whyStay(stay)) }
 
-// whyStay is what follows the verb.
+// whyStay returns the text that follows "stays" in a sentence about a node.
 func whyStay(stay *pb.Stay) string {
 	text := " (" + stay.GetRule() + ")"
 	if wantedGone(stay) {
@@ -273,7 +273,8 @@ func inMove(retirement *pb.Retirement) string {
 	return " in move " + retirement.GetMoveId()
 }
 
-func setbacks(state *pb.InstanceState) string {
+// failedMoves is the clause that says how many moves of a node have failed, or "".
+func failedMoves(state *pb.InstanceState) string {
 	if state.GetSetbacks() == 0 || state.GetRetirement() != nil {
 		return ""
 	}

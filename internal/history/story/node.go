@@ -69,7 +69,7 @@ func (t *Teller) nodeEvent(w *world.World, entry pb.Entry, event *pb.Event) {
 	}
 }
 
-// requested tells of a node's launch, after the failure that sent its pods there.
+// requested adds a node's launch to its story, after any failed launch that its pods waited for first.
 func (t *Teller) requested(w *world.World, entry pb.Entry, event *pb.Event) {
 	launch := event.GetLaunchRequested()
 	for _, planned := range launch.GetNodes() {
@@ -101,7 +101,7 @@ func (t *Teller) tellRelaxed() {
 		return
 	}
 	for _, r := range t.relaxed {
-		if slices.ContainsFunc(r.podUIDs, t.purchase.holds) {
+		if slices.ContainsFunc(r.podUIDs, t.purchase.hasPod) {
 			t.add(r.step)
 		}
 	}
@@ -156,10 +156,10 @@ func (t *Teller) nodeSummary(w *world.World, now time.Time) string {
 	text := fmt.Sprintf("is %s: %s of pool %s at %s an hour, with %s", node.State, offering(state.GetInstance().GetOffering()),
 		node.Pool, model.Dollars(snapshot.InstancePrice(w, state)), model.Count(node.Requested.Pods, "pod"))
 	if node.Standing != "" {
-		return text + "; it " + node.Standing + setbacks(state)
+		return text + "; it " + node.Standing + failedMoves(state)
 	}
-	// The scheduler has not judged it yet, or the log is from before it recorded why nodes stay.
-	if text += setbacks(state); node.State != NodeEmpty {
+	// The scheduler has not yet decided whether it stays, or the log is from a release that did not record why.
+	if text += failedMoves(state); node.State != NodeEmpty {
 		return text
 	}
 	text += fmt.Sprintf("; it has been empty for %s, and its pool ", Span(max(now.Sub(state.GetEmptySince().AsTime()), 0)))

@@ -102,7 +102,7 @@ type PendingPod struct {
 	Reason  string `json:"reason"`
 }
 
-// Unavailable is a mark. An empty field matches everything.
+// Unavailable is a mark: offerings that are ruled out for a time. An empty field matches everything.
 type Unavailable struct {
 	InstanceType string    `json:"instanceType"`
 	Zone         string    `json:"zone"`
@@ -121,7 +121,7 @@ const (
 	Syncing Health = "syncing"
 	Silent  Health = "silent"
 	Unheard Health = "unheard"
-	// Reading is all that is known of a service that publishes nothing.
+	// Reading is the state of a service that only reads the log, and so sends no heartbeats.
 	Reading Health = "reading"
 )
 

@@ -37,7 +37,7 @@ type Teller struct {
 	subject Subject
 	steps   []Event
 	omitted int
-	// inherited says that it was there before the scan began.
+	// inherited says that the subject existed before the scan began.
 	inherited bool
 	gone      time.Time
 
@@ -114,14 +114,14 @@ func (t *Teller) tell(w *world.World, entry pb.Entry, event *pb.Event) {
 	t.retell(entry, event, names{w, t.subject.ID}.describe(event))
 }
 
-// retell words an event from the subject's point of view.
+// retell adds an event to the story, with a text from the subject's point of view.
 func (t *Teller) retell(entry pb.Entry, event *pb.Event, text string) {
 	step := Word(nil, entry, event)
 	step.Text = model.Printable(text)
 	t.add(step)
 }
 
-// infer tells a change that no event states, such as a delete that a sync implied.
+// infer adds a change that has no event of its own, such as the deletion of an object that a sync left out.
 func (t *Teller) infer(entry pb.Entry, eventType, text string) {
 	t.add(Event{Sequence: entry.Sequence, Time: entry.Time, Publisher: entry.Publisher, Type: eventType, Text: model.Printable(text)})
 }

@@ -19,7 +19,7 @@ const (
 	KindNode Kind = "node"
 )
 
-// Subject is the object that a name stands for. Names are reused, so it is the latest to bear the name.
+// Subject is the object that a name refers to. Names are reused, so it is the latest object that had the name.
 type Subject struct {
 	Kind Kind
 	// Name is a pod's NAMESPACE/NAME or UID, or a node's name or instance ID.
@@ -29,10 +29,10 @@ type Subject struct {
 	ID string
 	// Born is when Kubernetes or EC2 says that it was made.
 	Born time.Time
-	// Namesakes counts the earlier bearers of the name that were seen.
+	// Namesakes counts the earlier objects of the same name that were seen.
 	Namesakes int
 
-	// known is its name, whatever it was asked for by.
+	// known is the object's name, even if the user gave its UID or instance ID.
 	known               string
 	launchID, plannedID string
 }
@@ -40,7 +40,7 @@ type Subject struct {
 // Begin looks for the subject in the world that a scan starts from.
 func (s *Subject) Begin(w *world.World) {
 	if s.Kind == KindPod {
-		// A pod that is going and its replacement may both be there.
+		// A terminating pod and its replacement may both have the name.
 		var latest *pb.Pod
 		for _, state := range w.Pods {
 			if pod := state.GetPod(); s.names(pod) && (latest == nil || pod.GetCreatedAt().AsTime().After(latest.GetCreatedAt().AsTime())) {

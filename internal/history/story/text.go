@@ -11,7 +11,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Span words a duration as precisely as a reader cares.
+// Span formats a duration, rounded to what a reader needs.
 func Span(d time.Duration) string {
 	switch size := d.Abs(); {
 	case size < time.Second:
@@ -28,7 +28,7 @@ func Span(d time.Duration) string {
 // few lists up to three things, and counts the rest.
 func few(things []string) string { return fewOf(things, len(things)) }
 
-// fewOf is few for a caller that has worded only the first of total things.
+// fewOf is few for a caller that has only the first of total things.
 func fewOf(things []string, total int) string {
 	if total > 3 {
 		return fmt.Sprintf("%s and %d more", strings.Join(things[:2], ", "), total-2)

@@ -18,7 +18,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// checker validates an object while its tree is at hand to give lines.
+// checker validates an object while its YAML tree is still in memory, so that errors can name a line.
 type checker struct {
 	*object
 	tree    *yaml.Node

@@ -1,5 +1,9 @@
 // Package manifest reads Kubernetes manifests as people have them, and stands in for
 // the API server and its controllers, so that a plan needs no cluster.
+//
+// Fill a Set with Read or ReadPath, which decode and validate each object. Events then applies defaults, makes
+// each workload's pods and PersistentVolumeClaims, and returns what the watcher would publish. World also adds
+// instance types and subnets from Offline. Afterwards, Notes and Warnings say what was assumed or looks wrong.
 package manifest
 
 import (

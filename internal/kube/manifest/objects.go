@@ -94,7 +94,7 @@ type object struct {
 	key
 	at    origin
 	value metav1.Object
-	// served says that it came from a cluster, so admission has already had its say.
+	// served says that the object was read from a cluster, so the API server has already applied its defaults and admission.
 	served bool
 }
 
@@ -176,7 +176,8 @@ func (s *Set) addTyped(at origin, d document, t typeMeta) error {
 	return nil
 }
 
-// related tells a wrong version of a known kind from a namesake in someone else's group, which has a dot.
+// related reports whether an apiVersion is a wrong version of a known kind. Otherwise the kind
+// belongs to someone else's API group, whose name has a dot.
 func related(apiVersion, known string) bool {
 	group, _, _ := strings.Cut(apiVersion, "/")
 	return !strings.Contains(group, ".") || strings.HasPrefix(known, group+"/")

@@ -10,7 +10,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// addPodBudgets judges a budget that has no status as its controller would once all its pods ran.
+// addPodBudgets adds the PodDisruptionBudgets. One with no status gets what its controller would compute once all its pods ran.
 func (c *cluster) addPodBudgets() {
 	var byNamespace map[string][]*pb.Pod
 	for o, written := range each[*policyv1.PodDisruptionBudget](c) {

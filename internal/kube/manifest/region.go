@@ -19,7 +19,7 @@ var place = regexp.MustCompile(`^([a-z]{2,4}(?:-[a-z]+){1,2}-[1-9])([a-z]|-[a-z0
 
 // places is the regions and zones that the input names.
 type places struct {
-	// Pools, nodes and storage say where the cluster is. Pods may only wish to be elsewhere.
+	// The regions of pools, nodes and storage show where the cluster is. A pod may ask for a region that it is not in.
 	byCluster, byPods map[string]int
 	zones             map[string]string // the region of each
 	zoneIDs           map[string]string
@@ -110,7 +110,7 @@ func (c *cluster) subnets(region string) (string, []*pb.Subnet, error) {
 			continue
 		}
 		id := p.zoneIDs[zone]
-		// Each account has its own order of IDs, so any that no node contradicts will do.
+		// Each AWS account maps zone names to IDs differently. Use any ID that no Node in the input contradicts.
 		for n := 1; id == ""; n++ {
 			if free := zoneID(region, n); !slices.Contains(taken, free) {
 				id, taken = free, append(taken, free)

@@ -34,7 +34,7 @@ func (w *workload) countField() string {
 	return "spec.replicas"
 }
 
-// workloads puts StatefulSets first, as only their pods' names cannot give way to a namesake's.
+// workloads returns StatefulSets first. Their pods' names are fixed, while other pods can take another name after a clash.
 func (c *cluster) workloads(listed map[key][]*pb.Pod) []*workload {
 	var all []*workload
 	var idle []string

@@ -79,7 +79,7 @@ func (s *Set) World(o Offline) (*world.World, error) {
 		publisher pb.Publisher
 		events    []*pb.Event
 	}{{pb.Watcher, c.events()}, {pb.Launcher, offered}} {
-		// A new world has nothing to sweep, so the syncs are empty, and spare it a record of every pod.
+		// A sync deletes what it does not list, and a new world has nothing to delete. Empty syncs save keeping a list of every pod.
 		publish(source.publisher,
 			&pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: epoch}}},
 			&pb.Event{Body: &pb.Event_SyncFinished{SyncFinished: &pb.Sync{Id: epoch}}})
@@ -106,7 +106,7 @@ func (c *cluster) completeClasses() {
 		}
 	}
 	for _, class := range c.classes {
-		// Those that reading let through concern only launching, and were reported then.
+		// These problems only affect launching, and were reported when the class was read.
 		class.Problems = nil
 		class.Family = cmp.Or(class.GetFamily(), pb.ImageFamily_IMAGE_FAMILY_AL2023)
 	}

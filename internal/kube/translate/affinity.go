@@ -100,7 +100,7 @@ func unparsable(r *pb.Requirement) string {
 	return ""
 }
 
-// narrow makes an affinity of our own making also demand more.
+// narrow adds requirements to every term of an affinity. It changes its argument, which must not be shared.
 func narrow(affinity *pb.NodeAffinity, more *pb.NodeTerm) *pb.NodeAffinity {
 	if affinity == nil {
 		return &pb.NodeAffinity{Terms: []*pb.NodeTerm{more}}

@@ -2,8 +2,8 @@ package translate
 
 import corev1 "k8s.io/api/core/v1"
 
-// maxAmounts bounds a pod's containers times its kinds of resource. That is what adding them up costs, which
-// comes to seconds or to gigabytes for a pod that Kubernetes accepts. The watcher reads no other pod meanwhile.
+// maxAmounts bounds a pod's containers times its kinds of resource, which is the cost of adding up its requests.
+// Kubernetes accepts pods for which that takes seconds or gigabytes, and the watcher reads no other pod meanwhile.
 const maxAmounts = 100_000
 
 func countContainers(spec *corev1.PodSpec) int {

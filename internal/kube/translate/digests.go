@@ -10,9 +10,9 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Digests cover the fields that are fixed at launch. Nodes keep them across releases, so what a name
-// digests must never change: give it a new name instead. An object with a problem has none, as a part
-// of it may not have been read.
+// A digest is the hash of a field that is fixed at launch. A node has drifted if its digests differ from its pool's or class's.
+// Nodes keep their digests across releases, so never change what a name hashes: add a new name instead.
+// An object with a problem has no digests, as a part of it may not have been read.
 
 func nodePoolDigests(p *pb.Pool, labels map[string]string) map[string]string {
 	return map[string]string{

@@ -30,7 +30,7 @@ func Node(node *corev1.Node) *pb.Node {
 		Finalizer:    slices.Contains(node.Finalizers, model.Finalizer), Hold: hold(node.Annotations),
 		CreatedAt: timestamp(&node.CreationTimestamp), DeletedAt: timestamp(node.DeletionTimestamp),
 		Digests:  model.DecodeDigests(node.Annotations[model.AnnotationDigests]),
-		Fallback: node.Annotations[model.AnnotationFallback] == "true", Ailment: ailment(node.Status.Conditions),
+		Fallback: node.Annotations[model.AnnotationFallback] == "true", Ailment: unhealthyCondition(node.Status.Conditions),
 	}
 	if node.Status.Allocatable == nil {
 		n.Allocatable = n.GetCapacity() // the API server's default
@@ -49,8 +49,9 @@ var agentConditions = []corev1.NodeConditionType{
 	"AcceleratedHardwareReady", "ContainerRuntimeReady", "KernelReady", "NetworkingReady", "StorageReady",
 }
 
-// ailment passes over a condition with no time, which would otherwise look as if it had been bad for ever.
-func ailment(conditions []corev1.NodeCondition) *pb.Ailment {
+// unhealthyCondition returns the condition that has been unhealthy for longest, or nil. It ignores
+// a condition with no lastTransitionTime, which would look as if it had been unhealthy for ever.
+func unhealthyCondition(conditions []corev1.NodeCondition) *pb.Ailment {
 	var oldest *pb.Ailment
 	for _, c := range conditions {
 		bad := c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown ||

@@ -43,11 +43,11 @@ func Pod(pod *corev1.Pod) *pb.Pod {
 	}
 	for i := range pod.Status.Conditions {
 		c := &pod.Status.Conditions[i]
-		holds := c.Status == corev1.ConditionTrue
+		isTrue := c.Status == corev1.ConditionTrue
 		switch {
-		case c.Type == corev1.PodReady && holds:
+		case c.Type == corev1.PodReady && isTrue:
 			p.Ready, p.ReadyAt = true, timestamp(&c.LastTransitionTime)
-		case c.Type == corev1.PodScheduled && holds && bound && !c.LastTransitionTime.IsZero():
+		case c.Type == corev1.PodScheduled && isTrue && bound && !c.LastTransitionTime.IsZero():
 			p.BoundAt = timestamp(&c.LastTransitionTime)
 		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:
 			p.Unschedulable = !bound && c.Reason == corev1.PodReasonUnschedulable

@@ -39,8 +39,8 @@ func podSpec(pod *corev1.Pod) *pb.PodSpec {
 
 // SetHash gives a spec the digest of its other fields. Call it after changing one.
 //
-// Readers keep one spec for each hash, across namespaces. So it is long enough that
-// one tenant cannot craft a spec that stands in for another's.
+// Readers keep one spec for each hash, across namespaces. So the hash is long enough that
+// nobody can craft a spec that takes the place of one in another namespace.
 func SetHash(spec *pb.PodSpec) {
 	spec.Hash = ""
 	// The one possible error is text that is not UTF-8, which cannot be published either.

@@ -42,7 +42,7 @@ func newPool(meta metav1.Object, kind pb.PoolKind) *pool {
 	return p
 }
 
-// The most that a pool may have. Every round pays for them, and every launch carries its labels and taints.
+// These limit the size of a pool. Larger ones slow down every round, and every launch event carries the labels and taints.
 const (
 	maxPoolItems       = 100
 	maxPoolTaints      = 200
@@ -50,7 +50,7 @@ const (
 	maxPoolAnnotations = 1000
 )
 
-// past reports whether a field is past a limit, which is then the pool's problem.
+// past reports whether a field is over a limit, and if so adds that to the pool's problems.
 func (p *pool) past(field string, n, limit int, things string) bool {
 	problem := model.Past(field, n, limit, things, "split the pool, or list fewer")
 	if problem != nil {
@@ -114,7 +114,7 @@ func NodePool(object *apis.NodePool) *pb.Pool {
 	return p.finish()
 }
 
-// foreign reports whether a kind of node class is another controller's. If only the group or the kind differs, that is a slip of the pen.
+// foreign reports whether a kind of node class is another controller's. If only the group or only the kind differs, it is taken for a typo.
 func foreign(group, kind string) bool {
 	return group != "" && kind != "" && group != apis.EC2NodeClassKind.Group && kind != apis.EC2NodeClassKind.Kind
 }

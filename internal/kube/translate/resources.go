@@ -59,7 +59,7 @@ func effectiveResources(pod *corev1.Pod, found *problems) (requests, limits *pb.
 		pod = pod.DeepCopy()
 		clampQuantities(&pod.Spec)
 	}
-	// A bound pod holds the most of what it asks, was granted and has, while a resize is under way.
+	// During a resize, a bound pod counts as the largest of its desired, allocated and actual resources.
 	bound := pod.Spec.NodeName != ""
 	options := helpers.PodResourcesOptions{UseStatusResources: bound, InPlacePodLevelResourcesVerticalScalingEnabled: bound}
 	requests, limits = resources(helpers.PodRequests(pod, options)), resources(helpers.PodLimits(pod, options))

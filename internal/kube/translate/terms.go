@@ -95,7 +95,7 @@ func groupTerms(list []ec2nodeclass.SecurityGroupTerm, found *problems) []*pb.Re
 	return terms
 }
 
-// checkTerms matters most for an empty term, which EC2 would answer with everything in the account.
+// checkTerms validates selector terms. An empty term must be refused, as EC2 would answer it with everything in the account.
 func checkTerms(field string, terms []*pb.ResourceTerm, idPrefix, choices string, found *problems) {
 	if len(terms) == 0 {
 		found.add(field, noTerms)

@@ -1,5 +1,9 @@
 // Package translate turns Kubernetes objects into the objects that events carry.
 //
+// There is a function for each kind, such as Pod, Node and NodePool. The watcher calls them for a cluster's objects,
+// and package manifest for files. They return no errors: what is wrong with an object is listed among its problems.
+// The Live functions take a custom resource as a cluster serves it, whatever its CRD allows.
+//
 // Its functions are pure. Their results share maps and slices with their
 // arguments, so neither may be changed afterwards. Lists keep the order that the
 // user wrote, as relaxations and problems name fields by index.

@@ -73,7 +73,7 @@ func LiveNodeClass(object *unstructured.Unstructured) *pb.NodeClass {
 	return class
 }
 
-// brokenPool buys nothing and retires nothing.
+// brokenPool stands for a pool that cannot be read. No node is launched for it, and none of its nodes is retired.
 func brokenPool(object metav1.Object, kind pb.PoolKind, problem *pb.Problem) *pb.Pool {
 	p := newPool(object, kind)
 	p.problems = append(p.problems, problem)

@@ -14,8 +14,8 @@ import (
 
 const midDrain = "Karpenter was deleting its Node, which would now go undrained: drain it, terminate the instance, and run adopt again"
 
-// judge says what a node needs. Pools holds the objection to each pool that exists.
-func judge(t *ties, cluster string, pools map[string]string) Node {
+// planSteps says which steps a node needs, or why it is refused. pools has each existing pool's objection, by name.
+func planSteps(t *target, cluster string, pools map[string]string) Node {
 	node := Node{Name: t.name, InstanceID: t.instanceID, Pool: t.pool, Outcome: Adopted, Steps: []Step{}}
 	if node.Reason = refusal(t, cluster, pools); node.Reason != "" {
 		node.Outcome = Refused
@@ -45,7 +45,7 @@ func (i *instance) has(tag string) bool {
 	return found
 }
 
-func refusal(t *ties, cluster string, pools map[string]string) string {
+func refusal(t *target, cluster string, pools map[string]string) string {
 	i := t.instance
 	switch {
 	case t.instanceID == "" && t.node != nil:
@@ -63,7 +63,7 @@ func refusal(t *ties, cluster string, pools map[string]string) string {
 	case t.node != nil && undrained(t.node):
 		return midDrain
 	case i.has(model.TagCluster):
-		return "" // It is Joiner's from the first step on, so the rest must follow.
+		return "" // An earlier run has tagged it as Joiner's, so the remaining steps must be made.
 	case !i.has(karpenterPoolTag):
 		return "Karpenter did not launch its instance, which lacks the tag " + karpenterPoolTag
 	}
@@ -74,7 +74,7 @@ func refusal(t *ties, cluster string, pools map[string]string) string {
 	return objection
 }
 
-// undrained reports whether only Karpenter's finalizer keeps a Node, and its pods, from going at once.
+// undrained reports whether removing Karpenter's finalizer would delete a Node, and its pods, without a drain.
 func undrained(node *corev1.Node) bool {
 	return node.DeletionTimestamp != nil && slices.Contains(node.Finalizers, karpenterFinalizer) && !slices.Contains(node.Finalizers, model.Finalizer)
 }
@@ -98,9 +98,9 @@ func objection(pool *pb.Pool, class *pb.NodeClass) string {
 	}
 }
 
-// detach takes Karpenter's marks off a Node, and reports whether it had any.
+// detach removes Karpenter's finalizer, owner reference and taint from a Node, and reports whether it changed anything.
 //
-// It leaves Joiner's finalizer to the steward, which deletes a Node that has it, is not Ready, and has no instance in the world yet.
+// It does not add Joiner's finalizer. Until the log lists the instance, the steward would delete a NotReady Node that has it.
 func detach(node *corev1.Node, claims []apis.NodeClaim) bool {
 	had := len(node.Finalizers) + len(node.OwnerReferences)
 	node.Finalizers = slices.DeleteFunc(node.Finalizers, func(f string) bool { return f == karpenterFinalizer })
@@ -110,7 +110,7 @@ func detach(node *corev1.Node, claims []apis.NodeClaim) bool {
 	if len(node.Finalizers)+len(node.OwnerReferences) == had {
 		return false
 	}
-	// Karpenter was stopped in mid-disruption, and nobody else would lift this.
+	// If Karpenter was stopped while it disrupted the node, nothing else would remove its taint.
 	if node.Annotations[model.AnnotationHoldOwner] != model.HoldRetirement {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.TaintDisrupted })
 	}

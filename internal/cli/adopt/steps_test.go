@@ -24,28 +24,28 @@ func karpenters(name, pool string) (corev1.Node, apis.NodeClaim) {
 	return corev1.Node{ObjectMeta: meta, Spec: corev1.NodeSpec{ProviderID: c.Status.ProviderID}}, c
 }
 
-func TestJudge(t *testing.T) {
+func TestPlanSteps(t *testing.T) {
 	const all = "[add-joiner-tags remove-karpenter-tags detach-node delete-nodeclaim]"
-	tagged := func(t *ties) { t.instance.tags[model.TagCluster] = "prod" }
-	deleting := func(t *ties) { t.node.DeletionTimestamp = &metav1.Time{} }
+	tagged := func(t *target) { t.instance.tags[model.TagCluster] = "prod" }
+	deleting := func(t *target) { t.node.DeletionTimestamp = &metav1.Time{} }
 	pools := map[string]string{"default": "", "invalid": objection(&pb.Pool{Name: "invalid"}, &pb.NodeClass{Problems: []*pb.Problem{{Field: "spec.context"}}})}
 	for name, test := range map[string]struct {
-		edit         func(*ties)
+		edit         func(*target)
 		want, reason string
 	}{
-		"untouched":    {func(*ties) {}, "adopted " + all, ""},
-		"not joined":   {func(t *ties) { t.node = nil }, "adopted [add-joiner-tags remove-karpenter-tags delete-nodeclaim]", ""},
-		"begun":        {func(t *ties) { tagged(t); t.pool = "gone" }, "adopted [remove-karpenter-tags detach-node delete-nodeclaim]", ""},
-		"ended":        {func(t *ties) { deleting(t); t.instance.ended = true }, "released [detach-node delete-nodeclaim]", "has ended"},
-		"no pool":      {func(t *ties) { t.pool = "gone" }, "refused []", "Joiner would retire it"},
-		"unsupported":  {func(t *ties) { t.pool = "invalid" }, "refused []", "spec.context"},
+		"untouched":    {func(*target) {}, "adopted " + all, ""},
+		"not joined":   {func(t *target) { t.node = nil }, "adopted [add-joiner-tags remove-karpenter-tags delete-nodeclaim]", ""},
+		"begun":        {func(t *target) { tagged(t); t.pool = "gone" }, "adopted [remove-karpenter-tags detach-node delete-nodeclaim]", ""},
+		"ended":        {func(t *target) { deleting(t); t.instance.ended = true }, "released [detach-node delete-nodeclaim]", "has ended"},
+		"no pool":      {func(t *target) { t.pool = "gone" }, "refused []", "Joiner would retire it"},
+		"unsupported":  {func(t *target) { t.pool = "invalid" }, "refused []", "spec.context"},
 		"in a drain":   {deleting, "refused []", "undrained"},
-		"unlisted":     {func(t *ties) { t.instance = nil }, "refused []", "--region"},
-		"no instance":  {func(t *ties) { t.node, t.instanceID, t.instance = nil, "", nil }, "refused []", "has no instance"},
-		"elsewhere":    {func(t *ties) { delete(t.instance.tags, model.TagPrefixKubernetes+"prod") }, "refused []", "--cluster"},
-		"another's":    {func(t *ties) { t.instance.tags[model.TagCluster] = "test" }, "refused []", "--cluster"},
-		"only a label": {func(t *ties) { delete(t.instance.tags, karpenterPoolTag) }, "refused []", "did not launch"},
-		"Joiner's": {func(t *ties) {
+		"unlisted":     {func(t *target) { t.instance = nil }, "refused []", "--region"},
+		"no instance":  {func(t *target) { t.node, t.instanceID, t.instance = nil, "", nil }, "refused []", "has no instance"},
+		"elsewhere":    {func(t *target) { delete(t.instance.tags, model.TagPrefixKubernetes+"prod") }, "refused []", "--cluster"},
+		"another's":    {func(t *target) { t.instance.tags[model.TagCluster] = "test" }, "refused []", "--cluster"},
+		"only a label": {func(t *target) { delete(t.instance.tags, karpenterPoolTag) }, "refused []", "did not launch"},
+		"Joiner's": {func(t *target) {
 			tagged(t)
 			delete(t.instance.tags, karpenterPoolTag)
 			t.claims, t.node.Finalizers, t.node.OwnerReferences = nil, []string{model.Finalizer}, nil
@@ -55,7 +55,7 @@ func TestJudge(t *testing.T) {
 		subject := gather([]corev1.Node{node}, []apis.NodeClaim{c})[0]
 		subject.instance = &instance{tags: map[string]string{karpenterPoolTag: "default", model.TagPrefixKubernetes + "prod": "owned"}}
 		test.edit(subject)
-		got := judge(subject, "prod", pools)
+		got := planSteps(subject, "prod", pools)
 		if fmt.Sprint(got.Outcome, " ", got.Steps) != test.want || !strings.Contains(got.Reason, test.reason) {
 			t.Errorf("%s: got %+v, want %s for %q", name, got, test.want, test.reason)
 		}
