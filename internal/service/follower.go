@@ -22,6 +22,8 @@ type Update struct {
 	Changes []world.Change
 	// Live says that the entry was published after this follower began to read, and so is news.
 	Live bool
+	// At is when this replica made the update, by its own clock.
+	At time.Time
 }
 
 // Follower keeps a world up to date with the log.
@@ -220,6 +222,7 @@ func (f *Follower) update(change func() Update) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	update := change()
+	update.At = time.Now()
 	f.read.Store(f.world.Sequence)
 	if f.observe != nil {
 		f.observe(f.world, update)

@@ -22,7 +22,7 @@ func TestAServiceThatKeepsLosingItsTermIsNotReady(t *testing.T) {
 			if !mended.Load() {
 				return errors.New("the same fault again")
 			}
-			return term.Beat(ctx)
+			return idle(env)(ctx, term)
 		})
 		return nil
 	}}, "--retry-interval=20ms", "--heartbeat-interval=1s", "--stale-after=3s")
@@ -44,7 +44,7 @@ func TestOneLostTermIsCountedAndNoMore(t *testing.T) {
 	p, terms := r.scheduler()
 	term := r.nextTerm(terms)
 	r.send(pb.Scheduler, "heartbeat.sent", &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{}}})
-	if term.Heartbeat(t.Context()) == nil {
+	if term.Publish(t.Context(), service.Heartbeat()) == nil {
 		t.Fatal("the term was not fenced")
 	}
 	r.nextTerm(terms)
@@ -64,7 +64,7 @@ func TestAnOldNATSIsNamed(t *testing.T) {
 			r.must(r.raw.DeleteStream(t.Context(), streamName))
 			p := r.replica(func(o *service.Options) { o.Bus.URL = r.server.AsVersion(version) })
 			p.start(func(ctx context.Context) {
-				p.Lead(ctx, pb.Scheduler, p.Follow(nil), func(ctx context.Context, term *service.Term) error { return term.Beat(ctx) })
+				p.Lead(ctx, pb.Scheduler, p.Follow(nil), idle(p.Env))
 			})
 			want := "NATS is version " + version + ", and Joiner needs 2.11 or later"
 			r.await("a term, or the message", func() bool {

@@ -102,7 +102,7 @@ func (r *rig) serve(open *atomic.Bool, flags ...string) (address string, stop fu
 			}
 			return nil
 		})
-		env.Lead(ctx, pb.Scheduler, env.Follow(nil), func(ctx context.Context, term *service.Term) error { return term.Beat(ctx) })
+		env.Lead(ctx, pb.Scheduler, env.Follow(nil), idle(env))
 		return nil
 	}}
 	return r.serveDefinition(definition, flags...)

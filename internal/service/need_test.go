@@ -43,7 +43,7 @@ func TestALeaderThatIsCutOffGivesWay(t *testing.T) {
 	_, secondTerms := r.steward(new(atomic.Bool))
 
 	cutOff.Store(true)
-	r.must(r.nextTerm(secondTerms).Heartbeat(t.Context()))
+	r.must(r.nextTerm(secondTerms).Publish(t.Context(), service.Heartbeat()))
 	first.awaitCutOff()
 	cutOff.Store(false)
 	r.await("the first to stand by again", func() bool { return first.Ready() == nil })

@@ -40,7 +40,7 @@ func TestAnEventThatNATSCannotTakeHoldsUpNoOther(t *testing.T) {
 			before, after := []*pb.Event{requested(&pb.Launch{Id: "before"})}, []*pb.Event{requested(&pb.Launch{Id: "after"})}
 			r.must(term.Publish(t.Context(), slices.Concat(before, test, after)...))
 			r.must(term.Publish(t.Context(), test...))
-			r.must(term.Heartbeat(t.Context()))
+			r.must(term.Publish(t.Context(), service.Heartbeat()))
 			p.follower.View(func(w *world.World) {
 				if got := slices.Sorted(maps.Keys(w.Launches)); !slices.Equal(got, []string{"after", "before"}) || len(w.Moves) > 0 {
 					t.Errorf("the world has launches %q and %d moves", got, len(w.Moves))

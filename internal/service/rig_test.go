@@ -185,7 +185,7 @@ func (s *source) act(ctx context.Context, term *service.Term) error {
 		case <-term.SyncWanted():
 			err = publish()
 		case <-beats:
-			err = term.Heartbeat(ctx)
+			err = term.Publish(ctx, service.Heartbeat())
 		}
 	}
 	return err

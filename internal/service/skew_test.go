@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"joiner.sh/joiner/internal/bus"
-	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -94,7 +93,7 @@ func TestNewerStreamIsLeftAlone(t *testing.T) {
 	p := r.replica()
 	p.follower = p.Follow(nil)
 	p.start(func(ctx context.Context) {
-		p.Lead(ctx, pb.Scheduler, p.follower, func(ctx context.Context, term *service.Term) error { return term.Beat(ctx) })
+		p.Lead(ctx, pb.Scheduler, p.follower, idle(p.Env))
 	})
 
 	reason := fmt.Sprintf("format version %d, and this release reads up to %d", bus.Version+1, bus.Version)

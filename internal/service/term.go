@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/bus"
-	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -99,7 +98,7 @@ func (e *Env) serveTerm(
 		// A source's heartbeat vouches for its view, so it fences with the start of a sync instead.
 		err = term.Publish(ctx, &pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: bus.NewID()}}})
 	} else {
-		err = term.Heartbeat(ctx)
+		err = term.Publish(ctx, Heartbeat())
 	}
 	if err != nil {
 		return err
@@ -162,25 +161,4 @@ func (t *Term) store(ctx context.Context, events []*pb.Event) error {
 		t.end(err)
 	}
 	return err
-}
-
-// Heartbeat says that the service is active. A source sends it only while Kubernetes or EC2 answers.
-func (t *Term) Heartbeat(ctx context.Context) error {
-	return t.Publish(ctx, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Build: model.Build()}}})
-}
-
-// Beat sends heartbeats until the term ends, for a service that is not a source.
-func (t *Term) Beat(ctx context.Context) error {
-	ticker := time.NewTicker(t.env.Options.HeartbeatInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-ticker.C:
-			if err := t.Heartbeat(ctx); err != nil {
-				return err
-			}
-		}
-	}
 }

@@ -57,7 +57,7 @@ func TestStandbyTakesOver(t *testing.T) {
 				}
 			})
 			r.await("the first to step down", func() bool { return first.metric("joiner_leader") == 0 })
-			if term.Heartbeat(t.Context()) == nil {
+			if term.Publish(t.Context(), service.Heartbeat()) == nil {
 				t.Error("the old term can still publish")
 			}
 		})
@@ -70,10 +70,10 @@ func TestFencedTermEndsAndAnotherBegins(t *testing.T) {
 	p, terms := r.scheduler()
 	term := r.nextTerm(terms)
 	r.send(pb.Scheduler, "heartbeat.sent", &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{}}})
-	if err := term.Heartbeat(t.Context()); !errors.Is(err, bus.ErrFenced) {
+	if err := term.Publish(t.Context(), service.Heartbeat()); !errors.Is(err, bus.ErrFenced) {
 		t.Fatalf("got %v, want ErrFenced", err)
 	}
-	r.must(r.nextTerm(terms).Heartbeat(t.Context()))
+	r.must(r.nextTerm(terms).Publish(t.Context(), service.Heartbeat()))
 	if logs := p.logs.String(); !strings.Contains(logs, bus.ErrFenced.Error()) {
 		t.Errorf("the logs do not say why the term ended:\n%s", logs)
 	}

@@ -12,6 +12,7 @@ import (
 	"joiner.sh/joiner/e2e/faults/promises"
 	"joiner.sh/joiner/e2e/stack/ec2sim/cloud"
 	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/service/steward"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -40,7 +41,7 @@ func instead[A steward.Action](change func(A) steward.Action) tamper {
 func dropping(types ...string) tamper {
 	return tamper{events: func(events []*pb.Event) []*pb.Event {
 		if slices.Contains(types, events[0].Type()) {
-			return []*pb.Event{heartbeat()}
+			return []*pb.Event{service.Heartbeat()}
 		}
 		return events
 	}}

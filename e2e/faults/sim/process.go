@@ -12,7 +12,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A process is one life of a replica. It stands in for package service: it follows the log, and serves terms.
+// A process is one life of a replica. It stands in for the parts of package service that talk to NATS: it follows the log, and wins terms.
 type process struct {
 	*sim
 	name      string
@@ -23,9 +23,7 @@ type process struct {
 	started bool
 	current *term
 
-	world *world.World
-	// updates counts the world's changes.
-	updates   int
+	world     *world.World
 	knewUntil time.Time
 
 	dead                     bool
@@ -33,18 +31,17 @@ type process struct {
 	cutUntil                 [3]time.Time // by peer
 }
 
-// A program is a service's loop around its core.
+// A program is a service's loop, with its clients.
 type program interface {
 	// start begins what runs in a standby too.
 	start(*process)
-	serve(*thread)
+	serve(*termRuntime) error
 }
 
 type term struct {
 	publisher pb.Publisher
 	epoch     string
 	last      uint64
-	writing   mutex
 	ended     bool
 	// vouched is the knewUntil of the watcher's messages.
 	vouched time.Time
@@ -66,13 +63,13 @@ func (s *sim) boot(slot int, publisher pb.Publisher, warm bool) {
 	}
 	switch s.processes[slot] = p; publisher {
 	case pb.Watcher:
-		p.program = &watcherLoop{}
+		p.program = &watcherService{}
 	case pb.Scheduler:
-		p.program = &schedulerLoop{}
+		p.program = &schedulerService{}
 	case pb.Launcher:
-		p.program = &launcherLoop{}
+		p.program = &launcherService{}
 	default:
-		p.program = &stewardLoop{}
+		p.program = &stewardService{}
 	}
 	if warm {
 		p.begin()
@@ -110,13 +107,13 @@ func (t *thread) serveTerm() {
 	if t.call(peerLog, "taking over", func() { t.term.epoch, t.term.last = t.log.epoch, t.log.newest[t.publisher].sequence }) != nil {
 		return
 	}
-	fence := heartbeat()
+	fence := service.Heartbeat()
 	if t.publisher.IsSource() {
 		fence = &pb.Event{Body: &pb.Event_SyncStarted{SyncStarted: &pb.Sync{Id: t.newID("sync")}}}
 	}
 	if t.publish(fence) {
 		t.note(t.name, "is the active replica")
-		t.program.serve(t)
+		_ = t.program.serve(&termRuntime{thread: t}) // The trace tells why the term ended.
 	}
 }
 
@@ -128,19 +125,9 @@ func (p *process) end(term *term) {
 	p.notify()
 }
 
-func heartbeat() *pb.Event {
-	return &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{}}}
-}
-
-func (t *thread) beat() {
-	for t.sleep(heartbeatInterval) {
-		t.publish(heartbeat())
-	}
-}
-
 // publish returns once the world has the events. A failure ends the term.
 func (t *thread) publish(events ...*pb.Event) bool {
-	if len(events) == 0 || !t.lock(&t.term.writing) {
+	if len(events) == 0 || !t.alive() {
 		return t.alive()
 	}
 	for len(events) > 0 {
@@ -151,10 +138,8 @@ func (t *thread) publish(events ...*pb.Event) bool {
 		}
 		events = events[n:]
 	}
-	last := t.term.last
-	t.unlock(&t.term.writing)
 	return t.await(never, func() bool {
-		return t.publisher == pb.Watcher || t.world.Epoch == t.term.epoch && t.world.Sequence >= last
+		return t.publisher == pb.Watcher || t.world.Epoch == t.term.epoch && t.world.Sequence >= t.term.last
 	})
 }
 
@@ -195,7 +180,7 @@ func (p *process) follow(observe func(*world.World, service.Update)) {
 				t.sleep(until.Sub(p.now))
 				continue
 			}
-			update := service.Update{Reset: p.world.Epoch != p.log.epoch || p.world.Sequence < p.log.expired}
+			update := service.Update{At: p.now, Reset: p.world.Epoch != p.log.epoch || p.world.Sequence < p.log.expired}
 			if update.Reset {
 				p.world = p.log.restore()
 			} else {
@@ -206,7 +191,6 @@ func (p *process) follow(observe func(*world.World, service.Update)) {
 				p.knewUntil = p.log.messages[p.world.Sequence-1].knewUntil
 			}
 			observe(p.world, update)
-			p.updates++
 			p.notify()
 		}
 	})

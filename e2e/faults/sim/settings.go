@@ -58,7 +58,8 @@ func (s *sim) staleAfter() time.Duration {
 
 func (s *sim) schedulerSettings() scheduler.Settings {
 	all := scheduler.DefaultSettings()
-	all.RetireInterval, all.MoveInterval, all.CheckpointInterval = 4*time.Second, 20*time.Second, 90*time.Second
+	all.RetireInterval, all.MoveInterval, all.CheckpointInterval = 4*time.Second, 20*time.Second, 45*time.Second
+	all.LogInterval = 15 * time.Second
 	d, minutes := all.Decide, func(n int) *durationpb.Duration { return durationpb.New(time.Duration(n) * time.Minute) }
 	d.StaleAfter = durationpb.New(s.staleAfter())
 	d.RegistrationTimeout, d.MoveTimeout = durationpb.New(registrationTimeout), durationpb.New(moveTimeout)

@@ -85,20 +85,6 @@ func (s *sim) notifyAll() {
 	}
 }
 
-// A mutex is held by one thread of a term.
-type mutex struct{ held bool }
-
-func (t *thread) lock(m *mutex) bool {
-	alive := t.await(never, func() bool { return !m.held })
-	m.held = true
-	return alive
-}
-
-func (t *thread) unlock(m *mutex) {
-	m.held = false
-	t.notify()
-}
-
 // A peer is what a process calls.
 type peer int
 

@@ -50,8 +50,8 @@ func newReplay(t *testing.T) *replay {
 	r.cluster = &cluster{now: time.Unix(1_800_000_000, 0), alive: map[string]*pb.Event{}, look: r.look, read: func(entry pb.Entry) {
 		update := service.Update{Entry: entry, Changes: r.world.Apply(entry), Live: true}
 		r.store.Observe(r.world, update)
-		r.steward.Observe(r.world, entry, update.Changes)
-		r.standby.Observe(r.world, entry, update.Changes)
+		r.steward.Observe(r.world, update)
+		r.standby.Observe(r.world, update)
 		r.spy(update)
 	}}
 	r.store = metrics.NewStore(metrics.Options{PerObject: true, StaleAfter: time.Minute, Now: func() time.Time { return r.cluster.now }})
@@ -77,7 +77,7 @@ func (r *replay) look() {
 	}
 	for range 3 {
 		now := r.cluster.now
-		actions := r.steward.Step(r.world, now).Actions
+		actions := r.steward.Step(r.world, now).Calls
 		r.spy(service.Update{})
 		for _, action := range actions {
 			r.steward.Done(action, r.result(action), now)

@@ -72,7 +72,6 @@ func TestChurn(t *testing.T) {
 		r.pass(leaktest.Settle)
 		r.events = nil
 	})
-	r.core.out = Actions{}
 	for _, err := range []error{err, leaktest.Take(r.core).Beyond(baseCore), leaktest.Take(r.world).Beyond(baseWorld)} {
 		if err != nil {
 			t.Error(err)

@@ -66,12 +66,3 @@ func NewCloud(config Config, clients Clients) *Cloud {
 func newCloud(cluster string, settings Settings, meter *meter, clients Clients) *Cloud {
 	return &Cloud{Clients: clients, cluster: cluster, meter: meter, queue: &queue{client: clients.SQS, nameOrURL: settings.InterruptionQueue}}
 }
-
-// Perform runs a task, which is then finished whatever the error.
-func (c *Cloud) Perform(ctx context.Context, t Task) error {
-	err := t.run(ctx, c)
-	if err != nil {
-		t.failed(nodeclass.FaultOf(err))
-	}
-	return err
-}

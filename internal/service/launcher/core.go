@@ -5,11 +5,14 @@
 package launcher
 
 import (
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -22,27 +25,18 @@ type Config struct {
 	StaleAfter        time.Duration
 }
 
-// Actions are the outcome of one step.
-type Actions struct {
-	// The world must have folded the events before the next step. With Sync set they are a full listing.
-	Events []*pb.Event
-	Sync   bool
-	Tasks  []Task
-	// Wake is when to step again if nothing happens sooner. Zero is never.
-	Wake time.Time
-}
-
-// Core holds one term's state, all of which the world and AWS can give back.
+// Core is the launcher's service.Core. It has one term's state, all of which the world and AWS can give back.
 type Core struct {
 	Config
 
 	// These hold during one step.
 	world *world.World
 	now   time.Time
-	out   Actions
+	out   service.Ready[Task]
+
+	finished []Task // since the last step
 
 	synced, syncWanted bool
-	beatAt             time.Time
 
 	types      []*pb.InstanceType
 	typesFresh bool // the world has not been told of them
@@ -72,7 +66,7 @@ type Core struct {
 	fleetCalls, launched, terminated *rate.Limiter
 }
 
-// NewCore starts a term.
+// NewCore returns a core at the start of a term.
 func NewCore(c Config) *Core {
 	return &Core{
 		Config: c, syncWanted: true,
@@ -84,10 +78,29 @@ func NewCore(c Config) *Core {
 	}
 }
 
-// Step takes in the tasks that have finished, and returns what to do next.
-func (c *Core) Step(w *world.World, now time.Time, finished []Task) Actions {
-	c.world, c.now, c.out = w, now, Actions{}
-	for _, t := range finished {
+// Observe asks for a step unless the update is only about pods. They are most of the log, and the launcher never reads them.
+func (*Core) Observe(_ *world.World, update service.Update) bool {
+	return len(update.Changes) == 0 || slices.ContainsFunc(update.Changes, func(c world.Change) bool { return c.Kind != world.KindPod })
+}
+
+// Begin starts a term.
+func (c *Core) Begin() { *c = *NewCore(c.Config) }
+
+// WantSync has the full listing published again.
+func (c *Core) WantSync() { c.syncWanted = true }
+
+// Done keeps a task for the next step, because its answer is read against the world.
+func (c *Core) Done(t Task, err error, _ time.Time) {
+	if err != nil {
+		t.failed(nodeclass.FaultOf(err))
+	}
+	c.finished = append(c.finished, t)
+}
+
+// Step reads the answers that have come, and returns what to do next.
+func (c *Core) Step(w *world.World, now time.Time) service.Ready[Task] {
+	c.world, c.now = w, now
+	for _, t := range c.finished {
 		t.finish(c)
 	}
 	c.discover()
@@ -103,8 +116,12 @@ func (c *Core) Step(w *world.World, now time.Time, finished []Task) Actions {
 	if len(c.out.Events) > 0 {
 		c.out.Wake = now
 	}
-	c.world = nil
-	return c.out
+	if c.synced && c.answering() {
+		c.out.AnsweredAt = now
+	}
+	out := c.out
+	c.world, c.out, c.finished = nil, service.Ready[Task]{}, nil
+	return out
 }
 
 func (c *Core) act() {
@@ -121,15 +138,10 @@ func (c *Core) act() {
 	c.publishTypes()
 	c.publishResolutions()
 	c.publishInstances(fresh)
-	if c.answering() && c.due(c.beatAt) {
-		c.beatAt = c.now.Add(c.HeartbeatInterval)
-		c.publish(0, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Build: model.Build()}}})
-	}
 }
 
 func (c *Core) sync() {
 	c.synced, c.syncWanted, c.typesFresh, c.out.Sync = true, false, false, true
-	c.beatAt = c.now.Add(c.HeartbeatInterval)
 	for _, t := range c.types {
 		c.publish(0, &pb.Event{Body: &pb.Event_TypeUpdated{TypeUpdated: t}})
 	}
@@ -157,16 +169,14 @@ func (c *Core) publish(cause uint64, event *pb.Event) {
 	c.out.Events = append(c.out.Events, event)
 }
 
-func (c *Core) perform(t Task) { c.out.Tasks = append(c.out.Tasks, t) }
+func (c *Core) perform(t Task) { c.out.Calls = append(c.out.Calls, t) }
 
 // due reports whether t has come, and otherwise asks to be woken then.
 func (c *Core) due(t time.Time) bool {
 	if !c.now.Before(t) {
 		return true
 	}
-	if c.out.Wake.IsZero() || t.Before(c.out.Wake) {
-		c.out.Wake = t
-	}
+	c.out.WakeBy(t)
 	return false
 }
 

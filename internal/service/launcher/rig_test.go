@@ -15,6 +15,7 @@ import (
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/aws/sizing"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -72,7 +73,11 @@ func (r *rig) apply(publisher pb.Publisher, events ...*pb.Event) {
 // settle steps until the core has nothing more to do at this instant.
 func (r *rig) settle(finished ...Task) {
 	for range 100 {
-		next := r.core.Step(r.world, r.now, finished)
+		for _, t := range finished {
+			r.core.Done(t, nil, r.now)
+		}
+		next := r.core.Step(r.world, r.now)
+		next.WakeBy(r.now.Add(r.core.HeartbeatInterval))
 		finished, r.wake, r.events = nil, next.Wake, append(r.events, next.Events...)
 		if next.Sync {
 			r.apply(pb.Launcher, slices.Concat(
@@ -81,7 +86,10 @@ func (r *rig) settle(finished ...Task) {
 		} else {
 			r.apply(pb.Launcher, next.Events...)
 		}
-		for _, t := range next.Tasks {
+		if !next.AnsweredAt.IsZero() {
+			r.apply(pb.Launcher, service.Heartbeat())
+		}
+		for _, t := range next.Calls {
 			if r.answer(t) {
 				finished = append(finished, t)
 			} else {
@@ -136,7 +144,7 @@ func (r *rig) pass(d time.Duration) {
 	for !r.wake.IsZero() && !r.wake.After(end) {
 		r.now = r.wake
 		if !r.watcherSilent {
-			r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{}}})
+			r.apply(pb.Watcher, service.Heartbeat())
 		}
 		r.settle()
 	}
@@ -200,10 +208,10 @@ func listed(id, launchID string) sighting {
 	}}
 }
 
-// said checks the types of the events since it was last called, heartbeats apart, and returns them.
+// said checks the types of the events since it was last called, and returns them.
 func (r *rig) said(want ...string) []*pb.Event {
 	r.t.Helper()
-	events := slices.DeleteFunc(r.events, func(e *pb.Event) bool { return e.GetHeartbeatSent() != nil })
+	events := r.events
 	var got []string
 	for _, event := range events {
 		got = append(got, event.Type())

@@ -8,22 +8,29 @@ import (
 	"joiner.sh/joiner/internal/world"
 )
 
-// checkpoints saves the world at the start of a term, and then as each falls due.
-// A failure is retried and stops nothing: readers can do without.
-func (s *scheduler) checkpoints(ctx context.Context) error {
-	ticker := time.NewTicker(s.env.Options.HeartbeatInterval)
-	defer ticker.Stop()
-	var last bus.Checkpoint
-	for {
-		var err error
-		if last, err = s.saveIfDue(ctx, last); err != nil && ctx.Err() == nil {
-			s.env.Log.Warn("could not save a checkpoint", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-ticker.C:
-		}
+// checkpoints is one term's saving of the world. The first is due at once.
+// A failure is retried and stops nothing, as readers can do without.
+type checkpoints struct {
+	last bus.Checkpoint
+	// running says that one of the two calls is, and due that the latest look at the log asked for a checkpoint.
+	running, due bool
+	lookAt       time.Time
+}
+
+func (c *Core) checkpoint(w *world.World, now time.Time, out *ready) {
+	switch saving := &c.checkpoints; {
+	case saving.running:
+	case saving.due && len(out.Events) > 0:
+		out.WakeBy(now) // Copying the world would delay these events.
+	case saving.due && w.Sequence > saving.last.Sequence:
+		saving.running, saving.due = true, false
+		out.Calls = append(out.Calls, &saveCheckpoint{copied: w.Copy(), keep: c.settings.Checkpoints})
+	case now.Before(saving.lookAt):
+		saving.due = false
+		out.WakeBy(saving.lookAt)
+	default:
+		saving.running, saving.due, saving.lookAt = true, false, now.Add(c.settings.LogInterval)
+		out.Calls = append(out.Calls, &readLog{})
 	}
 }
 
@@ -34,24 +41,42 @@ func (s Settings) checkpointDue(last bus.Checkpoint, log bus.Info, now time.Time
 		log.First > 1 && last.Sequence < (log.First+log.Last)/2
 }
 
-// saveIfDue returns the latest checkpoint. It encodes a copy of the world, as the fold must not wait for that.
-func (s *scheduler) saveIfDue(ctx context.Context, last bus.Checkpoint) (bus.Checkpoint, error) {
-	log, err := s.env.Bus.Info(ctx)
-	if err != nil || !s.settings.checkpointDue(last, log, time.Now()) {
-		return last, err
+// checkpointCallEnded reports whether the call succeeded.
+func (c *Core) checkpointCallEnded(err error) bool {
+	c.checkpoints.running = false
+	if err != nil {
+		c.decider.logger.Warn("could not save a checkpoint", "error", err)
 	}
-	var finish func() *world.World
-	s.follower.View(func(w *world.World) {
-		if w.Sequence > last.Sequence {
-			finish = w.Copy()
-		}
-	})
-	if finish == nil {
-		return last, nil
+	return err == nil
+}
+
+// readLog asks how far the log reaches.
+type readLog struct{ log bus.Info }
+
+func (r *readLog) do(ctx context.Context, clients Clients) (err error) {
+	r.log, err = clients.Log.Info(ctx)
+	return err
+}
+
+func (r *readLog) done(c *Core, err error, at time.Time) {
+	c.checkpoints.due = c.checkpointCallEnded(err) && c.settings.checkpointDue(c.checkpoints.last, r.log, at)
+}
+
+// saveCheckpoint encodes a copy of the world, as the fold must not wait for that.
+type saveCheckpoint struct {
+	copied func() *world.World
+	keep   int
+	saved  bus.Checkpoint
+}
+
+func (s *saveCheckpoint) do(ctx context.Context, clients Clients) error {
+	at, saved := clients.Now(), s.copied().Checkpoint()
+	s.saved = bus.Checkpoint{Epoch: saved.GetEpoch(), Sequence: saved.GetSequence(), SavedAt: at}
+	return clients.Log.SaveCheckpoint(ctx, saved, s.keep)
+}
+
+func (s *saveCheckpoint) done(c *Core, err error, _ time.Time) {
+	if c.checkpointCallEnded(err) {
+		c.checkpoints.last = s.saved
 	}
-	at, saved := time.Now(), finish().Checkpoint()
-	if err := s.env.Bus.SaveCheckpoint(ctx, saved, s.settings.Checkpoints); err != nil {
-		return last, err
-	}
-	return bus.Checkpoint{Epoch: saved.GetEpoch(), Sequence: saved.GetSequence(), SavedAt: at}, nil
 }

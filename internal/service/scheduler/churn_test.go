@@ -22,8 +22,8 @@ func TestNothingButTheWorldCanGrow(t *testing.T) {
 			t.Errorf("%s is a %s, which can grow", path, of)
 		}
 	}
-	given := []string{"Core", "env", "follower", "settings", "logger", "clock", "panics"}
-	for _, of := range []reflect.Type{reflect.TypeFor[scheduler](), reflect.TypeFor[Core]()} {
+	given := []string{"settings", "decider", "term", "outbox"} // Each step empties the outbox.
+	for _, of := range []reflect.Type{reflect.TypeFor[Core](), reflect.TypeFor[term]()} {
 		for field := range of.Fields() {
 			if !slices.Contains(given, field.Name) {
 				check(field.Name, field.Type)

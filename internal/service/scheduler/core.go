@@ -1,185 +1,187 @@
 package scheduler
 
 import (
+	"context"
 	"log/slog"
-	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
-
+	"joiner.sh/joiner/internal/bus"
 	"joiner.sh/joiner/internal/decide"
-	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A search that found nothing is followed by a pause of at least this many times its length.
-const searchRest = 10
+// launchLookahead is how long a retirement round gives way to a launch round that is about to be due.
+// It is a lone pod's default wait, so that such a pod never waits for a retirement round that began after it came.
+const launchLookahead = 100 * time.Millisecond
 
-// Core says when each kind of round is due, and turns its plan into events. It has no goroutines or clients.
-//
-// Launches and Overtaken share the limits, so one caller's events must be in the world before the
-// other is called. Retirements and Search share the disruption budgets in the same way.
+// Core is the scheduler's service.Core. Each Step publishes one round at most,
+// so every round sees the limits and disruption budgets that those before it have used.
 type Core struct {
 	settings Settings
-	logger   *slog.Logger
-	clock    func() time.Time
-	panics   *prometheus.CounterVec // nil unless it survives them
+	decider  *decider
 
-	mu    sync.Mutex
-	batch batch
+	// These outlast a term. A standby gathers pending pods too.
+	batch                                     batch
+	launching, retiring, searching, shadowing rounds
+
+	term
+}
+
+// term is what the core forgets between terms.
+type term struct {
+	begun    bool
+	wasStale string
+	// outbox holds events that are decided already, until the next Step.
+	outbox []*pb.Event
 	// requests counts the launches for pending pods.
 	requests int
 
-	wasStale   string
-	nextSearch time.Time
+	retireAt time.Time
+	// passedOver says that a launch round went ahead of retirement's turn. The next one may not.
+	passedOver bool
 
-	launching, retiring, searching, shadowing rounds
+	searchWanted, searchRunning bool
+	// searchAt ends the rest after a search. PackAt is when shadow mode next packs the pools afresh.
+	searchAt, packAt time.Time
+
+	checkpoints checkpoints
 }
 
-// NewCore takes a clock, and not a time, as rounds log how long they took.
-func NewCore(settings Settings, logger *slog.Logger, clock func() time.Time) *Core {
+// A Call is work that runs beside the scheduler's loop. The core fills in the question, do the answer, and done reads that.
+type Call interface {
+	do(context.Context, Clients) error
+	done(c *Core, err error, at time.Time)
+}
+
+// Clients are what calls run against.
+type Clients struct {
+	Log Log
+	Now func() time.Time
+}
+
+// Log is the part of a *bus.Bus that checkpoints need.
+type Log interface {
+	Info(context.Context) (bus.Info, error)
+	SaveCheckpoint(ctx context.Context, saved *pb.Checkpoint, keep int) error
+}
+
+type ready = service.Ready[Call]
+
+// NewCore returns a core that has seen nothing.
+func NewCore(settings Settings, logger *slog.Logger) *Core {
 	return &Core{
-		settings: settings, logger: logger, clock: clock, batch: batch{Batching: settings.Batch},
+		settings: settings, decider: &decider{settings: settings.Decide, logger: logger}, batch: batch{Batching: settings.Batch},
 		launching: rounds{kind: pb.RoundKind_ROUND_KIND_LAUNCH}, retiring: rounds{kind: pb.RoundKind_ROUND_KIND_RETIREMENT},
 		searching: rounds{kind: pb.RoundKind_ROUND_KIND_MOVE}, shadowing: rounds{kind: pb.RoundKind_ROUND_KIND_SHADOW},
 	}
 }
 
-// Observe tells the core of each update of the world, in a standby too.
-func (c *Core) Observe(w *world.World, update service.Update) {
-	c.withBatch(func(b *batch) { b.observe(w, update, c.clock()) })
+// Observe gathers what calls for a launch round.
+func (c *Core) Observe(w *world.World, update service.Update) bool {
+	c.batch.observe(w, update, update.At)
+	return true
 }
 
 // Begin starts a term.
-func (c *Core) Begin() {
-	c.wasStale, c.nextSearch = "", time.Time{}
-	c.withBatch(func(b *batch) { b.dueBy(c.clock()) })
-}
+func (c *Core) Begin() { c.term = term{} }
 
-// Launches runs a launch round if one is due. It returns when the next is, or zero if that takes a change.
-func (c *Core) Launches(w *world.World) (events []*pb.Event, due time.Time) {
-	stale := w.Stale(c.clock(), c.settings.Decide.GetStaleAfter().AsDuration())
-	if stale != c.wasStale && stale != "" {
-		c.logger.Warn("the world is stale, so nothing is launched or retired", "reason", stale)
-	}
-	// The batch keeps, and the message that makes the world fresh is a change.
-	if c.wasStale = stale; stale != "" {
-		return nil, time.Time{}
-	}
-	c.withBatch(func(b *batch) { due = b.due() })
-	if due.IsZero() || c.clock().Before(due) {
-		return nil, due
-	}
-	plan, events := c.round(w, &c.launching, decide.Decide)
-	c.requests += len(plan.Launches)
-	c.withBatch(func(b *batch) {
-		b.taken()
-		b.dueBy(plan.Wake)
-		due = b.due()
-	})
-	return events, due
-}
+// Done takes a call's result.
+func (c *Core) Done(call Call, err error, at time.Time) { call.done(c, err, at) }
 
-// Retirements runs a retirement round, and reports whether a search for a move should follow it.
-func (c *Core) Retirements(w *world.World) (events []*pb.Event, search bool) {
-	plan, events := c.round(w, &c.retiring, decide.Retire)
-	now := c.clock()
-	if now.Before(c.retiring.retryAt) || now.Before(c.searching.retryAt) {
-		return events, false // without retirement rounds, a move would never be taken further
-	}
-	return events, !plan.Wake.IsZero() || !now.Before(c.nextSearch)
-}
-
-// Requests counts the launches that rounds have asked for. Read it before copying the world for a search.
-func (c *Core) Requests() int { return c.requests }
-
-// Search runs a move round. If its plan is Limited, ask Overtaken before publishing the events.
-func (c *Core) Search(w *world.World) (decide.Plan, []*pb.Event) {
-	started := c.clock()
-	plan, events := c.round(w, &c.searching, decide.Move)
-	c.nextSearch = c.clock().Add(max(c.settings.MoveInterval, searchRest*c.clock().Sub(started)))
-	return plan, events
-}
-
-// Overtaken reports whether a search's plan must be dropped, given what Requests said before it.
-func (c *Core) Overtaken(plan decide.Plan, requests int) bool {
-	if c.requests != requests {
-		c.logger.Info("dropping a move, as pending pods may have used up the limits meanwhile", "round", plan.RoundID)
-	}
-	return c.requests != requests
-}
-
-func (c *Core) withBatch(use func(*batch)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	use(&c.batch)
-}
-
-// round decides once. It returns no events if there is nothing new to say.
-// While its kind is backing off from a panic, the plan holds only the time to try again.
-func (c *Core) round(
-	w *world.World, r *rounds, decider func(*world.World, *pb.Settings, time.Time) decide.Plan,
-) (plan decide.Plan, events []*pb.Event) {
-	started := c.clock()
-	if started.Before(r.retryAt) {
-		return decide.Plan{Wake: r.retryAt}, nil
-	}
-	now := started.UTC().Round(0)
-	if now.Before(w.Time) {
-		now = w.Time
-	}
-	decided := c.survives(r, func() { plan = decider(w, c.settings.Decide, now) })
-	if !decided && r.kind == pb.RoundKind_ROUND_KIND_LAUNCH {
-		c.survives(r, func() { plan, decided = decide.Salvage(w, c.settings.Decide, now) })
-	}
-	if !decided || !c.survives(r, func() { events = plan.Events(w) }) {
-		r.backOff(c.clock())
-		return decide.Plan{Wake: r.retryAt}, nil
-	}
-	r.failures = 0
-	if len(events) == 0 {
-		return plan, nil
-	}
-	round := &pb.Round{
-		Id: plan.RoundID, ReadSequence: w.Sequence, Time: timestamppb.New(now), Settings: c.settings.Decide,
-		Build: model.Build(), Kind: r.kind, Events: int32(len(events)), Took: durationpb.New(c.clock().Sub(started)),
-	}
-	c.log(w, round, events)
-	return plan, append([]*pb.Event{{Body: &pb.Event_RoundDecided{RoundDecided: round}}}, events...)
-}
-
-func (c *Core) log(w *world.World, round *pb.Round, events []*pb.Event) {
-	log := c.logger.With("round", round.GetId())
-	example := func(uids []string) string { return model.PodName(w.Pods[uids[0]].GetPod()) }
-	for _, event := range events {
-		switch body := event.GetBody().(type) {
-		case *pb.Event_LaunchRequested:
-			launch := body.LaunchRequested
-			first := launch.GetOfferings()[0]
-			log.Info("requesting a launch", "launch", launch.GetId(), "pool", launch.GetTemplate().GetPool(), "nodes", len(launch.GetNodes()),
-				"type", first.GetInstanceType(), "capacity_type", model.CapacityTypeName(first.GetCapacityType()), "offerings", len(launch.GetOfferings()))
-		case *pb.Event_PodRelaxed:
-			x := body.PodRelaxed
-			log.Info("relaxing a preference", "pod", example(x.GetPodUids()), "pods", len(x.GetPodUids()), "constraint", x.GetConstraint(), "reason", x.GetReason())
-		case *pb.Event_PodRefused:
-			x := body.PodRefused
-			log.Warn("refusing", "pod", example(x.GetPodUids()), "pods", len(x.GetPodUids()), "reason", x.GetReason())
-		case *pb.Event_ClassBanned:
-			x := body.ClassBanned
-			log.Warn("banning offerings", "class", x.GetClass(), "code", x.GetCode(), "for", x.GetLength().AsDuration().String())
-		case *pb.Event_MovePlanned:
-			x := body.MovePlanned
-			log.Info("planning a move", "nodes", len(x.GetRetirements()), "evictions", x.GetEvictions(), "reason", x.GetRetirements()[0].GetMessage())
-		case *pb.Event_MoveEnded:
-			x := body.MoveEnded
-			log.Info("ending a move", "move", x.GetMoveId(), "called_off", x.GetCalledOff(), "reason", x.GetMessage())
-		case *pb.Event_NodeRetired:
-			x := body.NodeRetired
-			log.Info("retiring", "instance", x.GetInstanceId(), "node", x.GetNodeName(), "reason", x.GetMessage())
+// Step runs the round that is due, if any, and starts the calls that are.
+func (c *Core) Step(w *world.World, now time.Time) service.Ready[Call] {
+	if !c.begun {
+		c.begun, c.retireAt = true, now.Add(c.settings.RetireInterval)
+		c.batch.dueBy(now)
+		if w.Shadow != nil && !c.settings.Shadow {
+			c.outbox = []*pb.Event{shadowEnded()}
 		}
 	}
+	var out ready
+	switch {
+	case len(c.outbox) > 0:
+		out.Events, out.Wake, c.outbox = c.outbox, now, nil
+	case c.settings.Shadow:
+		c.shadow(w, now, &out)
+	default:
+		c.schedule(w, now, &out)
+	}
+	c.checkpoint(w, now, &out)
+	return out
+}
+
+// schedule chooses between launching and retiring. Pods wait for a launch round, so it goes first,
+// also when it is only about to be due. Interrupted nodes wait for retirement, so that is passed over only once.
+func (c *Core) schedule(w *world.World, now time.Time, out *ready) {
+	launchAt, retireAt := c.launchDue(w, now), c.retirementDue(now)
+	mayRetire := !retireAt.IsZero() && !now.Before(retireAt)
+	launchFirst := !launchAt.IsZero() && launchAt.Sub(now) <= launchLookahead && (!mayRetire || !c.passedOver)
+	switch {
+	case launchFirst && now.Before(launchAt):
+		out.WakeBy(launchAt)
+	case launchFirst:
+		c.passedOver = mayRetire
+		c.launch(w, now, out)
+		out.WakeBy(now)
+	case mayRetire:
+		c.passedOver = false
+		c.retire(w, now, out)
+		out.WakeBy(now)
+	default:
+		out.WakeBy(launchAt)
+		out.WakeBy(retireAt)
+	}
+}
+
+func (c *Core) stale(w *world.World, now time.Time) string {
+	return w.Stale(now, c.settings.Decide.GetStaleAfter().AsDuration())
+}
+
+// launchDue returns when the next launch round is due, or zero if that takes a change.
+// The batch is kept while the world is stale, and the message that makes it fresh is a change.
+func (c *Core) launchDue(w *world.World, now time.Time) time.Time {
+	stale := c.stale(w, now)
+	if stale != c.wasStale && stale != "" {
+		c.decider.logger.Warn("the world is stale, so nothing is launched or retired", "reason", stale)
+	}
+	c.wasStale = stale
+	if stale != "" {
+		return time.Time{}
+	}
+	return c.batch.due()
+}
+
+func (c *Core) launch(w *world.World, now time.Time, out *ready) {
+	plan, events := c.decider.round(w, &c.launching, decide.Decide, now)
+	out.Events = events
+	c.requests += len(plan.Launches)
+	c.batch.taken()
+	c.batch.dueBy(plan.Wake)
+}
+
+// retirementDue is zero during a search, so that the two never spend one disruption budget twice.
+func (c *Core) retirementDue(now time.Time) time.Time {
+	switch {
+	case c.searchRunning:
+		return time.Time{}
+	case c.searchWanted:
+		return now
+	default:
+		return c.retireAt
+	}
+}
+
+// retire runs a retirement round. A search for a move may follow it, once the world has the round's events.
+func (c *Core) retire(w *world.World, now time.Time, out *ready) {
+	if c.searchWanted {
+		c.startSearch(w, c.searching, decide.Move, out)
+		return
+	}
+	plan, events := c.decider.round(w, &c.retiring, decide.Retire, now)
+	out.Events, c.retireAt = events, now.Add(c.settings.RetireInterval)
+	// While retirement rounds panic, a move would never be taken further.
+	backingOff := now.Before(c.retiring.retryAt) || now.Before(c.searching.retryAt)
+	c.searchWanted = !backingOff && (!plan.Wake.IsZero() || !now.Before(c.searchAt))
 }

@@ -26,7 +26,7 @@ var roundNames = map[pb.RoundKind]string{
 	pb.RoundKind_ROUND_KIND_MOVE: "move", pb.RoundKind_ROUND_KIND_SHADOW: "shadow",
 }
 
-// rounds is one kind of round, and what its panics have cost it. Only that kind's loop uses it.
+// rounds is one kind of round, and what its panics have cost it.
 type rounds struct {
 	kind     pb.RoundKind
 	failures int // in a row
@@ -37,21 +37,21 @@ type rounds struct {
 // SurvivePanics has the core count, log and outlive a panic in a round. Rounds only read the world, so one
 // that panics spoils nothing. Without this call a panic goes through, which is what a test wants.
 func (c *Core) SurvivePanics(registry prometheus.Registerer) {
-	c.panics = prometheus.NewCounterVec(prometheus.CounterOpts{
+	c.decider.panics = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "joiner_scheduler_panics_total", Help: "Rounds that panicked. The scheduler logs the stack, and goes on.",
 	}, []string{"round"})
 	for _, name := range roundNames {
-		c.panics.WithLabelValues(name) // so that the first is an increase
+		c.decider.panics.WithLabelValues(name) // so that the first is an increase
 	}
-	registry.MustRegister(c.panics)
+	registry.MustRegister(c.decider.panics)
 }
 
 // survives runs a part of a round, and reports whether it ended without a panic.
-func (c *Core) survives(r *rounds, run func()) (ok bool) {
-	if c.panics != nil {
+func (d *decider) survives(r *rounds, now time.Time, run func()) (ok bool) {
+	if d.panics != nil {
 		defer func() {
 			if value := recover(); value != nil {
-				c.report(r, fmt.Sprint(value))
+				d.report(r, now, fmt.Sprint(value))
 			}
 		}()
 	}
@@ -59,11 +59,11 @@ func (c *Core) survives(r *rounds, run func()) (ok bool) {
 	return true
 }
 
-func (c *Core) report(r *rounds, value string) {
-	c.panics.WithLabelValues(roundNames[r.kind]).Inc()
-	if now := c.clock(); now.Sub(r.loggedAt) >= stackInterval {
+func (d *decider) report(r *rounds, now time.Time, value string) {
+	d.panics.WithLabelValues(roundNames[r.kind]).Inc()
+	if now.Sub(r.loggedAt) >= stackInterval {
 		r.loggedAt = now
-		c.logger.Error("a round panicked: report this as a bug", "kind", roundNames[r.kind], "panic", value, "stack", string(debug.Stack()))
+		d.logger.Error("a round panicked: report this as a bug", "kind", roundNames[r.kind], "panic", value, "stack", string(debug.Stack()))
 	}
 }
 

@@ -39,27 +39,26 @@ func hasLaunch(events []*pb.Event) bool {
 }
 
 func TestALaunchRoundThatPanicsIsSalvaged(t *testing.T) {
-	core := NewCore(DefaultSettings(), slog.New(slog.DiscardHandler), func() time.Time { return start })
+	core := NewCore(DefaultSettings(), slog.New(slog.DiscardHandler))
 	core.SurvivePanics(prometheus.NewRegistry())
-	_, events := core.round(onePodWorld(t), &core.launching, func(*world.World, *pb.Settings, time.Time) decide.Plan { panic("a bug") })
+	_, events := core.decider.round(onePodWorld(t), &core.launching, func(*world.World, *pb.Settings, time.Time) decide.Plan { panic("a bug") }, start)
 	if !hasLaunch(events) {
 		t.Errorf("no launch among %v", events)
 	}
 }
 
 func TestLaunchesGoOnWhileTheSearchPanics(t *testing.T) {
-	w := onePodWorld(t)
 	var log strings.Builder
-	now, registry := start, prometheus.NewRegistry()
-	core := NewCore(DefaultSettings(), slog.New(slog.NewTextHandler(&log, nil)), func() time.Time { return now })
-	core.SurvivePanics(registry)
-	core.Begin()
+	r, registry := newRig(t, slog.New(slog.NewTextHandler(&log, nil))), prometheus.NewRegistry()
+	r.core.settings.MoveInterval = 0
+	r.core.SurvivePanics(registry)
+	r.settle()
 
 	var tried []int
 	for second := range 20 {
-		now = start.Add(time.Duration(second) * time.Second)
-		if _, search := core.Retirements(w); search {
-			core.round(w, &core.searching, func(*world.World, *pb.Settings, time.Time) decide.Plan {
+		r.pass(time.Second)
+		if r.search != nil {
+			r.finishSearch(func(*world.World, *pb.Settings, time.Time) decide.Plan {
 				tried = append(tried, second)
 				panic("a bug")
 			})
@@ -68,7 +67,8 @@ func TestLaunchesGoOnWhileTheSearchPanics(t *testing.T) {
 	if want := []int{0, 1, 3, 7, 15}; !slices.Equal(tried, want) {
 		t.Errorf("searched at seconds %v, want %v", tried, want)
 	}
-	if events, _ := core.Launches(w); !hasLaunch(events) {
+	r.core.batch.dueBy(r.now)
+	if events := r.settle(); !hasLaunch(events) {
 		t.Errorf("no launch among %v", events)
 	}
 	if strings.Count(log.String(), `panic="a bug"`) != 1 || !strings.Contains(log.String(), "panics_test.go") {

@@ -1,14 +1,16 @@
-// Package scheduler is the service that calls decide and publishes its plans. It holds no credentials.
+// Package scheduler is the service that calls decide and publishes its plans. It has no credentials.
+//
+// Core says when each kind of round is due. A batch gathers pending pods for a launch round, and
+// retirement rounds come at intervals. Both run inside Step. What is slow runs beside the loop, as a
+// Call on a copy of the world: the search for a move, a shadow round, and saving a checkpoint.
 package scheduler
 
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"joiner.sh/joiner/internal/decide"
@@ -30,6 +32,8 @@ type Settings struct {
 	CheckpointInterval time.Duration
 	CheckpointMessages uint64
 	Checkpoints        int
+	// LogInterval is how often the log's extent is read, to see whether a checkpoint is due. It follows --heartbeat-interval.
+	LogInterval time.Duration
 }
 
 // DefaultSettings returns the flags' defaults.
@@ -39,7 +43,7 @@ func DefaultSettings() Settings {
 		Batch:  Batching{Lone: 100 * time.Millisecond, Idle: time.Second, Max: 10 * time.Second, Recheck: time.Second},
 
 		RetireInterval: time.Second, MoveInterval: 5 * time.Second, ShadowInterval: time.Minute,
-		CheckpointInterval: 10 * time.Minute, CheckpointMessages: 50_000, Checkpoints: 24,
+		CheckpointInterval: 10 * time.Minute, CheckpointMessages: 50_000, Checkpoints: 24, LogInterval: service.DefaultOptions().HeartbeatInterval,
 	}
 }
 
@@ -68,20 +72,12 @@ func Definition() service.Definition {
 	}
 }
 
-type scheduler struct {
-	*Core
-	env      *service.Env
-	follower *service.Follower
-
-	// requesting is held from reading what limits have left until the launches are in the world.
-	requesting sync.Mutex
-}
-
 // Run schedules until ctx ends.
 func Run(ctx context.Context, env *service.Env, settings Settings) error {
 	if settings.RetireInterval <= 0 || settings.CheckpointInterval <= 0 || settings.CheckpointMessages == 0 {
 		return errors.New("--retire-interval, --checkpoint-interval and --checkpoint-messages must be above zero")
 	}
+	settings.LogInterval = env.Options.HeartbeatInterval
 	settings.Decide.StaleAfter = durationpb.New(env.Options.StaleAfter)
 	if settings.Shadow {
 		if settings.ShadowInterval <= 0 {
@@ -89,23 +85,21 @@ func Run(ctx context.Context, env *service.Env, settings Settings) error {
 		}
 		settings.Decide.ShadowInterval = durationpb.New(settings.ShadowInterval)
 	}
-	s := &scheduler{Core: NewCore(settings, env.Log, time.Now), env: env}
-	s.SurvivePanics(env.Registry)
-	s.follower = env.Follow(s.Observe)
-	env.Lead(ctx, pb.Scheduler, s.follower, func(ctx context.Context, term *service.Term) error {
-		s.Begin()
-		if settings.Shadow {
-			return s.shadowTerm(ctx, term)
-		}
-		if err := s.endShadow(ctx, term); err != nil {
-			return err
-		}
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return term.Beat(ctx) })
-		group.Go(func() error { return s.launchRounds(ctx, term) })
-		group.Go(func() error { return s.retirementRounds(ctx, term) })
-		group.Go(func() error { return s.checkpoints(ctx) })
-		return group.Wait()
-	})
+	core := NewCore(settings, env.Log)
+	core.SurvivePanics(env.Registry)
+	loop := NewLoop(core, env.Options.HeartbeatInterval, Clients{Log: env.Bus, Now: time.Now})
+	env.Lead(ctx, pb.Scheduler, env.Follow(loop.Observe), loop.Serve)
 	return nil
+}
+
+// NewLoop returns the scheduler's loop around a core.
+func NewLoop(core *Core, heartbeat time.Duration, clients Clients) *service.Loop[Call, error] {
+	return &service.Loop[Call, error]{
+		Core: core, HeartbeatInterval: heartbeat,
+		Perform: func(ctx context.Context, call Call) error { return call.do(ctx, clients) },
+		Stepped: func(ready service.Ready[Call], took time.Duration) time.Duration {
+			setTook(ready.Events, took)
+			return 0
+		},
+	}
 }

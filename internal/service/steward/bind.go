@@ -149,7 +149,7 @@ func (p *pass) bind(action Bind) {
 		action.Confirm = action.Confirm || p.inherited(on.Node)
 	}
 	p.binds.running++
-	p.out.Actions = append(p.out.Actions, action)
+	p.out.Calls = append(p.out.Calls, action)
 }
 
 func (c *Core) bindDone(action Bind, result Result, now time.Time) {

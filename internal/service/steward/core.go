@@ -12,6 +12,7 @@ import (
 	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -63,16 +64,6 @@ type attempt struct {
 // tried reports whether a call has ended, well or not.
 func (a *attempt) tried() bool { return a.done || a.failures > 0 }
 
-// Output is what one pass decided.
-type Output struct {
-	// Each action's result must be given to Done.
-	Actions []Action
-	// Events must be in the world before the next pass.
-	Events []*pb.Event
-	// Wake is when to pass again, if nothing changes first.
-	Wake time.Time
-}
-
 // NewCore returns a core that has seen nothing.
 func NewCore(settings Settings) *Core {
 	c := &Core{settings: settings, narrator: newNarrator(), arrivals: map[string]*arrival{}, logged: map[string]string{}}
@@ -91,8 +82,8 @@ func (c *Core) Begin() {
 	}
 }
 
-// Reset tells the core of a new world, empty or from a checkpoint.
-func (c *Core) Reset(w *world.World) {
+// reset takes a new world, empty or from a checkpoint.
+func (c *Core) reset(w *world.World) {
 	clear(c.arrivals)
 	clear(c.logged)
 	for id := range w.Instances {
@@ -103,7 +94,12 @@ func (c *Core) Reset(w *world.World) {
 
 // Observe tells the core of a message that the world has just folded. Passes
 // alone would miss the states that last only from one message to the next.
-func (c *Core) Observe(w *world.World, entry pb.Entry, changes []world.Change) {
+func (c *Core) Observe(w *world.World, update service.Update) bool {
+	if update.Reset {
+		c.reset(w)
+		return true
+	}
+	entry, changes := update.Entry, update.Changes
 	for _, change := range changes {
 		if change.Kind == world.KindInstance {
 			c.observeInstance(w, change.Key)
@@ -125,6 +121,7 @@ func (c *Core) Observe(w *world.World, entry pb.Entry, changes []world.Change) {
 	}
 	c.narrator.observe(w, entry, changes)
 	c.narrator.expire(w.Time.Add(-c.settings.EventMaxAge))
+	return true
 }
 
 // pass is one look at the world.
@@ -132,7 +129,7 @@ type pass struct {
 	*Core
 	w   *world.World
 	now time.Time
-	out Output
+	out service.Ready[Action]
 	// fresh says that the world may be acted on, and watched that at least its Kubernetes half may.
 	fresh, watched bool
 	paused         bool
@@ -144,10 +141,10 @@ type pass struct {
 }
 
 // Step returns what to do now.
-func (c *Core) Step(w *world.World, now time.Time) Output {
+func (c *Core) Step(w *world.World, now time.Time) service.Ready[Action] {
 	watcher := w.Sources[pb.Watcher]
 	p := &pass{
-		Core: c, w: w, now: now, out: Output{Wake: now.Add(c.settings.StatusInterval)},
+		Core: c, w: w, now: now, out: service.Ready[Action]{Wake: now.Add(c.settings.StatusInterval)},
 		fresh:   w.Stale(now, c.settings.StaleAfter) == "",
 		paused:  w.Paused() != "",
 		watched: watcher != nil && watcher.Synced && !watcher.Syncing() && now.Sub(watcher.HeardAt) <= c.settings.StaleAfter,
@@ -250,7 +247,7 @@ func (p *pass) want(action Action) *attempt {
 	}
 	if (!a.done || !t.once) && p.reached(a.next) {
 		a.running = true
-		p.out.Actions = append(p.out.Actions, action)
+		p.out.Calls = append(p.out.Calls, action)
 	}
 	return a
 }

@@ -68,7 +68,7 @@ func (p *pass) mirror() {
 	for len(m.queue) > 0 && m.running < limit && p.reached(m.backoff.next) {
 		m.byName[m.queue[0].Name].running = true
 		m.running++
-		p.out.Actions, m.queue = append(p.out.Actions, m.queue[0]), m.queue[1:]
+		p.out.Calls, m.queue = append(p.out.Calls, m.queue[0]), m.queue[1:]
 	}
 }
 

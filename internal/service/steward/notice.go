@@ -95,7 +95,7 @@ func (p *pass) narrate() {
 		notice := n.pop()
 		if _, writing := n.writing[notice.Name]; !writing && notice.About.exists(p.w) {
 			n.writing[notice.Name] = notice
-			p.out.Actions = append(p.out.Actions, notice)
+			p.out.Calls = append(p.out.Calls, notice)
 		}
 	}
 }

@@ -275,8 +275,8 @@ func BenchmarkPassOver7000Pods(b *testing.B) {
 	}
 	for b.Loop() {
 		r.core.term = NewCore(r.settings).term
-		if out := r.core.Step(r.w, r.now); len(out.Actions) < 7000 {
-			b.Fatalf("%d actions", len(out.Actions))
+		if out := r.core.Step(r.w, r.now); len(out.Calls) < 7000 {
+			b.Fatalf("%d actions", len(out.Calls))
 		}
 	}
 }

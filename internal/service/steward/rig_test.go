@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -65,7 +66,7 @@ func pool() *pb.Pool {
 func (r *rig) apply(publisher pb.Publisher, events ...*pb.Event) {
 	entry := pb.Entry{Epoch: "e", Sequence: r.w.Sequence + 1, Time: r.now, Publisher: publisher, Events: events}
 	r.log = append(r.log, entry)
-	r.core.Observe(r.w, entry, r.w.Apply(entry))
+	r.core.Observe(r.w, service.Update{Entry: entry, Changes: r.w.Apply(entry)})
 }
 
 func (r *rig) sync(publisher pb.Publisher) {
@@ -86,14 +87,14 @@ func (r *rig) wait(d time.Duration) {
 func (r *rig) crash() {
 	r.w, r.core, r.running = world.New(), NewCore(r.settings), nil
 	for _, entry := range r.log {
-		r.core.Observe(r.w, entry, r.w.Apply(entry))
+		r.core.Observe(r.w, service.Update{Entry: entry, Changes: r.w.Apply(entry)})
 	}
 }
 
 // crashToCheckpoint is a crash after which the log's past is not read again.
 func (r *rig) crashToCheckpoint() {
 	r.core, r.running = NewCore(r.settings), nil
-	r.core.Reset(r.w)
+	r.core.Observe(r.w, service.Update{Reset: true})
 }
 
 // expect makes one pass, and compares what it started and published. Events and status succeed unseen.
@@ -111,7 +112,7 @@ func (r *rig) pass() (did []string) {
 		r.published = append(r.published, event)
 		r.apply(pb.Steward, event)
 	}
-	for _, action := range out.Actions {
+	for _, action := range out.Calls {
 		switch a := action.(type) {
 		case Notice:
 			if _, exists := r.notices[a.Name]; !exists || a.Again {

@@ -31,7 +31,7 @@ func (p *Placement) Set(value string) error {
 	return nil
 }
 
-// Settings are the flags that change what the core does. Their help says what each means.
+// Settings are the flags that change what the core and its loop do. Their help says what each means.
 type Settings struct {
 	Placement             Placement
 	CordonTimeout         time.Duration
@@ -46,6 +46,9 @@ type Settings struct {
 	DetachTimeout         time.Duration
 	ResumedDrainTime      time.Duration
 	LoadBalancerDrainTime time.Duration
+
+	Workers      int
+	PassInterval time.Duration
 
 	NodeClaims     bool
 	StatusInterval time.Duration
@@ -63,6 +66,7 @@ func DefaultSettings() Settings {
 		InitializationTimeout: 5 * time.Minute, StartupTimeout: 30 * time.Minute, NominationGrace: 30 * time.Second,
 		TaintTimeout: 10 * time.Minute, DrainInterval: time.Second, StuckPodTimeout: time.Minute, DetachTimeout: 2 * time.Minute,
 		ResumedDrainTime: 10 * time.Minute, LoadBalancerDrainTime: 15 * time.Second,
+		Workers: 32, PassInterval: 10 * time.Millisecond,
 		NodeClaims: true, StatusInterval: time.Second, EventMaxAge: 15 * time.Minute,
 		BackoffMin: 100 * time.Millisecond, BackoffMax: 10 * time.Second, StaleAfter: 30 * time.Second,
 	}
@@ -85,6 +89,8 @@ func (s *Settings) flags(f *pflag.FlagSet) {
 	duration(&s.ResumedDrainTime, "resumed-drain-time", "how much of its terminationGracePeriod a drain has again after a pause, an outage or a restart")
 	duration(&s.StatusInterval, "status-interval", "how often the status of pools, node classes and NodeClaims is worked out")
 	duration(&s.EventMaxAge, "event-max-age", "how long a Kubernetes Event may wait to be written; keep it under the API server's --event-ttl")
+	f.IntVar(&s.Workers, "workers", s.Workers, "how many calls of one kind (to nodes, binds, evictions) run at once")
+	duration(&s.PassInterval, "pass-interval", "the least time between two looks at the world")
 	duration(&s.BackoffMin, "backoff-min", "the first pause after a failed call to Kubernetes")
 	duration(&s.BackoffMax, "backoff-max", "the longest pause after a failed call to Kubernetes")
 }

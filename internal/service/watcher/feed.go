@@ -40,7 +40,8 @@ type feed struct {
 	// crdPoll is set for a custom resource. While its CRD is missing it has no objects.
 	crdPoll time.Duration
 	log     *slog.Logger
-	wake    func()
+	// changed is called when health may give another answer.
+	changed func()
 
 	synced, missing atomic.Bool
 	broken          atomic.Pointer[error]
@@ -65,7 +66,7 @@ func (f *feed) run(ctx context.Context) error {
 	case <-ctx.Done():
 	case <-registration.HasSyncedChecker().Done():
 		f.synced.Store(true)
-		f.wake()
+		f.changed()
 	}
 	return nil
 }
@@ -93,7 +94,7 @@ func (f *feed) health() error {
 
 func (f *feed) report(err error) {
 	f.broken.Store(&err)
-	f.wake()
+	f.changed()
 }
 
 // listAll reduces each page as it comes, so the full objects are never all in memory. It asks for the

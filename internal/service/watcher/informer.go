@@ -40,7 +40,7 @@ type kubeObject[T any] interface {
 }
 
 // inform adds an informer to w. Each object is reduced as it arrives. apply is then
-// called with the state locked, and with the zero value when the object is gone.
+// called with the core locked, and with the zero value when the object is gone.
 func inform[T any, P kubeObject[T], List runtime.Object, V any](
 	w *watcher, resource string, client api[List], reduce func(P) V, apply func(cache.ObjectName, V),
 ) *feed {
@@ -67,7 +67,7 @@ func inform[T any, P kubeObject[T], List runtime.Object, V any](
 		if exists {
 			value = r.value
 		}
-		w.update(func() { apply(r.name, value) })
+		w.loop.Tell(func() { apply(r.name, value) })
 	}
 	f := &feed{
 		resource: resource, example: P(new(T)), transform: transform, watch: client.Watch,
@@ -79,7 +79,7 @@ func inform[T any, P kubeObject[T], List runtime.Object, V any](
 			UpdateFunc: func(_, raw any) { handle(raw, true) },
 			DeleteFunc: func(raw any) { handle(raw, false) },
 		},
-		streams: w.streams, retry: w.env.Options.RetryInterval, log: w.env.Log, wake: w.wake.send,
+		streams: w.streams, retry: w.env.Options.RetryInterval, log: w.env.Log, changed: w.tellHealth,
 	}
 	w.feeds = append(w.feeds, f)
 	return f

@@ -3,40 +3,28 @@ package watcher
 import (
 	"log/slog"
 	"strings"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"joiner.sh/joiner/internal/bus"
-	"joiner.sh/joiner/internal/service"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // maxEventBytes is under NATS' default limit of 1 MiB. Kubernetes stores larger objects than that.
 const maxEventBytes = 900 << 10
 
-// screen puts stand-ins in place of the objects that cannot be published, and tells of them. It serves one term.
+// screen puts stand-ins in place of the objects that cannot be published, and tells of them.
 type screen struct {
 	log   *slog.Logger
 	limit int
 	// replaced holds the objects that have a stand-in now, and count is how many they are.
 	replaced map[identity]struct{}
-	count    *atomic.Int64
+	count    prometheus.Gauge
 }
 
 // A Provisioner's pool and node class share a UID.
 type identity struct{ noun, uid string }
-
-func (w *watcher) newScreen(term *service.Term) *screen {
-	return &screen{log: w.env.Log, limit: min(maxEventBytes, term.MaxEventBytes()), replaced: map[identity]struct{}{}, count: &w.standIns}
-}
-
-func (w *watcher) countStandIns() prometheus.Collector {
-	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "joiner_watcher_stand_ins", Help: "Objects that are too large to publish, or hold text that is not UTF-8.",
-	}, func() float64 { return float64(w.standIns.Load()) })
-}
 
 // listing is changes for a sync, which ends the stand-ins of what it does not mention.
 func (s *screen) listing(events []*pb.Event) []*pb.Event {
@@ -64,7 +52,7 @@ func (s *screen) changes(events []*pb.Event) []*pb.Event {
 		}
 		s.replaced[id] = struct{}{}
 	}
-	s.count.Store(int64(len(s.replaced)))
+	s.count.Set(float64(len(s.replaced)))
 	return events
 }
 

@@ -32,7 +32,7 @@ func (w *watcher) informAll() {
 	inform(w, "poddisruptionbudgets", w.clients.Typed.PolicyV1().PodDisruptionBudgets(corev1.NamespaceAll),
 		func(b *policyv1.PodDisruptionBudget) object { return podBudgetObject(translate.PodBudget(b)) }, w.setter(kindPodBudget))
 
-	daemons := newDaemons(w.state.set)
+	daemons := newDaemons(w.core.state.set)
 	inform(w, "daemonsets", w.clients.Typed.AppsV1().DaemonSets(corev1.NamespaceAll), trimDaemonSet, daemons.setDaemonSet)
 	inform(w, "limitranges", core.LimitRanges(corev1.NamespaceAll), trimLimitRange, daemons.setLimitRange)
 
@@ -43,8 +43,8 @@ func (w *watcher) informAll() {
 	informCustom(w, apis.NodeClaims,
 		func(u *unstructured.Unstructured) object { return nodeClaimObject(translate.NodeClaim(u)) }, w.setter(kindNodeClaim))
 	informCustom(w, apis.Provisioners, reduceProvisioner, func(name cache.ObjectName, p provisioner) {
-		w.state.set(key{kind: kindNodeClass, name: model.ProvisionerClassPrefix + name.Name}, p.class)
-		w.state.set(key{kind: kindProvisioner, name: name.Name}, p.pool)
+		w.core.state.set(key{kind: kindNodeClass, name: model.ProvisionerClassPrefix + name.Name}, p.class)
+		w.core.state.set(key{kind: kindProvisioner, name: name.Name}, p.pool)
 	})
 }
 
@@ -68,5 +68,5 @@ func reduceProvisioner(u *unstructured.Unstructured) provisioner {
 }
 
 func (w *watcher) setter(k kind) func(cache.ObjectName, object) {
-	return func(name cache.ObjectName, o object) { w.state.set(key{k, name.Namespace, name.Name}, o) }
+	return func(name cache.ObjectName, o object) { w.core.state.set(key{k, name.Namespace, name.Name}, o) }
 }

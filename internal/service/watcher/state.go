@@ -21,7 +21,7 @@ type object struct {
 	event *pb.Event
 }
 
-// state is the watcher's core: what Kubernetes holds, and how the log differs from that. It does no I/O.
+// state is what Kubernetes holds, and how the log differs from that. It does no I/O.
 type state struct {
 	objects map[key]object
 	// dirty holds what was last published of each object that has changed since.

@@ -1,11 +1,15 @@
 // Package watcher publishes what Kubernetes says. It only reads from the cluster.
+//
+// Each resource has a feed: an informer, and the health of its watch. A feed reduces each object to the
+// event that describes it, and gives that to the Core. The core's state knows how the log differs from
+// Kubernetes, and returns the difference in a safe order. Its screen puts a stand-in in place of an
+// object that is too large to publish.
 package watcher
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -80,16 +84,7 @@ func connect(connection kube.Options, env *service.Env) (clients Clients, err er
 	return clients, err
 }
 
-// signal wakes a receiver. Signals that it has not yet taken merge into one.
-type signal chan struct{}
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
+// watcher is what surrounds the core: the informers, and the probe of the API server.
 type watcher struct {
 	env     *service.Env
 	clients Clients
@@ -98,14 +93,10 @@ type watcher struct {
 	feeds   []*feed
 	specs   specs
 
-	standIns atomic.Int64
-
-	wake       signal // the state or the health has changed
-	answered   signal // the API server has just answered a probe
 	unanswered atomic.Pointer[error]
 
-	mu    sync.Mutex
-	state *state
+	loop *service.Loop[NoCall, error]
+	core *Core // used only through loop.Tell
 }
 
 // Run watches until ctx ends. A standby watches too, so that it can take over at once.
@@ -115,11 +106,12 @@ func Run(ctx context.Context, env *service.Env, clients Clients, options Options
 	}
 	w := &watcher{
 		env: env, clients: clients, options: options, streams: !watchlist.DoesClientNotSupportWatchListSemantics(clients.Typed),
-		wake: make(signal, 1), answered: make(signal, 1), state: newState(),
+		core: NewCore(env.Log),
 	}
+	w.loop = NewLoop(w.core, env.Options.HeartbeatInterval, options.BatchInterval)
 	w.informAll()
 	env.ReadyWhen(w.health)
-	env.Registry.MustRegister(w.countStandIns())
+	env.Registry.MustRegister(w.core.screen.count)
 	group, ctx := errgroup.WithContext(ctx)
 	for _, f := range w.feeds {
 		group.Go(func() error { return f.run(ctx) })
@@ -128,24 +120,8 @@ func Run(ctx context.Context, env *service.Env, clients Clients, options Options
 		w.probe(ctx)
 		return nil
 	})
-	env.Lead(ctx, pb.Watcher, nil, w.publish)
+	env.Lead(ctx, pb.Watcher, nil, w.serve)
 	return group.Wait()
-}
-
-// update changes the state, and wakes the publisher if that gave it work.
-func (w *watcher) update(change func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if change(); w.state.changed() {
-		w.wake.send()
-	}
-}
-
-// take returns events from the state, to be published without its lock.
-func (w *watcher) take(events func() []*pb.Event) []*pb.Event {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return events()
 }
 
 // probe asks the API server for something, as a silent watch may be a quiet cluster or a dead connection.
@@ -156,9 +132,10 @@ func (w *watcher) probe(ctx context.Context) {
 			defer cancel()
 			_, err := w.clients.Typed.CoreV1().Namespaces().List(ctx, metav1.ListOptions{Limit: 1})
 			w.unanswered.Store(&err)
+			w.tellHealth()
 			return err
 		})
-		w.answered.send()
+		w.loop.Tell(func() { w.core.Answered(time.Now()) })
 		if !sleep(ctx, w.env.Options.HeartbeatInterval) {
 			return
 		}
@@ -181,42 +158,13 @@ func (w *watcher) health() error {
 	return nil
 }
 
-// publish serves one term. Syncs and heartbeats vouch for the state, so both wait until it is healthy.
-func (w *watcher) publish(ctx context.Context, term *service.Term) error {
-	defer w.update(w.state.pause)
-	defer w.standIns.Store(0)
-	screen := w.newScreen(term)
-	syncDue, beatDue := true, false
-	for {
-		healthy := w.health() == nil
-		if syncDue && healthy {
-			if err := term.Sync(ctx, screen.listing(w.take(w.state.listing))); err != nil {
-				return err
-			}
-			syncDue, beatDue = false, true
-			continue // a large sync takes time, so the health is read again
-		}
-		changes := screen.changes(w.take(w.state.flush))
-		if err := term.Publish(ctx, changes...); err != nil {
-			return err
-		}
-		if beatDue && healthy {
-			if err := term.Heartbeat(ctx); err != nil {
-				return err
-			}
-			beatDue = false
-		}
-		if len(changes) > 0 {
-			sleep(ctx, w.options.BatchInterval)
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-w.wake:
-		case <-w.answered:
-			beatDue = true
-		case <-term.SyncWanted():
-			syncDue = true
-		}
-	}
+// tellHealth is called after each change to what health reads.
+func (w *watcher) tellHealth() {
+	w.loop.Tell(func() { w.core.SetHealthy(w.health() == nil) })
+}
+
+func (w *watcher) serve(ctx context.Context, term *service.Term) error {
+	w.loop.Tell(func() { w.core.screen.limit = min(maxEventBytes, term.MaxEventBytes()) })
+	defer w.loop.Tell(w.core.standBy)
+	return w.loop.Serve(ctx, term)
 }

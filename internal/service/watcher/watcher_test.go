@@ -319,7 +319,7 @@ func TestALostWatchStopsHeartbeatsAndMissesNoDelete(t *testing.T) {
 }
 
 func TestAWatchThatStartsWithAListingIsHealthyOnlyAfterIt(t *testing.T) {
-	f, source := &feed{wake: func() {}}, watch.NewFakeWithChanSize(2, false)
+	f, source := &feed{changed: func() {}}, watch.NewFakeWithChanSize(2, false)
 	f.synced.Store(true)
 	tracked := f.track(source, true)
 	source.Add(kubeNode("a"))
@@ -344,7 +344,7 @@ func BenchmarkPods(b *testing.B) {
 		return float64(stats.HeapAlloc)
 	}
 	for b.Loop() {
-		before, w := heap(), &watcher{state: newState()}
+		before, w := heap(), &watcher{core: NewCore(slog.New(slog.DiscardHandler))}
 		for i := range pods {
 			pod := kubePod(fmt.Sprintf("service-5d8f7c9b6-%06d", i), fmt.Sprintf("%036d", i))
 			pod.Labels = map[string]string{"app": fmt.Sprint("service-", i/30), "pod-template-hash": fmt.Sprint(i / 30), "team": "shop"}
@@ -352,7 +352,7 @@ func BenchmarkPods(b *testing.B) {
 			pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{
 				Requests: corev1.ResourceList{"cpu": *resource.NewMilliQuantity(int64(i/30), resource.DecimalSI)},
 			}}}
-			w.state.set(podKey(pod.Name), w.reducePod(pod))
+			w.core.state.set(podKey(pod.Name), w.reducePod(pod))
 		}
 		b.ReportMetric((heap()-before)/pods, "heap-B/pod")
 		runtime.KeepAlive(w)

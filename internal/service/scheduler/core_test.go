@@ -1,0 +1,141 @@
+package scheduler
+
+import (
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"joiner.sh/joiner/internal/bus"
+	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// A rig steps a core over a world with one pending pod. It folds no events, so each launch round asks for a node again.
+type rig struct {
+	*testing.T
+	core  *Core
+	world *world.World
+	now   time.Time
+	// search is the one that is running, and calls are the others.
+	search *search
+	calls  []Call
+}
+
+func newRig(t *testing.T, logger *slog.Logger) *rig {
+	return &rig{T: t, core: NewCore(DefaultSettings(), logger), world: onePodWorld(t), now: start}
+}
+
+func quietRig(t *testing.T) *rig { return newRig(t, slog.New(slog.DiscardHandler)) }
+
+func (r *rig) step() ready {
+	out := r.core.Step(r.world, r.now)
+	for _, call := range out.Calls {
+		if s, ok := call.(*search); ok {
+			r.search = s
+		} else {
+			r.calls = append(r.calls, call)
+		}
+	}
+	return out
+}
+
+// settle steps until the core asks for a later time.
+func (r *rig) settle() (events []*pb.Event) {
+	for range 10 {
+		out := r.step()
+		events = append(events, out.Events...)
+		if !out.Wake.Equal(r.now) {
+			return events
+		}
+	}
+	r.Fatal("the core does not come to rest")
+	return nil
+}
+
+func (r *rig) pass(d time.Duration) []*pb.Event {
+	r.now = r.now.Add(d)
+	return r.settle()
+}
+
+func (r *rig) finishSearch(decides planner) {
+	s := r.search
+	r.search, s.decides = nil, decides
+	r.core.Done(s, s.do(r.Context(), Clients{Now: func() time.Time { return r.now }}), r.now)
+}
+
+func TestASearchHoldsUpRetirementButNoLaunch(t *testing.T) {
+	r := quietRig(t)
+	r.settle()
+	r.pass(time.Second)
+	retireAt := r.core.retireAt
+	r.core.batch.dueBy(r.now)
+	if events := r.pass(2 * time.Second); r.search == nil || !hasLaunch(events) {
+		t.Errorf("with the search %v running, it published %v", r.search, events)
+	}
+	if !r.core.retireAt.Equal(retireAt) {
+		t.Error("a retirement round ran during the search")
+	}
+	r.finishSearch(decide.Move)
+	r.settle()
+	if r.core.retireAt.Equal(retireAt) {
+		t.Error("no retirement round followed the search")
+	}
+}
+
+func TestAMoveIsDroppedIfALaunchMayHaveUsedItsLimits(t *testing.T) {
+	for _, c := range []struct{ limited, overtaken, published bool }{{true, true, false}, {true, false, true}, {false, true, true}} {
+		r := quietRig(t)
+		r.settle()
+		r.pass(time.Second)
+		if c.overtaken {
+			r.core.batch.dueBy(r.now)
+			r.settle()
+		}
+		r.finishSearch(func(w *world.World, settings *pb.Settings, now time.Time) decide.Plan {
+			plan := decide.Decide(w, settings, now)
+			plan.Limited = c.limited
+			return plan
+		})
+		if published := hasLaunch(r.settle()); published != c.published {
+			t.Errorf("%+v: published is %t", c, published)
+		}
+	}
+}
+
+func TestLaunchesGoFirstButNeverStarveRetirement(t *testing.T) {
+	r := quietRig(t)
+	r.settle()
+	var launched []bool
+	for range 4 {
+		r.now = r.now.Add(time.Second)
+		r.core.batch.dueBy(r.now)
+		launched = append(launched, hasLaunch(r.step().Events))
+	}
+	if want := []bool{true, false, true, false}; !slices.Equal(launched, want) || r.search == nil {
+		t.Errorf("the steps launched: %v, want %v and a search", launched, want)
+	}
+}
+
+func TestACheckpointIsSavedAtTheStartOfATermAndWhenDue(t *testing.T) {
+	r := quietRig(t)
+	r.settle()
+	var savedAt []time.Duration
+	for ; r.now.Before(start.Add(15 * time.Minute)); r.pass(5 * time.Second) {
+		for r.world.Sequence++; len(r.calls) > 0; r.settle() {
+			switch call := r.calls[0].(type) {
+			case *readLog:
+				call.log = bus.Info{First: 1, Last: r.world.Sequence}
+			case *saveCheckpoint:
+				call.saved = bus.Checkpoint{Sequence: r.world.Sequence, SavedAt: r.now}
+				savedAt = append(savedAt, r.now.Sub(start))
+			}
+			r.core.Done(r.calls[0], nil, r.now)
+			r.calls = r.calls[1:]
+		}
+	}
+	if want := []time.Duration{0, 10 * time.Minute}; !slices.Equal(savedAt, want) {
+		t.Errorf("saved after %v, want %v", savedAt, want)
+	}
+}
