@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // drained reports whether a node with nothing left to evict may be terminated, and any warning.
 func (d draining) drained() (warning string, done bool) {
 	// A bind that kube-scheduler began before it saw the taint can land after the first read.
-	if d.inspections < 2 {
+	if d.inspections < 2 || d.hasUninspectedPod() {
 		return "", false
 	}
 	for _, name := range d.binds.unseen {
@@ -28,6 +32,20 @@ func (d draining) drained() (warning string, done bool) {
 	}
 	takesTraffic := d.node.GetReady() && !d.instance.GetInstance().GetStopping()
 	return warning, !takesTraffic || d.reached(d.excludedAt.Add(d.settings.LoadBalancerDrainTime))
+}
+
+// hasUninspectedPod reports whether the log shows a pod that was bound after the latest inspection. kube-scheduler binds
+// late when it waits for a volume, and an inspection can be slow. Pods that tolerate the taint may keep coming, so they do not count.
+func (d draining) hasUninspectedPod() bool {
+	taints := []*pb.Taint{{Key: model.TaintDisrupted, Effect: pb.Effect_EFFECT_NO_SCHEDULE}}
+	for state := range d.w.PodsOn(d.node.GetName()) {
+		pod := state.GetPod()
+		inspected := d.original[pod.GetUid()] || slices.ContainsFunc(d.latest.Pods, func(r Resident) bool { return r.Pod.GetUid() == pod.GetUid() })
+		if !inspected && !model.Overhead(pod) && fit.Repels(taints, pod.GetSpec()) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // detaching returns how many of the node's attached volumes are used by no pod that stays on it.

@@ -66,6 +66,19 @@ func TestAVolumeIsDetachingUntilItsAttachmentHasGone(t *testing.T) {
 	}
 }
 
+func TestAPodThatIsBoundAfterTheLatestInspectionKeepsItsNode(t *testing.T) {
+	r := retiring(t, empty)
+	r.inspect(Inspection{})
+	r.inspect(Inspection{})
+	r.putPod(pod("late"))
+	r.showBound("late", "n", false)
+	r.expect()
+	r.inspect(Inspection{Pods: []Resident{{Pod: pod("late")}}})
+	r.expect("release n retirement")
+	r.finish(Result{})
+	r.expect("node.kept")
+}
+
 func TestALocalVolumeThatTheSchedulerMissedKeepsItsNode(t *testing.T) {
 	r := retiring(t, empty)
 	r.inspect(Inspection{})
