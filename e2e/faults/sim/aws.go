@@ -113,8 +113,10 @@ func (a *account) CreateFleet(ctx context.Context, in *ec2.CreateFleetInput, _ .
 		if a.tamper.fleet != nil {
 			in = a.tamper.fleet(a.sim, *in)
 		}
+		wanted := int(*in.TargetCapacitySpecification.TotalTargetCapacity)
+		a.riskShortFleet(string(in.TargetCapacitySpecification.DefaultTargetCapacityType), wanted)
 		out, err := a.sdk.CreateFleet(ctx, in)
-		launched, wanted := a.catchUp(), int(*in.TargetCapacitySpecification.TotalTargetCapacity)
+		launched := a.catchUp()
 		if len(launched) > 0 && len(launched) < wanted {
 			a.count("partial fleet")
 		}

@@ -16,7 +16,7 @@ const (
 )
 
 // odds are the chances of a fault at each step of each service.
-type odds struct{ crash, pause, lostRequest, lostAnswer, slow, duplicate, lateBind float64 }
+type odds struct{ crash, pause, lostRequest, lostAnswer, slow, duplicate, lateBind, shortFleet float64 }
 
 // routine calls are many and alike, so they get fewer of the faults.
 var routine = []string{"heartbeat.sent", "probe", "checkpoint", "DescribeInstances", "ReceiveMessage", "DescribeImages", "pod.updated", "node.updated"}
@@ -26,7 +26,7 @@ func (s *sim) planFaults() {
 	some := func(most float64) float64 { return pick(s, 0, most/4, most) }
 	s.odds = odds{
 		crash: some(0.02), pause: some(0.01), lostRequest: some(0.03), lostAnswer: some(0.08), slow: some(0.04), duplicate: some(0.5),
-		lateBind: pick(s, 0, 0, 0, 0.2),
+		lateBind: pick(s, 0, 0, 0, 0.2), shortFleet: pick(s, 0, 0, 0, 0.5),
 	}
 	for _, fault := range []func(){
 		s.partition, s.partition, s.lag, s.freeze, s.expireLog, s.outage, s.refuse, s.spoilLaunches, s.interrupt, s.harmNode, s.breakImage,
@@ -191,10 +191,20 @@ func (s *sim) expireLog() {
 }
 
 func (s *sim) outage() {
-	o := control.Outage{
+	s.takeCapacity(control.Outage{
 		CapacityType: pick(s, control.Spot, control.Spot, ""), Zone: pick(s, "", s.anyZone()), InstanceType: pick(s, "", "", "c5.*", "*.large"),
 		Code: pick(s, "", "", "", "InsufficientFreeAddressesInSubnet", "VcpuLimitExceeded"), Remaining: pick(s, 0, 0, 1, 2),
+	})
+}
+
+// riskShortFleet may start an outage in the middle of a call for several instances. One at a random time seldom falls there.
+func (s *sim) riskShortFleet(capacityType string, wanted int) {
+	if wanted > 1 && s.mishap(s.odds.shortFleet, "short fleet", capacityType) {
+		s.takeCapacity(control.Outage{CapacityType: capacityType, Remaining: 1 + s.rng.IntN(wanted-1)})
 	}
+}
+
+func (s *sim) takeCapacity(o control.Outage) {
 	s.fault("outage", "%+v", o)
 	check(s.aws.cloud.TakeCapacity(o))
 	s.after(s.between(10*time.Second, longestFault), func() {

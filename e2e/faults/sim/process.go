@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -186,6 +188,8 @@ func (p *process) follow(observe func(*world.World, service.Update)) {
 			} else {
 				update.Entry = p.log.entry(p.world.Sequence + 1)
 				update.Changes = p.world.Apply(update.Entry)
+				// The fold lists some changes in a map's order, which would keep a seed from repeating.
+				slices.SortFunc(update.Changes, func(a, b world.Change) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Key, b.Key)) })
 			}
 			if p.knewUntil = start; p.world.Sequence > 0 {
 				p.knewUntil = p.log.messages[p.world.Sequence-1].knewUntil
