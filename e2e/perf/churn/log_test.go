@@ -280,6 +280,8 @@ func (c *cluster) open(w *wave) {
 }
 
 func (c *cluster) run(w *wave) {
+	bound := &pb.Binding{PodUid: w.pods[0].GetUid(), InstanceId: w.nodes[0].GetInstanceId(), NodeName: w.nodes[0].GetName()}
+	c.publish(pb.Steward, &pb.Event{Body: &pb.Event_PodBound{PodBound: bound}})
 	for i, waiting := range w.pods {
 		pod := &pb.Pod{
 			Uid: waiting.GetUid(), Namespace: waiting.GetNamespace(), Name: waiting.GetName(), Owner: waiting.GetOwner(),
