@@ -142,8 +142,8 @@ func excused(p *pb.PoolRefusal) bool {
 func TestTheJudgeCanFail(t *testing.T) {
 	j := startJudge(t)
 	seen := coverage{}
-	for seed := range uint64(defaultCases) {
-		r, err := generate(seed).decide()
+	for seed := range defaultCases {
+		r, err := scenarios.Example(seed).decide()
 		must(t, err)
 		for _, corrupt := range []func(*judgeCase){r.forceRefused, moveAll} {
 			c := r.judgeCase(func(int) int { return 0 })
@@ -184,8 +184,8 @@ func moveAll(c *judgeCase) {
 func TestTheJudgeFindsAFalseRefusal(t *testing.T) {
 	j := startJudge(t)
 	tried := 0
-	for seed := range uint64(100) {
-		r, err := generate(seed).decide()
+	for seed := range 100 {
+		r, err := scenarios.Example(seed).decide()
 		must(t, err)
 		if len(r.plan.Launches) == 0 {
 			continue

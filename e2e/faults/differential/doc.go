@@ -3,6 +3,6 @@
 //
 //	go test ./e2e/faults/differential -cases 5000 -seed 1
 //
-// Each case has its own seed, so `-seed N -cases 1` repeats one. A case that fails is shrunk,
-// and written to bin/differential as a manifest for `joiner plan`.
+// A failure names its seed, and `-seed N -cases 1` repeats it. Rapid shrinks the case, which is
+// then written to bin/differential as a manifest for `joiner plan`.
 package differential

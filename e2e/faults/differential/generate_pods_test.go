@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/model/seeded"
 )
 
 // workload adds pending replicas of one pod.
@@ -192,7 +193,7 @@ func (g *generator) nodeRules(spec *corev1.PodSpec, factor int) {
 	for i := 0; i < 3 && g.rule(20); i++ {
 		spec.Affinity.NodeAffinity = affinity
 		affinity.PreferredDuringSchedulingIgnoredDuringExecution = append(affinity.PreferredDuringSchedulingIgnoredDuringExecution,
-			corev1.PreferredSchedulingTerm{Weight: 1 + g.Int32N(100), Preference: g.nodeTerm()})
+			corev1.PreferredSchedulingTerm{Weight: 1 + seeded.Below[int32](g.t, 100), Preference: g.nodeTerm()})
 	}
 	for i := 0; i < 3 && g.chance(40); i++ {
 		toleration := corev1.Toleration{Key: one(g, taintKeys...), Operator: corev1.TolerationOpExists}
@@ -253,7 +254,7 @@ func (g *generator) podTerms(pod *corev1.Pod) []corev1.PodAffinityTerm {
 func (g *generator) weightedTerms(pod *corev1.Pod) []corev1.WeightedPodAffinityTerm {
 	var weighted []corev1.WeightedPodAffinityTerm
 	for _, term := range g.podTerms(pod) {
-		weighted = append(weighted, corev1.WeightedPodAffinityTerm{Weight: 1 + g.Int32N(100), PodAffinityTerm: term})
+		weighted = append(weighted, corev1.WeightedPodAffinityTerm{Weight: 1 + seeded.Below[int32](g.t, 100), PodAffinityTerm: term})
 	}
 	return weighted
 }

@@ -3,7 +3,6 @@ package differential
 import (
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,11 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"pgregory.net/rapid"
 
 	"joiner.sh/joiner/internal/kube/apis"
 	"joiner.sh/joiner/internal/kube/apis/ec2nodeclass"
 	"joiner.sh/joiner/internal/kube/apis/nodepool"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/model/seeded"
 )
 
 // The vocabulary is small, so that rules meet each other often.
@@ -54,25 +55,36 @@ var (
 )
 
 type generator struct {
-	*rand.Rand
+	t *rapid.T
 	scenario
 	// density scales the chance of each rule, in percent: some clusters have few, and some have them all at once.
 	density int
-	nodes   []string
 	claims  []*corev1.PersistentVolumeClaim
 }
 
-func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
-func (g *generator) rule(percent int) bool   { return g.IntN(100*100) < percent*g.density }
-func (g *generator) add(o metav1.Object)     { g.objects = append(g.objects, o) }
+func (g *generator) chance(percent int) bool { return seeded.Chance(g.t, float64(percent)/100) }
+func (g *generator) rule(percent int) bool {
+	return seeded.Chance(g.t, float64(percent*g.density)/100/100)
+}
+func (g *generator) add(o metav1.Object) { g.objects = append(g.objects, o) }
 
-func one[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
+func one[T any](g *generator, choices ...T) T { return choices[seeded.Below(g.t, len(choices))] }
+
+// several calls add from least to most times. To shrink a failing case, rapid can leave out any one of the calls.
+func (g *generator) several(least, most int, add func(i int)) {
+	outer, calls := g.t, 0
+	rapid.SliceOfN(rapid.Custom(func(t *rapid.T) int {
+		g.t = t
+		add(calls)
+		calls++
+		return calls
+	}), least, most).Draw(outer, "calls")
+	g.t = outer
+}
 
 // some returns at least one of the choices, and at most limit.
 func some[T any](g *generator, limit int, choices ...T) []T {
-	chosen := slices.Clone(choices)
-	g.Shuffle(len(chosen), func(i, j int) { chosen[i], chosen[j] = chosen[j], chosen[i] })
-	return chosen[:1+g.IntN(min(limit, len(chosen)))]
+	return rapid.Permutation(choices).Draw(g.t, "order")[:1+seeded.Below(g.t, min(limit, len(choices)))]
 }
 
 func (g *generator) quantity(choices ...string) resource.Quantity {
@@ -83,34 +95,27 @@ func kind(apiVersion, name string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: apiVersion, Kind: name}
 }
 
-func generate(seed uint64) scenario {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), scenario: scenario{seed: seed}}
+var scenarios = rapid.Custom(generate)
+
+func generate(t *rapid.T) scenario {
+	g := &generator{t: t, scenario: scenario{seed: rapid.Uint64().Draw(t, "seed")}}
 	g.density = one(g, 40, 100, 100, 180)
 	g.namespaces()
 	g.storageClasses()
-	for _, name := range poolNames[:one(g, 1, 1, 2, 2, 3)] {
-		g.pool(name)
-	}
-	for i := range one(g, 0, 0, 1, 2, 3, 4) {
-		g.node(fmt.Sprint("node-", i))
-	}
-	for i := range g.IntN(4) {
-		g.daemonSet(fmt.Sprint("agent-", i))
-	}
-	for _, node := range g.nodes {
-		for i := range g.IntN(4) {
-			g.runningPod(fmt.Sprintf("on-%s-%d", node, i), node)
-		}
-	}
-	for i := range 1 + g.IntN(6) {
-		g.workload(fmt.Sprint("w", i))
-	}
+	g.several(1, len(poolNames), func(i int) { g.pool(poolNames[i]) })
+	g.several(0, 4, func(i int) {
+		node := fmt.Sprint("node-", i)
+		g.node(node)
+		g.several(0, 4, func(i int) { g.runningPod(fmt.Sprintf("on-%s-%d", node, i), node) })
+	})
+	g.several(0, 4, func(i int) { g.daemonSet(fmt.Sprint("agent-", i)) })
+	g.several(1, 8, func(i int) { g.workload(fmt.Sprint("w", i)) })
 	for range one(g, 0, 0, 0, 1, 2, 3) {
 		g.unavailable = append(g.unavailable,
 			one(g, "*", "*", "m5.*", "t3.small", "c*", "g4dn.*")+":"+one(g, "*", zones[0], zones[1], zones[2])+":"+one(g, "*", "spot", "spot", "on-demand"))
 	}
 	if g.chance(8) {
-		g.maxNodes = 1 + g.Int32N(8)
+		g.maxNodes = 1 + seeded.Below[int32](g.t, 8)
 	}
 	if g.chance(8) {
 		g.maxCostMicros = one[int64](g, 100_000, 300_000, 1_000_000)
@@ -262,9 +267,8 @@ func (g *generator) node(name string) {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
 	}
 	g.add(node)
-	g.nodes = append(g.nodes, name)
 	if g.chance(70) {
-		g.add(csiNode(name, g.Int32N(4)))
+		g.add(csiNode(name, seeded.Below[int32](g.t, 4)))
 	}
 }
 

@@ -29,7 +29,7 @@ var (
 
 // scenario is all the input of one round. Its objects are never changed once it is generated.
 type scenario struct {
-	seed          uint64
+	seed          uint64 // for the choices that a test makes itself, such as a shuffle
 	objects       []metav1.Object
 	unavailable   []string
 	maxNodes      int32
