@@ -63,7 +63,8 @@ func (d document) items() []document {
 // readDocuments adds the objects of a file, which it splits at each --- as kubectl does.
 func (s *Set) readDocuments(at origin, text []byte) error {
 	// The reader can lose a last line that has no end.
-	rest := append(text, '\n')
+	text = append(text, '\n')
+	rest := text
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(rest)))
 	for at.line, at.document = 1, 1; ; {
 		part, err := reader.Read()
