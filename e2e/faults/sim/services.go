@@ -6,9 +6,17 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"joiner.sh/joiner/internal/bus"
+	"joiner.sh/joiner/internal/kube/apis"
+	"joiner.sh/joiner/internal/kube/translate"
 	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/service/launcher"
 	"joiner.sh/joiner/internal/service/scheduler"
@@ -37,7 +45,7 @@ func (l *watcherService) start(p *process) {
 		l.read[k] = len(p.kube.history[k])
 	}
 	for _, object := range p.kube.objects() {
-		l.core.Set(object, true)
+		l.set(object, true)
 	}
 	p.kube.watch(func(k kind) {
 		if upTo := len(p.kube.history[k]); !p.dead {
@@ -57,8 +65,39 @@ func (l *watcherService) inform(p *process, k kind, upTo int) {
 	}
 	for ; l.read[k] < upTo; l.read[k]++ {
 		change := p.kube.history[k][l.read[k]]
-		l.loop.Tell(func() { l.core.Set(change.object, change.exists) })
+		l.loop.Tell(func() { l.set(change.object, change.exists) })
 	}
+}
+
+func (l *watcherService) set(object metav1.Object, exists bool) {
+	l.core.Set(object.GetNamespace(), object.GetName(), translated(object), exists)
+}
+
+func translated(object metav1.Object) watcher.Resource {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		return translate.Pod(o)
+	case *corev1.Node:
+		return translate.Node(o)
+	case *corev1.PersistentVolumeClaim:
+		return translate.Claim(o)
+	case *corev1.PersistentVolume:
+		return translate.Volume(o)
+	case *storagev1.StorageClass:
+		return translate.StorageClass(o)
+	case *storagev1.CSINode:
+		return translate.AttachLimits(o)
+	case *appsv1.DaemonSet:
+		return translate.DaemonSet(o, nil)
+	case *policyv1.PodDisruptionBudget:
+		return translate.PodBudget(o)
+	case *unstructured.Unstructured:
+		if o.GetKind() == apis.EC2NodeClassKind.Kind {
+			return translate.LiveNodeClass(o)
+		}
+		return translate.LiveNodePool(o)
+	}
+	panic("the simulation has no informer for " + object.GetName())
 }
 
 // knewUntil returns the time of the first change that the watcher has yet to hear of.

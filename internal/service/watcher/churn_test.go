@@ -48,16 +48,16 @@ func (c *churned) wave() {
 		keys = append(keys, k)
 		c.state.set(k, o)
 	}
-	set(key{kind: kindNodePool, name: name(c.waves)}, poolObject(&pb.Pool{Uid: id}))
+	set(key{kind: kindNodePool, name: name(c.waves)}, objectOf(&pb.Pool{Uid: id}))
 	for i := range leaktest.NodesPerWave {
-		set(key{kind: kindNode, name: name(i)}, nodeObject(&pb.Node{Uid: fmt.Sprint(id, "-node-", i)}))
+		set(key{kind: kindNode, name: name(i)}, objectOf(&pb.Node{Uid: fmt.Sprint(id, "-node-", i)}))
 	}
 	for i := range leaktest.PodsPerWave {
 		k, spec := key{kindPod, "shop", name(i)}, c.specs.share(&pb.PodSpec{Hash: fmt.Sprint(id, "-", i%50)})
 		if i%10 == 0 { // The informer never saw this one's delete.
-			c.state.set(k, podObject(&pb.Pod{Uid: fmt.Sprint(id, "-missed-", i), Spec: spec}))
+			c.state.set(k, objectOf(&pb.Pod{Uid: fmt.Sprint(id, "-missed-", i), Spec: spec}))
 		}
-		set(k, podObject(&pb.Pod{Uid: fmt.Sprint(id, "-pod-", i), Spec: spec, Unschedulable: true}))
+		set(k, objectOf(&pb.Pod{Uid: fmt.Sprint(id, "-pod-", i), Spec: spec, Unschedulable: true}))
 	}
 	if c.waves%3 != 0 { // Other waves come and go between two flushes.
 		c.state.flush()

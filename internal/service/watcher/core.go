@@ -5,15 +5,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"joiner.sh/joiner/internal/kube/apis"
-	"joiner.sh/joiner/internal/kube/translate"
 	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 )
@@ -95,39 +87,11 @@ func (c *Core) Step(*world.World, time.Time) service.Ready[NoCall] {
 	return ready
 }
 
-// Set records an object's latest form, or that it has gone, for a caller that has no informers. It knows
-// pods, nodes, storage, DaemonSets, PodDisruptionBudgets, NodePools and EC2NodeClasses.
-func (c *Core) Set(from metav1.Object, exists bool) {
-	k, o := reduce(from)
+// Set records an object's latest form, or that it has gone, for a caller that has no informers.
+func (c *Core) Set(namespace, name string, resource Resource, exists bool) {
+	k, event := updated(resource)
 	if !exists {
-		o = object{}
+		event = nil
 	}
-	c.state.set(key{k, from.GetNamespace(), from.GetName()}, o)
-}
-
-func reduce(from metav1.Object) (kind, object) {
-	switch o := from.(type) {
-	case *corev1.Pod:
-		return kindPod, podObject(translate.Pod(o))
-	case *corev1.Node:
-		return kindNode, nodeObject(translate.Node(o))
-	case *corev1.PersistentVolumeClaim:
-		return kindClaim, claimObject(translate.Claim(o))
-	case *corev1.PersistentVolume:
-		return kindVolume, volumeObject(translate.Volume(o))
-	case *storagev1.StorageClass:
-		return kindStorageClass, storageClassObject(translate.StorageClass(o))
-	case *storagev1.CSINode:
-		return kindAttachLimits, attachLimitsObject(translate.AttachLimits(o))
-	case *appsv1.DaemonSet:
-		return kindDaemonSet, daemonSetObject(translate.DaemonSet(o, nil))
-	case *policyv1.PodDisruptionBudget:
-		return kindPodBudget, podBudgetObject(translate.PodBudget(o))
-	case *unstructured.Unstructured:
-		if o.GetKind() == apis.EC2NodeClassKind.Kind {
-			return kindNodeClass, nodeClassObject(translate.LiveNodeClass(o))
-		}
-		return kindNodePool, poolObject(translate.LiveNodePool(o))
-	}
-	panic("the watcher's core does not know the kind of " + from.GetName())
+	c.state.set(key{k, namespace, name}, object{resource.GetUid(), event})
 }

@@ -28,7 +28,7 @@ func (d *daemons) setDaemonSet(name cache.ObjectName, set *appsv1.DaemonSet) {
 	d.sets.set(name, set)
 	var o object
 	if set != nil {
-		o = daemonSetObject(translate.DaemonSet(set, slices.Collect(maps.Values(d.ranges[name.Namespace]))))
+		o = objectOf(translate.DaemonSet(set, slices.Collect(maps.Values(d.ranges[name.Namespace]))))
 	}
 	d.emit(key{kindDaemonSet, name.Namespace, name.Name}, o)
 }

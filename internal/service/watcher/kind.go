@@ -1,6 +1,10 @@
 package watcher
 
 import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -55,59 +59,51 @@ func (k kind) deleted(d *pb.Deletion) *pb.Event {
 	return event
 }
 
-func podObject(p *pb.Pod) object {
-	if model.Pending(p) {
-		return object{p.GetUid(), &pb.Event{Body: &pb.Event_PodUnschedulable{PodUnschedulable: p}}}
-	}
-	return object{p.GetUid(), &pb.Event{Body: &pb.Event_PodUpdated{PodUpdated: p}}}
+// A Resource is a Kubernetes object as package translate returns it.
+type Resource interface {
+	proto.Message
+	GetUid() string
 }
 
-func nodeObject(n *pb.Node) object {
-	return object{n.GetUid(), &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: n}}}
-}
-
-func nodeClaimObject(c *pb.NodeClaim) object {
-	if c == nil {
+// objectOf puts a resource in its event. A nil resource is an object that does not exist.
+func objectOf(resource Resource) object {
+	if !resource.ProtoReflect().IsValid() {
 		return object{}
 	}
-	return object{c.GetUid(), &pb.Event{Body: &pb.Event_NodeclaimUpdated{NodeclaimUpdated: c}}}
+	_, event := updated(resource)
+	return object{resource.GetUid(), event}
 }
 
-func poolObject(p *pb.Pool) object {
-	return object{p.GetUid(), &pb.Event{Body: &pb.Event_PoolUpdated{PoolUpdated: p}}}
-}
-
-func nodeClassObject(c *pb.NodeClass) object {
-	if c == nil {
-		return object{}
+// updated returns a resource's kind, and the event that describes it.
+func updated(resource Resource) (kind, *pb.Event) {
+	switch r := resource.(type) {
+	case *pb.NodeClass:
+		return kindNodeClass, &pb.Event{Body: &pb.Event_NodeclassUpdated{NodeclassUpdated: r}}
+	case *pb.Pool:
+		return kindNodePool, &pb.Event{Body: &pb.Event_PoolUpdated{PoolUpdated: r}}
+	case *pb.Namespace:
+		return kindNamespace, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: r}}
+	case *pb.StorageClass:
+		return kindStorageClass, &pb.Event{Body: &pb.Event_StorageclassUpdated{StorageclassUpdated: r}}
+	case *pb.Volume:
+		return kindVolume, &pb.Event{Body: &pb.Event_VolumeUpdated{VolumeUpdated: r}}
+	case *pb.Claim:
+		return kindClaim, &pb.Event{Body: &pb.Event_ClaimUpdated{ClaimUpdated: r}}
+	case *pb.DaemonSet:
+		return kindDaemonSet, &pb.Event{Body: &pb.Event_DaemonsetUpdated{DaemonsetUpdated: r}}
+	case *pb.AttachLimits:
+		return kindAttachLimits, &pb.Event{Body: &pb.Event_AttachlimitsUpdated{AttachlimitsUpdated: r}}
+	case *pb.PodBudget:
+		return kindPodBudget, &pb.Event{Body: &pb.Event_PodbudgetUpdated{PodbudgetUpdated: r}}
+	case *pb.Node:
+		return kindNode, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: r}}
+	case *pb.NodeClaim:
+		return kindNodeClaim, &pb.Event{Body: &pb.Event_NodeclaimUpdated{NodeclaimUpdated: r}}
+	case *pb.Pod:
+		if model.Pending(r) {
+			return kindPod, &pb.Event{Body: &pb.Event_PodUnschedulable{PodUnschedulable: r}}
+		}
+		return kindPod, &pb.Event{Body: &pb.Event_PodUpdated{PodUpdated: r}}
 	}
-	return object{c.GetUid(), &pb.Event{Body: &pb.Event_NodeclassUpdated{NodeclassUpdated: c}}}
-}
-
-func daemonSetObject(d *pb.DaemonSet) object {
-	return object{d.GetUid(), &pb.Event{Body: &pb.Event_DaemonsetUpdated{DaemonsetUpdated: d}}}
-}
-
-func namespaceObject(n *pb.Namespace) object {
-	return object{n.GetUid(), &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: n}}}
-}
-
-func claimObject(c *pb.Claim) object {
-	return object{c.GetUid(), &pb.Event{Body: &pb.Event_ClaimUpdated{ClaimUpdated: c}}}
-}
-
-func volumeObject(v *pb.Volume) object {
-	return object{v.GetUid(), &pb.Event{Body: &pb.Event_VolumeUpdated{VolumeUpdated: v}}}
-}
-
-func storageClassObject(c *pb.StorageClass) object {
-	return object{c.GetUid(), &pb.Event{Body: &pb.Event_StorageclassUpdated{StorageclassUpdated: c}}}
-}
-
-func attachLimitsObject(l *pb.AttachLimits) object {
-	return object{l.GetUid(), &pb.Event{Body: &pb.Event_AttachlimitsUpdated{AttachlimitsUpdated: l}}}
-}
-
-func podBudgetObject(b *pb.PodBudget) object {
-	return object{b.GetUid(), &pb.Event{Body: &pb.Event_PodbudgetUpdated{PodbudgetUpdated: b}}}
+	panic(fmt.Sprintf("the watcher has no kind for a %T", resource))
 }

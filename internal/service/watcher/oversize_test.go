@@ -192,11 +192,11 @@ func tooLarge(problems []*pb.Problem) bool {
 
 func TestAPoolOrNodeClassThatIsTooLargeHasAProblemAndDriftsNothing(t *testing.T) {
 	text, digests := strings.Repeat("a", maxEventBytes), map[string]string{"field": "digest"}
-	pool := standIn(poolObject(&pb.Pool{Uid: "u", Annotations: map[string]string{"a": text}, Digests: digests}).event, maxEventBytes).GetPoolUpdated()
+	pool := standIn(objectOf(&pb.Pool{Uid: "u", Annotations: map[string]string{"a": text}, Digests: digests}).event, maxEventBytes).GetPoolUpdated()
 	if pool.GetUid() != "u" || !tooLarge(pool.GetProblems()) || len(pool.GetDigests()) > 0 {
 		t.Errorf("the pool's stand-in is %.500v", pool)
 	}
-	class := standIn(nodeClassObject(&pb.NodeClass{Uid: "u", UserData: text, Digests: digests}).event, maxEventBytes).GetNodeclassUpdated()
+	class := standIn(objectOf(&pb.NodeClass{Uid: "u", UserData: text, Digests: digests}).event, maxEventBytes).GetNodeclassUpdated()
 	if class.GetUid() != "u" || !tooLarge(class.GetProblems()) || len(class.GetDigests()) > 0 || class.GetUserData() != "" {
 		t.Errorf("the node class's stand-in is %.500v", class)
 	}
@@ -212,7 +212,7 @@ func TestAStandInFitsHoweverItsListsAreNested(t *testing.T) {
 		affinity.Terms = append(affinity.Terms, term)
 	}
 	const limit = 64 << 10
-	if err := bus.CheckEvent(standIn(volumeObject(&pb.Volume{NodeAffinity: affinity}).event, limit), limit); err != nil {
+	if err := bus.CheckEvent(standIn(objectOf(&pb.Volume{NodeAffinity: affinity}).event, limit), limit); err != nil {
 		t.Error(err)
 	}
 }

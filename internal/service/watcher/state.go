@@ -51,12 +51,9 @@ func (s *state) set(k key, now object) {
 	}
 }
 
-// changed reports whether flush has anything to return.
-func (s *state) changed() bool { return len(s.dirty) > 0 }
-
 // flush returns the events that bring the log up to date, and takes them as published.
 func (s *state) flush() []*pb.Event {
-	if !s.changed() {
+	if len(s.dirty) == 0 {
 		return nil
 	}
 	var steps []step

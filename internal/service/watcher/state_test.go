@@ -40,11 +40,11 @@ func expectEvents(t *testing.T, events []*pb.Event, want ...string) {
 }
 
 func podKey(name string) key       { return key{kindPod, "shop", name} }
-func pending(uid string) object    { return podObject(&pb.Pod{Uid: uid, Unschedulable: true}) }
-func bound(uid, to string) object  { return podObject(&pb.Pod{Uid: uid, NodeName: to}) }
+func pending(uid string) object    { return objectOf(&pb.Pod{Uid: uid, Unschedulable: true}) }
+func bound(uid, to string) object  { return objectOf(&pb.Pod{Uid: uid, NodeName: to}) }
 func named(k kind, n string) key   { return key{kind: k, name: n} }
-func plainNode(uid string) object  { return nodeObject(&pb.Node{Uid: uid}) }
-func plainClass(uid string) object { return nodeClassObject(&pb.NodeClass{Uid: uid}) }
+func plainNode(uid string) object  { return objectOf(&pb.Node{Uid: uid}) }
+func plainClass(uid string) object { return objectOf(&pb.NodeClass{Uid: uid}) }
 
 func TestOnlyRealChangesArePublished(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -84,10 +84,10 @@ func TestOrder(t *testing.T) {
 	s.set(named(kindNode, "old"), object{})
 	s.set(podKey("gone"), object{})
 	s.set(named(kindNode, "reused"), plainNode("second"))
-	s.set(named(kindDaemonSet, "d"), daemonSetObject(&pb.DaemonSet{Uid: "d"}))
-	s.set(named(kindClaim, "c"), claimObject(&pb.Claim{Uid: "c"}))
-	s.set(named(kindProvisioner, "p"), poolObject(&pb.Pool{Uid: "provisioner"}))
-	s.set(named(kindNodePool, "p"), poolObject(&pb.Pool{Uid: "nodepool"}))
+	s.set(named(kindDaemonSet, "d"), objectOf(&pb.DaemonSet{Uid: "d"}))
+	s.set(named(kindClaim, "c"), objectOf(&pb.Claim{Uid: "c"}))
+	s.set(named(kindProvisioner, "p"), objectOf(&pb.Pool{Uid: "provisioner"}))
+	s.set(named(kindNodePool, "p"), objectOf(&pb.Pool{Uid: "nodepool"}))
 	s.set(named(kindNodeClass, "c"), plainClass("c"))
 	updates := []string{
 		"nodeclass.updated c", "pool.updated nodepool", "pool.updated provisioner", "claim.updated c", "daemonset.updated d",

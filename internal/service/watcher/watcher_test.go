@@ -352,7 +352,7 @@ func BenchmarkPods(b *testing.B) {
 			pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{
 				Requests: corev1.ResourceList{"cpu": *resource.NewMilliQuantity(int64(i/30), resource.DecimalSI)},
 			}}}
-			w.core.state.set(podKey(pod.Name), w.reducePod(pod))
+			w.core.state.set(podKey(pod.Name), objectOf(w.translatePod(pod)))
 		}
 		b.ReportMetric((heap()-before)/pods, "heap-B/pod")
 		runtime.KeepAlive(w)
