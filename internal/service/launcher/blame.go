@@ -21,43 +21,43 @@ func poolWide(code string) bool {
 	}, subject)
 }
 
-// everyMarket reports whether an error would be the same for the other capacity type. Otherwise that
-// is left to try: a policy, a missing role or a parameter can break spot alone.
-func everyMarket(cause refused) bool {
+// failsBothCapacityTypes reports whether an error would be the same for spot and on-demand. If not, the other
+// capacity type is still tried, because a policy, a missing role or a parameter can break spot alone.
+func failsBothCapacityTypes(cause refused) bool {
 	subject, _, _ := strings.Cut(cause.Code, ".")
 	if subject == "AuthFailure" {
-		return subject == cause.Code // the others are about spot's role
+		return subject == cause.Code // Its subcodes are about spot's service-linked role.
 	}
-	return poolWide(cause.Code) || cause.kind() == unseen ||
+	return poolWide(cause.Code) || cause.kind() == notFound ||
 		slices.Contains([]string{"InvalidAMIID", "InvalidSubnetID", "InvalidBlockDeviceMapping"}, subject)
 }
 
-// blame marks the offerings that gave the cause, for this pool alone. It marks the whole pool
-// only if nothing launched, and the pool's other offerings are likely to fail in the same way.
-func (c *Core) blame(state *pb.LaunchState, cause refused, errors []refused, partial bool) []*pb.Mark {
-	pool, market := state.GetLaunch().GetTemplate().GetPoolUid(), state.GetCall().GetCapacityType()
-	if everyMarket(cause) {
-		market = pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED
+// marksFor returns marks for the offerings that failed with the cause, for this pool alone. It marks the whole
+// pool only if nothing launched, and the pool's other offerings are likely to fail in the same way.
+func (c *Core) marksFor(state *pb.LaunchState, cause refused, errors []refused, partial bool) []*pb.Mark {
+	pool, capacityType := state.GetLaunch().GetTemplate().GetPoolUid(), state.GetCall().GetCapacityType()
+	if failsBothCapacityTypes(cause) {
+		capacityType = pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED
 	}
 	var marks []*pb.Mark
 	wholeCall := false
 	for _, e := range errors {
 		if e.kind() == cause.kind() {
 			wholeCall = wholeCall || e.where == nil
-			marks = append(marks, &pb.Mark{PoolUid: pool, CapacityType: market, InstanceType: e.where.GetInstanceType(), Zone: e.where.GetZone()})
+			marks = append(marks, &pb.Mark{PoolUid: pool, CapacityType: capacityType, InstanceType: e.where.GetInstanceType(), Zone: e.where.GetZone()})
 		}
 	}
 	marks = distinct(marks)
 	everyOffering := len(marks) >= len(overrides(state.GetCall()))
-	if !partial && (wholeCall || poolWide(cause.Code) || cause.kind() == unseen || everyOffering && c.typical(state)) {
-		return []*pb.Mark{{PoolUid: pool, CapacityType: market}}
+	if !partial && (wholeCall || poolWide(cause.Code) || cause.kind() == notFound || everyOffering && c.representsPool(state)) {
+		return []*pb.Mark{{PoolUid: pool, CapacityType: capacityType}}
 	}
 	return marks
 }
 
-// typical reports whether a call says anything of the rest of its pool. One for a single family,
-// for devices or for EFA may have failed for what its pods asked, which must not stop the others.
-func (c *Core) typical(state *pb.LaunchState) bool {
+// representsPool reports whether a call's failure says anything about the rest of its pool. A call for a single family,
+// for devices or for EFA may have failed because of what its pods asked for, and that must not stop other pods.
+func (c *Core) representsPool(state *pb.LaunchState) bool {
 	families := map[string]bool{}
 	for _, o := range overrides(state.GetCall()) {
 		devices := c.world.Types[o.GetInstanceType()].GetDevices()
@@ -69,28 +69,28 @@ func (c *Core) typical(state *pb.LaunchState) bool {
 	return len(families) > 1 && !state.GetLaunch().GetTemplate().GetEfa()
 }
 
-// An absence is a run of answers in which EC2 does not know a class's launch template or instance profile.
-type absence struct {
+// A notFoundStreak is a series of answers in which EC2 does not know a node class's launch template or instance profile.
+type notFoundStreak struct {
 	since, latest time.Time
-	hold          job // keeps the class's next launch back
+	backoff       job // It delays the node class's next launch.
 }
 
-// stillNew notes such an answer, and reports whether it is too early to blame the class.
-func (c *Core) stillNew(launch *pb.Launch) bool {
+// mayBePropagating records such an answer, and reports whether EC2 may simply not have learnt of a new resource yet.
+func (c *Core) mayBePropagating(launch *pb.Launch) bool {
 	class := c.classes[launch.GetTemplate().GetNodeClassUid()]
 	if class == nil {
 		return false
 	}
-	// A run outlasts the marks that it causes, so that a misspelt name is waited for only once.
-	if c.now.Sub(class.absence.latest) > 2*max(c.UnavailableFor, visibleWithin) {
-		class.absence = absence{since: c.now}
+	// A streak lasts longer than the marks that it causes, so that a misspelt name is waited for only once.
+	if c.now.Sub(class.notFoundStreak.latest) > 2*max(c.UnavailableFor, visibleWithin) {
+		class.notFoundStreak = notFoundStreak{since: c.now}
 	}
-	class.absence.latest = c.now
-	if c.now.Sub(class.absence.since) >= visibleWithin {
+	class.notFoundStreak.latest = c.now
+	if c.now.Sub(class.notFoundStreak.since) >= visibleWithin {
 		return false
 	}
-	if c.due(class.absence.hold.next) { // launches that fail side by side are one failure
-		c.retry(&class.absence.hold)
+	if c.due(class.notFoundStreak.backoff.next) { // Launches that fail within one pause count as one failure.
+		c.retry(&class.notFoundStreak.backoff)
 	}
 	return true
 }

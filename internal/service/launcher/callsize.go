@@ -6,7 +6,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// These give the most that each part of a Fleet call takes in the form that fleetInput's request is sent as.
+// These are upper bounds on the encoded size of each part of the request that fleetInput builds.
 
 const templateBytes = 2*len("&LaunchTemplateConfigs.50.LaunchTemplateSpecification.LaunchTemplateName=") + 160
 

@@ -37,13 +37,13 @@ func churnWave(r *rig, wave int) {
 	}
 	r.launch(only[*createFleet](r), ids...)
 	// EC2 never lists the first, and takes the second back.
-	r.sightings = nil
+	r.instances = nil
 	for _, instance := range ids[1:] {
-		r.sightings = append(r.sightings, listed(instance, id))
+		r.instances = append(r.instances, listed(instance, id))
 	}
 	r.pass(r.core.PollInterval)
-	r.sightings = slices.Clone(r.sightings)
-	r.sightings[0].terminated = true
+	r.instances = slices.Clone(r.instances)
+	r.instances[0].terminated = true
 
 	r.retire(ids[2:]...)
 	refusedOnce := only[*terminateInstances](r)
@@ -51,7 +51,7 @@ func churnWave(r *rig, wave int) {
 	r.settle(refusedOnce)
 	r.pass(r.core.PollInterval)
 	r.settle(only[*terminateInstances](r))
-	r.sightings = nil
+	r.instances = nil
 	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NodeclassDeleted{NodeclassDeleted: &pb.Deletion{Uid: id}}})
 	r.pass(max(leaktest.Span/time.Duration(leaktest.Waves())-2*r.core.PollInterval, r.core.PollInterval))
 	r.events = nil

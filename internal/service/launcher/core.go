@@ -1,7 +1,11 @@
-// Package launcher publishes what EC2 offers, and closes the gap between the world and EC2.
+// Package launcher publishes what EC2 offers, and makes EC2 match the world: it launches and terminates instances.
 //
-// The core decides, with no goroutines, clients or clock. The loop publishes
-// its events and performs its tasks, each of which is one errand to AWS.
+// Core decides, and a Task is one request to AWS, which runs against a Cloud. Each Step first reads the answers of finished
+// tasks. It then discovers instance types and node classes (discover.go), lists instances (instances.go) and reads the interruption
+// queue (queue.go). On a fresh world it also launches (launch.go), terminates (terminate.go) and deletes what is unused (upkeep.go).
+//
+// A launch becomes a draft, which gets its launch templates. The exact Fleet call is then published, and is made only once
+// the log has it, so that a new term can repeat it safely. EC2's errors become a failure with marks (failure.go, blame.go).
 package launcher
 
 import (
@@ -29,7 +33,7 @@ type Config struct {
 type Core struct {
 	Config
 
-	// These hold during one step.
+	// These are valid during one Step.
 	world *world.World
 	now   time.Time
 	out   service.Ready[Task]
@@ -39,18 +43,18 @@ type Core struct {
 	synced, syncWanted bool
 
 	types      []*pb.InstanceType
-	typesFresh bool // the world has not been told of them
+	typesFresh bool // They have not been published yet.
 	typesJob   job
 	classes    map[string]*classState // by UID
 
 	attempts    map[string]*attempt // by launch ID
 	fullSubnets map[string]time.Time
-	throttled   job // holds new launches back after a passing failure
+	throttled   job // It delays new launches after a temporary failure.
 	templates   map[string]*templateState
 	templateJob job
 	profileJob  job
 
-	listed       map[string]sighting // the latest listing, by instance ID
+	listed       map[string]listedInstance // the latest listing, by instance ID
 	listedAt     time.Time
 	listedFresh  bool
 	pollJob      job
@@ -62,7 +66,7 @@ type Core struct {
 	inbox    []message // received, and not yet in the world
 	queueJob job
 
-	// EC2's buckets. They are always told the time.
+	// These mirror EC2's rate limits. They are always given the Step's time, so they never read the clock.
 	fleetCalls, launched, terminated *rate.Limiter
 }
 
@@ -107,7 +111,7 @@ func (c *Core) Step(w *world.World, now time.Time) service.Ready[Task] {
 	c.poll()
 	switch {
 	case len(c.out.Events) > 0:
-		// Outcomes go first, and what follows is decided once the world holds them.
+		// Results are published first. What follows from them is decided in the next Step, when the world has them.
 	case c.syncWanted && c.types != nil && c.answering():
 		c.sync()
 	case c.synced:
@@ -151,8 +155,8 @@ func (c *Core) sync() {
 		}
 	}
 	for _, seen := range world.Sorted(c.listed) {
-		if c.worthTelling(seen) {
-			c.publish(0, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: c.complete(seen.instance)}})
+		if c.shouldPublish(seen) {
+			c.publish(0, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: c.withKnownFields(seen.instance)}})
 		}
 	}
 }
@@ -180,8 +184,8 @@ func (c *Core) due(t time.Time) bool {
 	return false
 }
 
-// holds reports whether a bucket has n tokens, and otherwise asks to be woken when it will.
-func (c *Core) holds(bucket *rate.Limiter, n int) bool {
+// hasTokens reports whether a bucket has n tokens, and otherwise asks to be woken when it will.
+func (c *Core) hasTokens(bucket *rate.Limiter, n int) bool {
 	short := float64(n) - bucket.TokensAt(c.now)
 	return short <= 0 || c.due(c.now.Add(time.Duration(short/float64(bucket.Limit())*float64(time.Second))+time.Millisecond))
 }

@@ -16,9 +16,9 @@ type classState struct {
 	generation int64
 	job        job
 	resolved   nodeclass.Resolved // empty until AWS has answered
-	// excuse stands in for a resolution meanwhile, so that the class's status says why it waits.
-	excuse  *pb.Resolution
-	absence absence
+	// placeholder is published until then, so that the node class's status says why it is not Ready.
+	placeholder    *pb.Resolution
+	notFoundStreak notFoundStreak
 }
 
 func (c *Core) discover() {
@@ -69,8 +69,8 @@ func (t *resolveClass) finish(c *Core) {
 		return
 	}
 	c.retry(&t.state.job)
-	if t.state.excuse == nil {
-		t.state.excuse = &pb.Resolution{Uid: t.class.GetUid(), Generation: t.class.GetGeneration(), Problems: []*pb.Problem{
+	if t.state.placeholder == nil {
+		t.state.placeholder = &pb.Resolution{Uid: t.class.GetUid(), Generation: t.class.GetGeneration(), Problems: []*pb.Problem{
 			{Field: "spec", Message: nodeclass.Brief("not resolved yet, and Joiner keeps trying: " + t.fault.Message)},
 		}}
 	}
@@ -95,13 +95,13 @@ func (c *Core) publishTypes() {
 
 func (c *Core) publishResolutions() {
 	for _, uid := range slices.Sorted(maps.Keys(c.classes)) {
-		state, told := c.classes[uid], c.world.Resolutions[uid]
+		state, logged := c.classes[uid], c.world.Resolutions[uid]
 		resolution := state.resolved.Resolution
-		// An earlier term's answer is better than an excuse.
-		if resolution == nil && (told == nil || told.GetGeneration() != state.generation) {
-			resolution = state.excuse
+		// Keep an earlier term's resolution of this generation rather than replace it with the placeholder.
+		if resolution == nil && (logged == nil || logged.GetGeneration() != state.generation) {
+			resolution = state.placeholder
 		}
-		if resolution != nil && !proto.Equal(resolution, told) {
+		if resolution != nil && !proto.Equal(resolution, logged) {
 			c.publish(0, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
 		}
 	}

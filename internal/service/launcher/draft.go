@@ -23,7 +23,7 @@ const (
 	maxCallBytes = 128 << 10
 )
 
-// A draft is a call but for its subnets, which are chosen at the last moment.
+// A draft is a Fleet call without its subnets. They are chosen just before it is published, by their free addresses.
 type draft struct {
 	launch *pb.Launch
 	tags   map[string]string
@@ -36,7 +36,7 @@ type draft struct {
 type shape struct {
 	maxPods       int64
 	efaInterfaces int32
-	disks         int // the index of the first image that needs the same ones
+	disks         int // It is the index of the first image that needs the same disks.
 }
 
 func newDraft(
@@ -113,7 +113,7 @@ func (d *draft) addGroup(cluster string, node bootstrap.Node, resolution *pb.Res
 		if err != nil {
 			return nil, err
 		}
-		// A later version would be someone else's edit.
+		// Joiner creates only version 1. A later version would be someone else's edit.
 		group.Name, group.Version = t.Name, "1"
 		d.templates = append(d.templates, t)
 	}

@@ -31,25 +31,25 @@ const (
 	misconfigured
 	overQuota
 	unknown
-	// unseen is a launch template or an instance profile that has gone, or is too new for EC2 to know it.
-	unseen
+	// notFound is a launch template or an instance profile that has gone, or is too new for EC2 to know it.
+	notFound
 	passing
 	subnetFull
 	noCapacity
 	notOffered
-	// filler means no capacity only when it stands alone: EC2 also puts it beside the true cause.
-	filler
+	// genericCapacity means no capacity only when it is the only error. EC2 also returns it beside the true cause.
+	genericCapacity
 )
 
-// kind is kindOf, but for the errors whose code misleads.
+// kind classifies an error by its code, except where the code is misleading.
 func (r refused) kind() kind {
 	switch {
-	case r.Server: // it has been repeated in vain, so it is not passing
+	case r.Server: // The call has been repeated for long enough, so the error no longer counts as temporary.
 		return unknown
 	case r.where != nil && r.Code == "InvalidFleetConfiguration" && strings.Contains(r.Message, "not supported in your requested Availability Zone"):
 		return notOffered
 	case r.Code == "InvalidParameterValue" && strings.Contains(r.Message, "Invalid IAM Instance Profile"):
-		return unseen
+		return notFound
 	default:
 		return kindOf(r.Code)
 	}
@@ -58,7 +58,7 @@ func (r refused) kind() kind {
 func kindOf(code string) kind {
 	switch code {
 	case "UnfulfillableCapacity":
-		return filler
+		return genericCapacity
 	case "Unsupported":
 		return notOffered
 	case "InsufficientInstanceCapacity", "InsufficientCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity",
@@ -67,7 +67,7 @@ func kindOf(code string) kind {
 	case codeSubnetFull:
 		return subnetFull
 	case "InvalidLaunchTemplateName.NotFoundException", "InvalidLaunchTemplateId.NotFound":
-		return unseen
+		return notFound
 	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded", "InstanceLimitExceeded",
 		"VolumeLimitExceeded", "TargetCapacityLimitExceededException":
 		return overQuota
@@ -86,7 +86,7 @@ func kindOf(code string) kind {
 	}
 }
 
-// classify turns a call's errors into a failure, whose marks cover what the true cause puts out of reach.
+// classify turns a call's errors into a failure. Its marks rule out the offerings that would fail for the same cause.
 func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *pb.LaunchFailure {
 	if len(errors) == 0 {
 		errors = []refused{{Fault: nodeclass.Fault{Code: "NoReasonGiven", Message: "EC2 launched too few instances, and gave no error"}}}
@@ -97,31 +97,31 @@ func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *
 	why := cause.kind()
 	switch why {
 	case unauthorized:
-		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_AUTHORIZATION, c.blame(state, cause, errors, partial)
+		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_AUTHORIZATION, c.marksFor(state, cause, errors, partial)
 	case misconfigured:
-		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, c.blame(state, cause, errors, partial)
+		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, c.marksFor(state, cause, errors, partial)
 	case unknown:
-		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_UNKNOWN, c.blame(state, cause, errors, partial)
+		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_UNKNOWN, c.marksFor(state, cause, errors, partial)
 	case overQuota:
 		failure.Class = pb.FailureClass_FAILURE_CLASS_QUOTA
 		for _, o := range overrides(call) {
 			failure.Marks = append(failure.Marks, &pb.Mark{InstanceType: o.GetInstanceType(), CapacityType: call.GetCapacityType()})
 		}
-	case unseen:
+	case notFound:
 		c.forgetTemplates(call)
-		// The call's token may be spent, so it is the next launch that tries again.
+		// EC2 may have used up the call's token, so this launch fails and a new one tries again.
 		failure.Class = pb.FailureClass_FAILURE_CLASS_PASSING
-		if !c.stillNew(launch) && !partial {
-			failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, c.blame(state, cause, errors, false)
+		if !c.mayBePropagating(launch) && !partial {
+			failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_CONFIGURATION, c.marksFor(state, cause, errors, false)
 		}
 	case passing:
 		failure.Class = pb.FailureClass_FAILURE_CLASS_PASSING
-		if c.due(c.throttled.next) { // launches that fail side by side are one failure
+		if c.due(c.throttled.next) { // Launches that fail within one pause count as one failure.
 			c.retry(&c.throttled)
 		}
-	case subnetFull, noCapacity, notOffered, filler:
+	case subnetFull, noCapacity, notOffered, genericCapacity:
 	}
-	c.stamp(failure)
+	c.completeMarks(failure)
 	shortages, otherSubnet := c.shortages(state, errors, why >= noCapacity)
 	failure.Marks = distinct(append(failure.Marks, shortages...))
 	if why == subnetFull && otherSubnet {
@@ -130,13 +130,13 @@ func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *
 	return failure
 }
 
-// shortages marks exactly what EC2 had none of, whatever else went wrong.
-// It also reports whether a subnet was full whose zone has another.
-func (c *Core) shortages(state *pb.LaunchState, errors []refused, trustFiller bool) (marks []*pb.Mark, otherSubnet bool) {
+// shortages returns marks for exactly the offerings that had no capacity, whatever else went wrong.
+// It also reports whether a subnet was full in a zone that has another subnet to try.
+func (c *Core) shortages(state *pb.LaunchState, errors []refused, trustGeneric bool) (marks []*pb.Mark, otherSubnet bool) {
 	launch, call, until := state.GetLaunch(), state.GetCall(), c.now.Add(c.UnavailableFor)
 	for _, e := range errors {
 		why, failed := e.kind(), []*pb.Override{e.where}
-		if why < subnetFull || why == filler && !trustFiller {
+		if why < subnetFull || why == genericCapacity && !trustGeneric {
 			continue
 		}
 		if e.where == nil {
@@ -161,15 +161,15 @@ func (c *Core) shortages(state *pb.LaunchState, errors []refused, trustFiller bo
 	return marks, otherSubnet
 }
 
-// blamePool is the failure of a launch that never came to a call.
-func (c *Core) blamePool(launch *pb.Launch, class pb.FailureClass, fault nodeclass.Fault) *pb.LaunchFailure {
-	return c.stamp(&pb.LaunchFailure{
+// poolFailure is the failure of a launch that could not even be sent to EC2. It marks the whole pool.
+func (c *Core) poolFailure(launch *pb.Launch, class pb.FailureClass, fault nodeclass.Fault) *pb.LaunchFailure {
+	return c.completeMarks(&pb.LaunchFailure{
 		Class: class, Code: fault.Code, Message: fault.Message, Marks: []*pb.Mark{{PoolUid: launch.GetTemplate().GetPoolUid()}},
 	})
 }
 
-// stamp gives a failure's marks its cause and their end.
-func (c *Core) stamp(failure *pb.LaunchFailure) *pb.LaunchFailure {
+// completeMarks gives a failure's marks its class, its code and their expiry.
+func (c *Core) completeMarks(failure *pb.LaunchFailure) *pb.LaunchFailure {
 	failure.Code, failure.Marks = briefCode(failure.GetCode()), distinct(failure.GetMarks())
 	for _, mark := range failure.GetMarks() {
 		mark.Class, mark.Code, mark.Until = failure.GetClass(), failure.GetCode(), timestamppb.New(c.now.Add(c.UnavailableFor))

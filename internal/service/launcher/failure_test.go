@@ -156,7 +156,7 @@ func TestEventsAreSmallWhateverEC2Says(t *testing.T) {
 		for i := range launched {
 			seen := listed(fmt.Sprint("i-", i), "l1")
 			seen.instance.Pool = long[:1024] // anyone may edit a tag
-			r.sightings = append(r.sightings, seen)
+			r.instances = append(r.instances, seen)
 		}
 		r.pass(10 * time.Second)
 		r.settle(fleet)

@@ -14,14 +14,14 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A sighting is an instance as EC2 listed it.
-type sighting struct {
+// A listedInstance is an instance as EC2 listed it.
+type listedInstance struct {
 	instance   *pb.Instance
 	terminated bool
 	reason     string
 }
 
-// presence is how an instance of the world has fared in this term's listings.
+// presence records whether this term's listings have shown an instance that the world has.
 type presence struct {
 	seen        bool
 	absentSince time.Time
@@ -36,7 +36,7 @@ func (c *Core) poll() {
 // listInstances lists those that carry this cluster's tag.
 type listInstances struct {
 	outcome
-	sightings []sighting
+	instances []listedInstance
 }
 
 func (t *listInstances) finish(c *Core) {
@@ -45,8 +45,8 @@ func (t *listInstances) finish(c *Core) {
 		return
 	}
 	c.repeat(&c.pollJob, c.PollInterval)
-	c.listed, c.listedAt, c.listedFresh = make(map[string]sighting, len(t.sightings)), c.now, true
-	for _, seen := range t.sightings {
+	c.listed, c.listedAt, c.listedFresh = make(map[string]listedInstance, len(t.instances)), c.now, true
+	for _, seen := range t.instances {
 		c.listed[seen.instance.GetId()] = seen
 	}
 	maps.DeleteFunc(c.presence, func(id string, _ *presence) bool { return c.world.Instances[id] == nil })
@@ -62,7 +62,7 @@ func (t *listInstances) finish(c *Core) {
 	}
 }
 
-// tagged returns a launch's listed instances, by ID. Those that have since ended count: they were launched.
+// tagged returns the listed instances that carry a launch's tag, sorted by ID. It includes terminated ones, as they were launched too.
 func (c *Core) tagged(launchID string) []*pb.Instance {
 	var found []*pb.Instance
 	for _, seen := range c.listed {
@@ -74,15 +74,16 @@ func (c *Core) tagged(launchID string) []*pb.Instance {
 	return found
 }
 
-// worthTelling leaves an open launch's instances to its outcome, or they would count twice: as planned and as booting.
-func (c *Core) worthTelling(seen sighting) bool {
+// shouldPublish is false for an instance that has ended, and for one whose launch is still open. The launch's
+// result will report that one. Publishing it sooner would count it twice: as a planned node and as an instance.
+func (c *Core) shouldPublish(seen listedInstance) bool {
 	id := seen.instance.GetId()
 	awaited := c.world.Instances[id] == nil && c.world.Launches[seen.instance.GetLaunchId()].GetCall() != nil
 	return !seen.terminated && !awaited && c.world.Ended[id] == nil
 }
 
-// complete prefers what the world has to what a listing lacks, as a new instance's fields come late.
-func (c *Core) complete(listed *pb.Instance) *pb.Instance {
+// withKnownFields fills in from the world what a listing lacks, because EC2 lists some fields of a new instance late.
+func (c *Core) withKnownFields(listed *pb.Instance) *pb.Instance {
 	known := c.world.Instances[listed.GetId()].GetInstance()
 	if known == nil {
 		return listed
@@ -93,7 +94,7 @@ func (c *Core) complete(listed *pb.Instance) *pb.Instance {
 		groups = known.GetSecurityGroupIds()
 	}
 	// A listing can lag behind the call that terminated the instance.
-	stopping := listed.GetStopping() || known.GetStopping() && c.doomed(listed.GetId())
+	stopping := listed.GetStopping() || known.GetStopping() && c.shouldTerminate(listed.GetId())
 	return &pb.Instance{
 		ImageId: cmp.Or(listed.GetImageId(), known.GetImageId()), SubnetId: cmp.Or(listed.GetSubnetId(), known.GetSubnetId()), SecurityGroupIds: groups,
 		Id: listed.GetId(), Stopping: stopping, LaunchedAt: cmp.Or(known.GetLaunchedAt(), listed.GetLaunchedAt()),
@@ -107,7 +108,7 @@ func (c *Core) complete(listed *pb.Instance) *pb.Instance {
 
 // publishInstances tells the world how the latest listing differs from it.
 func (c *Core) publishInstances(fresh bool) {
-	// The world does not yet hold this step's other events, which may be about the same instances.
+	// The world does not yet have this step's other events, which may be about the same instances.
 	if !c.listedFresh || len(c.out.Events) > 0 {
 		return
 	}
@@ -119,13 +120,13 @@ func (c *Core) publishInstances(fresh bool) {
 		switch {
 		case seen.terminated && c.world.Ended[id] == nil && (known != nil || c.world.NodeOf(id) != nil):
 			ends = append(ends, &pb.InstanceEnd{InstanceId: id, Message: cmp.Or(seen.reason, "EC2 lists it as terminated")})
-		case c.worthTelling(seen):
-			if instance := c.complete(seen.instance); !proto.Equal(instance, known.GetInstance()) {
+		case c.shouldPublish(seen):
+			if instance := c.withKnownFields(seen.instance); !proto.Equal(instance, known.GetInstance()) {
 				c.publish(0, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: instance}})
 			}
 		}
 	}
-	// Absence does not prove death, and only a fresh world can say that no node is Ready.
+	// EC2's listing can miss a live instance. So an unlisted one counts as terminated only if a fresh world shows no Ready node for it.
 	for _, id := range slices.Sorted(maps.Keys(c.presence)) {
 		since := c.presence[id].absentSince
 		if fresh && !since.IsZero() && c.listedAt.Sub(since) >= c.AbsentAfter && c.world.Instances[id] != nil && !c.world.NodeOf(id).GetReady() {

@@ -27,7 +27,7 @@ func (r *rig) register(id string) {
 func running(t *testing.T, ids ...string) *rig {
 	r := newRig(t)
 	for _, id := range ids {
-		r.sightings = append(r.sightings, listed(id, "old"))
+		r.instances = append(r.instances, listed(id, "old"))
 	}
 	r.pass(10 * time.Second)
 	r.said(slices.Repeat([]string{"instance.updated"}, len(ids))...)
@@ -39,11 +39,11 @@ func TestOnlyChangesArePublished(t *testing.T) {
 	r.request("l1", 1)
 	r.launch(only[*createFleet](r), "i-2")
 	r.said("launch.started", "launch.succeeded")
-	r.sightings = []sighting{listed("i-1", "old"), {instance: &pb.Instance{Id: "i-2"}}}
+	r.instances = []listedInstance{listed("i-1", "old"), {instance: &pb.Instance{Id: "i-2"}}}
 	r.pass(30 * time.Minute)
 	r.said()
 
-	r.sightings = []sighting{{instance: &pb.Instance{Id: "i-1", Stopping: true}}, {instance: &pb.Instance{Id: "i-2"}, terminated: true}}
+	r.instances = []listedInstance{{instance: &pb.Instance{Id: "i-1", Stopping: true}}, {instance: &pb.Instance{Id: "i-2"}, terminated: true}}
 	r.pass(time.Minute)
 	r.said("instance.updated", "instance.terminated")
 
@@ -56,7 +56,7 @@ func TestOnlyChangesArePublished(t *testing.T) {
 func TestAbsenceEndsOnlyAnInstanceWithNoReadyNode(t *testing.T) {
 	r := running(t, "i-gone", "i-ready")
 	r.register("i-ready")
-	r.sightings = nil
+	r.instances = nil
 	r.pass(5 * time.Minute)
 	r.said()
 	r.pass(time.Minute)
@@ -97,7 +97,7 @@ func TestANodeIsTerminatedOnlyOnceDrained(t *testing.T) {
 func TestAnInstanceThatLostItsTagIsLeft(t *testing.T) {
 	r := running(t, "i-1")
 	r.pass(10 * time.Second)
-	r.sightings = nil
+	r.instances = nil
 	r.pass(10 * time.Second)
 	r.retire("i-1")
 	r.idle()
@@ -143,7 +143,7 @@ func TestAPassingFaultKeepsTheLastResolution(t *testing.T) {
 
 func TestAnInstancesImageAndNetworkArePublishedOnce(t *testing.T) {
 	r := running(t, "i-1")
-	r.sightings = []sighting{sight(types.Instance{
+	r.instances = []listedInstance{readInstance(types.Instance{
 		InstanceId: new("i-1"), ImageId: new("ami-1"), SubnetId: new("subnet-1"),
 		SecurityGroups: []types.GroupIdentifier{{GroupId: new("sg-pods")}},
 		NetworkInterfaces: []types.InstanceNetworkInterface{
@@ -156,7 +156,7 @@ func TestAnInstancesImageAndNetworkArePublishedOnce(t *testing.T) {
 	if got.GetImageId() != "ami-1" || got.GetSubnetId() != "subnet-1" || !slices.Equal(got.GetSecurityGroupIds(), []string{"sg-1", "sg-2"}) {
 		t.Errorf("published %v", got)
 	}
-	r.sightings = []sighting{{instance: &pb.Instance{Id: "i-1"}}}
+	r.instances = []listedInstance{{instance: &pb.Instance{Id: "i-1"}}}
 	r.pass(time.Minute)
 	r.said()
 }

@@ -36,17 +36,17 @@ func (c *Core) launch() {
 	open := world.Sorted(c.world.Launches)
 	slices.SortStableFunc(open, func(a, b *pb.LaunchState) int { return cmp.Compare(a.GetSequence(), b.GetSequence()) })
 
-	promised := 0 // instances that logged calls may still take from the bucket
+	reserved := 0 // This many instances may still be launched by calls that are already in the log.
 	for _, state := range open {
 		if c.attempts[state.GetLaunch().GetId()] == nil {
 			c.attempts[state.GetLaunch().GetId()] = &attempt{since: c.now}
 		}
 		if state.GetCall() != nil {
-			promised += int(state.GetCall().GetCount())
+			reserved += int(state.GetCall().GetCount())
 			c.call(state)
 		}
 	}
-	// Launches wait their turn before a call is logged, so that one whose wait is long lapses and is planned afresh.
+	// A launch waits for EC2's rate limit before its call is published. If it waits past its deadline, the scheduler plans its pods again.
 	turn := true
 	for _, state := range open {
 		launch := state.GetLaunch()
@@ -56,11 +56,12 @@ func (c *Core) launch() {
 		}
 		count := len(launch.GetNodes())
 		d := c.prepare(state)
-		if d == nil || !c.due(c.classes[launch.GetTemplate().GetNodeClassUid()].absence.hold.next) {
+		if d == nil || !c.due(c.classes[launch.GetTemplate().GetNodeClassUid()].notFoundStreak.backoff.next) {
 			continue
 		}
-		if turn = turn && c.due(c.throttled.next) && c.holds(c.launched, promised+min(count, c.LaunchBurst)); turn {
-			promised += count
+		turn = turn && c.due(c.throttled.next) && c.hasTokens(c.launched, reserved+min(count, c.LaunchBurst))
+		if turn {
+			reserved += count
 			c.logCall(state, d)
 		}
 	}
@@ -84,7 +85,7 @@ func (c *Core) prepare(state *pb.LaunchState) *draft {
 	if a.draft == nil {
 		d, err := newDraft(c.Cluster, launch, class, c.classes[uid].resolved, c.world.Types)
 		if err != nil {
-			c.fail(state, c.blamePool(launch, pb.FailureClass_FAILURE_CLASS_CONFIGURATION, nodeclass.Fault{Code: "InvalidLaunch", Message: err.Error()}))
+			c.fail(state, c.poolFailure(launch, pb.FailureClass_FAILURE_CLASS_CONFIGURATION, nodeclass.Fault{Code: "InvalidLaunch", Message: err.Error()}))
 			return nil
 		}
 		a.draft = d
@@ -108,7 +109,7 @@ func (c *Core) logCall(state *pb.LaunchState, d *draft) {
 	for _, offering := range launch.GetOfferings() {
 		failure.Marks = append(failure.Marks, &pb.Mark{PoolUid: launch.GetTemplate().GetPoolUid(), Zone: offering.GetZone()})
 	}
-	c.fail(state, c.stamp(failure))
+	c.fail(state, c.completeMarks(failure))
 }
 
 // bestSubnets returns each zone's subnet with the most free addresses, among those not known to be full.
@@ -128,27 +129,28 @@ func (c *Core) bestSubnets(launch *pb.Launch) map[string]string {
 	return best
 }
 
-// call makes the call that the world holds, and no other.
+// call sends exactly the Fleet call that is in the log.
 func (c *Core) call(state *pb.LaunchState) {
 	call := state.GetCall()
 	a := c.attempts[call.GetLaunchId()]
 	c.touchTemplates(call)
 	if a.answered {
-		// The world had already put some of them to another use, and only an outcome closes a launch.
+		// Its instances were published, but the world had given some of them to other planned nodes. A failure closes the launch.
 		c.fail(state, &pb.LaunchFailure{Class: pb.FailureClass_FAILURE_CLASS_PASSING, Code: "InstancesInUse", Message: "its instances are in use already"})
 		return
 	}
 	if a.job.running {
 		return
 	}
-	// The call may have been made before. Its token guards a repeat, but EC2 does not say for how long.
+	// The call may have been sent before. EC2 does not say how long a token prevents a second launch, so look for the instances first.
 	if a.draft == nil || a.job.failures > 0 {
-		if found := c.tagged(call.GetLaunchId()); len(found) >= int(call.GetCount()) {
+		found := c.tagged(call.GetLaunchId())
+		if len(found) >= int(call.GetCount()) {
 			c.succeed(state, found, nil)
 			return
 		}
 	}
-	if c.due(a.job.next) && (a.draft == nil || c.ensureTemplates(state, a.draft)) && c.holds(c.fleetCalls, 1) {
+	if c.due(a.job.next) && (a.draft == nil || c.ensureTemplates(state, a.draft)) && c.hasTokens(c.fleetCalls, 1) {
 		c.fleetCalls.ReserveN(c.now, 1)
 		c.start(&a.job, &createFleet{call: call})
 	}
@@ -182,10 +184,10 @@ func (t *createFleet) finish(c *Core) {
 	c.launched.ReserveN(c.now, min(len(t.launched), c.LaunchBurst))
 	instances := c.instancesOf(state.GetLaunch(), t)
 	if class := c.classes[state.GetLaunch().GetTemplate().GetNodeClassUid()]; class != nil && len(t.launched) > 0 {
-		class.absence = absence{}
+		class.notFoundStreak = notFoundStreak{}
 	}
 	if len(instances) >= int(t.call.GetCount()) {
-		// An error that names no offering cannot be about them all, as some did launch.
+		// Some instances launched, so an error that names no offering must not mark them all.
 		marks, _ := c.shortages(state, slices.DeleteFunc(t.refused, func(r refused) bool { return r.where == nil }), true)
 		c.succeed(state, instances, distinct(marks))
 		if c.due(c.throttled.next) {
@@ -204,7 +206,7 @@ func (c *Core) worthRepeating(call *pb.Call, a *attempt, fault nodeclass.Fault) 
 		if a.failingSince.IsZero() {
 			a.failingSince = c.now
 		}
-		// By then its instances would have been listed.
+		// Give up after --absent-after, by when EC2 would have listed any instances that the call launched.
 		return c.now.Sub(a.failingSince) < c.AbsentAfter
 	case fault.Passing:
 		if fault.Code == "" { // unanswered, so it may have launched just now
@@ -212,11 +214,11 @@ func (c *Core) worthRepeating(call *pb.Call, a *attempt, fault nodeclass.Fault) 
 		}
 		return true
 	case fault.Code == codeTokenMismatch:
-		// So it was made before, perhaps by another release. Its instances will be listed if there are any.
+		// The token was used with other parameters, perhaps by another release. Wait for that call's instances to be listed.
 		return c.now.Sub(a.since) < c.AbsentAfter
-	case (refused{Fault: fault}).kind() == unseen && a.draft != nil:
+	case (refused{Fault: fault}).kind() == notFound && a.draft != nil:
 		c.forgetTemplates(call)
-		return c.stillNew(a.draft.launch)
+		return c.mayBePropagating(a.draft.launch)
 	default:
 		return false
 	}

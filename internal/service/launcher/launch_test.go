@@ -122,7 +122,7 @@ func TestANewTermLooksForTheTagThenRepeats(t *testing.T) {
 	r := newRig(t)
 	r.request("found", 1)
 	r.request("late", 1)
-	r.sightings = []sighting{listed("i-1", "found")}
+	r.instances = []listedInstance{listed("i-1", "found")}
 	r.restart()
 	fleet := only[*createFleet](r)
 	if fleet.call != r.world.Launches["late"].GetCall() {

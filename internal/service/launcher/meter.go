@@ -17,7 +17,7 @@ import (
 
 const actionCreateFleet = "CreateFleet"
 
-// callBucket is EC2's default bucket for an action. It serves for the other services too.
+// callBucket returns EC2's default rate limit for an action. Calls to other AWS services are paced in the same way.
 func callBucket(action string) *rate.Limiter {
 	switch {
 	case strings.HasPrefix(action, "Describe") || strings.HasPrefix(action, "Get"):

@@ -18,7 +18,7 @@ type fate string
 
 const (
 	published fate = "published"
-	ignored   fate = "ignored" // it is no news, or calls for nothing
+	ignored   fate = "ignored" // The world knows it already, or it needs no action.
 	foreign   fate = "foreign" // it is about something other than this cluster's instances
 	malformed fate = "malformed"
 )
@@ -53,7 +53,7 @@ func parseNotices(body string) ([]*pb.Interruption, fate) {
 	}
 }
 
-// aboutInstance takes an unspecified kind from the instance's new state.
+// aboutInstance reads a notice about one instance. If kind is unspecified, the instance's new state decides it.
 func (e envelope) aboutInstance(kind pb.InterruptionKind) ([]*pb.Interruption, fate) {
 	var detail struct {
 		ID    string `json:"instance-id"`
@@ -112,7 +112,7 @@ func (e envelope) aboutHealth() ([]*pb.Interruption, fate) {
 	return notices, ""
 }
 
-// deadlineAt returns nil for a time that an event cannot hold.
+// deadlineAt returns nil for a time that is out of a protobuf timestamp's range.
 func deadlineAt(t time.Time) *timestamppb.Timestamp {
 	if deadline := timestamppb.New(t); deadline.IsValid() {
 		return deadline

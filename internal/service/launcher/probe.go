@@ -18,7 +18,7 @@ const promptAnswer = time.Second
 // A contact tells from the launcher's own calls, the listing above all, whether EC2 answers.
 // So a healthy launcher adds no probes to the account's CloudTrail.
 type contact struct {
-	// trustFor is how long an answer stands while nothing else is asked.
+	// trustFor is how long EC2 counts as reachable after an answer, if no other call is made.
 	trustFor time.Duration
 
 	mu         sync.Mutex

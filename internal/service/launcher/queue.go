@@ -23,16 +23,17 @@ type message struct {
 }
 
 // readQueue publishes what the received messages say. Each is deleted in a later
-// step, once the world holds it, so a crash in between only has it delivered again.
+// step, once the world has it, so a crash in between only has it delivered again.
 func (c *Core) readQueue() {
 	if c.InterruptionQueue == "" {
 		return
 	}
 	var kept, done []message
-	told := map[string]pb.InterruptionKind{}
+	thisStep := map[string]pb.InterruptionKind{}
 	for _, m := range c.inbox {
+		unpublished := c.publishNotices(&m, thisStep)
 		switch {
-		case c.tell(&m, told):
+		case unpublished:
 			kept = append(kept, m)
 		case m.fate == foreign && c.mayBeLaunching(m):
 			// It comes again after the queue's visibility timeout.
@@ -49,8 +50,8 @@ func (c *Core) readQueue() {
 	}
 }
 
-// tell publishes the notices of a message that the world lacks, and reports whether there are any.
-func (c *Core) tell(m *message, told map[string]pb.InterruptionKind) (lacking bool) {
+// publishNotices publishes the notices of a message that the world lacks, and reports whether there are any.
+func (c *Core) publishNotices(m *message, thisStep map[string]pb.InterruptionKind) (unpublished bool) {
 	for _, notice := range m.notices {
 		id := notice.GetInstanceId()
 		state := c.world.Instances[id]
@@ -58,12 +59,13 @@ func (c *Core) tell(m *message, told map[string]pb.InterruptionKind) (lacking bo
 		case state == nil && c.world.Ended[id] == nil:
 		case state == nil || c.terminating(id) || notice.GetKind() <= state.GetInterruption().GetKind():
 			m.fate = cmp.Or(m.fate, ignored)
-		case notice.GetKind() <= told[id]:
-			lacking = true
+		case notice.GetKind() <= thisStep[id]:
+			unpublished = true
 		default:
-			lacking, m.fate, told[id] = true, published, notice.GetKind()
-			if offering := state.GetInstance().GetOffering(); notice.GetKind() == pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING &&
-				offering.GetInstanceType() != "" && offering.GetZone() != "" { // an empty field would mark everything
+			unpublished, m.fate, thisStep[id] = true, published, notice.GetKind()
+			offering := state.GetInstance().GetOffering()
+			known := offering.GetInstanceType() != "" && offering.GetZone() != "" // A mark with an empty field would match everything.
+			if known && notice.GetKind() == pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING {
 				notice.Mark = &pb.Mark{
 					InstanceType: offering.GetInstanceType(), Zone: offering.GetZone(), CapacityType: pb.CapacityType_CAPACITY_TYPE_SPOT,
 					Class: pb.FailureClass_FAILURE_CLASS_CAPACITY, Code: "SpotInterruption", Until: timestamppb.New(c.now.Add(c.UnavailableFor)),
@@ -72,10 +74,10 @@ func (c *Core) tell(m *message, told map[string]pb.InterruptionKind) (lacking bo
 			c.publish(0, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: notice}})
 		}
 	}
-	if !lacking {
+	if !unpublished {
 		m.fate = cmp.Or(m.fate, foreign)
 	}
-	return lacking
+	return unpublished
 }
 
 // mayBeLaunching reports whether a recent message could be about an instance whose launch has no outcome yet.
@@ -111,5 +113,5 @@ type deleteMessages struct {
 	outcome
 }
 
-// finish ignores a fault: the messages come again, and are then no news.
+// finish ignores a fault. SQS delivers the messages again, and they are then ignored and deleted.
 func (*deleteMessages) finish(*Core) {}

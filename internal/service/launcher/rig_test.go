@@ -29,7 +29,7 @@ type rig struct {
 	now   time.Time
 
 	// What AWS says.
-	sightings                              []sighting
+	instances                              []listedInstance
 	listFault, resolveFault, templateFault *nodeclass.Fault
 	templates                              map[string]*nodeclass.LaunchTemplate
 	types                                  []*pb.InstanceType
@@ -108,10 +108,10 @@ func (r *rig) answer(asked Task) bool {
 	case *listTypes:
 		t.types = r.types
 	case *listInstances:
-		t.sightings, t.fault = r.sightings, r.listFault
+		t.instances, t.fault = r.instances, r.listFault
 	case *listShutdowns:
 		r.shutdownListings++
-		t.sightings, t.fault = r.sightings, r.listFault
+		t.instances, t.fault = r.instances, r.listFault
 	case *resolveClass:
 		t.fault, t.resolved = r.resolveFault, nodeclass.Resolved{
 			Cluster:       bootstrap.Cluster{Name: "test", Endpoint: "https://api", CA: "Y2E=", Services: netip.MustParsePrefix("10.0.0.0/16")},
@@ -201,8 +201,8 @@ func (r *rig) launch(t *createFleet, ids ...string) {
 	r.settle(t)
 }
 
-func listed(id, launchID string) sighting {
-	return sighting{instance: &pb.Instance{
+func listed(id, launchID string) listedInstance {
+	return listedInstance{instance: &pb.Instance{
 		Id: id, Pool: "web", LaunchId: launchID,
 		Offering: &pb.Offering{InstanceType: "c5.large", Zone: "a", CapacityType: pb.CapacityType_CAPACITY_TYPE_SPOT},
 	}}

@@ -9,7 +9,7 @@ import (
 
 // Settings are the launcher's own flags.
 type Settings struct {
-	// Shadow has it only discover.
+	// Shadow makes the launcher only read from AWS.
 	Shadow bool
 
 	ReservedENIs     int32

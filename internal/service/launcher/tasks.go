@@ -18,7 +18,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A Task is one errand to AWS. The core fills in the question, run the answer, and the core reads that in finish.
+// A Task is one request to AWS. The core sets its inputs, run stores the answer in it, and finish gives that to the core.
 type Task interface {
 	run(context.Context, *Cloud) error
 	failed(nodeclass.Fault)
@@ -58,27 +58,27 @@ func (t *deleteProfiles) run(ctx context.Context, c *Cloud) error {
 }
 
 func (t *listInstances) run(ctx context.Context, c *Cloud) (err error) {
-	t.sightings, err = c.ownInstances(ctx)
+	t.instances, err = c.ownInstances(ctx)
 	return err
 }
 
 // run uses a filter, as a call that names IDs fails as a whole for one that EC2 has forgotten.
 func (t *listShutdowns) run(ctx context.Context, c *Cloud) (err error) {
-	t.sightings, err = c.ownInstances(ctx, types.Filter{Name: new("instance-id"), Values: t.ids})
+	t.instances, err = c.ownInstances(ctx, types.Filter{Name: new("instance-id"), Values: t.ids})
 	return err
 }
 
-func (c *Cloud) ownInstances(ctx context.Context, filters ...types.Filter) ([]sighting, error) {
+func (c *Cloud) ownInstances(ctx context.Context, filters ...types.Filter) ([]listedInstance, error) {
 	input := &ec2.DescribeInstancesInput{Filters: append(c.ownFilter(), filters...), MaxResults: new(int32(1000))}
 	reservations, err := nodeclass.All(ctx, ec2.NewDescribeInstancesPaginator(c.EC2, input),
 		func(page *ec2.DescribeInstancesOutput) []types.Reservation { return page.Reservations })
-	var sightings []sighting
+	var instances []listedInstance
 	for _, reservation := range reservations {
 		for _, instance := range reservation.Instances {
-			sightings = append(sightings, sight(instance))
+			instances = append(instances, readInstance(instance))
 		}
 	}
-	return sightings, err
+	return instances, err
 }
 
 // securityGroups prefers the first interface's, as the CNI may add interfaces with groups of their own.
@@ -98,8 +98,8 @@ func securityGroups(i types.Instance) []string {
 	return ids
 }
 
-func sight(i types.Instance) sighting {
-	seen := sighting{instance: &pb.Instance{
+func readInstance(i types.Instance) listedInstance {
+	seen := listedInstance{instance: &pb.Instance{
 		Id:       aws.ToString(i.InstanceId),
 		Offering: &pb.Offering{InstanceType: string(i.InstanceType), CapacityType: pb.CapacityType_CAPACITY_TYPE_ON_DEMAND},
 		ImageId:  aws.ToString(i.ImageId), SubnetId: aws.ToString(i.SubnetId), SecurityGroupIds: securityGroups(i),
@@ -142,7 +142,7 @@ func (t *createTemplate) run(ctx context.Context, c *Cloud) error {
 		TagSpecifications: nodeclass.Tagged(t.template.Tags, types.ResourceTypeLaunchTemplate),
 	})
 	if err != nil && nodeclass.FaultOf(err).Code == "InvalidLaunchTemplateName.AlreadyExistsException" {
-		return nil // the same name means the same content
+		return nil // The name is a digest of the content, so the existing template is the right one.
 	}
 	return err
 }
@@ -161,7 +161,7 @@ func (t *listTemplates) run(ctx context.Context, c *Cloud) error {
 
 func (t *deleteTemplate) run(ctx context.Context, c *Cloud) error {
 	_, err := c.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: &t.name})
-	if err != nil && kindOf(nodeclass.FaultOf(err).Code) == unseen {
+	if err != nil && kindOf(nodeclass.FaultOf(err).Code) == notFound {
 		return nil
 	}
 	return err

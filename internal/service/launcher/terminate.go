@@ -22,40 +22,40 @@ const (
 // A termination is this term's work on ending one instance. It lasts until EC2 lists the instance as terminated.
 type termination struct {
 	job
-	alone      bool // one bad ID fails all that share its call
+	alone      bool // One bad ID fails its whole call, so after such a failure each instance gets a call of its own.
 	acceptedAt time.Time
 }
 
 func (t *termination) accepted() bool { return t != nil && !t.acceptedAt.IsZero() }
 
-// doomed reports whether an instance is drained, or retired with no node to drain.
-func (c *Core) doomed(id string) bool {
+// shouldTerminate reports whether an instance is drained, or is retired and has no node to drain.
+func (c *Core) shouldTerminate(id string) bool {
 	state := c.world.Instances[id]
 	return state.GetDrained() || state.GetRetirement() != nil && c.world.NodeOf(id) == nil
 }
 
 // terminating reports whether this term or an earlier one may have asked EC2 to end an instance.
 func (c *Core) terminating(id string) bool {
-	return c.terminations[id] != nil || c.doomed(id) && c.world.Instances[id].GetInstance().GetStopping()
+	return c.terminations[id] != nil || c.shouldTerminate(id) && c.world.Instances[id].GetInstance().GetStopping()
 }
 
-// terminate asks EC2 to end the doomed instances.
+// terminate asks EC2 to terminate those instances, and to force the ones that take too long to shut down.
 func (c *Core) terminate() {
 	maps.DeleteFunc(c.terminations, func(id string, _ *termination) bool { return c.world.Instances[id] == nil })
-	var doomed []string
+	var ids []string
 	for id, state := range c.world.Instances {
-		if c.doomed(id) && c.stillOurs(id, state) {
-			doomed = append(doomed, id)
+		if c.shouldTerminate(id) && c.stillOurs(id, state) {
+			ids = append(ids, id)
 		}
 	}
-	slices.Sort(doomed)
+	slices.Sort(ids)
 	first, forced := &terminateInstances{}, &terminateInstances{force: true}
-	for _, id := range doomed {
+	for _, id := range ids {
 		if c.terminations[id] == nil {
 			c.terminations[id] = &termination{}
 		}
 		j := c.terminations[id]
-		if !c.ready(&j.job) || !c.holds(c.terminated, 1) {
+		if !c.ready(&j.job) || !c.hasTokens(c.terminated, 1) {
 			continue
 		}
 		c.terminated.ReserveN(c.now, 1)
@@ -76,7 +76,8 @@ func (c *Core) terminate() {
 	}
 }
 
-// stillOurs is false for an instance that has ended, or may have lost its tag. A new one is simply not listed yet.
+// stillOurs is false for an instance that is terminated, or that is no longer listed and so may have lost Joiner's tag.
+// It is true for a new instance that EC2 has not listed yet.
 func (c *Core) stillOurs(id string, state *pb.InstanceState) bool {
 	if seen, listed := c.listed[id]; listed {
 		return !seen.terminated
@@ -91,7 +92,7 @@ type terminateInstances struct {
 	outcome
 }
 
-// finish does not end the instances: their kubelets run on while they shut down.
+// finish reports the instances as stopping and not as terminated, because their kubelets keep running while they shut down.
 func (t *terminateInstances) finish(c *Core) {
 	for _, id := range t.ids {
 		state, j := c.world.Instances[id], c.terminations[id]
@@ -141,13 +142,13 @@ func (c *Core) watchShutdowns() {
 type listShutdowns struct {
 	ids []string
 	outcome
-	sightings []sighting
+	instances []listedInstance
 }
 
 // finish ignores a fault, as the full listing follows.
 func (t *listShutdowns) finish(c *Core) {
 	c.repeat(&c.shutdownJob, 0)
-	for _, seen := range t.sightings {
+	for _, seen := range t.instances {
 		if seen.terminated {
 			c.listed[seen.instance.GetId()], c.listedFresh = seen, true
 		}

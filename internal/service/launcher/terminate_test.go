@@ -24,7 +24,7 @@ func terminating(t *testing.T) *rig {
 }
 
 func (r *rig) listAs(state types.InstanceStateName) {
-	r.sightings = []sighting{sight(types.Instance{InstanceId: new("i-1"), State: &types.InstanceState{Name: state}})}
+	r.instances = []listedInstance{readInstance(types.Instance{InstanceId: new("i-1"), State: &types.InstanceState{Name: state}})}
 }
 
 func TestAnInstanceEndsOnlyOnceListedAsTerminated(t *testing.T) {
@@ -82,7 +82,7 @@ func TestAnInstanceStuckShuttingDownIsForced(t *testing.T) {
 
 func TestATerminatedInstanceThatEC2ForgotEnds(t *testing.T) {
 	r := terminating(t)
-	r.sightings = nil
+	r.instances = nil
 	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: &pb.Node{Uid: "i-1", Name: "i-1", InstanceId: "i-1"}}})
 	r.pass(r.core.AbsentAfter + time.Minute)
 	r.said("instance.terminated")

@@ -38,7 +38,7 @@ func (c *Core) ensureTemplates(launch *pb.LaunchState, d *draft) bool {
 				class = pb.FailureClass_FAILURE_CLASS_AUTHORIZATION
 			}
 			fault := nodeclass.Fault{Code: state.fault.Code, Message: "creating a launch template: " + state.fault.Message}
-			c.fail(launch, c.blamePool(launch.GetLaunch(), class, fault))
+			c.fail(launch, c.poolFailure(launch.GetLaunch(), class, fault))
 			return false
 		}
 		all = all && state.exists
@@ -49,12 +49,12 @@ func (c *Core) ensureTemplates(launch *pb.LaunchState, d *draft) bool {
 	return all
 }
 
-// forgetTemplateFaults lets the next launch ask again, once the waiting ones have been told.
+// forgetTemplateFaults runs after the waiting launches have been failed, so that the next launch tries to create the template again.
 func (c *Core) forgetTemplateFaults() {
 	maps.DeleteFunc(c.templates, func(_ string, state *templateState) bool { return state.fault != nil })
 }
 
-// touchTemplates keeps the templates of an open call, which may be an earlier term's.
+// touchTemplates keeps cleanUp from deleting the templates of an open call, which an earlier term may have made.
 func (c *Core) touchTemplates(call *pb.Call) {
 	for _, t := range call.GetTemplates() {
 		if state := c.templates[t.GetName()]; state != nil {
@@ -63,7 +63,7 @@ func (c *Core) touchTemplates(call *pb.Call) {
 	}
 }
 
-// forgetTemplates has them all created again, as EC2 does not say which one has gone.
+// forgetTemplates has all of a call's templates created again, because EC2 does not say which one is missing.
 func (c *Core) forgetTemplates(call *pb.Call) {
 	for _, t := range call.GetTemplates() {
 		if state := c.templates[t.GetName()]; state != nil {
@@ -118,7 +118,7 @@ func (c *Core) cleanUp() {
 	}
 }
 
-// listTemplates finds those that earlier terms made, to use or to delete.
+// listTemplates finds the launch templates that earlier terms made, so that they are reused or deleted.
 type listTemplates struct {
 	outcome
 	names []string

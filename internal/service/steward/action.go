@@ -25,7 +25,7 @@ type task struct {
 	name string
 	// content tells a new write from a repeat.
 	content string
-	// once says that the log will never show the write, so that its absence is no reason to repeat it.
+	// once says that the log will never show the write, so the action is not repeated after it has succeeded.
 	once bool
 }
 
@@ -62,7 +62,7 @@ type Admit struct {
 // Bind binds pods in order, and stops at the first failure.
 type Bind struct {
 	Pods []PodOnNode
-	// Serial says that each was judged on the assumption that those before it are bound.
+	// Serial says that each pod was checked on the assumption that those before it are bound, as a topology spread needs.
 	Serial bool
 	// Confirm says that each node's cordon must be read from the API server first, as an earlier steward may have lifted it.
 	Confirm bool
@@ -92,7 +92,7 @@ type Inspect struct {
 	Deadline time.Time
 	// Orphan says that it is to be drained because its pool is gone.
 	Orphan bool
-	// Volumes holds those that the last inspection found.
+	// Volumes has those that the last inspection found.
 	Volumes    []string
 	retirement uint64
 }
@@ -102,7 +102,7 @@ type Inspection struct {
 	DoNotDisrupt bool
 	// DefinitionGone says, of an orphan, that its pool's CRD is gone or going.
 	DefinitionGone bool
-	// Volumes holds the unique names of those that are attached, or still detaching.
+	// Volumes has the unique names of those that are attached, or still detaching.
 	Volumes []string
 	// Pods leaves out those that have finished.
 	Pods []Resident
@@ -146,7 +146,7 @@ type Report struct {
 	Name, UID string
 	// Conditions are merged by type with those that the object has.
 	Conditions []metav1.Condition
-	// One of these holds the other fields.
+	// One of these has the other fields.
 	Pool  *apis.NodePoolStatus
 	Class *apis.EC2NodeClassStatus
 
@@ -162,7 +162,7 @@ type Notice struct {
 	Reason  string
 	Message string
 	At      time.Time
-	// Again says that the Event may exist from an earlier spell, and must then be brought forward to At.
+	// Again says that the Event may exist already, and that its lastTimestamp must then be set to At.
 	Again bool
 }
 
@@ -187,7 +187,7 @@ func (a Delete) task() task  { return a.podTask("delete") }
 func (a Remove) task() task  { return nodeTask("remove", a.Node) }
 func (a Notice) task() task  { return task{key: key{"notify", a.Name}, name: a.About.Name} }
 
-// kube-scheduler clears a nomination that it cannot use. Setting it again would start a fight.
+// kube-scheduler clears a nomination that it cannot use. It is set only once, or the two would undo each other's writes for ever.
 func (a Nominate) task() task {
 	t := a.podTask("nominate")
 	t.once = true

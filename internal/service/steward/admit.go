@@ -17,10 +17,10 @@ type arrival struct {
 	registered, admitted uint64
 	// announced says that node.admitted is in the log or on its way.
 	announced bool
-	// starting is what its agents had yet to do when it was last Ready, and toldSlow says that an Event has told of that.
+	// starting is what its agents had yet to do when it was last Ready. ToldSlow says that the SlowStart Event has been queued.
 	starting string
 	toldSlow bool
-	// node is its latest version, and cached the earlier ones that its kubelet may still hold.
+	// node is its latest version, and cached has the earlier ones that its kubelet may still have in its cache.
 	node   *pb.Node
 	cached []cachedNode
 }
@@ -37,8 +37,9 @@ func (c *Core) observeInstance(w *world.World, id string) {
 // announce publishes node.admitted once, even if an earlier term made the write and then died.
 func (c *Core) announce(node *pb.Node, warning string) {
 	a := c.arrivals[node.GetInstanceId()]
-	// The log can show the write before the call returns, and only the call knows the warning.
-	if call := c.attempts[nodeTask("admit", node).key]; a == nil || a.announced || warning == "" && call != nil && call.running {
+	// The log can show the write before the call returns. Wait for the call then, as only its result has the warning.
+	call := c.attempts[nodeTask("admit", node).key]
+	if a == nil || a.announced || warning == "" && call != nil && call.running {
 		return
 	}
 	a.announced = true
@@ -71,7 +72,7 @@ func (p *pass) admit(instance *pb.InstanceState, node *pb.Node) {
 		admit.Digests = snapshot.LateDigests(p.w, instance.GetInstance().GetPool(), node)
 	}
 	deadline := registeredAt(instance, node).Add(p.settings.CordonTimeout)
-	if move := p.holding(instance); move != nil {
+	if move := p.cordoningMove(instance); move != nil {
 		deadline = move.GetDeadline().AsTime()
 	}
 	if planned && p.settings.Placement == PlacementBind && deadline.After(p.now) {
@@ -100,8 +101,8 @@ func labelledInitialised(node *pb.Node) bool {
 	return node.GetLabels()[model.LabelInitialized] == "true"
 }
 
-// initialiseLate labels a node that came right after the steward had stopped waiting for it.
-// A node that lacks a digest, having been adopted or launched by an older release, gets today's.
+// initialiseLate labels a node that became initialised after the steward had stopped waiting for it.
+// It also adds today's digests to a node that lacks one, because it was adopted or launched by an older release.
 func (p *pass) initialiseLate(instance *pb.InstanceState, node *pb.Node) {
 	if !labelledInitialised(node) && snapshot.Uninitialised(node, snapshot.New(p.w).Template(instance)) == "" {
 		p.want(Release{Node: node, Initialised: true})

@@ -10,7 +10,8 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// These bound how old the judgement of the last bind in a series can be: its length, and how many start together.
+// A series is the binds of one topology spread, made in order. All are checked before the first is made, so these
+// limits keep the last check from being too old: the length of a series, and how many series start together.
 const (
 	maxSerial = 64
 	maxSeries = 32
@@ -24,7 +25,7 @@ type binds struct {
 	// running counts actions, and serial those of them that are a series.
 	running int
 	serial  int
-	// serialAt holds the next series back after a failure, which may have bound its pod after all.
+	// serialAt delays the next series after a failed bind, which may have taken effect after all.
 	serialAt time.Time
 }
 
@@ -48,8 +49,8 @@ func (s PodOnNode) binding() *pb.Binding {
 	return &pb.Binding{PodUid: s.Pod.GetUid(), InstanceId: s.Node.GetInstanceId(), NodeName: s.Node.GetName()}
 }
 
-// judging is one pass's verdicts.
-type judging struct {
+// bindPass is the state of one pass's placing of pods.
+type bindPass struct {
 	*pass
 	binder *snapshot.Binder
 	series map[int][]PodOnNode
@@ -57,10 +58,10 @@ type judging struct {
 	paused bool
 }
 
-// judge sorts the pods of booting nodes by their verdicts, and binds those that it may.
-func (p *pass) judge(booting []*boot) {
-	j := judging{pass: p, series: map[int][]PodOnNode{}}
-	j.paused = p.binds.serial > 0 || p.mayBeSkewed() || slices.ContainsFunc(booting, p.uncordoning)
+// bindPods checks each pod that is assigned to a booting node. It binds those that it may, and records the others in their boot.
+func (p *pass) bindPods(booting []*boot) {
+	bp := bindPass{pass: p, series: map[int][]PodOnNode{}}
+	bp.paused = p.binds.serial > 0 || p.mayBeSkewed() || slices.ContainsFunc(booting, p.uncordoning)
 	for _, b := range booting {
 		for _, state := range p.w.Assigned(b.instance.GetPlannedId()) {
 			if p.binds.unseen[state.GetPod().GetUid()] != "" {
@@ -75,34 +76,34 @@ func (p *pass) judge(booting []*boot) {
 	for progress := true; progress; {
 		progress = false
 		for _, b := range booting {
-			if b.node.GetReady() && j.node(b) {
+			if b.node.GetReady() && bp.placePodsOf(b) {
 				progress = true
 			}
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(j.series)) {
+	for _, id := range slices.Sorted(maps.Keys(bp.series)) {
 		p.binds.serial++
-		p.bind(Bind{Pods: j.series[id], Serial: true})
+		p.bind(Bind{Pods: bp.series[id], Serial: true})
 	}
 }
 
-// node judges the pods that wait for one node, and reports whether it counted any onto it.
-func (j *judging) node(b *boot) (progress bool) {
+// placePodsOf checks the pods that wait for one node, and reports whether any now counts as being on it.
+func (bp *bindPass) placePodsOf(b *boot) (progress bool) {
 	candidates := b.waiting
 	b.waiting = candidates[:0]
 	for _, candidate := range candidates {
-		if j.binder == nil {
-			j.binder = snapshot.NewBinder(j.w, maps.Clone(j.binds.unseen))
+		if bp.binder == nil {
+			bp.binder = snapshot.NewBinder(bp.w, maps.Clone(bp.binds.unseen))
 		}
 		on := candidate.PodOnNode
-		verdict := j.binder.Judge(on.Pod, on.Node)
-		if verdict.Action != snapshot.Wait && verdict.Action != snapshot.Never && j.kubeletMayReject(on) {
+		verdict := bp.binder.Judge(on.Pod, on.Node)
+		if verdict.Action != snapshot.Wait && verdict.Action != snapshot.Never && bp.kubeletMayReject(on) {
 			verdict = snapshot.Verdict{Action: snapshot.Wait, Reason: "its kubelet may not have seen the node's latest labels and taints"}
 		}
 		switch verdict.Action {
 		case snapshot.Bind:
-			if j.take(b, on, verdict) {
-				j.binder.Bound(on.Pod, on.Node)
+			if bp.take(b, on, verdict) {
+				bp.binder.Bound(on.Pod, on.Node)
 				progress = true
 			}
 		case snapshot.Nominate:
@@ -119,25 +120,25 @@ func (j *judging) node(b *boot) (progress bool) {
 }
 
 // take places a pod that may be bound, and reports whether it now counts as being on the node.
-func (j *judging) take(b *boot, on PodOnNode, verdict snapshot.Verdict) bool {
+func (bp *bindPass) take(b *boot, on PodOnNode, verdict snapshot.Verdict) bool {
 	// Without the cordon, kube-scheduler may be giving the same room to another pod.
-	if j.settings.Placement == PlacementKubeScheduler || !b.node.GetCordoned() || j.uncordoning(b) {
+	if bp.settings.Placement == PlacementKubeScheduler || !b.node.GetCordoned() || bp.uncordoning(b) {
 		b.nominees = append(b.nominees, on)
-		// It may land elsewhere, so no bind in its spread can rest on it.
-		return j.settings.Placement == PlacementKubeScheduler || !verdict.Serial
+		// A nominated pod may land elsewhere, so other binds in its spread must not assume that it is here.
+		return bp.settings.Placement == PlacementKubeScheduler || !verdict.Serial
 	}
-	if failed := j.binds.failed[on.Pod.GetUid()]; failed != nil && !j.reached(failed.next) {
+	if failed := bp.binds.failed[on.Pod.GetUid()]; failed != nil && !bp.reached(failed.next) {
 		b.waiting = append(b.waiting, obstacle{on, "its bind failed: " + failed.reason})
 		return false
 	}
-	switch series := j.series[verdict.Series]; {
+	switch series := bp.series[verdict.Series]; {
 	case !verdict.Serial:
-		j.bind(Bind{Pods: []PodOnNode{on}})
-	case j.paused || len(series) == maxSerial || series == nil && len(j.series) == maxSeries || !j.reached(j.binds.serialAt):
-		b.binding = true // its turn is coming
+		bp.bind(Bind{Pods: []PodOnNode{on}})
+	case bp.paused || len(series) == maxSerial || series == nil && len(bp.series) == maxSeries || !bp.reached(bp.binds.serialAt):
+		b.binding = true // It will be in a later series.
 		return false
 	default:
-		j.series[verdict.Series] = append(series, on)
+		bp.series[verdict.Series] = append(series, on)
 	}
 	b.binding = true
 	return true

@@ -1,11 +1,17 @@
-// Package steward makes Kubernetes match the world: it admits new nodes, places
-// planned pods, drains retired nodes, and writes Events and status.
+// Package steward makes Kubernetes match the world: it admits new nodes, places planned pods, drains retired nodes,
+// and writes Events, status and NodeClaims.
 //
-// Core decides, with no goroutines, clients or clock. The loop performs what it decides.
+// Core decides. Each Step is one pass over the world, which returns an Action for each write that is missing. The Performer
+// (perform*.go) sends it to the API server. A pass asks for an action with want, which drops repeats and backs off after failures.
+//
+// A new node is admitted and cordoned (admit.go), has its planned pods bound (bind.go), and is opened to kube-scheduler (open.go).
+// A retired node is tainted and inspected (retire.go), has its pods evicted (evict.go) and is reported as drained (drained.go).
+// Its Node is deleted once the instance has gone (remove.go). The narrator turns the log into Kubernetes Events (story.go, notice.go).
 package steward
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,17 +23,16 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Core maps the world, the results of calls and the time to actions. It acts on the gap
-// between the world and what should be, so losing its memory only repeats harmless calls.
-// It is not safe for concurrent use.
+// Core is the steward's service.Core. It acts on the difference between the world
+// and what should be, so losing its memory only repeats harmless calls.
 type Core struct {
 	settings Settings
 
 	// These follow the log, in a standby too.
 	narrator narrator
 	arrivals map[string]*arrival // by instance ID
-	// logged maps the UIDs of pods that a steward has bound, and the watcher still shows as pending, to their nodes' names.
-	logged map[string]string
+	// loggedBinds maps the UIDs of pods that a steward has bound, and the watcher still shows as pending, to their nodes' names.
+	loggedBinds map[string]string
 
 	term
 }
@@ -38,7 +43,7 @@ type term struct {
 	binds    binds
 	drains   map[string]*drain    // by node UID
 	quiet    map[string]time.Time // by node UID: since when nothing has needed its cordon
-	// volumes holds, by node UID, those that its last inspection found. It outlasts a drain that a stale world halts.
+	// volumes has the attached volumes that each node's last inspection found, by node UID. It is kept while a stale world halts the drain.
 	volumes  map[string][]string
 	outbox   []*pb.Event
 	reports  []Report
@@ -49,7 +54,7 @@ type term struct {
 	takeover *takeover
 }
 
-// attempt lasts for as long as passes want its action, or a call is running.
+// An attempt is the state of one action. It is kept while passes want the action, or its call is running.
 type attempt struct {
 	content  string
 	running  bool
@@ -66,7 +71,7 @@ func (a *attempt) tried() bool { return a.done || a.failures > 0 }
 
 // NewCore returns a core that has seen nothing.
 func NewCore(settings Settings) *Core {
-	c := &Core{settings: settings, narrator: newNarrator(), arrivals: map[string]*arrival{}, logged: map[string]string{}}
+	c := &Core{settings: settings, narrator: newNarrator(), arrivals: map[string]*arrival{}, loggedBinds: map[string]string{}}
 	c.Begin()
 	return c
 }
@@ -75,7 +80,7 @@ func NewCore(settings Settings) *Core {
 func (c *Core) Begin() {
 	c.term = term{attempts: map[key]*attempt{}, binds: newBinds(), drains: map[string]*drain{}, quiet: map[string]time.Time{}}
 	c.volumes = map[string][]string{}
-	maps.Copy(c.binds.unseen, c.logged)
+	maps.Copy(c.binds.unseen, c.loggedBinds)
 	c.narrator.requeue()
 	for _, a := range c.arrivals {
 		a.announced = a.admitted != 0
@@ -85,15 +90,15 @@ func (c *Core) Begin() {
 // reset takes a new world, empty or from a checkpoint.
 func (c *Core) reset(w *world.World) {
 	clear(c.arrivals)
-	clear(c.logged)
+	clear(c.loggedBinds)
 	for id := range w.Instances {
 		c.observeInstance(w, id)
 	}
 	c.narrator.reset(w)
 }
 
-// Observe tells the core of a message that the world has just folded. Passes
-// alone would miss the states that last only from one message to the next.
+// Observe is given each message that the world has folded. A pass can follow
+// several messages, so it would miss a state that lasts only from one to the next.
 func (c *Core) Observe(w *world.World, update service.Update) bool {
 	if update.Reset {
 		c.reset(w)
@@ -108,12 +113,12 @@ func (c *Core) Observe(w *world.World, update service.Update) bool {
 			c.observeNode(w, w.Nodes[change.Key])
 		}
 		if change.Kind == world.KindPod && !model.Pending(w.Pods[change.Key].GetPod()) {
-			delete(c.logged, change.Key)
+			delete(c.loggedBinds, change.Key)
 		}
 	}
 	for _, event := range entry.Events {
 		if bound := event.GetPodBound(); bound != nil && model.Pending(w.Pods[bound.GetPodUid()].GetPod()) {
-			c.logged[bound.GetPodUid()] = bound.GetNodeName()
+			c.loggedBinds[bound.GetPodUid()] = bound.GetNodeName()
 		}
 		if a := c.arrivals[event.GetNodeAdmitted().GetInstanceId()]; a != nil {
 			a.admitted, a.announced = w.Sequence, true
@@ -130,7 +135,7 @@ type pass struct {
 	w   *world.World
 	now time.Time
 	out service.Ready[Action]
-	// fresh says that the world may be acted on, and watched that at least its Kubernetes half may.
+	// fresh says that both sources are up to date, so the world may be acted on. Watched says that at least the watcher is.
 	fresh, watched bool
 	paused         bool
 
@@ -157,7 +162,7 @@ func (c *Core) Step(w *world.World, now time.Time) service.Ready[Action] {
 
 	var booting []*boot
 	for _, node := range world.Sorted(w.Nodes) {
-		if b := p.tend(node); b != nil {
+		if b := p.reconcile(node); b != nil {
 			booting = append(booting, b)
 		}
 	}
@@ -170,15 +175,18 @@ func (c *Core) Step(w *world.World, now time.Time) service.Ready[Action] {
 	return p.out
 }
 
-// tend does what one node needs, and returns it if it is admitted and still boots.
-func (p *pass) tend(node *pb.Node) *boot {
+// reconcile does what one node needs. It returns the node if it is admitted and not open yet, so that its pods are placed.
+func (p *pass) reconcile(node *pb.Node) *boot {
 	id := node.GetInstanceId()
 	instance := p.w.Instances[id]
+	if p.remove(node) {
+		return nil
+	}
 	switch {
-	case p.remove(node):
 	case instance == nil || p.w.NodeOf(id) != node:
 		p.expireHold(node)
 	case (instance.GetRetirement() != nil || instance.GetMoveId() != "") && p.mayGetLateBind(node):
+		// The taint waits until an earlier steward's binds can no longer arrive.
 	case instance.GetRetirement() != nil && p.fresh && !p.paused:
 		p.retire(instance, node)
 	case instance.GetRetirement() != nil:
@@ -194,29 +202,33 @@ func (p *pass) tend(node *pb.Node) *boot {
 	case !admitted(node):
 		p.admit(instance, node)
 		p.timeOutAdmission(instance, node)
-	case node.GetHold().GetOwner() == model.HoldRetirement && p.expireHold(node):
+	case node.GetHold().GetOwner() == model.HoldRetirement && p.holdExpired(node):
+		p.expireHold(node)
 	case !instance.GetOpened() || instance.GetPlannedId() != "":
 		p.announce(node, "")
 		return &boot{instance: instance, node: node}
-	case !p.expireHold(node):
+	case p.holdExpired(node):
+		p.expireHold(node)
+	default:
 		p.initialiseLate(instance, node)
 	}
 	return nil
 }
 
-// markedAsLeaving reports whether a node has what a retirement puts on it. An older steward lifts the hold, and leaves the label.
+// markedAsLeaving reports whether a node has a retirement's taint or its load balancer label. An older steward removes only the taint.
 func markedAsLeaving(node *pb.Node) bool {
 	return node.GetHold().GetOwner() == model.HoldRetirement || node.GetLabels()[model.LabelNoLoadBalancers] == model.NoLoadBalancersByJoiner
 }
 
-// expireHold ends a hold whose deadline has passed, and reports whether there is one.
-func (p *pass) expireHold(node *pb.Node) bool {
-	hold := node.GetHold()
-	if hold == nil || !p.reached(hold.GetDeadline().AsTime()) {
-		return false
+func (p *pass) holdExpired(node *pb.Node) bool {
+	return node.GetHold() != nil && p.reached(node.GetHold().GetDeadline().AsTime())
+}
+
+// expireHold ends a node's hold if its deadline has passed.
+func (p *pass) expireHold(node *pb.Node) {
+	if p.holdExpired(node) {
+		p.want(Release{Node: node, Owner: node.GetHold().GetOwner()})
 	}
-	p.want(Release{Node: node, Owner: hold.GetOwner()})
-	return true
 }
 
 // reached reports whether t has come, and otherwise asks for a pass then.
@@ -303,7 +315,7 @@ func (c *Core) Done(action Action, result Result, now time.Time) {
 		tried.next = now.Add(c.settings.backoff(tried.failures))
 		return
 	}
-	// If the log does not show the write by then, someone undid it before the watcher looked.
+	// Repeat the write if the log still does not show it by then. Someone may have undone it before the watcher saw it.
 	tried.failures, tried.denial, tried.next = 0, "", now.Add(c.settings.BackoffMax)
 	if inspect, ok := action.(Inspect); ok {
 		tried.next = now.Add(c.settings.DrainInterval)
@@ -313,13 +325,7 @@ func (c *Core) Done(action Action, result Result, now time.Time) {
 
 // causes leaves out the sequences that are not known.
 func causes(sequences ...uint64) []uint64 {
-	var known []uint64
-	for _, sequence := range sequences {
-		if sequence != 0 {
-			known = append(known, sequence)
-		}
-	}
-	return known
+	return slices.DeleteFunc(sequences, func(sequence uint64) bool { return sequence == 0 })
 }
 
 func step(node *pb.Node, message string) *pb.Step {

@@ -11,7 +11,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A node is given up on only after this many failed admissions, as a steward that was down meets it late.
+// A node is given up on only after this many failed admissions. Time alone is not enough: a steward that was down may first see it past its deadline.
 const leastDenials = 5
 
 // denied reports whether the API server answered a call with a refusal, as from RBAC, an admission policy or a webhook that is down.
@@ -25,7 +25,7 @@ func denied(err error) bool {
 		code != http.StatusNotFound && code != http.StatusConflict && code != http.StatusTooManyRequests
 }
 
-// noteDenial keeps the API server's answer to a write to a node, and tells of the first in a row.
+// noteDenial records that the API server denied a write to a node. The first denial in a row gets a Warning Event.
 func (c *Core) noteDenial(action Action, tried *attempt, err error, now time.Time) {
 	var node *pb.Node
 	switch a := action.(type) {

@@ -15,7 +15,7 @@ const (
 	criticalPriority = 2_000_000_000
 	// maxReturns is how many pods a drain evicts that came to the node despite its taint.
 	maxReturns = 5
-	// returnsPause is how long the drain of a node that must go then rests, before it tries as many again.
+	// returnsPause is how long a drain that cannot be called off waits after maxReturns evictions, before it allows as many again.
 	returnsPause = 10 * time.Minute
 )
 
@@ -29,9 +29,9 @@ func (d draining) evict(forceAt time.Time) (left bool) {
 			}
 		}
 		switch {
-		case !d.awaited(resident):
+		case !d.waitsFor(resident):
 		case !forceAt.IsZero() && !resident.Pod.GetDeleting() && d.reached(forceAt.Add(-resident.Grace)):
-			// Only if it is deleted now does it get its whole grace period.
+			// The node's deadline is near. Delete the pod now, so that it still gets its whole grace period.
 			left = true
 			d.want(Delete{PodOnNode: d.on(resident.Pod), Grace: min(resident.Grace, max(forceAt.Sub(d.now), time.Second))})
 		default:
@@ -60,7 +60,7 @@ func (d draining) evictOne(pod *pb.Pod) bool {
 	if a := d.attempts[action.task().key]; a != nil && (a.done || a.running) {
 		return d.want(action).done
 	}
-	reason := d.miscounted(pod)
+	reason := d.staleBudget(pod)
 	if model.Protected(pod, d.now) {
 		reason = "it has the annotation " + model.AnnotationDoNotDisrupt
 	}
@@ -71,27 +71,27 @@ func (d draining) evictOne(pod *pb.Pod) bool {
 	return d.want(action).done
 }
 
-// awaited reports whether a drain must see a pod go. One that tolerates the taint could come straight
-// back, so it is left to end with the node, unless it is in a PodDisruptionBudget.
-func (d draining) awaited(r Resident) bool {
+// waitsFor reports whether the drain must wait for a pod to go. A pod that tolerates the taint could be scheduled straight
+// back, so it is left to end with the node, unless a PodDisruptionBudget covers it.
+func (d draining) waitsFor(r Resident) bool {
 	switch {
 	case model.Overhead(r.Pod) && (r.Tolerates || !model.Daemon(r.Pod)), r.Tolerates && !d.original[r.Pod.GetUid()]:
 		return false
 	case r.Pod.GetDeleting():
 		return !d.reached(r.GoneBy.Add(d.settings.StuckPodTimeout))
 	}
-	return !r.Tolerates || d.guarded(r.Pod)
+	return !r.Tolerates || d.hasPodBudget(r.Pod)
 }
 
-// evictReturned evicts the pods that came despite the taint and are in a PodDisruptionBudget, and reports whether all may go.
-// It is a drain's last step and waits for none of them to end, or their successors would come back in turn.
+// evictReturned evicts the pods that came despite the taint and have a PodDisruptionBudget, and reports whether every eviction was granted.
+// It is a drain's last step. It does not wait for the pods to end, because their successors would then be scheduled here too.
 func (d draining) evictReturned() (granted bool) {
 	if d.returns >= maxReturns && d.reached(d.returnedAt.Add(returnsPause)) {
 		d.returns = 0
 	}
 	granted = true
 	for _, r := range d.latest.Pods {
-		if !r.Tolerates || d.original[r.Pod.GetUid()] || r.Pod.GetDeleting() || !d.guarded(r.Pod) {
+		if !r.Tolerates || d.original[r.Pod.GetUid()] || r.Pod.GetDeleting() || !d.hasPodBudget(r.Pod) {
 			continue
 		}
 		if a := d.attempts[Evict{PodOnNode: d.on(r.Pod)}.task().key]; d.returns < maxReturns || a != nil && (a.done || a.running) {
@@ -99,7 +99,8 @@ func (d draining) evictReturned() (granted bool) {
 			continue
 		}
 		reason := fmt.Sprintf("pods like it tolerate the taint %s, and keep coming back: narrow their tolerations", model.TaintDisrupted)
-		if granted = false; inevitable(d.instance.GetRetirement()) || d.instance.GetRetirement().GetForceAt() != nil {
+		granted = false
+		if inevitable(d.instance.GetRetirement()) || d.instance.GetRetirement().GetForceAt() != nil {
 			d.block(d.on(r.Pod), reason, d.now)
 		} else {
 			d.objection = "pod " + model.PodName(r.Pod) + " cannot be moved: " + reason
@@ -108,7 +109,7 @@ func (d draining) evictReturned() (granted bool) {
 	return granted
 }
 
-func (d draining) guarded(pod *pb.Pod) bool {
+func (d draining) hasPodBudget(pod *pb.Pod) bool {
 	return !model.Overhead(pod) && len(d.podBudgets().Covering(pod)) > 0
 }
 
@@ -116,9 +117,9 @@ func (d draining) guarded(pod *pb.Pod) bool {
 func (d draining) hasServingPod() bool {
 	return slices.ContainsFunc(d.latest.Pods, func(r Resident) bool {
 		if r.Pod.GetDeleting() {
-			return !d.reached(r.GoneBy) && d.guarded(r.Pod)
+			return !d.reached(r.GoneBy) && d.hasPodBudget(r.Pod)
 		}
-		return r.Pod.GetReady() && d.guarded(r.Pod)
+		return r.Pod.GetReady() && d.hasPodBudget(r.Pod)
 	})
 }
 
@@ -149,7 +150,7 @@ func (c *Core) evictDone(action Evict, err error, now time.Time) {
 	}
 }
 
-// block tells which pod holds a drain up, and why.
+// block queues an Event that says which pod blocks a drain, and why.
 func (c *Core) block(on PodOnNode, reason string, now time.Time) {
 	d := c.drains[on.Node.GetUid()]
 	if d == nil || d.blocked[on.Pod.GetUid()] == reason {

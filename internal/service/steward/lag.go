@@ -10,17 +10,17 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// kubeletLag is how long a kubelet is given to see a change to its Node. It judges a pod by its cached
+// kubeletLag is how long a kubelet is given to see a change to its Node. It admits a pod against its cached
 // copy, and fails the pod for good if that still has a NoExecute taint or, in older kubelets, lacks a label.
 const kubeletLag = time.Second
 
-// A cachedNode is an earlier version of a node, with only what a kubelet judges by.
+// A cachedNode is an earlier version of a node, with only the fields that a kubelet's admission checks.
 type cachedNode struct {
 	fit.Node
 	until time.Time // when its kubelet will have seen the next
 }
 
-// observeNode keeps the versions of a booting node that its kubelet may still hold.
+// observeNode keeps the versions of a booting node that its kubelet may still have in its cache.
 func (c *Core) observeNode(w *world.World, node *pb.Node) {
 	a := c.arrivals[node.GetInstanceId()]
 	if a == nil {
@@ -37,8 +37,8 @@ func (c *Core) observeNode(w *world.World, node *pb.Node) {
 	}
 }
 
-// kubeletMayReject reports whether a pod that fits its node must wait, because it did not a moment ago.
-// Without the cordon, waiting would only let kube-scheduler give its room away.
+// kubeletMayReject reports whether a pod must wait because it does not fit a version of the node that the kubelet may still have.
+// A pod waits only on a cordoned node. On any other, kube-scheduler could give its room away meanwhile.
 func (p *pass) kubeletMayReject(on PodOnNode) bool {
 	a := p.arrivals[on.Node.GetInstanceId()]
 	return a != nil && on.Node.GetCordoned() && slices.ContainsFunc(a.cached, func(n cachedNode) bool {

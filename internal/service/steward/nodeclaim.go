@@ -44,7 +44,7 @@ type mirrors struct {
 	backoff sharedBackoff
 }
 
-// mirrored lasts for as long as its NodeClaim or its instance, or a call is running.
+// mirrored is the latest write to one NodeClaim. It is kept while the NodeClaim or its instance exists, or a call is running.
 type mirrored struct {
 	written  Mirror
 	at       time.Time
@@ -78,7 +78,7 @@ func (p *pass) queueMirrors() {
 	for _, wanted := range p.wantedMirrors() {
 		state := cmp.Or(before[wanted.Name], &mirrored{})
 		m.byName[wanted.Name] = state
-		// If the log does not show a write by then, someone undid it before the watcher looked.
+		// Repeat a write that the log still does not show. Someone may have undone it before the watcher saw it.
 		unseen := (wanted.Remove || !wanted.Finalizer) && p.now.Sub(state.at) >= p.settings.BackoffMax
 		if !state.running && (state.written != wanted || unseen) {
 			m.queue = append(m.queue, wanted)
@@ -90,7 +90,7 @@ func (p *pass) queueMirrors() {
 	slices.SortStableFunc(m.queue, func(a, b Mirror) int { return cmp.Compare(m.byName[a.Name].failures, m.byName[b.Name].failures) })
 }
 
-// wantedMirrors lists first those that someone may be waiting to see go.
+// wantedMirrors lists the NodeClaims that are being deleted first, because someone may be waiting for that.
 func (p *pass) wantedMirrors() []Mirror {
 	var going, staying []Mirror
 	shown := map[string]bool{}
@@ -129,8 +129,9 @@ func mirrorOf(w *world.World, state *pb.InstanceState, claim *pb.NodeClaim) Mirr
 		Drift: drift(w, state),
 	}
 	if claim == nil {
-		// The pool's name comes from a tag, which can hold anything.
-		if m.Name = m.Pool + "-" + m.InstanceID; len(validation.IsDNS1123Subdomain(m.Name)) > 0 {
+		// The pool's name comes from a tag, which can be any text.
+		m.Name = m.Pool + "-" + m.InstanceID
+		if len(validation.IsDNS1123Subdomain(m.Name)) > 0 {
 			m.Name = m.InstanceID
 		}
 	}

@@ -25,15 +25,15 @@ const (
 // A steward that restarts reads the log again from a checkpoint, and so queues
 // again what it may not have written. The API server refuses the repeats by name.
 type narrator struct {
-	tales map[string]*tale // by pod UID
-	queue []Notice         // oldest first
-	// writing holds the notices that the loop has, by name.
+	histories map[string]*podHistory // by pod UID
+	queue     []Notice               // oldest first
+	// writing has the notices that are being written, by name.
 	writing map[string]Notice
 	backoff sharedBackoff
 }
 
 func newNarrator() narrator {
-	return narrator{tales: map[string]*tale{}, writing: map[string]Notice{}}
+	return narrator{histories: map[string]*podHistory{}, writing: map[string]Notice{}}
 }
 
 func aboutPod(pod *pb.Pod) Subject {
@@ -44,7 +44,7 @@ func aboutNode(node *pb.Node) Subject { return Subject{Name: node.GetName(), UID
 
 func (s Subject) exists(w *world.World) bool { return w.Pods[s.UID] != nil || w.Nodes[s.UID] != nil }
 
-// tell queues a notice. Those with one subject, reason and identity are one Event.
+// tell queues a notice. Notices with the same subject, reason and identity become one Event.
 func (n *narrator) tell(notice Notice, identity string) {
 	digest := sha256.Sum256([]byte(notice.About.UID + "\x00" + notice.Reason + "\x00" + identity))
 	// With the digest, the name must stay a DNS subdomain of at most 253 bytes.
@@ -62,7 +62,7 @@ func truncate(text string, limit int) string {
 	return strings.ToValidUTF8(text[:max(limit-len(ellipsis), 0)], "") + ellipsis
 }
 
-// expire bounds the queue of a standby, and keeps a restart from telling old news.
+// expire drops old notices. That bounds a standby's queue, and keeps a restarted steward from writing Events about the distant past.
 func (n *narrator) expire(before time.Time) {
 	for len(n.queue) > 0 && n.queue[0].At.Before(before) {
 		n.pop()

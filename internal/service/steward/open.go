@@ -33,7 +33,7 @@ type obstacle struct {
 }
 
 func (p *pass) place(booting []*boot) {
-	p.judge(booting)
+	p.bindPods(booting)
 	quiet := make(map[string]time.Time, len(booting))
 	for _, b := range booting {
 		if p.settled(b) {
@@ -79,7 +79,7 @@ func (p *pass) open(b *boot) {
 	if held && (p.awaitsSuccessors(b) || p.awaitsLateBind(b)) {
 		return
 	}
-	// A running series was judged with this node closed to kube-scheduler.
+	// Stay cordoned while a series of binds is running, as its pods were checked with this node closed to kube-scheduler.
 	if held && !overdue && (p.needsCordon(b) || p.binds.serial > 0 && b.node.GetCordoned()) {
 		return
 	}
@@ -87,18 +87,20 @@ func (p *pass) open(b *boot) {
 		return
 	}
 	lacks := snapshot.Uninitialised(b.node, template)
-	finished := !b.binding && (timedOut || lacks == "" && starting == "" && len(b.waiting) == 0 && !p.repelsDisplaced(b) && !p.mayBeNeeded(b))
+	initialised := lacks == "" && starting == ""
+	finished := !b.binding && (timedOut || initialised && len(b.waiting) == 0 && !p.repelsSuccessor(b) && !p.mayBeNeeded(b))
 	release := Release{Node: b.node, Initialised: finished && lacks == "" && !labelledInitialised(b.node)}
 	if held {
 		release.Owner = model.HoldAdmission
 	}
 	if held || release.Initialised {
 		// The scheduler must see the node as it will stay before it plans the remaining pods again.
-		if write := p.want(release); !timedOut || write.failures == 0 {
+		write := p.want(release)
+		if !timedOut || write.failures == 0 {
 			return
 		}
 	}
-	// An arrival that is not announced has node.admitted still to come.
+	// node.opened must follow node.admitted, so wait until that is in the log.
 	if a := p.arrivals[b.node.GetInstanceId()]; finished && a != nil && a.admitted != 0 {
 		p.publish(&pb.Event{Causes: causes(a.admitted), Body: &pb.Event_NodeOpened{NodeOpened: p.opening(b, cmp.Or(lacks, starting), limit)}})
 	}
@@ -106,14 +108,14 @@ func (p *pass) open(b *boot) {
 
 // starting returns what a node's agents have yet to do for the pods that it was bought for, or "".
 func (p *pass) starting(b *boot, template *pb.Template) string {
-	promised := p.w.Promised(b.instance.GetPlannedId())
-	if len(promised) == 0 && p.w.Moves[b.instance.GetBoughtFor()] == nil {
+	boughtFor := p.w.Promised(b.instance.GetPlannedId())
+	if len(boughtFor) == 0 && p.w.Moves[b.instance.GetBoughtFor()] == nil {
 		return ""
 	}
 	a := cmp.Or(p.arrivals[b.node.GetInstanceId()], &arrival{})
 	// Installing a driver can restart the container runtime or the machine. So a node that is not Ready now is taken as it last was.
 	if b.node.GetReady() {
-		a.starting = snapshot.Starting(b.node, template, promised)
+		a.starting = snapshot.Starting(b.node, template, boughtFor)
 	}
 	return a.starting
 }
@@ -130,17 +132,17 @@ func (p *pass) tellSlowStart(b *boot, starting string) {
 	}, "")
 }
 
-// repelsDisplaced reports whether a taint would keep off the successor of a displaced pod that has room on the node.
-// It may pass, so it is waited for as for a pending pod.
-func (p *pass) repelsDisplaced(b *boot) bool {
+// repelsSuccessor reports whether the node was bought for the successor of a pod that must move, and has a taint that the pod does
+// not tolerate. The taint may be temporary, so the steward waits for it to go, as it does for a pending pod.
+func (p *pass) repelsSuccessor(b *boot) bool {
 	taints := slices.DeleteFunc(slices.Clone(b.node.GetTaints()), func(t *pb.Taint) bool { return t.GetKey() == model.TaintUnschedulable })
 	return slices.ContainsFunc(p.w.Promised(b.instance.GetPlannedId()), func(state *pb.PodState) bool {
 		return state.GetDisplaced() && fit.Repels(taints, state.GetPod().GetSpec()) != nil
 	})
 }
 
-// mayBeNeeded reports whether a node has lost its pods to other nodes, while some pod has yet to find one.
-// That may be the pod whose room they took. Once open, the node would be judged as it is now, and given back.
+// mayBeNeeded reports whether a node's planned pods all went to other nodes, while some pending pod has no node yet.
+// They may have taken that pod's room, so it may need this node. Opened now, the node would be retired as empty.
 func (p *pass) mayBeNeeded(b *boot) bool {
 	if b.instance.GetEmptySince() == nil || len(p.w.Promised(b.instance.GetPlannedId())) > 0 {
 		return false
@@ -153,17 +155,17 @@ func (p *pass) mayBeNeeded(b *boot) bool {
 	return false
 }
 
-// holding returns the move whose successors a replacement is kept cordoned for, or nil.
-func (p *pass) holding(instance *pb.InstanceState) *pb.Move {
+// cordoningMove returns the move that bought an instance, if the node must stay cordoned for that move's successors, or nil.
+func (p *pass) cordoningMove(instance *pb.InstanceState) *pb.Move {
 	if move := p.w.Moves[instance.GetBoughtFor()].GetMove(); !move.GetOpen() {
 		return move
 	}
 	return nil
 }
 
-// awaitsSuccessors reports whether a replacement stays cordoned. It does not once that would keep a pod from running.
+// awaitsSuccessors reports whether a move's replacement stays cordoned. It is uncordoned early if the cordon keeps a pod from running.
 func (p *pass) awaitsSuccessors(b *boot) bool {
-	if p.holding(b.instance) == nil || !b.node.GetCordoned() || b.left || len(b.nominees)+len(b.misfits) > 0 {
+	if p.cordoningMove(b.instance) == nil || !b.node.GetCordoned() || b.left || len(b.nominees)+len(b.misfits) > 0 {
 		return false
 	}
 	overdue := func(o obstacle) bool {
@@ -173,7 +175,7 @@ func (p *pass) awaitsSuccessors(b *boot) bool {
 }
 
 func (p *pass) needsCordon(b *boot) bool {
-	// A hold that outlived its cordon would claim the next cordon, whoever set it.
+	// If someone has uncordoned the node, end the hold too. Otherwise the steward would later lift a cordon that it did not set.
 	if !b.node.GetCordoned() || p.reached(b.node.GetHold().GetDeadline().AsTime()) {
 		return false
 	}
@@ -182,16 +184,16 @@ func (p *pass) needsCordon(b *boot) bool {
 }
 
 // uncordoning reports whether a node may be open to kube-scheduler before the log says so.
-// One that cannot be written to must not hold up the others' pods.
+// It is false once the write has failed, so that such a node does not delay the binds on other nodes.
 func (p *pass) uncordoning(b *boot) bool {
-	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() || p.holding(b.instance) != nil || p.needsCordon(b) {
+	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() || p.cordoningMove(b.instance) != nil || p.needsCordon(b) {
 		return false
 	}
 	write := p.attempts[Release{Node: b.node, Owner: model.HoldAdmission}.task().key]
 	return write == nil || write.failures == 0
 }
 
-// nominate reports whether each nomination has been tried. They are hints, so one that fails holds nothing up.
+// nominate reports whether each nomination has been tried. They are hints, so one that fails delays nothing.
 func (p *pass) nominate(b *boot) bool {
 	tried := true
 	for _, on := range b.nominees {

@@ -24,7 +24,7 @@ import (
 
 // closeNode keeps new pods off a node, and also traffic once its drain has begun.
 func (p Performer) closeNode(ctx context.Context, a Inspect) (*corev1.Node, error) {
-	var closed *corev1.Node // as it was read, if that keeps pods off already
+	var closed *corev1.Node // It is the node before the edit, if it was already closed to pods.
 	node, err := p.edit(ctx, a.Node, func(node *corev1.Node) {
 		closed = nil
 		if node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.TaintUnregistered }) {
@@ -43,7 +43,7 @@ func (p Performer) closeNode(ctx context.Context, a Inspect) (*corev1.Node, erro
 		a.retirement = 0
 		return p.closeNode(ctx, a)
 	}
-	// The policy that kept a node from being admitted or opened must not also keep it from being given back.
+	// A policy that kept a node from being admitted or opened may deny this write too. The node takes no pods, so it can be drained untainted.
 	if denied(err) && closed != nil && !metav1.HasLabel(closed.ObjectMeta, model.LabelInitialized) {
 		return closed, nil
 	}

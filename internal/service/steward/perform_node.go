@@ -75,14 +75,14 @@ func (p Performer) admit(ctx context.Context, a Admit) (result Result) {
 	return result
 }
 
-// admitNode reports whether this is the node's first admission. A later one only restores Joiner's marks.
+// admitNode reports whether this is the node's first admission. A later one only restores the finalizer, the registered label and missing digests.
 func admitNode(node *corev1.Node, a Admit) (first bool, warning string) {
 	if node.DeletionTimestamp != nil {
 		return false, ""
 	}
 	hasFinalizer := slices.Contains(node.Finalizers, model.Finalizer)
 	first = !hasFinalizer && node.Labels[model.LabelRegistered] != "true"
-	guarded := removeTaint(node, model.TaintUnregistered)
+	hadTaint := removeTaint(node, model.TaintUnregistered)
 	metav1.SetMetaDataLabel(&node.ObjectMeta, model.LabelRegistered, "true")
 	if !hasFinalizer {
 		node.Finalizers = append(node.Finalizers, model.Finalizer)
@@ -99,10 +99,10 @@ func admitNode(node *corev1.Node, a Admit) (first bool, warning string) {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, model.AnnotationFallback, "true")
 	}
 	taints := a.Taints
-	if !guarded {
+	if !hadTaint {
 		warning = "the node registered without the taint " + model.TaintUnregistered +
 			", so other pods could take its room: add it to the kubelet's --register-with-taints"
-		// On any other node, a missing startup taint may have come and gone, and nothing would remove it twice.
+		// Add startup taints only to a node that is not Ready yet. On a Ready one their agents may have removed them already, and would not do so again.
 		if !translate.Node(node).GetReady() {
 			taints = slices.Concat(taints, a.StartupTaints)
 		}

@@ -82,11 +82,11 @@ func (p Performer) writeNodeClaim(ctx context.Context, m Mirror) error {
 	object.SetLabels(labels)
 	switch claim := translate.NodeClaim(object); {
 	case claim.GetDeletionAsked() && !claim.GetDeleting():
-		if err := p.judgeDeletion(ctx, object); err != nil {
+		if err := p.acceptDeletion(ctx, object); err != nil {
 			return err
 		}
 	case object.GetDeletionTimestamp() == nil:
-		// A copy from a backup may have the annotation, and would skip the judging.
+		// A copy from a backup may have the annotation, and would skip the bindPass.
 		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", model.AnnotationDeletionAccepted)
 		if !claim.GetFinalizer() {
 			object.SetFinalizers(append(object.GetFinalizers(), model.Finalizer))
@@ -108,9 +108,9 @@ func (p Performer) writeNodeClaim(ctx context.Context, m Mirror) error {
 	return err
 }
 
-// judgeDeletion accepts a deletion, unless it comes of deleting the CRD, as uninstalling Karpenter can.
+// acceptDeletion accepts a deletion, unless it was caused by deleting the CRD, as uninstalling Karpenter can.
 // That would retire every node, so the NodeClaim is let go instead. The CRD is marked before any of its objects.
-func (p Performer) judgeDeletion(ctx context.Context, object *unstructured.Unstructured) error {
+func (p Performer) acceptDeletion(ctx context.Context, object *unstructured.Unstructured) error {
 	gone, err := p.definitionGone(ctx, apis.NodeClaims)
 	if err != nil {
 		return err

@@ -92,7 +92,7 @@ func (p Performer) recount(ctx context.Context, a Evict) error {
 			if other := &pods.Items[i]; a.Ending[other.Spec.NodeName] {
 				pod := translate.Pod(other)
 				if !pod.GetDeleting() && !model.Finished(pod) && !model.Overhead(pod) && model.Selects(budget.GetSelector(), other.Labels) {
-					return &RefusedError{Reason: miscount(budget, other.Spec.NodeName)}
+					return &RefusedError{Reason: staleBudgetMessage(budget, other.Spec.NodeName)}
 				}
 			}
 		}

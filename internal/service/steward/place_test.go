@@ -148,15 +148,15 @@ func TestAnUndeclaredTaintIsNamedAfterABoundedWait(t *testing.T) {
 	}
 }
 
-func TestAnUndeclaredTaintIsWaitedForOnBehalfOfADisplacedPod(t *testing.T) {
+func TestAnUndeclaredTaintIsWaitedForOnBehalfOfASuccessor(t *testing.T) {
 	r := newRig(t)
 	r.opened("old")
-	displaced := pod("a", func(p *pb.Pod) { p.NodeName, p.Unschedulable, p.Owner = "old", false, &pb.Owner{Uid: "web"} })
-	r.putPod(displaced)
+	moving := pod("a", func(p *pb.Pod) { p.NodeName, p.Unschedulable, p.Owner = "old", false, &pb.Owner{Uid: "web"} })
+	r.putPod(moving)
 	r.apply(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: &pb.Interruption{
 		InstanceId: "i-old", Kind: pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING,
 	}}})
-	r.boot("n", []*pb.Taint{{Key: "example.com/agent", Effect: pb.Effect_EFFECT_NO_SCHEDULE}}, displaced)
+	r.boot("n", []*pb.Taint{{Key: "example.com/agent", Effect: pb.Effect_EFFECT_NO_SCHEDULE}}, moving)
 	r.showReleased("n", false)
 	r.expect()
 	r.showNode("n", func(n *pb.Node) { n.Taints = nil })
@@ -215,7 +215,7 @@ func spread(p *pb.Pod) {
 	}}}
 }
 
-func TestASpreadIsBoundInSeriesAndJudgedAgainAfterAFailure(t *testing.T) {
+func TestASpreadIsBoundInSeriesAndCheckedAgainAfterAFailure(t *testing.T) {
 	r := newRig(t)
 	r.boot("m", nil, pod("m1", spread), pod("m2", spread))
 	r.boot("n", nil, pod("n1", spread), pod("n2", spread))

@@ -8,28 +8,28 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// ending is what is about to die without the eviction API having been asked.
+// ending describes the nodes whose pods are about to die without an eviction, so that their PodDisruptionBudgets do not know yet.
 type ending struct {
 	nodes map[string]bool
-	// drained holds the Ready nodes that are drained or stopping, with or without pods.
+	// drained has the Ready nodes that are drained or stopping, with or without pods.
 	drained map[string]bool
-	// budgets holds, for each PodDisruptionBudget that may count a pod on those nodes, the first such node.
+	// budgets has, for each PodDisruptionBudget that may count a pod on those nodes, the first such node.
 	budgets map[string]string
 }
 
-// miscounted says why a pod's PodDisruptionBudget cannot be trusted now, or "". Kubernetes counts a pod as healthy
+// staleBudget says why a pod's PodDisruptionBudget cannot be trusted now, or "". Kubernetes counts a pod as healthy
 // until well after its instance has died, and would grant an eviction that the workload cannot spare.
-func (d draining) miscounted(pod *pb.Pod) string {
+func (d draining) staleBudget(pod *pb.Pod) string {
 	for _, budget := range d.podBudgets().Covering(pod) {
-		// A pod whose own node is ending can only gain by an eviction.
+		// If the pod's own node is ending, the pod dies anyway, so its eviction need not wait.
 		if e := d.ending(); !e.nodes[d.node.GetName()] && e.budgets[budget.GetUid()] != "" {
-			return miscount(budget, e.budgets[budget.GetUid()])
+			return staleBudgetMessage(budget, e.budgets[budget.GetUid()])
 		}
 	}
 	return ""
 }
 
-func miscount(budget *pb.PodBudget, nodeName string) string {
+func staleBudgetMessage(budget *pb.PodBudget, nodeName string) string {
 	return fmt.Sprintf("its PodDisruptionBudget %s may still count a pod on node %s, which is ending", budget.GetName(), nodeName)
 }
 
@@ -54,7 +54,7 @@ func (p *pass) findEnding() ending {
 	}
 	count := func(pod *pb.Pod) {
 		e.nodes[pod.GetNodeName()] = true
-		// While its node is Ready, a pod may yet become so.
+		// A pod that is not Ready counts too while its node is Ready, because it may still become Ready.
 		if !pod.GetDeleting() && !model.Overhead(pod) && (pod.GetReady() || p.w.NodeNamed(pod.GetNodeName()).GetReady()) {
 			for _, budget := range p.podBudgets().Covering(pod) {
 				note(budget.GetUid(), pod.GetNodeName())

@@ -12,25 +12,25 @@ import (
 // drain is the progress of one retirement. It is rebuilt from the API server after a restart.
 type drain struct {
 	retirement  uint64    // its sequence
-	since       time.Time // when this spell of it began
+	since       time.Time // It is when this term began or resumed the drain.
 	latest      *Inspection
 	inspections int
-	// unjudged says that no pass has seen the latest inspection.
-	unjudged bool
+	// unchecked says that no pass has seen the latest inspection.
+	unchecked bool
 	// excludedAt is when the first inspection ended, and so the node was out of load balancers.
 	excludedAt time.Time
-	// original holds the UIDs of the pods that the first inspection found. Returns counts the evictions of those that came later.
+	// original has the UIDs of the pods that the first inspection found. Returns counts the evictions of those that came later.
 	original   map[string]bool
 	returns    int
 	returnedAt time.Time
-	// budgets holds the UIDs of the PodDisruptionBudgets whose pods may come back to the node.
+	// budgets has the UIDs of the PodDisruptionBudgets whose pods may come back to the node.
 	budgets map[string]bool
 	room    roomCheck
-	// objection calls the retirement off.
+	// objection is why the retirement must be called off, or "".
 	objection string
 	// emptyAt is when the wait for volumes began.
 	emptyAt time.Time
-	// blocked holds what has been told of the pods that hold the drain up, by UID.
+	// blocked has the reason that was last reported for each pod that blocks the drain, by UID.
 	blocked map[string]string
 	wanted  bool
 }
@@ -67,15 +67,15 @@ func (p *pass) retire(instance *pb.InstanceState, node *pb.Node) {
 	p.want(inspect)
 }
 
-// advance acts on the latest inspection, and reports whether the drain needs no other.
+// advance acts on the latest inspection, and reports whether the drain needs no further inspection.
 func (d draining) advance() (over bool) {
 	if d.objection == "" {
-		d.objection = d.object()
+		d.objection = d.findObjection()
 	}
-	d.unjudged = false
+	d.unchecked = false
 	warning, done := "", false
 	if d.objection == "" && !d.awaitsRoom() {
-		warning, done = d.empty()
+		warning, done = d.removePods()
 	}
 	switch {
 	case d.objection != "":
@@ -91,15 +91,18 @@ func (d draining) advance() (over bool) {
 	return true
 }
 
-// empty takes the node's pods off it, and reports whether it may be terminated, with any warning.
-func (d draining) empty() (warning string, done bool) {
+// removePods takes the node's pods off it, and reports whether it may be terminated, with any warning.
+func (d draining) removePods() (warning string, done bool) {
 	if !evicts(d.instance.GetRetirement()) {
 		return d.drained()
 	}
 	forceAt := d.forceAt()
 	if d.evict(forceAt) {
 		d.emptyAt = time.Time{}
-	} else if warning, done = d.drained(); done && d.evictReturned() {
+	} else {
+		warning, done = d.drained()
+	}
+	if done && d.evictReturned() {
 		return warning, true
 	}
 	return "its time to drain ran out", !forceAt.IsZero() && d.reached(forceAt)
@@ -117,23 +120,24 @@ func (c *Core) inspectDone(action Inspect, inspection *Inspection, now time.Time
 			d.original[resident.Pod.GetUid()] = true
 		}
 	}
-	d.latest, d.unjudged = inspection, true
+	d.latest, d.unchecked = inspection, true
 	d.inspections++
 }
 
-// forceAt returns when a drain ends whatever is left, or zero. A drain that was halted, as by a pause,
-// gets some of its time again: its pods must not all be deleted at once with no budget asked.
+// forceAt returns when the drain ends even if pods remain, or zero. A drain that was halted, as by a pause, gets some of
+// its time again. Otherwise all its pods would be deleted at once, without regard to their PodDisruptionBudgets.
 func (d draining) forceAt() time.Time {
 	retirement := d.instance.GetRetirement()
 	if retirement.GetForceAt() == nil {
 		return time.Time{}
 	}
 	at, grace := retirement.GetForceAt().AsTime(), retirement.GetGracePeriod().AsDuration()
-	// An unhealthy node's drain is cut short as its pods may never end. Only the pool may say so of pods that are serving.
+	// An unhealthy node's drain has a short deadline, because its pods may never end. While the node is Ready
+	// and has pods that serve, only the pool's own terminationGracePeriod may cut the drain short.
 	if retirement.GetReason() == disruption.Unhealthy && d.node.GetReady() && d.hasServingPod() {
 		own := d.w.PoolNamed(retirement.GetPool()).GetDisruption().GetGracePeriod()
 		if own == nil {
-			d.since = d.now // what is left after those pods has its time from then
+			d.since = d.now // The other pods' time starts when the serving ones have gone.
 			return time.Time{}
 		}
 		at, grace = at.Add(own.AsDuration()-grace), own.AsDuration()
@@ -148,23 +152,23 @@ func (d draining) forceAt() time.Time {
 	return at
 }
 
-// evicts reports whether a retirement moves pods. Any other, known or not, gives way to them.
+// evicts reports whether a retirement evicts pods. Any other kind, even one from a newer release, is called off by a workload pod.
 func evicts(retirement *pb.Retirement) bool {
 	return retirement.GetMoveId() != "" || inevitable(retirement)
 }
 
-// inevitable reports whether the node is going whatever anyone says.
+// inevitable reports whether the node goes whatever Joiner does: it was deleted, or AWS is interrupting it.
 func inevitable(retirement *pb.Retirement) bool {
 	return retirement.GetReason() == disruption.NodeDeleted || retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED
 }
 
-// object returns what the scheduler could not have known, or would no longer accept.
-func (d draining) object() string {
+// findObjection returns a reason to call the retirement off, or "". It looks for what the scheduler could not know when it decided.
+func (d draining) findObjection() string {
 	retirement := d.instance.GetRetirement()
 	forced, pool := retirement.GetForceAt() != nil && evicts(retirement), d.w.PoolNamed(retirement.GetPool())
 	survives := retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED && world.Survivable(d.instance) && !d.node.GetDeleting()
 	// Finding a node's volumes reads every claim, so it is done once for each inspection.
-	if d.unjudged && (disruption.Chosen(retirement.GetReason()) || survives) {
+	if d.unchecked && (disruption.Chosen(retirement.GetReason()) || survives) {
 		if stay := disruption.LocalVolume(d.snapshot(), d.node); !stay.None() {
 			return stay.Reason
 		}

@@ -299,5 +299,5 @@ func (r *rig) remembered() int {
 		}
 	}
 	return attempts + len(c.arrivals) + len(c.drains) + len(c.quiet) + len(c.outbox) + len(c.binds.unseen) +
-		len(c.binds.failed) + c.binds.running + len(c.narrator.tales) + len(c.narrator.queue) + len(c.narrator.writing)
+		len(c.binds.failed) + c.binds.running + len(c.narrator.histories) + len(c.narrator.queue) + len(c.narrator.writing)
 }

@@ -9,18 +9,18 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A blocked drain can outlive its move by days, and each look then reads the whole cluster. So it looks this many times less often.
+// A blocked drain can last for days after its move, and each check reads the whole cluster. So it is checked this many times less often.
 const idleRoomChecks = 10
 
 // roomCheck is the latest look at whether a node's pods have somewhere to go.
 type roomCheck struct {
 	at time.Time
-	// roomless is a pod that has not, and since when there has been one.
+	// roomless is a pod that has nowhere to go, or nil. Since is when the node first had such a pod.
 	roomless *pb.Pod
 	since    time.Time
 }
 
-// awaitsRoom holds back all of a node's evictions while one of its pods would have nowhere to go, and in the end calls the drain off.
+// awaitsRoom delays all of a node's evictions while one of its pods would have nowhere to go, and in the end calls the drain off.
 func (d draining) awaitsRoom() bool {
 	retirement := d.instance.GetRetirement()
 	mustGo := disruption.Certain(retirement.GetReason()) || retirement.GetReason() == disruption.Expired && retirement.GetForceAt() != nil ||

@@ -34,9 +34,9 @@ const (
 	reasonDrained       = "Drained"
 )
 
-// tale is what has happened to a pod that waits. It ends when the pod is bound or deleted.
-type tale struct {
-	// What was last seen or said, so that only changes are told.
+// podHistory is what has happened to a pod that waits. It ends when the pod is bound or deleted.
+type podHistory struct {
+	// These are what was last seen or reported, so that only a change gets an Event.
 	planned, launching, refusal string
 	nominated                   string // an instance ID
 	// The world forgets these when the pod starts, which one message can report together with its bind.
@@ -45,13 +45,13 @@ type tale struct {
 }
 
 func (n *narrator) reset(w *world.World) {
-	clear(n.tales)
+	clear(n.histories)
 	for _, state := range world.Sorted(w.Pods) {
 		pod := state.GetPod()
 		instance := w.Instances[w.NodeNamed(pod.GetNodeName()).GetInstanceId()]
-		// The checkpoint does not say who bound it, but the steward may have died before it told.
+		// The checkpoint does not say who bound the pod. Queue its Event again, in case the steward died before writing it.
 		if instance.GetPlannedId() != "" && !model.Overhead(pod) || state.GetFailure() != nil || len(state.GetRelaxations()) > 0 {
-			n.placed(w, pod, &tale{failure: state.GetFailure(), relaxations: state.GetRelaxations()}, pod.GetNodeName())
+			n.placed(w, pod, &podHistory{failure: state.GetFailure(), relaxations: state.GetRelaxations()}, pod.GetNodeName())
 		}
 		n.observePod(w, pod.GetUid())
 	}
@@ -64,7 +64,7 @@ func (n *narrator) observe(w *world.World, entry pb.Entry, changes []world.Chang
 		}
 		// A node that the steward itself keeps has an Event of its own.
 		if change.Kind == world.KindInstance && !slices.ContainsFunc(entry.Events, func(e *pb.Event) bool { return e.GetNodeKept() != nil }) {
-			n.observeSetback(w, change.Key)
+			n.observeCalledOffMove(w, change.Key)
 		}
 	}
 	for _, event := range entry.Events {
@@ -84,7 +84,7 @@ func (n *narrator) observeEvent(w *world.World, event *pb.Event) {
 	switch body := event.GetBody().(type) {
 	case *pb.Event_PodNominated:
 		uid := body.PodNominated.GetPodUid()
-		if t := n.tales[uid]; t != nil {
+		if t := n.histories[uid]; t != nil {
 			n.placed(w, w.Pods[uid].GetPod(), t, body.PodNominated.GetNodeName())
 			t.nominated = body.PodNominated.GetInstanceId()
 		}
@@ -105,8 +105,8 @@ func (n *narrator) observeEvent(w *world.World, event *pb.Event) {
 	}
 }
 
-// observeSetback tells of a move that has just released a node. The world no longer has the move, but the instance says why.
-func (n *narrator) observeSetback(w *world.World, instanceID string) {
+// observeCalledOffMove queues an Event for a node whose move has just been called off. The move is gone from the world, but the instance keeps the reason.
+func (n *narrator) observeCalledOffMove(w *world.World, instanceID string) {
 	state, node := w.Instances[instanceID], w.NodeOf(instanceID)
 	if node != nil && state.GetSetbackAt() != nil && state.GetSetbackAt().AsTime().Equal(w.Time) {
 		message := strings.TrimSuffix("the move was called off, and the node is untouched: "+state.GetSetback(), ": ")
@@ -114,7 +114,7 @@ func (n *narrator) observeSetback(w *world.World, instanceID string) {
 	}
 }
 
-// stayed tells only of nodes that would go otherwise. A reason that comes back renews its Event.
+// stayed queues an Event only for nodes that would otherwise be retired. A reason that comes back renews its Event.
 func (n *narrator) stayed(w *world.World, stay *pb.Stay) {
 	if stay.GetWanted() == pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED {
 		return
@@ -128,18 +128,18 @@ func (n *narrator) stayed(w *world.World, stay *pb.Stay) {
 }
 
 func (n *narrator) observePod(w *world.World, uid string) {
-	state, t := w.Pods[uid], n.tales[uid]
+	state, t := w.Pods[uid], n.histories[uid]
 	pod := state.GetPod()
 	if !model.Pending(pod) {
 		if t != nil && t.launching != "" {
 			n.placed(w, pod, t, pod.GetNodeName())
 		}
-		delete(n.tales, uid)
+		delete(n.histories, uid)
 		return
 	}
 	if t == nil {
-		t = &tale{}
-		n.tales[uid] = t
+		t = &podHistory{}
+		n.histories[uid] = t
 	}
 	say := func(warning bool, reason, message, identity string) {
 		again := reason == reasonRefused && (t.refusal != "" || t.launching != "")
@@ -150,7 +150,10 @@ func (n *narrator) observePod(w *world.World, uid string) {
 		say(true, reasonLaunchFailed, strings.TrimSuffix(failure.GetCode()+": "+failure.GetMessage(), ": "), failure.GetCode())
 	}
 	for _, r := range state.GetRelaxations() {
-		if !holds(t.relaxations, r) {
+		same := func(o *pb.Relaxation) bool {
+			return o.GetConstraint() == r.GetConstraint() && o.GetReason() == r.GetReason()
+		}
+		if !slices.ContainsFunc(t.relaxations, same) {
 			say(false, reasonRelaxed, dropped(r), dropped(r))
 		}
 	}
@@ -164,15 +167,6 @@ func (n *narrator) observePod(w *world.World, uid string) {
 		say(true, reasonRefused, refusal, refusal)
 	}
 	t.planned, t.refusal, t.failure, t.relaxations = state.GetPlannedId(), state.GetRefusal(), state.GetFailure(), state.GetRelaxations()
-}
-
-func holds(relaxations []*pb.Relaxation, r *pb.Relaxation) bool {
-	for _, other := range relaxations {
-		if other.GetConstraint() == r.GetConstraint() && other.GetReason() == r.GetReason() {
-			return true
-		}
-	}
-	return false
 }
 
 func dropped(r *pb.Relaxation) string {
@@ -199,20 +193,20 @@ func launching(w *world.World, boot *pb.BootState) string {
 	return "Launching " + what + " in pool " + pool
 }
 
-// placed tells a pod's whole story, if the node is one of Joiner's.
-func (n *narrator) placed(w *world.World, pod *pb.Pod, t *tale, nodeName string) {
+// placed queues the Event that sums up how a pod got its node, if the node is one of Joiner's.
+func (n *narrator) placed(w *world.World, pod *pb.Pod, t *podHistory, nodeName string) {
 	instance := w.Instances[w.NodeNamed(nodeName).GetInstanceId()].GetInstance()
 	if instance == nil || instance.GetId() == t.nominated {
 		return
 	}
 	offering := instance.GetOffering()
-	// What it got comes first, so that truncation never takes it.
+	// The node comes first, so that truncation never removes it.
 	sentences := []string{fmt.Sprintf("Placed on node %s: %s %s in %s, from pool %s", nodeName,
 		model.CapacityTypeName(offering.GetCapacityType()), offering.GetInstanceType(), offering.GetZone(), instance.GetPool())}
 	if t.failure != nil {
 		sentences = append(sentences, "An earlier launch failed with "+t.failure.GetCode())
 	}
-	// Long reasons share the room, so that every path is named.
+	// Long reasons are shortened equally, so that every dropped constraint is named.
 	room := maxMessage - len(strings.Join(sentences, ". ")) - len(".")
 	for _, r := range t.relaxations {
 		room -= len(". Dropped : ") + len(r.GetConstraint())

@@ -11,9 +11,10 @@ import (
 // lateBindWait is how long a bind of an earlier steward may still take effect: the API server's own limit on a request.
 const lateBindWait = time.Minute
 
-// takeover is what an earlier steward may have been binding to when this term began. Kubernetes cannot fence its calls.
+// takeover records the nodes that an earlier steward may have been binding pods to when this term began.
+// Kubernetes cannot fence its calls, so they may still take effect.
 type takeover struct {
-	// sequence is how far the log reached, and nodes holds the UIDs of the nodes that had an admission hold.
+	// sequence is how far the log reached, and nodes has the UIDs of the nodes that had an admission hold.
 	sequence uint64
 	nodes    map[string]bool
 	until    time.Time
@@ -58,7 +59,8 @@ func (p *pass) inherited(node *pb.Node) bool {
 // mayGetLateBind reports whether a node must not be tainted yet, because a pod could then be bound to it despite the taint.
 func (p *pass) mayGetLateBind(node *pb.Node) bool { return p.inherited(node) && p.takeover.binding }
 
-// mayBeSkewed reports whether a late bind may add to a spread unforeseen, as it is to a node that the scheduler no longer counts on.
+// mayBeSkewed reports whether a late bind could skew a topology spread. That happens if it lands on
+// a node that is being deleted or interrupted, because the scheduler has planned its pods elsewhere.
 func (p *pass) mayBeSkewed() bool {
 	if p.takeover == nil || !p.takeover.binding {
 		return false
@@ -72,7 +74,8 @@ func (p *pass) mayBeSkewed() bool {
 	return false
 }
 
-// awaitsLateBind reports whether an interrupted node stays cordoned. Its pods are planned elsewhere, but one could yet be bound into room that others had taken.
+// awaitsLateBind reports whether an interrupted node stays cordoned. Its pods are planned elsewhere, but an earlier
+// steward may still bind one to it. If kube-scheduler had filled the node by then, the node would be overcommitted.
 func (p *pass) awaitsLateBind(b *boot) bool {
 	return p.mayGetLateBind(b.node) && b.node.GetCordoned() && world.Interrupted(b.instance)
 }

@@ -78,7 +78,7 @@ func TestAPredecessorsBindCountsBeforeTheWatcherShowsIt(t *testing.T) {
 	r.crash()
 	r.core.Begin()
 	r.expect()
-	if r.showBound("a", "n", true); len(r.core.logged) > 0 {
-		t.Errorf("the core still remembers %v", r.core.logged)
+	if r.showBound("a", "n", true); len(r.core.loggedBinds) > 0 {
+		t.Errorf("the core still remembers %v", r.core.loggedBinds)
 	}
 }

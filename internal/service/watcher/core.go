@@ -13,8 +13,8 @@ import (
 // Core is the watcher's service.Core. Its inputs come from the informers and the probe, through
 // Loop.Tell, and in a standby too. It reads no log, and makes no calls of its own.
 type Core struct {
-	state  *state
-	screen screen
+	state    *state
+	standIns standIns
 	// healthy says that every watch is open and past its listing, and that the latest probe was answered.
 	healthy    bool
 	answeredAt time.Time
@@ -26,10 +26,10 @@ type NoCall struct{}
 
 // NewCore returns a core that has seen nothing.
 func NewCore(log *slog.Logger) *Core {
-	standIns := prometheus.NewGauge(prometheus.GaugeOpts{
+	count := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "joiner_watcher_stand_ins", Help: "Objects that are too large to publish, or hold text that is not UTF-8.",
 	})
-	return &Core{state: newState(), screen: screen{log: log, limit: maxEventBytes, replaced: map[identity]struct{}{}, count: standIns}}
+	return &Core{state: newState(), standIns: standIns{log: log, limit: maxEventBytes, replaced: map[identity]struct{}{}, count: count}}
 }
 
 // NewLoop returns the watcher's loop around a core. After a publish, changes gather for the batch interval.
@@ -60,7 +60,7 @@ func (c *Core) Begin() {
 // standBy stops tracking changes, so that a standby keeps no history.
 func (c *Core) standBy() {
 	c.state.pause()
-	c.screen.listing(nil)
+	c.standIns.listing(nil)
 }
 
 // WantSync has the full listing published again.
@@ -80,10 +80,10 @@ func (c *Core) Step(*world.World, time.Time) service.Ready[NoCall] {
 	}
 	if c.healthy && c.syncWanted {
 		c.syncWanted = false
-		ready.Events, ready.Sync = c.screen.listing(c.state.listing()), true
+		ready.Events, ready.Sync = c.standIns.listing(c.state.listing()), true
 		return ready
 	}
-	ready.Events = c.screen.changes(c.state.flush())
+	ready.Events = c.standIns.changes(c.state.flush())
 	return ready
 }
 

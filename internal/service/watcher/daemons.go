@@ -41,7 +41,7 @@ func (d *daemons) setLimitRange(name cache.ObjectName, limitRange *corev1.LimitR
 	}
 }
 
-// byNamespace holds no empty namespaces, so that it ends with its objects.
+// byNamespace drops a namespace with its last object, so that it does not grow with churn.
 type byNamespace[T any] map[string]map[string]*T
 
 func (m byNamespace[T]) set(name cache.ObjectName, value *T) {
@@ -50,7 +50,10 @@ func (m byNamespace[T]) set(name cache.ObjectName, value *T) {
 	}
 	if value != nil {
 		m[name.Namespace][name.Name] = value
-	} else if delete(m[name.Namespace], name.Name); len(m[name.Namespace]) == 0 {
+		return
+	}
+	delete(m[name.Namespace], name.Name)
+	if len(m[name.Namespace]) == 0 {
 		delete(m, name.Namespace)
 	}
 }

@@ -150,8 +150,8 @@ func (f *feed) open(ctx context.Context, options metav1.ListOptions) (watch.Inte
 	return f.track(source, ptr.Deref(options.SendInitialEvents, false)), nil
 }
 
-// retries waits out a passing fault, and reports whether to call again. Left to itself an
-// informer would pause for up to a minute, and some of its pauses do not end with their context.
+// retries waits after a temporary error, and reports whether to call again. An informer's own
+// backoff lasts up to a minute, and some of its pauses ignore a cancelled context.
 func (f *feed) retries(ctx context.Context, err error) bool {
 	if !utilnet.IsConnectionRefused(err) && !apierrors.IsTooManyRequests(err) {
 		return false
@@ -179,7 +179,7 @@ func (f *feed) awaitCRD(ctx context.Context) error {
 	return apierrors.NewResourceExpired("stopping")
 }
 
-// track reports the feed healthy for as long as a watch is open, and past the listing that it may start with.
+// track reports the feed as healthy while a watch is open, once the initial listing that the watch may start with has ended.
 func (f *feed) track(source watch.Interface, listing bool) watch.Interface {
 	if listing {
 		f.report(errListing)

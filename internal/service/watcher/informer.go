@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// reduced is all that an informer's cache holds of an object.
+// reduced is all that an informer's cache has of an object.
 type reduced[V any] struct {
 	name    cache.ObjectName
 	version string

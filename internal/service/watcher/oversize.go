@@ -14,11 +14,11 @@ import (
 // maxEventBytes is under NATS' default limit of 1 MiB. Kubernetes stores larger objects than that.
 const maxEventBytes = 900 << 10
 
-// screen puts stand-ins in place of the objects that cannot be published, and tells of them.
-type screen struct {
+// standIns replaces the objects that cannot be published, and logs and counts them.
+type standIns struct {
 	log   *slog.Logger
 	limit int
-	// replaced holds the objects that have a stand-in now, and count is how many they are.
+	// replaced has the objects that have a stand-in now, and count is how many they are.
 	replaced map[identity]struct{}
 	count    prometheus.Gauge
 }
@@ -26,14 +26,14 @@ type screen struct {
 // A Provisioner's pool and node class share a UID.
 type identity struct{ noun, uid string }
 
-// listing is changes for a sync, which ends the stand-ins of what it does not mention.
-func (s *screen) listing(events []*pb.Event) []*pb.Event {
+// listing is like changes, for a sync. It forgets the stand-ins of objects that the sync does not mention.
+func (s *standIns) listing(events []*pb.Event) []*pb.Event {
 	clear(s.replaced)
 	return s.changes(events)
 }
 
-// changes replaces events in place.
-func (s *screen) changes(events []*pb.Event) []*pb.Event {
+// changes replaces, in place, each event that cannot be published by its stand-in.
+func (s *standIns) changes(events []*pb.Event) []*pb.Event {
 	for i, event := range events {
 		cause := bus.CheckEvent(event, s.limit)
 		if cause == nil && len(s.replaced) == 0 {

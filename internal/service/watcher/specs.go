@@ -8,7 +8,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// specs lets replicas hold one copy of their spec between them. An entry ends when no pod refers to it.
+// specs lets pods with equal specs share one copy, to save memory. An entry is removed when no pod refers to it.
 type specs struct {
 	byHash sync.Map // of weak.Pointer[pb.PodSpec]
 }

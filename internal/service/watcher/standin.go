@@ -23,8 +23,8 @@ const (
 	keptRunes = 320
 )
 
-// standIn returns what is published in place of an object that cannot be. Left out, the object would read as
-// deleted, and a node would be terminated with its pods. It keeps what fits, and errs on the safe side for the rest.
+// standIn returns what is published in place of an object that cannot be. If the object were left out, readers would take it
+// as deleted, and a node would be terminated with its pods. A stand-in keeps what fits, and errs on the safe side for the rest.
 func standIn(original *pb.Event, limit int) *pb.Event {
 	event := proto.CloneOf(original)
 	object := body(event)
@@ -40,16 +40,18 @@ func standIn(original *pb.Event, limit int) *pb.Event {
 	}
 }
 
-// simplify replaces the rules that would mean something else if they were cut short.
-// A scheduler that does not know stand_in is held back by do_not_disrupt.
+// simplify replaces the fields that would mean something else if they were cut short.
+// It also sets do_not_disrupt, which protects the object from an older scheduler that does not know stand_in.
 func simplify(object proto.Message) {
 	problems := []*pb.Problem{{Field: "spec", Message: "is too large for Joiner to read, or holds text that is not UTF-8"}}
 	switch o := object.(type) {
 	case *pb.Node:
-		// A move must not count on its room, as its taints may be cut. Under a hold, the cordon is the steward's to judge.
+		// Its taints may be cut, so it is shown as cordoned and no move sends pods to it.
+		// A node with a hold keeps its real cordon, because the steward binds and uncordons by that.
 		o.StandIn, o.DoNotDisrupt, o.Cordoned = true, true, o.GetCordoned() || o.GetHold() == nil
 	case *pb.Pod:
-		if o.StandIn = true; !model.Overhead(o) { // a DaemonSet's would keep every node
+		o.StandIn = true
+		if !model.Overhead(o) { // Protecting a DaemonSet's pods would keep every node from being retired.
 			o.DoNotDisrupt, o.DoNotDisruptFor = true, nil
 		}
 		o.Spec = &pb.PodSpec{Requests: o.GetSpec().GetRequests(), Priority: o.GetSpec().GetPriority(), Unmodelled: problems}
@@ -69,7 +71,7 @@ func simplify(object proto.Message) {
 		proto.Merge(o, cautious)
 	case *pb.Volume:
 		o.StandIn = true
-		// What ties it to one node stays.
+		// Keep the requirements with a single value, as those tie a local volume to its node.
 		for _, term := range o.GetNodeAffinity().GetTerms() {
 			term.Labels, term.Fields = withoutLists(term.GetLabels()), withoutLists(term.GetFields())
 		}
@@ -132,7 +134,7 @@ func trimMap(m protoreflect.Map, entries int) {
 		keys = append(keys, key)
 		return true
 	})
-	// A map grows huge by generated keys, which are seldom the short ones.
+	// Keep the vital keys, and then the shortest. A huge map is mostly generated keys, which tend to be long.
 	slices.SortFunc(keys, func(a, b protoreflect.MapKey) int {
 		x, y := a.String(), b.String()
 		return cmp.Or(slices.Index(vitalKeys, y)-slices.Index(vitalKeys, x), len(x)-len(y), strings.Compare(x, y))

@@ -9,7 +9,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// key names an object as Kubernetes does. Over time, several UIDs may hold one key.
+// key names an object as Kubernetes does. An object that is deleted and created again has the same key and a new UID.
 type key struct {
 	kind            kind
 	namespace, name string
@@ -21,10 +21,10 @@ type object struct {
 	event *pb.Event
 }
 
-// state is what Kubernetes holds, and how the log differs from that. It does no I/O.
+// state is what Kubernetes has, and how the log differs from that. It does no I/O.
 type state struct {
 	objects map[key]object
-	// dirty holds what was last published of each object that has changed since.
+	// dirty has what was last published of each object that has changed since.
 	// It is nil while this replica is not publishing, so that a standby keeps no history.
 	dirty map[key]object
 }
@@ -83,7 +83,7 @@ func (s *state) listing() []*pb.Event {
 // pause stops tracking changes until the next listing.
 func (s *state) pause() { s.dirty = nil }
 
-// A reader may act between any two messages, so events go out in stages that keep each such view safe.
+// A reader may act between any two messages. So events are published in stages, in an order that is safe to stop at anywhere.
 type stage int
 
 const (
@@ -117,12 +117,12 @@ func deletion(k key, uid string, replaced bool) step {
 	return step{stageDeleted, k, event}
 }
 
-// ordered also brings events of one subject together, so that they share a message.
+// ordered sorts events by stage, and then by kind so that those of one subject share a message.
 func ordered(steps []step) []*pb.Event {
 	slices.SortFunc(steps, func(a, b step) int {
 		kinds := cmp.Compare(a.key.kind, b.key.kind)
 		if a.stage == stageReplaced || a.stage == stageDeleted {
-			kinds = -kinds // an object goes before what it depends on
+			kinds = -kinds // Delete an object before what it depends on, such as a pod before its node.
 		}
 		return cmp.Or(cmp.Compare(a.stage, b.stage), kinds,
 			cmp.Compare(a.key.namespace, b.key.namespace), cmp.Compare(a.key.name, b.key.name))

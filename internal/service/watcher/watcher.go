@@ -1,9 +1,8 @@
 // Package watcher publishes what Kubernetes says. It only reads from the cluster.
 //
-// Each resource has a feed: an informer, and the health of its watch. A feed reduces each object to the
-// event that describes it, and gives that to the Core. The core's state knows how the log differs from
-// Kubernetes, and returns the difference in a safe order. Its screen puts a stand-in in place of an
-// object that is too large to publish.
+// Each resource (resources.go) has a feed: an informer, and the health of its watch. A feed reduces each object to the
+// event that describes it (kind.go), and gives that to the Core. The core's state knows how the log differs from Kubernetes,
+// and returns the difference in a safe order. An object that is too large to publish is replaced by a stand-in (standin.go).
 package watcher
 
 import (
@@ -111,7 +110,7 @@ func Run(ctx context.Context, env *service.Env, clients Clients, options Options
 	w.loop = NewLoop(w.core, env.Options.HeartbeatInterval, options.BatchInterval)
 	w.informAll()
 	env.ReadyWhen(w.health)
-	env.Registry.MustRegister(w.core.screen.count)
+	env.Registry.MustRegister(w.core.standIns.count)
 	group, ctx := errgroup.WithContext(ctx)
 	for _, f := range w.feeds {
 		group.Go(func() error { return f.run(ctx) })
@@ -164,7 +163,7 @@ func (w *watcher) tellHealth() {
 }
 
 func (w *watcher) serve(ctx context.Context, term *service.Term) error {
-	w.loop.Tell(func() { w.core.screen.limit = min(maxEventBytes, term.MaxEventBytes()) })
+	w.loop.Tell(func() { w.core.standIns.limit = min(maxEventBytes, term.MaxEventBytes()) })
 	defer w.loop.Tell(w.core.standBy)
 	return w.loop.Serve(ctx, term)
 }
