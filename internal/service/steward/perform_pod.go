@@ -3,7 +3,6 @@ package steward
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -14,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"joiner.sh/joiner/internal/kube/translate"
 	"joiner.sh/joiner/internal/model"
@@ -54,21 +54,10 @@ func (p Performer) bindOne(ctx context.Context, on PodOnNode, confirm bool) erro
 }
 
 func (p Performer) nominate(ctx context.Context, a Nominate) error {
-	var patch struct {
-		Metadata struct {
-			UID string `json:"uid"` // it cannot change, so the patch fails on another pod of this name
-		} `json:"metadata"`
-		Status struct {
-			NominatedNodeName string `json:"nominatedNodeName"`
-		} `json:"status"`
-	}
-	patch.Metadata.UID, patch.Status.NominatedNodeName = a.Pod.GetUid(), a.Node.GetName()
-	data, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	_, err = p.core.Pods(a.Pod.GetNamespace()).
-		Patch(ctx, a.Pod.GetName(), types.MergePatchType, data, metav1.PatchOptions{FieldManager: fieldManager}, "status")
+	// A UID cannot change, so the call fails on another pod of this name.
+	pod := corev1apply.Pod(a.Pod.GetName(), a.Pod.GetNamespace()).WithUID(types.UID(a.Pod.GetUid())).
+		WithStatus(corev1apply.PodStatus().WithNominatedNodeName(a.Node.GetName()))
+	_, err := p.core.Pods(a.Pod.GetNamespace()).ApplyStatus(ctx, pod, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
 	if apierrors.IsConflict(err) || apierrors.IsInvalid(err) { // replaced, or already bound
 		return outdated(err)
 	}

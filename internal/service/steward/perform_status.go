@@ -18,6 +18,10 @@ var (
 	classFields = []string{"conditions", "subnets", "securityGroups", "amis", "instanceProfile"}
 )
 
+// report writes a status with an update, as a NodeClaim's is written. Server-side apply was tried on a real API server:
+//   - It keeps the conditions and resources that an earlier release or Karpenter wrote with an update. Taking those
+//     over means editing managedFields, which needs the right to write the whole object, including a pool's spec.
+//   - It fails on a field that the CRD lacks, and Karpenter's older CRDs lack status.nodes. An update drops the field.
 func (p Performer) report(ctx context.Context, r Report) error {
 	client := p.custom.Resource(r.Resource)
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
