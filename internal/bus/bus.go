@@ -226,15 +226,18 @@ func (b *Bus) stream(ctx context.Context) (jetstream.Stream, Info, error) {
 // Ensure creates the log with a new epoch if it is missing. An existing stream keeps
 // its settings. It returns ErrReplayed for a log that must not be published to.
 func (b *Bus) Ensure(ctx context.Context) error {
-	if err := b.CheckServer(); err != nil {
-		return err
+	info, err := b.Info(ctx)
+	// The server's version is known only once it has answered.
+	if tooOld := b.CheckServer(); tooOld != nil {
+		return tooOld
 	}
-	if info, err := b.Info(ctx); info.Replayed {
+	switch {
+	case info.Replayed:
 		return ErrReplayed
-	} else if !errors.Is(err, ErrNoLog) {
+	case !errors.Is(err, ErrNoLog):
 		return err
 	}
-	_, err := b.js.CreateStream(ctx, b.streamConfig(NewID()))
+	_, err = b.js.CreateStream(ctx, b.streamConfig(NewID()))
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return fmt.Errorf("create stream %s: %w", b.streamName(), err)
 	}

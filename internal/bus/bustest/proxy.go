@@ -53,9 +53,7 @@ func (s *Server) Proxy(change func([]byte) []byte) string {
 func (s *Server) AsVersion(version string) string {
 	s.t.Helper()
 	return s.Proxy(func(data []byte) []byte {
-		if !bytes.HasPrefix(data, []byte("INFO ")) {
-			return data
-		}
-		return bytes.Replace(data, []byte(`"`+server.VERSION+`"`), []byte(`"`+version+`"`), 1)
+		// The server repeats its INFO after the handshake, and that can come in one read with other lines.
+		return bytes.ReplaceAll(data, []byte(`"version":"`+server.VERSION+`"`), []byte(`"version":"`+version+`"`))
 	})
 }
