@@ -11,6 +11,8 @@ import (
 type Limits struct {
 	// Wait is the longest that an instance may take from its launch to its first pod.
 	Wait time.Duration
+	// Patience is the least that Joiner waits for a node to initialise. One that it ends sooner was not needed any more.
+	Patience time.Duration
 	// Rounds is how many instances a pod may have in vain before the first pause, with those that try another zone or type.
 	Rounds int
 	// Each pause is followed by one more round. The first lasts for Pause, and they double up to LongestPause.
@@ -156,7 +158,10 @@ func (l *ledger) worthTelling(now time.Time, limits Limits) (*instance, *pod) {
 	for _, p := range l.pods {
 		waited := earliest(now, p.waitedUntil)
 		givenUp := where(l.byPod[p], func(in *instance) bool { return in.terminated && waited.Sub(in.endedAt) > limits.Slack })
-		if len(givenUp) >= max(limits.Rounds, 1)*len(l.pods) || slices.ContainsFunc(givenUp, func(in *instance) bool { return in.registered && !in.initialized }) {
+		failedNode := func(in *instance) bool {
+			return in.registered && !in.initialized && in.endedAt.Sub(in.launchedAt) >= limits.Patience
+		}
+		if len(givenUp) >= max(limits.Rounds, 1)*len(l.pods) || slices.ContainsFunc(givenUp, failedNode) {
 			return givenUp[0], p
 		}
 	}

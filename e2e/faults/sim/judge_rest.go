@@ -39,7 +39,7 @@ func (j *judge) awaitRest() {
 // wasteLimits are the bounds of promise 8, at the settings that the services run with here.
 // The longest wait is that of a replacement whose move's drain is blocked.
 var wasteLimits = promises.Limits{
-	Wait: 6 * moveTimeout, Rounds: 4, Pause: firstPause, LongestPause: longestPause, Slack: time.Minute,
+	Wait: 6 * moveTimeout, Patience: initializationTimeout, Rounds: 4, Pause: firstPause, LongestPause: longestPause, Slack: time.Minute,
 }
 
 // lookBack checks promises 7 and 8 over the whole run.
