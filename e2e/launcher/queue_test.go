@@ -88,7 +88,7 @@ func TestEachNoticeIsPublishedOnce(t *testing.T) {
 	}
 	r.follower.View(func(w *world.World) {
 		key := world.MarkKey{InstanceType: "m5.large", Zone: instance.GetOffering().GetZone(), CapacityType: spot}
-		if len(w.Marks) != 1 || w.Marks[key] == nil || !world.Interrupted(w.Instances[id]) {
+		if len(w.Marks) != 1 || w.Marks[key] == nil || !w.Machine(id).Interrupted() {
 			t.Errorf("the world has %v and %v", w.Marks, w.Instances[id])
 		}
 	})

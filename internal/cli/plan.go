@@ -141,8 +141,9 @@ func poolWarnings(w *world.World) []string {
 		return []string{"the input has no NodePool or Provisioner, so no node can be bought: add yours with another -f"}
 	}
 	var warnings []string
+	s := snapshot.New(w)
 	for _, pool := range world.Sorted(w.Pools) {
-		status := snapshot.PoolStatus(w, pool)
+		status := snapshot.PoolStatus(s, pool)
 		state := "not Ready"
 		if pool.GetForeign() {
 			state = "not used"

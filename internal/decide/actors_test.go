@@ -88,10 +88,10 @@ func (s *stage) register(quirks []string) {
 		node := &pb.Node{
 			Uid: id, Name: "node-" + id, InstanceId: id, Ready: true, Cordoned: true, Hold: &pb.Hold{Owner: model.HoldAdmission},
 			Labels: map[string]string{model.LabelHostname: "node-" + id}, Taints: slices.Clone(boot.GetTemplate().GetTaints()),
-			Capacity: pool.Largest(t), Allocatable: proto.CloneOf(pool.Allocatable(t)),
+			Capacity: proto.CloneOf(pool.Supply.Size(t).Capacity), Allocatable: proto.CloneOf(pool.Supply.Size(t).Allocatable),
 			CreatedAt: timestamppb.New(s.now), Finalizer: true, Digests: boot.GetTemplate().GetDigests(), Fallback: boot.GetTemplate().GetFallback(),
 		}
-		for _, labels := range []map[string]string{boot.GetTemplate().GetLabels(), t.GetLabels(), pool.ZoneLabels(offering.GetZone())} {
+		for _, labels := range []map[string]string{boot.GetTemplate().GetLabels(), t.GetLabels(), pool.Class.ZoneLabels(offering.GetZone())} {
 			maps.Copy(node.GetLabels(), labels)
 		}
 		for _, quirk := range quirks {
@@ -131,8 +131,8 @@ func (s *stage) open() {
 		binder := snapshot.NewBinder(s.world, nil)
 		for _, boot := range boots {
 			node := s.world.NodeOf(boot.GetInstanceId())
-			for _, state := range s.world.Assigned(boot.GetPlannedId()) {
-				if pod := state.GetPod(); binder.Judge(pod, node).Action == snapshot.Bind {
+			for _, state := range s.world.Bindable(boot.GetPlannedId()) {
+				if pod := state.GetPod(); binder.Check(pod, node).Action == snapshot.Bind {
 					binder.Bound(pod, node)
 					s.bind(pod, node.GetName())
 					progress = true
@@ -142,12 +142,12 @@ func (s *stage) open() {
 	}
 	for _, boot := range boots {
 		node := s.world.NodeOf(boot.GetInstanceId())
-		if move := s.world.Moves[boot.GetMoveId()].GetMove(); move != nil && !move.GetOpen() && len(s.world.Assigned(boot.GetPlannedId())) == 0 {
+		if move := s.world.Moves[boot.GetMoveId()].GetMove(); move != nil && !move.GetOpen() && len(s.world.Bindable(boot.GetPlannedId())) == 0 {
 			continue
 		}
-		for _, state := range s.world.Assigned(boot.GetPlannedId()) {
+		for _, state := range s.world.Bindable(boot.GetPlannedId()) {
 			if !s.hasty {
-				s.say(state.GetPod().GetName(), "is not bound:", snapshot.NewBinder(s.world, nil).Judge(state.GetPod(), node).Reason)
+				s.say(state.GetPod().GetName(), "is not bound:", snapshot.NewBinder(s.world, nil).Check(state.GetPod(), node).Reason)
 			}
 		}
 		s.editNode(node, func(n *pb.Node) { n.Cordoned, n.Hold = false, nil })

@@ -135,7 +135,7 @@ func (s *stage) schedule() {
 	var all, open []*fit.Node
 	for _, h := range view.Hosts() {
 		if node := s.world.NodeNamed(h.Name); node != nil {
-			if all = append(all, h.Node); !node.GetCordoned() && !h.Leaving {
+			if all = append(all, h.Node); !node.GetCordoned() && !h.Machine.Going() {
 				open = append(open, h.Node)
 			}
 		}

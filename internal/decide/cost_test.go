@@ -74,7 +74,7 @@ func floorMicros(w *world.World, nodes int) float64 {
 			continue
 		}
 		var room [2]float64
-		add(&room, pool.Allocatable(t))
+		add(&room, pool.Supply.Size(t).Allocatable)
 		for _, price := range t.GetPrices() {
 			if price.GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND {
 				shares = append(shares, share{(room[0] - daemons[0]) / need[0], (room[1] - daemons[1]) / need[1], 1 / float64(nodes), float64(price.GetMicros())})
@@ -164,7 +164,7 @@ func TestManyNodesShareFewLaunches(t *testing.T) {
 	pool := snapshot.New(w).Pool("general")
 	for _, node := range plan.Nodes {
 		for _, offering := range node.Launch.GetOfferings() {
-			room := pool.Allocatable(w.Types[offering.GetInstanceType()])
+			room := pool.Supply.Size(w.Types[offering.GetInstanceType()]).Allocatable
 			if need := node.Requested; need.GetCpuMilli() > room.GetCpuMilli() || need.GetMemoryBytes() > room.GetMemoryBytes() || need.GetPods() > room.GetPods() {
 				t.Fatalf("node %s needs %v, and its launch lists %s with %v", node.Planned.GetId(), need, offering.GetInstanceType(), room)
 			}

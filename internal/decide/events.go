@@ -14,7 +14,7 @@ const maxCauses = 32
 // Events returns what the scheduler publishes for a plan that was decided on w.
 // A refusal is left out for pods that already have it, and a stay likewise for nodes.
 func (p Plan) Events(w *world.World) []*pb.Event {
-	var events []*pb.Event
+	events := p.reviews()
 	if p.Shadow != nil {
 		events = append(events, &pb.Event{Body: &pb.Event_ShadowReported{ShadowReported: p.Shadow}})
 	}
@@ -55,6 +55,22 @@ func (p Plan) Events(w *world.World) []*pb.Event {
 	return append(events, p.retiring(w)...)
 }
 
+func (p Plan) reviews() (events []*pb.Event) {
+	for _, succession := range p.Successions {
+		events = append(events, &pb.Event{Body: &pb.Event_SuccessorAssigned{SuccessorAssigned: succession}})
+	}
+	for _, taking := range p.SeatTakings {
+		events = append(events, &pb.Event{Body: &pb.Event_SeatTaken{SeatTaken: taking}})
+	}
+	for _, review := range p.BootReviews {
+		events = append(events, &pb.Event{Body: &pb.Event_BootReviewed{BootReviewed: review}})
+	}
+	for _, regret := range p.Regrets {
+		events = append(events, &pb.Event{Body: &pb.Event_PoolRegretted{PoolRegretted: regret}})
+	}
+	return events
+}
+
 func (p Plan) retiring(w *world.World) []*pb.Event {
 	var events []*pb.Event
 	ofMove := func(id string) []uint64 {
@@ -73,12 +89,12 @@ func (p Plan) retiring(w *world.World) []*pb.Event {
 		events = append(events, &pb.Event{Causes: ofMove(end.GetMoveId()), Body: &pb.Event_MoveEnded{MoveEnded: end}})
 	}
 	for _, stay := range p.Stays {
-		reason := model.Clip(stay.GetReason(), 2*maxSentence) // it may quote a refusal
+		reason := model.Clip(stay.GetReason(), 2*model.MaxSentence) // It may quote a refusal.
 		ids := slices.DeleteFunc(slices.Clone(stay.GetInstanceIds()), func(id string) bool {
 			old := w.Instances[id].GetStay()
 			return old.GetReason() == reason && old.GetWanted() == stay.GetWanted()
 		})
-		for chunk := range slices.Chunk(ids, maxEventPods) {
+		for chunk := range slices.Chunk(ids, model.MaxEventPods) {
 			news := &pb.Stay{InstanceIds: chunk, Rule: stay.GetRule(), Reason: reason, Wanted: stay.GetWanted()}
 			events = append(events, &pb.Event{Body: &pb.Event_NodeStayed{NodeStayed: news}})
 		}

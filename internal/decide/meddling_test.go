@@ -48,7 +48,7 @@ func (s *stage) meddle(what string, args []string) {
 		}
 	case "delist": // TYPE: EC2 stops selling it. It tells what the pools then cost.
 		s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_TypeDeleted{TypeDeleted: &pb.Deletion{Uid: args[0]}}})
-		for _, usage := range world.Sorted(snapshot.PoolUsage(s.world)) {
+		for _, usage := range world.Sorted(snapshot.PoolUsage(snapshot.New(s.world))) {
 			s.say("the pool costs", model.Dollars(usage.CostMicros))
 		}
 	default:

@@ -3,6 +3,7 @@ package decide
 import (
 	"time"
 
+	"joiner.sh/joiner/internal/decide/provision"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -13,7 +14,7 @@ type Plan struct {
 
 	Launches []*pb.Launch
 	// Nodes describes each planned node of the launches, in their order.
-	Nodes []Node
+	Nodes []provision.Node
 	// Assignments add pods to nodes that are still booting.
 	Assignments []*pb.PlannedNode
 	// Expected pods fit a node that is open, so kube-scheduler should place them.
@@ -29,8 +30,12 @@ type Plan struct {
 	MoveEnds []*pb.MoveEnd
 	// Stays lists every node that stays, whether or not its reason is new.
 	Stays []*pb.Stay
-	// Limited says that the launches count on what limits had left, so they hold only if nothing was requested meanwhile.
-	Limited bool
+
+	// These are a review's conclusions.
+	Successions []*pb.Succession
+	SeatTakings []*pb.SeatTaking
+	BootReviews []*pb.BootReview
+	Regrets     []*pb.Regret
 
 	// Order lists the pods that have a node, by UID, in an order in which every hard rule holds at each step.
 	Order []string
@@ -40,15 +45,6 @@ type Plan struct {
 
 	// Wake is when time alone may change the answer, or, after a retirement round, when a move round is due. Zero: never.
 	Wake time.Time
-}
-
-// Node is a planned node as it would be on its launch's first offering.
-type Node struct {
-	Launch  *pb.Launch
-	Planned *pb.PlannedNode
-	// Requested includes the DaemonSets that would run there.
-	Requested   *pb.Resources
-	Allocatable *pb.Resources
 }
 
 // Expectation is a pod and the open node that has room for it.

@@ -5,200 +5,150 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/decide/move"
+	"joiner.sh/joiner/internal/decide/provision"
 	"joiner.sh/joiner/internal/decide/snapshot"
-	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-const joinAdvice = "check its console output, its role's access entry and its security groups"
-
 // retirer is the working state of one call of Retire.
 type retirer struct {
-	*disruption.Judge
-	snapshot *snapshot.Snapshot
-	world    *world.World
-	settings *pb.Settings
-	now      time.Time
-	plan     Plan
+	*disruption.Checker
+	plan Plan
 }
 
 // Retire gives back the instances that need no replacement, and takes moves through their steps.
 // It is quick, and leaves the search for moves to Move. On a stale or paused world it retires nothing.
 func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
-	s := snapshot.New(w)
-	r := &retirer{Judge: disruption.NewJudge(s, settings, now), snapshot: s, world: w, settings: settings, now: now}
-	r.plan.RoundID = fmt.Sprintf("%s-%d-retire", w.Epoch, w.Sequence)
-	if w.Stale(now, settings.GetStaleAfter().AsDuration()) != "" {
-		return r.plan
+	plan, fresh := newPlan(w, settings, now, "-retire")
+	if !fresh {
+		return plan
 	}
-	for _, move := range world.Sorted(w.Moves) {
-		r.advance(move)
+	r := &retirer{disruption.NewChecker(snapshot.New(w), settings, now), plan}
+	for _, state := range world.Sorted(w.Moves) {
+		step := move.Advance(r.Checker, state)
+		r.plan.Retirements = append(r.plan.Retirements, step.Retirements...)
+		if step.End != nil {
+			r.plan.MoveEnds, r.plan.Wake = append(r.plan.MoveEnds, step.End), now
+		}
 	}
 	if w.Paused() != "" {
 		return r.plan
 	}
-	var empty []*pb.InstanceState
-	for _, state := range world.Sorted(w.Instances) {
-		if state.GetRetirement() == nil && !r.lost(state) && state.GetMoveId() == "" && state.GetEmptySince() != nil {
-			empty = append(empty, state)
+	var empty []world.Machine
+	for _, m := range w.Machines() {
+		if m.Retired() || r.retireIfLost(m) {
+			continue
+		}
+		if m.Empty() && !m.InMove() {
+			empty = append(empty, m)
 		}
 	}
 	r.retireEmpty(empty)
 	return r.plan
 }
 
-func (r *retirer) retire(state *pb.InstanceState, reason pb.RetirementReason, message string) *pb.Retirement {
-	retirement := newRetirement(r.world, state, reason, message)
-	if grace := r.Grace(state, reason); grace != nil {
-		retirement.ForceAt, retirement.GracePeriod = timestamppb.New(r.now.Add(grace.AsDuration())), grace
-	}
-	r.plan.Retirements = append(r.plan.Retirements, retirement)
-	return retirement
+func (r *retirer) retire(m world.Machine, reason pb.RetirementReason, message string) {
+	r.plan.Retirements = append(r.plan.Retirements, disruption.RetireNow(r.Checker, m, reason, message))
 }
 
-func newRetirement(w *world.World, state *pb.InstanceState, reason pb.RetirementReason, message string) *pb.Retirement {
-	instance := state.GetInstance()
-	return &pb.Retirement{
-		InstanceId: instance.GetId(), Reason: reason, Message: message, Pool: instance.GetPool(), NodeName: w.NodeOf(instance.GetId()).GetName(),
-	}
-}
-
-// lost retires an instance that is going, or of no use, whatever its pool says. It reports whether this is one.
-func (r *retirer) lost(state *pb.InstanceState) bool {
-	timeout := r.settings.GetRegistrationTimeout().AsDuration()
-	switch node := r.world.NodeOf(state.GetInstance().GetId()); {
-	case interruption(state, r.now) != "" && (r.Deleted(state) != "" || spared(r.snapshot, state).None()):
-		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED, interruption(state, r.now))
-	case node != nil && state.GetMoveId() != "":
+// retireIfLost retires a machine that is going, or of no use, whatever its pool says. It reports whether this is one.
+func (r *retirer) retireIfLost(m world.Machine) bool {
+	interruption, deleted := disruption.Interruption(m, r.Now), r.Deleted(m)
+	age, timeout := r.Now.Sub(m.State.GetSince().AsTime()), r.Settings.GetRegistrationTimeout().AsDuration()
+	switch {
+	case interruption != "" && (deleted != "" || disruption.Spared(r.Snapshot, m).None()):
+		r.retire(m, disruption.Interrupted, interruption)
+	case m.Node != nil && m.InMove():
 		return false
-	case r.Deleted(state) != "" && node != nil && state.GetEmptySince() == nil:
-		r.plan.Wake = r.now // its pods get replacements first
-	case r.Deleted(state) != "":
-		r.retire(state, disruption.NodeDeleted, r.Deleted(state))
-	case node != nil || r.Recovering():
+	case deleted != "" && m.Node != nil && !m.Empty():
+		r.plan.Wake = r.Now // A move will find its pods a place first.
+	case deleted != "":
+		r.retire(m, disruption.NodeDeleted, deleted)
+	case m.Node != nil || r.Recovering:
 		return false
-	case state.GetRegistered():
-		r.retire(state, disruption.NodeDeleted, "its Node was deleted")
-	case r.now.Sub(state.GetSince().AsTime()) >= timeout:
-		r.retire(state, pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED, fmt.Sprintf("it did not register within %s: %s", timeout, joinAdvice))
-	// One that is overdue is left to its registration timeout, which tells on its pool.
-	case r.surplus(state) && r.now.Sub(state.GetSince().AsTime()) < r.settings.GetMoveTimeout().AsDuration()/2:
-		r.retire(state, disruption.Empty, surplusMessage)
+	case m.State.GetRegistered():
+		r.retire(m, disruption.NodeDeleted, "its Node was deleted")
+	case age >= timeout:
+		r.retire(m, pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED, fmt.Sprintf("it did not register within %s: %s", timeout, provision.JoinAdvice))
+	// One that is slow to register is left to its timeout, so that it counts against its pool.
+	case r.surplus(m) && age < r.Settings.GetMoveTimeout().AsDuration()/2:
+		r.retire(m, disruption.Empty, surplusMessage)
 	default:
 		return false
 	}
 	return true
 }
 
-// interruption says what AWS is doing to an instance, or "".
-func interruption(state *pb.InstanceState, now time.Time) string {
-	notice := state.GetInterruption()
-	// A node that was spared is still due for its maintenance, and is drained for it once nothing keeps it.
-	due := notice.GetKind() == pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE &&
-		(notice.GetDeadline() == nil || now.Before(notice.GetDeadline().AsTime()))
-	switch {
-	case world.Interrupted(state) || due:
-		return describeInterruption(notice)
-	case state.GetInstance().GetStopping():
-		return "EC2 is shutting it down, or has stopped it"
-	}
-	return ""
-}
-
-// spared says why an instance is left alone despite maintenance or a stop. Its EBS disks outlast both, and would not outlast Joiner's termination.
-func spared(s *snapshot.Snapshot, state *pb.InstanceState) disruption.Stay {
-	node := s.World.NodeOf(state.GetInstance().GetId())
-	if node == nil || !world.Survivable(state) {
-		return disruption.Stay{}
-	}
-	return disruption.LocalVolume(s, node)
-}
-
 // useless reports whether a node failed the pods that it was bought for and has had no other.
 // No pod is disrupted when it goes, so it waits for neither consolidateAfter nor the pool's budgets.
-func (r *retirer) useless(state *pb.InstanceState) bool {
-	return state.GetUseless() != "" && !r.Replacing(state) && r.Forbids(state, disruption.Empty).None()
+func (r *retirer) useless(m world.Machine) bool {
+	return m.State.GetUseless() != "" && !r.Replacing(m) && r.Forbids(m, disruption.Empty).None()
 }
 
 const surplusMessage = "it was bought for a move, and is not needed"
 
-// surplus reports whether an instance that has never had a pod was bought for a move that has ended.
-func (r *retirer) surplus(state *pb.InstanceState) bool {
-	node := r.world.NodeOf(state.GetInstance().GetId())
-	return state.GetBoughtFor() != "" && state.GetUnused() && !r.Replacing(state) && len(r.world.Promised(state.GetPlannedId())) == 0 &&
-		!node.GetDoNotDisrupt() && disruption.LocalVolume(r.snapshot, node).None()
+// surplus reports whether a machine that has never had a pod was bought for a move that has ended.
+func (r *retirer) surplus(m world.Machine) bool {
+	return m.State.GetBoughtFor() != "" && m.State.GetUnused() && !r.Replacing(m) && len(r.World.Assigned(m.State.GetPlannedId())) == 0 &&
+		!m.Node.GetDoNotDisrupt() && disruption.LocalVolume(r.Snapshot, m.Node).None()
 }
 
-func (r *retirer) retireEmpty(empty []*pb.InstanceState) {
-	type want struct {
-		reason  pb.RetirementReason
-		message string
-	}
-	wants, seated := map[*pb.InstanceState]want{}, seatsOnOpenNodes(r.world)
-	due := slices.DeleteFunc(empty, func(state *pb.InstanceState) bool {
-		reason, message := r.Want(state)
-		wants[state] = want{reason, message}
-		return seated[r.world.NodeOf(state.GetInstance().GetId()).GetName()] != nil ||
-			!r.surplus(state) && !r.useless(state) && (reason != disruption.Empty && reason != disruption.PoolDeleted || !r.Keeps(state, reason).None())
+func (r *retirer) retireEmpty(empty []world.Machine) {
+	seated := move.SeatedRoom(r.World)
+	due := slices.DeleteFunc(empty, func(m world.Machine) bool {
+		reason, _ := r.Want(m)
+		allowed := (reason == disruption.Empty || reason == disruption.PoolDeleted) && r.Keeps(m, reason).None()
+		return seated[m.Node.GetName()] != nil || !allowed && !r.surplus(m) && !r.useless(m)
 	})
-	for _, state := range r.unwanted(due) {
-		switch want := wants[state]; {
-		case r.surplus(state):
-			r.retire(state, disruption.Empty, surplusMessage)
-		case r.useless(state):
-			r.retire(state, disruption.Empty, "it never served a pod: "+state.GetUseless())
-		case r.Room(state, want.reason).Take(r.world.NodeOf(state.GetInstance().GetId())):
-			r.retire(state, want.reason, want.message)
+	due = r.unwanted(due)
+	// Taking from a budget changes what Want says, so all are asked first.
+	retirements := make([]*pb.Retirement, len(due))
+	for i, m := range due {
+		reason, message := r.Want(m)
+		retirements[i] = disruption.RetireNow(r.Checker, m, reason, message)
+	}
+	for i, m := range due {
+		switch {
+		case r.surplus(m):
+			r.retire(m, disruption.Empty, surplusMessage)
+		case r.useless(m):
+			r.retire(m, disruption.Empty, "it never served a pod: "+m.State.GetUseless())
+		case r.Allowance(m.Pool(), retirements[i].GetReason()).Take(m.Node):
+			r.plan.Retirements = append(r.plan.Retirements, retirements[i])
 		}
 	}
 }
 
-func describeInterruption(notice *pb.Interruption) string {
-	text := "AWS gave notice (" + model.InterruptionName(notice.GetKind()) + ")"
-	if deadline := notice.GetDeadline(); deadline != nil {
-		text += " for " + deadline.AsTime().Format(time.RFC3339)
-	}
-	return text
-}
-
-// awaited reports whether an instance is empty and could take a doomed pod's successor.
-// A pod that cannot be evicted needs its replacement only when AWS takes its node.
-func awaited(s *snapshot.Snapshot, state *pb.InstanceState, doomed []*pb.Pod) bool {
-	return state.GetEmptySince() != nil &&
-		slices.ContainsFunc(doomed, func(pod *pb.Pod) bool { return s.Takes(state.GetInstance().GetId(), s.Pod(pod)) })
-}
-
 // unwanted leaves out the empty nodes that kube-scheduler may be about to use.
-func (r *retirer) unwanted(empty []*pb.InstanceState) []*pb.InstanceState {
+func (r *retirer) unwanted(empty []world.Machine) []world.Machine {
 	if len(empty) == 0 {
 		return nil
 	}
-	s := r.snapshot
-	doomed := slices.Collect(s.World.Doomed())
-	empty = slices.DeleteFunc(empty, func(state *pb.InstanceState) bool { return awaited(s, state, doomed) })
+	// A pod that cannot be evicted needs its replacement only when AWS takes its node.
+	losing := slices.Collect(r.World.LosingNodes())
+	empty = slices.DeleteFunc(empty, func(m world.Machine) bool { return snapshot.Awaited(r.Snapshot, m, losing) })
 	var pending []fit.Pod
-	for state := range s.World.Pending() {
-		pending = append(pending, s.Pod(state.GetPod()))
+	for state := range r.World.Pending() {
+		pending = append(pending, r.Pod(state.GetPod()))
 	}
 	if len(pending) == 0 {
 		return empty
 	}
 	var nodes []*fit.Node
 	byInstance := map[string]*fit.Node{}
-	for _, h := range s.Hosts() {
-		nodes, byInstance[h.InstanceID] = append(nodes, h.Node), h.Node
+	for _, h := range r.Hosts() {
+		nodes, byInstance[h.Machine.ID()] = append(nodes, h.Node), h.Node
 	}
-	topology := fit.NewTopology(s.Namespaces(), pending, nodes)
+	topology := fit.NewTopology(r.Namespaces(), pending, nodes)
 	tally := topology.Tally(nodes)
-	return slices.DeleteFunc(empty, func(state *pb.InstanceState) bool {
-		node := byInstance[state.GetInstance().GetId()]
+	return slices.DeleteFunc(empty, func(m world.Machine) bool {
+		node := byInstance[m.ID()]
 		return slices.ContainsFunc(pending, func(pod fit.Pod) bool {
-			return pod.GetNominatedNodeName() == node.Name && s.Nominated(pod.Pod) || !r.passedOver(state, pod) &&
+			return pod.GetNominatedNodeName() == node.Name && r.Nominated(pod.Pod) || !r.passedOver(m, pod) &&
 				len(pod.GetSpec().GetUnmodelled()) == 0 && node.Check(pod).OK() && tally.On(node).Check(topology.Subject(pod)).OK()
 		})
 	})
@@ -208,9 +158,9 @@ func (r *retirer) unwanted(empty []*pb.InstanceState) []*pb.InstanceState {
 const pendingPatience = 2
 
 // passedOver reports whether a pod's scheduler has had its chance to use an empty node, as when the pod waits in a queue for a quota.
-func (r *retirer) passedOver(empty *pb.InstanceState, pod fit.Pod) bool {
+func (r *retirer) passedOver(empty world.Machine, pod fit.Pod) bool {
 	// A new node gets the whole time, as a gang needs all its nodes at once and they come one by one.
-	both := min(r.now.Sub(r.world.Pods[pod.GetUid()].GetPendingSince().AsTime()), r.now.Sub(empty.GetSince().AsTime()))
-	return both >= pendingPatience*r.settings.GetRegistrationTimeout().AsDuration() &&
-		r.now.Sub(empty.GetEmptySince().AsTime()) >= r.settings.GetExpectedWait().AsDuration()
+	both := min(r.Now.Sub(r.World.Pods[pod.GetUid()].GetPendingSince().AsTime()), r.Now.Sub(empty.State.GetSince().AsTime()))
+	return both >= pendingPatience*r.Settings.GetRegistrationTimeout().AsDuration() &&
+		r.Now.Sub(empty.State.GetEmptySince().AsTime()) >= r.Settings.GetExpectedWait().AsDuration()
 }

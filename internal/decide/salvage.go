@@ -19,7 +19,7 @@ func Salvage(w *world.World, settings *pb.Settings, now time.Time) (Plan, bool) 
 	return salvage(w, now, func(aside map[string]bool) Plan { return decideWithout(w, settings, now, aside) })
 }
 
-// salvage finds one more culprit in each round, by bisection. The refusals in the world remember the earlier ones.
+// salvage finds one more class that panics in each round, by bisection. The refusals in the world remember the earlier ones.
 func salvage(w *world.World, now time.Time, without func(aside map[string]bool) Plan) (Plan, bool) {
 	pods, blamed := map[string][]string{}, map[string]bool{}
 	for _, state := range slices.AppendSeq(slices.Collect(w.Pending()), w.Displaced()) {
@@ -55,7 +55,7 @@ func salvage(w *world.World, now time.Time, without func(aside map[string]bool) 
 		blamed[others[good]], plan.Wake = true, now // the classes after it are still to be planned
 	}
 	for _, class := range slices.Sorted(maps.Keys(blamed)) {
-		for uids := range slices.Chunk(slices.Sorted(slices.Values(pods[class])), maxEventPods) {
+		for uids := range slices.Chunk(slices.Sorted(slices.Values(pods[class])), model.MaxEventPods) {
 			plan.Refusals = append(plan.Refusals, &pb.Refusal{PodUids: uids, Reason: panicRefusal})
 		}
 	}

@@ -100,7 +100,7 @@ func halveAndSettle(t testing.TB, manifests []byte) (cost, evictions float64) {
 	if n := len(s.world.Pods) - len(s.world.Nodes)*len(s.world.DaemonSets); n != len(left) {
 		t.Errorf("%d of %d pods are left", n, len(left))
 	}
-	spent := snapshot.PoolUsage(s.world)["general"].CostMicros
+	spent := snapshot.PoolUsage(snapshot.New(s.world))["general"].CostMicros
 	return float64(spent) / float64(freshMicros(t, manifests, left)), float64(s.evictions) / float64(len(left))
 }
 
@@ -133,7 +133,7 @@ func BenchmarkMoveRound(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			var plan decide.Plan
 			for b.Loop() {
-				plan = decide.Move(s.world.Copy()(), s.settings, s.now)
+				plan = decide.Move(s.world.Fork()(), s.settings, s.now)
 			}
 			if took := b.Elapsed() / time.Duration(b.N); took > 2*time.Second {
 				b.Errorf("a round took %s, and the target is 2s", took)
@@ -145,7 +145,7 @@ func BenchmarkMoveRound(b *testing.B) {
 	}
 	b.Run("fold-held", func(b *testing.B) {
 		for b.Loop() {
-			s.world.Copy()
+			s.world.Fork()
 		}
 	})
 	measure("packed")

@@ -27,8 +27,8 @@ const (
 // Shadow reports what Joiner would launch for the pending pods, and what the pools would cost if it
 // packed their pods afresh. Its plan holds nothing but the report, and that only if it is news.
 func Shadow(w *world.World, settings *pb.Settings, now time.Time) Plan {
-	plan := Plan{RoundID: fmt.Sprintf("%s-%d-shadow", w.Epoch, w.Sequence)}
-	if w.Stale(now, settings.GetStaleAfter().AsDuration()) != "" {
+	plan, fresh := newPlan(w, settings, now, "-shadow")
+	if !fresh {
 		return plan
 	}
 	last, interval := w.Shadow, settings.GetShadowInterval().AsDuration()
@@ -46,7 +46,7 @@ func Shadow(w *world.World, settings *pb.Settings, now time.Time) Plan {
 // supposing decides on a world like w, in which nothing holds Joiner back. The checkpoint's lists are edit's own, but not what is in them.
 func supposing(w *world.World, settings *pb.Settings, now time.Time, edit func(*pb.Checkpoint)) Plan {
 	c := w.Checkpoint()
-	c.Breakers, c.ClassBreakers, c.FailedBoots = nil, nil, nil
+	c.Breakers, c.ClassBreakers, c.FailedBoots, c.ShortBoots = nil, nil, nil, nil
 	for i, namespace := range c.GetNamespaces() {
 		if namespace.GetPaused() != "" {
 			c.Namespaces[i] = proto.CloneOf(namespace)
@@ -106,7 +106,10 @@ func shadowPacking(w *world.World, settings *pb.Settings, now time.Time) *pb.Sha
 	for _, node := range w.Nodes {
 		if pool := poolOf(node); pool != nil {
 			price := snapshot.Price(w, snapshot.NodeOffering(node))
-			count(pool, func(p *pb.ShadowPool) { bill(p.GetCurrent(), price); p.UnpricedNodes += int32(one(price == 0)) })
+			count(pool, func(p *pb.ShadowPool) { bill(p.GetCurrent(), price) })
+			if price == 0 {
+				count(pool, func(p *pb.ShadowPool) { p.UnpricedNodes++ })
+			}
 		}
 	}
 	unplaced := map[string]*pb.ShadowPool{}

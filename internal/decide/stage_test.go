@@ -216,7 +216,7 @@ func (s *stage) round(decider func(*world.World, *pb.Settings, time.Time) decide
 		if !proto.Equal(before, s.world.Checkpoint()) {
 			s.t.Fatal("deciding changed the world")
 		}
-		copied := s.world.Copy()()
+		copied := s.world.Fork()()
 		if again := decider(copied, s.settings, s.now).Events(copied); !proto.Equal(&pb.Batch{Events: events}, &pb.Batch{Events: again}) {
 			s.t.Fatal("a copy of the world gave another answer")
 		}
@@ -227,6 +227,9 @@ func (s *stage) round(decider func(*world.World, *pb.Settings, time.Time) decide
 
 func (s *stage) publish(publisher pb.Publisher, events ...*pb.Event) {
 	s.world.Apply(pb.Entry{Epoch: s.world.Epoch, Sequence: s.world.Sequence + 1, Time: s.now, Publisher: publisher, Events: events})
+	if s.world.NeedsReview() {
+		s.round(decide.Review)
+	}
 }
 
 func (s *stage) number(text string) int64 {

@@ -48,7 +48,15 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 			if body.MoveEnded.GetCalledOff() {
 				s.say("call the move off:", body.MoveEnded.GetMessage())
 			}
-		case *pb.Event_NodeStayed: // the command "nodes" shows these
+		case *pb.Event_BootReviewed:
+			s.tellBootReview(body.BootReviewed)
+		case *pb.Event_PoolRegretted:
+			s.say("regret the consolidation of", body.PoolRegretted.GetPool())
+		case *pb.Event_SuccessorAssigned:
+			if body.SuccessorAssigned.GetPlannedId() != "" {
+				s.say("hand a node on its way to", s.pods([]string{body.SuccessorAssigned.GetPodUid()}))
+			}
+		case *pb.Event_NodeStayed, *pb.Event_SeatTaken: // The command "nodes" shows stays, and the assignments show seats.
 		default:
 			s.say(event.Type())
 		}
@@ -59,6 +67,19 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(expected)) {
 		s.say("expect", s.pods(expected[name]), "on", name)
+	}
+}
+
+func (s *stage) tellBootReview(review *pb.BootReview) {
+	var against []string
+	if review.GetAgainstPool() {
+		against = append(against, "its pool")
+	}
+	if n := len(review.GetClasses()); n > 0 {
+		against = append(against, model.Count(n, "kind")+" of pod")
+	}
+	if len(against) > 0 {
+		s.say("count", review.GetInstanceId(), "against", strings.Join(against, " and "))
 	}
 }
 
@@ -121,7 +142,7 @@ func (s *stage) pods(uids []string) string {
 
 func (s *stage) warnings() {
 	for _, pool := range world.Sorted(s.world.Pools) {
-		for _, warning := range snapshot.PoolStatus(s.world, pool).Warnings {
+		for _, warning := range snapshot.PoolStatus(snapshot.New(s.world), pool).Warnings {
 			s.say("pool", pool.GetName(), warning.GetField()+":", warning.GetMessage())
 		}
 	}

@@ -1,7 +1,11 @@
 // Package model holds the names and the small calculations that every part of Joiner shares.
 package model
 
-import pb "joiner.sh/joiner/proto/joiner/v1"
+import (
+	"strings"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
 
 // Node labels.
 const (
@@ -155,4 +159,33 @@ func InterruptionName(kind pb.InterruptionKind) string {
 	default:
 		return "unknown"
 	}
+}
+
+// Family returns the family of an instance type: m5, of m5.large.
+func Family(instanceType string) string {
+	family, _, _ := strings.Cut(instanceType, ".")
+	return family
+}
+
+// FollowsType reports whether a label's value follows from the instance type.
+func FollowsType(key string) bool {
+	switch key {
+	case LabelArch, LabelOS, LabelInstanceType, LabelRegion, LabelBetaArch, LabelBetaOS, LabelBetaInstanceType, LabelBetaRegion:
+		return true
+	}
+	return strings.HasPrefix(key, LabelPrefixInstance)
+}
+
+// NamesZone reports whether a label's value follows from the zone.
+func NamesZone(key string) bool {
+	return key == LabelZone || key == LabelZoneID || key == LabelEBSZone || key == LabelBetaZone
+}
+
+// UsersOwn reports whether a label is none that Kubernetes, the cloud or Joiner sets. A pool's requirement on such a label offers its values.
+func UsersOwn(key string) bool {
+	switch key {
+	case LabelHostname, LabelAWSCapacityType, "node.kubernetes.io/windows-build":
+		return false
+	}
+	return !FollowsType(key) && !NamesZone(key) && !strings.HasPrefix(key, "karpenter.sh/") && !strings.HasPrefix(key, "karpenter.k8s.aws/")
 }

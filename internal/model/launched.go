@@ -59,3 +59,14 @@ func hashSet(name string, values []string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q", name, slices.Compact(slices.Sorted(slices.Values(values)))))
 	return hex.EncodeToString(sum[:4])
 }
+
+// ChangedDigest returns the first field that has a digest on both sides, and not the same, or "".
+func ChangedDigest(then, now map[string]string) (first string) {
+	for field, digest := range now {
+		old, known := then[field]
+		if known && old != digest && (first == "" || field < first) {
+			first = field
+		}
+	}
+	return first
+}

@@ -58,3 +58,18 @@ func MeetsAll(requirements []*pb.Requirement, labels map[string]string) bool {
 func Selects(s *pb.Selector, labels map[string]string) bool {
 	return s != nil && MeetsAll(s.GetRequirements(), labels)
 }
+
+// RequirementsKey is equal for equal lists of requirements, and for no others.
+func RequirementsKey(requirements ...*pb.Requirement) string {
+	var key []byte
+	text := func(s string) { key = append(append(strconv.AppendInt(key, int64(len(s)), 10), ':'), s...) }
+	for _, r := range requirements {
+		text(r.GetKey())
+		key = append(strconv.AppendInt(key, int64(r.GetOperator()), 10), ' ')
+		for _, value := range r.GetValues() {
+			text(value)
+		}
+		key = append(key, ';')
+	}
+	return string(key)
+}

@@ -169,5 +169,5 @@ func (l *Loop[Call, Result]) publish(rt Runtime, ready Ready[Call]) error {
 
 // Heartbeat returns the event that says that a service is active.
 func Heartbeat() *pb.Event {
-	return &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Build: model.Build()}}}
+	return &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Build: model.Build(), Reviews: true}}}
 }

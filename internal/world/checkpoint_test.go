@@ -2,6 +2,8 @@ package world_test
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -79,13 +81,17 @@ func (f *folds) apply(t *rapid.T, m message) {
 // step folds a message into both worlds, compares them, and restarts one.
 func (f *folds) step(t *rapid.T, m message) {
 	f.sequence++
-	finishCopy := f.whole.Copy()
+	finishFork := f.whole.Fork()
 	f.whole.Apply(m.entry(f.sequence, f.now))
 	f.restarted.Apply(m.entry(f.sequence, f.now))
 	if f.saved != nil {
-		mustEqual(t, "a copy differs from the world that it was made of", f.saved, finishCopy())
+		fork := finishFork()
+		mustEqual(t, "a fork differs from the world that it was made of", f.saved, fork)
+		mustBeCurrent(t, fork)
 	}
 	f.saved = encode(t, f.whole)
+	mustBeCurrent(t, f.whole)
+	mustBeCurrent(t, f.restarted)
 	mustEqual(t, "the restored fold differs from the full one", f.saved, f.restarted)
 
 	saved := decode(t, f.saved)
@@ -99,6 +105,29 @@ func (f *folds) step(t *rapid.T, m message) {
 func mustEqual(t *rapid.T, fault string, want []byte, w *world.World) {
 	if got := encode(t, w); !bytes.Equal(got, want) {
 		t.Fatalf("%s (-want +got):\n%s", fault, cmp.Diff(decode(t, want), decode(t, got), protocmp.Transform()))
+	}
+}
+
+// mustBeCurrent compares what the world keeps ready for rounds with what its collections say.
+func mustBeCurrent(t *rapid.T, w *world.World) {
+	nodes := slices.SortedFunc(maps.Values(w.Nodes), func(a, b *pb.Node) int { return strings.Compare(a.GetName(), b.GetName()) })
+	if len(w.NodeInfos()) != len(nodes) {
+		t.Fatalf("%d nodes have %d infos", len(nodes), len(w.NodeInfos()))
+	}
+	for i, info := range w.NodeInfos() {
+		m := w.MachineOfNode(nodes[i])
+		var limits *pb.AttachLimits
+		for _, other := range world.Sorted(w.AttachLimits) {
+			if other.GetNodeName() == m.Node.GetName() {
+				limits = other
+			}
+		}
+		if info != w.NodeInfo(m.Node.GetName()) || info.Machine != m || info.Phase != m.Phase() || info.Pool != m.Pool() || info.AttachLimits != limits {
+			t.Fatalf("the info of %+v, in phase %d with %v, is %+v", m, m.Phase(), limits, info)
+		}
+	}
+	if want := slices.DeleteFunc(w.Machines(), func(m world.Machine) bool { return m.Node != nil }); !slices.Equal(w.Nodeless(), want) {
+		t.Fatalf("the machines with no Node are %v, want %v", w.Nodeless(), want)
 	}
 }
 

@@ -1,8 +1,11 @@
 package world
 
 import (
+	"maps"
 	"slices"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -16,11 +19,11 @@ const (
 )
 
 // expire removes what logged time has ended.
-func (w *World) expire() {
+func expire(w *World) {
 	for _, state := range w.Launches {
 		// Once a call is logged, only the launcher's outcome closes a launch.
 		if state.GetCall() == nil && w.past(state.GetLaunch().GetDeadline()) {
-			w.closeLaunch(state.GetLaunch())
+			closeLaunch(w, state.GetLaunch())
 		}
 	}
 	var over []string
@@ -31,7 +34,7 @@ func (w *World) expire() {
 	}
 	slices.Sort(over) // a breaker remembers the last of them
 	for _, id := range over {
-		w.endBoot(id)
+		endBoot(w, id)
 	}
 	for key, mark := range w.Marks {
 		if w.past(mark.GetUntil()) {
@@ -42,12 +45,15 @@ func (w *World) expire() {
 	for id, ended := range w.Ended {
 		if w.Time.Sub(ended.GetEndedAt().AsTime()) >= rememberEnded {
 			delete(w.Ended, id)
+			refreshInstance(w, id)
 		}
 	}
-	w.expireBreakers()
-	w.expireFailedBoots()
-	w.expireMoves()
-	w.expireMeasurements()
+	expireBreakers(w)
+	expireFailedBoots(w)
+	expireMoves(w)
+	expireRegrets(w)
+	maps.DeleteFunc(w.ShortBoots, func(_ string, short *pb.ShortBoot) bool { return w.past(after(short.GetEndedAt(), rememberFailures)) })
+	expireMeasurements(w)
 	for name, class := range w.Classes {
 		class.Bans = slices.DeleteFunc(class.Bans, func(b *pb.Ban) bool {
 			return b.GetRememberUntil() == nil || w.past(b.GetRememberUntil())
@@ -56,4 +62,8 @@ func (w *World) expire() {
 			drop(w, KindClass, w.Classes, name)
 		}
 	}
+}
+
+func after(t *timestamppb.Timestamp, d time.Duration) *timestamppb.Timestamp {
+	return timestamppb.New(t.AsTime().Add(d))
 }

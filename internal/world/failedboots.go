@@ -2,62 +2,55 @@ package world
 
 import (
 	"maps"
-	"strings"
 
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Family returns the family of an instance type: m5, of m5.large.
-func Family(instanceType string) string {
-	family, _, _ := strings.Cut(instanceType, ".")
-	return family
-}
-
-// traits returns an instance as a failed boot would describe it.
-func (w *World) traits(instance *pb.InstanceState) *pb.FailedBoot {
+// traitsOf returns an instance as a failed boot would describe it.
+func traitsOf(w *World, instance *pb.InstanceState) *pb.FailedBoot {
 	offering := instance.GetInstance().GetOffering()
 	return &pb.FailedBoot{
 		InstanceId: instance.GetInstance().GetId(), LaunchedAt: instance.GetSince(), Zone: offering.GetZone(),
-		Family: Family(offering.GetInstanceType()), Arch: w.Types[offering.GetInstanceType()].GetLabels()[model.LabelArch],
+		Family: model.Family(offering.GetInstanceType()), Arch: w.Types[offering.GetInstanceType()].GetLabels()[model.LabelArch],
 	}
 }
 
 // failBoot remembers an instance that never became a Ready node.
-func (w *World) failBoot(boot *pb.BootState, instance *pb.InstanceState) {
+func failBoot(w *World, boot *pb.BootState, instance *pb.InstanceState) {
 	if boot.GetBoughtIn() == "" {
 		return
 	}
-	failed := w.traits(instance)
+	failed := traitsOf(w, instance)
 	failed.PoolUid, failed.RoundId, failed.FailedAt = boot.GetTemplate().GetPoolUid(), boot.GetBoughtIn(), w.now()
 	for _, other := range w.FailedBoots {
 		if other.GetPoolUid() == failed.GetPoolUid() && other.GetRoundId() == failed.GetRoundId() &&
 			other.GetZone() == failed.GetZone() && other.GetFamily() == failed.GetFamily() {
-			return // one speaks for those that were launched with it
+			return // Nodes that were launched together count as one failure.
 		}
 	}
 	w.FailedBoots[failed.GetInstanceId()] = failed
 	for id, other := range w.Instances {
 		if w.NodeOf(id).GetReady() {
-			w.clearFailedBoot(failed, other)
+			clearFailedBoot(w, failed, other)
 		}
 	}
 }
 
 // clearFailedBoots takes in that an instance's node is Ready.
-func (w *World) clearFailedBoots(ready *pb.InstanceState) {
+func clearFailedBoots(w *World, ready *pb.InstanceState) {
 	for _, failed := range w.FailedBoots {
-		w.clearFailedBoot(failed, ready)
+		clearFailedBoot(w, failed, ready)
 	}
 }
 
 // clearFailedBoot rules out, as the cause of a failure, whatever it shares with a Ready node of its pool that is no older.
-func (w *World) clearFailedBoot(failed *pb.FailedBoot, ready *pb.InstanceState) {
+func clearFailedBoot(w *World, failed *pb.FailedBoot, ready *pb.InstanceState) {
 	if ready.GetInherited() || ready.GetSince().AsTime().Before(failed.GetLaunchedAt().AsTime()) ||
 		ready.GetInstance().GetPool() != w.Pools[failed.GetPoolUid()].GetName() {
 		return
 	}
-	sound := w.traits(ready)
+	sound := traitsOf(w, ready)
 	if failed.GetZone() == sound.GetZone() {
 		failed.Zone = ""
 	}
@@ -72,7 +65,7 @@ func (w *World) clearFailedBoot(failed *pb.FailedBoot, ready *pb.InstanceState) 
 	}
 }
 
-func (w *World) expireFailedBoots() {
+func expireFailedBoots(w *World) {
 	maps.DeleteFunc(w.FailedBoots, func(_ string, failed *pb.FailedBoot) bool {
 		return w.Time.Sub(failed.GetFailedAt().AsTime()) >= rememberBreaker
 	})

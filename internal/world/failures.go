@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -14,11 +15,16 @@ type MarkKey struct {
 	CapacityType                pb.CapacityType
 }
 
+func (k MarkKey) compare(o MarkKey) int {
+	return cmp.Or(cmp.Compare(k.PoolUID, o.PoolUID), cmp.Compare(k.InstanceType, o.InstanceType),
+		cmp.Compare(k.Zone, o.Zone), cmp.Compare(k.CapacityType, o.CapacityType))
+}
+
 func markKey(m *pb.Mark) MarkKey {
 	return MarkKey{m.GetPoolUid(), m.GetInstanceType(), m.GetZone(), m.GetCapacityType()}
 }
 
-func (w *World) mark(mark *pb.Mark) {
+func putMark(w *World, mark *pb.Mark) {
 	if mark.GetUntil() == nil || w.past(mark.GetUntil()) {
 		return
 	}
@@ -26,7 +32,7 @@ func (w *World) mark(mark *pb.Mark) {
 	w.changed(KindMark, "")
 }
 
-func (w *World) class(name string) *pb.ClassState {
+func classState(w *World, name string) *pb.ClassState {
 	if w.Classes[name] == nil {
 		w.Classes[name] = &pb.ClassState{Class: name}
 	}
@@ -35,9 +41,9 @@ func (w *World) class(name string) *pb.ClassState {
 }
 
 // recordFailure counts one failure per round: launches that fail side by side are not "in a row".
-func (w *World) recordFailure(launch *pb.Launch, code string) {
+func recordFailure(w *World, launch *pb.Launch, code string) {
 	for _, name := range launch.GetClasses() {
-		class := w.class(name)
+		class := classState(w, name)
 		if class.GetRoundId() != launch.GetRoundId() || class.GetFailedAt() == nil {
 			class.Failures++
 			class.RoundId, class.Failed = launch.GetRoundId(), nil
@@ -49,7 +55,7 @@ func (w *World) recordFailure(launch *pb.Launch, code string) {
 }
 
 // recordSuccess ends a run of failures. Bans stay: success lower down says nothing of what they cover.
-func (w *World) recordSuccess(launch *pb.Launch) {
+func recordSuccess(w *World, launch *pb.Launch) {
 	for _, name := range launch.GetClasses() {
 		// A sibling launch's success does not make up for a failure in the same round.
 		if class := w.Classes[name]; class != nil && class.GetRoundId() != launch.GetRoundId() {
@@ -59,14 +65,14 @@ func (w *World) recordSuccess(launch *pb.Launch) {
 	}
 }
 
-func (w *World) ban(ban *pb.Ban) {
-	class := w.class(ban.GetClass())
+func putBan(w *World, ban *pb.Ban) {
+	class := classState(w, ban.GetClass())
 	class.Failures, class.Bans = 0, append(class.Bans, ban)
 }
 
-// forgive lifts what is held against a pool that was edited, so that its pods are planned again at once.
-func (w *World) forgive(poolUID string) {
-	w.resetBreakers(poolUID)
+// forgive forgets the failures of a pool that was edited, so that its pods are planned again at once.
+func forgive(w *World, poolUID string) {
+	resetBreakers(w, poolUID)
 	for _, instance := range w.Instances {
 		if instance.GetInstance().GetPool() == w.Pools[poolUID].GetName() {
 			instance.Setbacks, instance.SetbackAt, instance.Setback = 0, nil, ""

@@ -29,14 +29,17 @@ var names = []string{"a", "b", "c"}
 // kind, and then perhaps fields in protobuf's text format, which replace the generated ones.
 var stories = [][]string{
 	slices.Concat(bought, []string{"node_updated", "node_admitted", "pod_nominated", "node_opened", "pod_bound", "pod_updated", "pod_deleted"}),
-	slices.Concat(bought, []string{"node_updated", "node_opened", "node_retired", "pool_paused", "class_paused"}),
-	slices.Concat(bought, []string{"instance_terminated", "pool_paused", "class_paused"}),
-	slices.Concat(running, []string{"instance_interrupted", "launch_requested", "pod_unschedulable", "node_stayed wanted: RETIREMENT_REASON_INTERRUPTED"}),
+	slices.Concat(bought, []string{"node_updated", "node_opened", "node_retired", "boot_reviewed against_pool: true", "pool_paused", "class_paused"}),
+	slices.Concat(bought, []string{"instance_terminated", "boot_reviewed against_pool: true", "pool_paused", "class_paused"}),
+	slices.Concat(bought, []string{"node_updated", "node_opened", "node_retired", "boot_reviewed failed: true"}),
+	slices.Concat(running, []string{"instance_interrupted", "launch_requested", "pod_unschedulable", "successor_assigned", "node_stayed wanted: RETIREMENT_REASON_INTERRUPTED"}),
 	slices.Concat(running, []string{
 		"move_planned", "launch_requested", "launch_succeeded", "node_retired reason: RETIREMENT_REASON_UNDERUSED",
-		"pod_unschedulable", "pod_assigned", "node_drained", "move_ended", `launch_requested move_id: ""`,
+		"pod_unschedulable", "pod_assigned", "seat_taken", "node_drained", "move_ended", `launch_requested move_id: ""`, "pool_regretted",
 	}),
 	slices.Concat(running, []string{"move_planned", "launch_requested", "launch_failed", "node_retired", "node_kept", "move_ended"}),
+	slices.Concat(running, []string{"instance_interrupted", `pod_unschedulable uid: "successor"`, `successor_assigned pod_uid: "successor"`}),
+	slices.Concat(running, []string{"move_planned", "node_retired", `pod_updated uid: "successor"`, `seat_taken pod_uids: "successor"`}),
 	{"pod_unschedulable", "launch_requested", "launch_started", "launch_failed", "pod_relaxed", "class_banned", "pod_refused"},
 }
 
@@ -168,7 +171,7 @@ func (g generator) fix(body protoreflect.Message, text string) {
 var odds = map[protoreflect.FullName]float64{
 	"joiner.v1.Node.ready": 0.7, "joiner.v1.Pod.phase": 0.3, "joiner.v1.Pod.claims": 0.3, "joiner.v1.Launch.move_id": 0.5,
 	"joiner.v1.Pod.nominated_node_name": 0.2, "joiner.v1.Opening.message": 0.5, "joiner.v1.Opening.until": 0.5,
-	"joiner.v1.PodSpec.requests": 0.9, "joiner.v1.Resources.extended": 0.5,
+	"joiner.v1.Heartbeat.reviews": 0.7, "joiner.v1.PodSpec.requests": 0.9, "joiner.v1.Resources.extended": 0.5,
 }
 
 func (g generator) fill(m protoreflect.Message, depth int) {
@@ -220,7 +223,7 @@ func (g generator) value(field protoreflect.FieldDescriptor, blank protoreflect.
 		return protoreflect.ValueOfUint64(pick[uint64](g, 1, 2, 3))
 	case protoreflect.EnumNumber:
 		// One past the last stands for a value from a newer release.
-		return protoreflect.ValueOfEnum(protoreflect.EnumNumber(g.IntN(field.Enum().Values().Len()+1)))
+		return protoreflect.ValueOfEnum(protoreflect.EnumNumber(g.IntN(field.Enum().Values().Len() + 1)))
 	case protoreflect.Message:
 		span := func() time.Duration { return pick(g, 2*time.Hour, 10*time.Minute, 30*time.Second, -time.Second) }
 		switch m := blank.Message().Interface().(type) {

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -18,6 +19,8 @@ type saga struct {
 	t        *testing.T
 	restored *world.World
 	now      time.Time
+	// unreviewed keeps the scheduler from publishing reviews.
+	unreviewed bool
 }
 
 func newSaga(t *testing.T) *saga {
@@ -38,6 +41,18 @@ func (s *saga) fold(publisher pb.Publisher, event *pb.Event) {
 	var err error
 	if s.restored, err = world.Restore(saved); err != nil {
 		s.t.Fatal(err)
+	}
+	if publisher != pb.Scheduler || event.GetNodeRetired() != nil || event.GetPodAssigned() != nil {
+		s.review()
+	}
+}
+
+// review does what the scheduler does whenever the world needs it.
+func (s *saga) review() {
+	for s.NeedsReview() && !s.unreviewed {
+		for _, event := range decide.Review(s.World, decide.DefaultSettings(), s.now).Events(s.World) {
+			s.fold(pb.Scheduler, event)
+		}
 	}
 }
 
@@ -117,8 +132,8 @@ func warned(t *testing.T) *saga {
 func TestSuccessorsTakeOverTheirPredecessorsRoom(t *testing.T) {
 	s := warned(t)
 	s.buy("r2", "new", "a", "b", "c")
-	if bindable := s.Assigned("new"); len(bindable) > 0 || len(s.Promised("new")) != 3 {
-		t.Fatalf("%v may be bound, and %v have room", bindable, s.Promised("new"))
+	if bindable := s.Bindable("new"); len(bindable) > 0 || len(s.Assigned("new")) != 3 {
+		t.Fatalf("%v may be bound, and %v have room", bindable, s.Assigned("new"))
 	}
 	s.pod("b", "old", evicted)
 	s.pod("b2", "", func(p *pb.Pod) { p.Unschedulable = false })
@@ -171,8 +186,8 @@ func TestAnUnknownKindOfInterruptionDoesNothing(t *testing.T) {
 			s.open("old")
 			s.pod("a", "old")
 			learn(s)
-			if doomed := slices.Collect(s.Doomed()); world.Interrupted(s.Instances["old"]) || len(doomed) > 0 {
-				t.Errorf("the instance has the notice %v, and %v are doomed", s.Instances["old"].GetInterruption(), doomed)
+			if losing := slices.Collect(s.LosingNodes()); s.Machine("old").Interrupted() || len(losing) > 0 {
+				t.Errorf("the instance has the notice %v, and %v are losing their nodes", s.Instances["old"].GetInterruption(), losing)
 			}
 			s.expectWaiting("after it")
 			s.interrupt("old", pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING)

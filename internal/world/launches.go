@@ -6,60 +6,63 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-func (w *World) requestLaunch(launch *pb.Launch) {
+func requestLaunch(w *World, launch *pb.Launch) {
 	if w.Launches[launch.GetId()] != nil {
 		return
 	}
-	put(w, nil, KindLaunch, w.Launches, launch.GetId(), &pb.LaunchState{Launch: launch, Sequence: w.Sequence})
-	w.spend(launch)
+	put(w, KindLaunch, w.Launches, launch.GetId(), &pb.LaunchState{Launch: launch, Sequence: w.Sequence})
+	spend(w, launch)
 	for _, planned := range launch.GetNodes() {
-		put(w, nil, KindBoot, w.Boots, planned.GetId(), &pb.BootState{
+		if old := w.Boots[planned.GetId()]; old != nil {
+			w.changed(KindInstance, old.GetInstanceId())
+		}
+		put(w, KindBoot, w.Boots, planned.GetId(), &pb.BootState{
 			PlannedId: planned.GetId(), LaunchId: launch.GetId(), Template: launch.GetTemplate(), RoundId: launch.GetRoundId(),
 			BoughtIn: launch.GetRoundId(), MoveId: launch.GetMoveId(),
 		})
-		w.assign(planned)
+		assign(w, planned)
 	}
 }
 
 // startLaunch keeps the first call only: a second one's token could launch the nodes again.
-func (w *World) startLaunch(call *pb.Call) {
+func startLaunch(w *World, call *pb.Call) {
 	if state := w.Launches[call.GetLaunchId()]; state != nil && state.GetCall() == nil {
 		state.Call = call
 		w.changed(KindLaunch, call.GetLaunchId())
 	}
 }
 
-func (w *World) succeedLaunch(success *pb.LaunchSuccess) {
+func succeedLaunch(w *World, success *pb.LaunchSuccess) {
 	for _, mark := range success.GetMarks() {
-		w.mark(mark)
+		putMark(w, mark)
 	}
 	launch := w.Launches[success.GetLaunchId()].GetLaunch()
-	waiting := w.waitingBoots(launch)
+	waiting := waitingBoots(w, launch)
 	for _, instance := range success.GetInstances() {
-		state := w.putInstance(instance)
+		state := putInstance(w, instance)
 		if len(waiting) == 0 || state.GetPlannedId() != "" || state.GetOpened() {
 			continue
 		}
 		boot := waiting[0]
 		waiting = waiting[1:]
 		if state == nil { // it has already ended
-			w.endBoot(boot.GetPlannedId())
+			endBoot(w, boot.GetPlannedId())
 			continue
 		}
 		boot.InstanceId, state.PlannedId, state.BoughtFor = instance.GetId(), boot.GetPlannedId(), boot.GetMoveId()
 		w.changed(KindBoot, boot.GetPlannedId())
-		w.joinNode(w.NodeOf(instance.GetId()))
+		joinNode(w, w.NodeOf(instance.GetId()))
 	}
-	w.noteReplacements(launch.GetMoveId())
+	noteReplacements(w, launch.GetMoveId())
 	if launch != nil && len(waiting) == 0 {
-		w.recordSuccess(launch)
-		w.closeLaunch(launch)
+		recordSuccess(w, launch)
+		closeLaunch(w, launch)
 	}
 }
 
-func (w *World) failLaunch(failure *pb.LaunchFailure) {
+func failLaunch(w *World, failure *pb.LaunchFailure) {
 	for _, mark := range failure.GetMarks() {
-		w.mark(mark)
+		putMark(w, mark)
 	}
 	launch := w.Launches[failure.GetLaunchId()].GetLaunch()
 	if launch == nil {
@@ -73,23 +76,23 @@ func (w *World) failLaunch(failure *pb.LaunchFailure) {
 		if move := w.Moves[launch.GetMoveId()]; move != nil {
 			move.Failure = bare.GetCode()
 		}
-		waiting := w.waitingBoots(launch)
+		waiting := waitingBoots(w, launch)
 		for _, boot := range waiting {
-			for _, state := range w.assigned[boot.GetPlannedId()] {
+			for _, state := range w.index.assigned[boot.GetPlannedId()] {
 				state.Failure, state.FailureSequence = bare, w.Sequence
 			}
 		}
 		if len(waiting) == len(launch.GetNodes()) {
-			w.recordFailure(launch, bare.GetCode())
+			recordFailure(w, launch, bare.GetCode())
 		} else {
-			w.recordSuccess(launch)
+			recordSuccess(w, launch)
 		}
 	}
-	w.closeLaunch(launch)
+	closeLaunch(w, launch)
 }
 
 // waitingBoots returns a launch's planned nodes that have no instance, in order.
-func (w *World) waitingBoots(launch *pb.Launch) []*pb.BootState {
+func waitingBoots(w *World, launch *pb.Launch) []*pb.BootState {
 	var waiting []*pb.BootState
 	for _, planned := range launch.GetNodes() {
 		if boot := w.Boots[planned.GetId()]; boot != nil && boot.GetInstanceId() == "" {
@@ -99,30 +102,28 @@ func (w *World) waitingBoots(launch *pb.Launch) []*pb.BootState {
 	return waiting
 }
 
-func (w *World) closeLaunch(launch *pb.Launch) {
-	for _, boot := range w.waitingBoots(launch) {
-		w.endBoot(boot.GetPlannedId())
+func closeLaunch(w *World, launch *pb.Launch) {
+	for _, boot := range waitingBoots(w, launch) {
+		endBoot(w, boot.GetPlannedId())
 	}
 	drop(w, KindLaunch, w.Launches, launch.GetId())
 }
 
 // endBoot sends the pods that are still assigned to a planned node back to be planned again.
-func (w *World) endBoot(plannedID string) {
+func endBoot(w *World, plannedID string) {
 	boot := w.Boots[plannedID]
 	if boot == nil {
 		return
 	}
 	instance := w.Instances[boot.GetInstanceId()]
-	w.judge(boot, instance)
-	for uid, state := range w.assigned[plannedID] {
-		state.PlannedId, state.Relaxations = "", nil
-		// Its replacement has come. If it cannot be evicted, a second one would stand empty too.
+	noteShortBoot(w, boot)
+	for _, state := range w.Assigned(plannedID) {
+		editPod(w, state, func() { state.PlannedId, state.Relaxations = "", nil })
+		// A node was already bought for this pod. Do not buy another while its eviction is blocked.
 		if instance.GetOpened() {
-			w.settle(state)
+			endDisplacement(w, state)
 		}
-		w.changed(KindPod, uid)
 	}
-	delete(w.assigned, plannedID)
 	if instance != nil {
 		instance.PlannedId = ""
 		w.changed(KindInstance, boot.GetInstanceId())

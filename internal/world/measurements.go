@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -20,8 +21,16 @@ const maxMeasured = 128
 // MeasurementKey says whose real size a measurement is.
 type MeasurementKey struct{ NodeClassUID, InstanceType string }
 
+func measurementKey(m *pb.Measurement) MeasurementKey {
+	return MeasurementKey{m.GetNodeClassUid(), m.GetInstanceType()}
+}
+
+func (k MeasurementKey) compare(o MeasurementKey) int {
+	return cmp.Or(cmp.Compare(k.NodeClassUID, o.NodeClassUID), cmp.Compare(k.InstanceType, o.InstanceType))
+}
+
 // measure keeps a booting node's real size, so that a wrong estimate is not bought again and again.
-func (w *World) measure(instance *pb.InstanceState, node *pb.Node) {
+func measure(w *World, instance *pb.InstanceState, node *pb.Node) {
 	template := w.Boots[instance.GetPlannedId()].GetTemplate()
 	class := w.NodeClasses[template.GetNodeClassUid()]
 	if class == nil || class.GetGeneration() != template.GetNodeClassGeneration() ||
@@ -31,7 +40,7 @@ func (w *World) measure(instance *pb.InstanceState, node *pb.Node) {
 	key := MeasurementKey{class.GetUid(), instance.GetInstance().GetOffering().GetInstanceType()}
 	image := instance.GetInstance().GetImageId()
 	if image == "" { // EC2 has not listed it yet
-		image = ImageFor(w.Resolutions[class.GetUid()], w.Types[key.InstanceType]).GetId()
+		image = sizing.Image(w.Resolutions[class.GetUid()], w.Types[key.InstanceType]).GetId()
 	}
 	w.Measurements[key] = &pb.Measurement{
 		NodeClassUid: key.NodeClassUID, NodeClassGeneration: class.GetGeneration(), InstanceType: key.InstanceType,
@@ -39,21 +48,14 @@ func (w *World) measure(instance *pb.InstanceState, node *pb.Node) {
 	}
 }
 
-// ImageFor returns the image that the launcher would boot an instance type from, or nil.
-func ImageFor(resolution *pb.Resolution, t *pb.InstanceType) *pb.Image {
-	if i := sizing.ImageFor(resolution.GetImages(), t); i >= 0 && t != nil {
-		return resolution.GetImages()[i]
-	}
-	return nil
-}
-
-func (w *World) expireMeasurements() {
+func expireMeasurements(w *World) {
 	for key, old := range w.Measurements {
 		if old.GetLapsed() || old.GetUntil() != nil && !w.past(old.GetUntil()) {
 			continue
 		}
-		m := proto.CloneOf(old) // copies of the world share it
-		if w.Measurements[key] = m; m.GetUntil() == nil {
+		m := proto.CloneOf(old) // Forks of the world share it.
+		w.Measurements[key] = m
+		if m.GetUntil() == nil {
 			m.Until = timestamppb.New(w.Time.Add(rememberShortfall)) // the first release saved it
 			continue
 		}
@@ -62,7 +64,7 @@ func (w *World) expireMeasurements() {
 	}
 }
 
-func (w *World) forgetMeasurements(classUID string) {
+func forgetMeasurements(w *World, classUID string) {
 	maps.DeleteFunc(w.Measurements, func(key MeasurementKey, _ *pb.Measurement) bool {
 		return key.NodeClassUID == classUID
 	})

@@ -1,28 +1,29 @@
 package world
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
-	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A launch this soon after a consolidation may be buying back what that gave up, and a regret is remembered for so long.
-const (
-	regretWithin   = 15 * time.Minute
-	rememberRegret = 6 * time.Hour
-)
+// lapseGrace is how long after a move's deadline the scheduler has to end it. After that the fold does, so that
+// no node stays tainted for a scheduler that is down.
+const lapseGrace = time.Minute
 
-func (w *World) planMove(move *pb.Move) {
+// MoveLapsed is the message of a move that ends at its deadline.
+const MoveLapsed = "its time ran out"
+
+func planMove(w *World, move *pb.Move) {
 	if w.Moves[move.GetId()] != nil || move.GetDeadline() == nil {
 		return
 	}
 	state := &pb.MoveState{Move: move, Sequence: w.Sequence}
 	for _, destination := range move.GetDestinations() {
-		state.Seats = append(state.Seats, w.seats(destination)...)
+		state.Seats = append(state.Seats, seatsAt(w, destination)...)
 	}
-	put(w, nil, KindMove, w.Moves, move.GetId(), state)
+	put(w, KindMove, w.Moves, move.GetId(), state)
 	for _, retirement := range move.GetRetirements() {
 		if instance := w.Instances[retirement.GetInstanceId()]; instance != nil && instance.GetRetirement() == nil && instance.GetMoveId() == "" {
 			instance.MoveId, instance.Stay = move.GetId(), nil
@@ -31,7 +32,7 @@ func (w *World) planMove(move *pb.Move) {
 	}
 }
 
-func (w *World) seats(destination *pb.Destination) []*pb.Seat {
+func seatsAt(w *World, destination *pb.Destination) []*pb.Seat {
 	var seats []*pb.Seat
 	byOwner := map[string]*pb.Seat{}
 	for _, uid := range destination.GetPodUids() {
@@ -51,13 +52,13 @@ func (w *World) seats(destination *pb.Destination) []*pb.Seat {
 	return seats
 }
 
-// Replacement returns the instance that a move's planned node became, or nil.
-func (w *World) Replacement(moveID, plannedID string) *pb.InstanceState {
-	return w.Instances[w.Moves[moveID].GetReplacements()[plannedID]]
+// Replacement returns the machine that a move's planned node became, once that has an instance.
+func (w *World) Replacement(moveID, plannedID string) Machine {
+	return w.Machine(w.Moves[moveID].GetReplacements()[plannedID])
 }
 
 // noteReplacements notes which instances a move's planned nodes became. Either may be logged first.
-func (w *World) noteReplacements(moveID string) {
+func noteReplacements(w *World, moveID string) {
 	move := w.Moves[moveID]
 	for _, destination := range move.GetMove().GetDestinations() {
 		if id := w.Boots[destination.GetPlannedId()].GetInstanceId(); id != "" {
@@ -72,63 +73,64 @@ func (w *World) noteReplacements(moveID string) {
 // Seating reports whether a move's seats may be taken: it has started, or one of its nodes is going without waiting for that.
 func (w *World) Seating(move *pb.MoveState) bool {
 	return move.GetStarted() || slices.ContainsFunc(move.GetMove().GetRetirements(), func(planned *pb.Retirement) bool {
-		old := w.Instances[planned.GetInstanceId()]
-		return old == nil || old.GetRetirement() != nil || Interrupted(old)
+		old := w.Machine(planned.GetInstanceId())
+		return old.State == nil || old.Retired() || old.Interrupted()
 	})
 }
 
 // Expects reports whether a started move has a seat for a pod.
-func (w *World) Expects(pod *pb.Pod) bool {
+func (w *World) Expects(pod *pb.Pod) bool { return anySeat(w, pod, (*pb.MoveState).GetStarted) }
+
+func hasSeats(w *World, pod *pb.Pod) bool { return anySeat(w, pod, w.Seating) }
+
+func anySeat(w *World, pod *pb.Pod, in func(*pb.MoveState) bool) bool {
 	for _, move := range w.Moves {
-		if move.GetStarted() && slices.ContainsFunc(move.GetSeats(), func(s *pb.Seat) bool { return s.GetOwnerUid() == pod.GetOwner().GetUid() }) {
+		if slices.ContainsFunc(move.GetSeats(), func(s *pb.Seat) bool { return s.GetOwnerUid() == pod.GetOwner().GetUid() }) && in(move) {
 			return true
 		}
 	}
 	return false
 }
 
-// takeSeat counts a pod that has just been assigned or bound as a successor. If it went
-// where it has no seat, one on an open node is given up first, as those keep no room.
-func (w *World) takeSeat(pod *pb.Pod, plannedID string) {
-	if len(w.Moves) == 0 {
-		return
+// InSeat reports whether a pod is assigned or bound to the node that a seat is on.
+func (w *World) InSeat(state *pb.PodState, move *pb.MoveState, seat *pb.Seat) bool {
+	if state.GetPlannedId() != "" {
+		return state.GetPlannedId() == seat.GetPlannedId()
 	}
-	var in *pb.MoveState
-	at, best := 0, 0
-	for _, move := range Sorted(w.Moves) {
-		for i, seat := range move.GetSeats() {
-			if seat.GetOwnerUid() != pod.GetOwner().GetUid() || !w.Seating(move) {
-				continue
-			}
-			if rank := w.rankSeat(move, seat, pod, plannedID); rank > best {
-				in, at, best = move, i, rank
-			}
+	name := cmp.Or(seat.GetNodeName(), w.NodeOf(move.GetReplacements()[seat.GetPlannedId()]).GetName())
+	return name != "" && name == state.GetPod().GetNodeName()
+}
+
+// TakingOf returns the event's body for some pods that take a seat.
+func TakingOf(move *pb.MoveState, seat *pb.Seat, podUIDs []string) *pb.SeatTaking {
+	return &pb.SeatTaking{
+		PodUids: podUIDs, MoveId: move.GetMove().GetId(), OwnerUid: seat.GetOwnerUid(), PlannedId: seat.GetPlannedId(), NodeName: seat.GetNodeName(),
+	}
+}
+
+func takeSeat(w *World, taking *pb.SeatTaking) {
+	move := w.Moves[taking.GetMoveId()]
+	for _, uid := range taking.GetPodUids() {
+		state := w.Pods[uid]
+		if !state.GetAwaitsSeat() {
+			continue
 		}
+		editPod(w, state, func() { state.AwaitsSeat = false })
+		i := slices.IndexFunc(move.GetSeats(), func(s *pb.Seat) bool {
+			return s.GetOwnerUid() == taking.GetOwnerUid() && s.GetPlannedId() == taking.GetPlannedId() && s.GetNodeName() == taking.GetNodeName()
+		})
+		if i < 0 {
+			continue
+		}
+		move.Seats[i].Count--
+		if move.GetSeats()[i].GetCount() == 0 {
+			move.Seats = slices.Delete(move.Seats, i, i+1)
+		}
+		noteProgress(w, move)
 	}
-	if in == nil {
-		return
-	}
-	if in.Seats[at].Count--; in.GetSeats()[at].GetCount() == 0 {
-		in.Seats = slices.Delete(in.Seats, at, at+1)
-	}
-	w.progress(in)
 }
 
-func (w *World) rankSeat(move *pb.MoveState, seat *pb.Seat, pod *pb.Pod, plannedID string) int {
-	name := seat.GetNodeName()
-	if seat.GetPlannedId() != "" {
-		name = w.NodeOf(move.GetReplacements()[seat.GetPlannedId()]).GetName()
-	}
-	switch {
-	case plannedID != "" && plannedID == seat.GetPlannedId(), plannedID == "" && name == pod.GetNodeName():
-		return 3
-	case seat.GetPlannedId() == "":
-		return 2
-	}
-	return 1
-}
-
-func (w *World) progress(move *pb.MoveState) {
+func noteProgress(w *World, move *pb.MoveState) {
 	if move != nil {
 		move.ProgressAt = w.now()
 		w.changed(KindMove, move.GetMove().GetId())
@@ -136,36 +138,19 @@ func (w *World) progress(move *pb.MoveState) {
 }
 
 // startMove follows the first retirement of a move.
-func (w *World) startMove(retirement *pb.Retirement) {
+func startMove(w *World, retirement *pb.Retirement) {
 	move := w.Moves[retirement.GetMoveId()]
 	if move == nil || move.GetStarted() {
 		return
 	}
 	move.Started = true
-	w.progress(move)
+	noteProgress(w, move)
 	if pool := w.PoolNamed(retirement.GetPool()); pool != nil && retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_UNDERUSED {
-		if w.Regrets[pool.GetUid()] == nil {
-			w.Regrets[pool.GetUid()] = &pb.RegretState{PoolUid: pool.GetUid()}
-		}
-		regret := w.Regrets[pool.GetUid()]
-		regret.ConsolidatedAt, regret.MarginMicros = w.now(), move.GetMove().GetSavingMicros()/2
+		noteConsolidation(w, pool, move.GetMove())
 	}
 }
 
-// spend counts a launch for pending pods against its pool's latest consolidation.
-func (w *World) spend(launch *pb.Launch) {
-	regret := w.Regrets[launch.GetTemplate().GetPoolUid()]
-	if regret.GetConsolidatedAt() == nil || launch.GetMoveId() != "" || len(launch.GetOfferings()) == 0 {
-		return
-	}
-	regret.MarginMicros -= launch.GetOfferings()[0].GetPriceMicros() * int64(len(launch.GetNodes()))
-	if regret.GetMarginMicros() <= 0 {
-		regret.Regrets++
-		regret.ConsolidatedAt, regret.MarginMicros, regret.RegrettedAt = nil, 0, w.now()
-	}
-}
-
-func (w *World) endMove(end *pb.MoveEnd) {
+func endMove(w *World, end *pb.MoveEnd) {
 	move := w.Moves[end.GetMoveId()]
 	if move == nil {
 		return
@@ -173,18 +158,20 @@ func (w *World) endMove(end *pb.MoveEnd) {
 	drop(w, KindMove, w.Moves, end.GetMoveId())
 	for _, retirement := range move.GetMove().GetRetirements() {
 		if instance := w.Instances[retirement.GetInstanceId()]; instance.GetMoveId() == end.GetMoveId() {
-			if instance.MoveId = ""; instance.GetRetirement() == nil {
-				w.setBack(instance, move.GetMove().GetReason(), end.GetMessage())
+			instance.MoveId = ""
+			if instance.GetRetirement() == nil {
+				countFailedMove(w, instance, move.GetMove().GetReason(), end.GetMessage())
 			}
 			w.changed(KindInstance, retirement.GetInstanceId())
 		}
 	}
 	for _, id := range Sorted(move.GetReplacements()) {
-		w.checkEmpty(w.NodeOf(id))
+		checkEmpty(w, w.NodeOf(id))
 	}
 }
 
-func (w *World) setBack(instance *pb.InstanceState, reason pb.RetirementReason, why string) {
+// countFailedMove notes that a move of an instance came to nothing, so that the next waits.
+func countFailedMove(w *World, instance *pb.InstanceState, reason pb.RetirementReason, why string) {
 	if instance.GetSetbackReason() != reason {
 		instance.Setbacks = 0
 	}
@@ -192,56 +179,27 @@ func (w *World) setBack(instance *pb.InstanceState, reason pb.RetirementReason, 
 	instance.SetbackAt, instance.SetbackReason, instance.Setback = w.now(), reason, why
 }
 
-func (w *World) expireMoves() {
-	for _, move := range Sorted(w.Moves) {
-		if w.past(move.GetMove().GetDeadline()) {
-			w.endMove(&pb.MoveEnd{MoveId: move.GetMove().GetId(), Message: "its time ran out"})
-		}
+func expireMoves(w *World) {
+	var grace time.Duration
+	if scheduler := w.Sources[pb.Scheduler]; scheduler != nil && scheduler.Reviews {
+		grace = lapseGrace
 	}
-	for uid, regret := range w.Regrets {
-		if w.Time.Sub(regret.GetConsolidatedAt().AsTime()) >= regretWithin {
-			regret.ConsolidatedAt, regret.MarginMicros = nil, 0
-		}
-		if w.Time.Sub(regret.GetRegrettedAt().AsTime()) >= rememberRegret {
-			regret.Regrets, regret.RegrettedAt = 0, nil
-		}
-		if regret.GetConsolidatedAt() == nil && regret.GetRegrets() == 0 {
-			delete(w.Regrets, uid)
+	for _, move := range Sorted(w.Moves) {
+		if !w.Time.Before(move.GetMove().GetDeadline().AsTime().Add(grace)) {
+			endMove(w, &pb.MoveEnd{MoveId: move.GetMove().GetId(), Message: MoveLapsed})
 		}
 	}
 }
 
-func (w *World) stay(stay *pb.Stay) {
+func putStay(w *World, stay *pb.Stay) {
 	bare := &pb.Stay{Rule: stay.GetRule(), Reason: stay.GetReason(), Wanted: stay.GetWanted()}
 	for _, id := range stay.GetInstanceIds() {
 		if instance := w.Instances[id]; instance != nil && instance.GetRetirement() == nil && instance.GetMoveId() == "" {
 			instance.Stay = bare
 			if stay.GetWanted() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED {
-				w.spare(instance)
+				spare(w, w.Machine(id))
 			}
 			w.changed(KindInstance, id)
 		}
-	}
-}
-
-// track notes when the pods on a node change. A pod that is being deleted has gone, for this purpose, unless it will come back.
-func (w *World) track(before, after *pb.Pod) {
-	on := func(pod *pb.Pod) string {
-		if model.Overhead(pod) || model.Finished(pod) || pod.GetDeleting() && !model.ComesBack(pod) {
-			return ""
-		}
-		return pod.GetNodeName()
-	}
-	if on(before) == on(after) {
-		return
-	}
-	if instance := w.Instances[w.nodeByName[on(before)].GetInstanceId()]; instance != nil {
-		instance.PodsChangedAt, instance.RoomFreedAt = w.now(), w.now()
-		if model.ComesBack(before) {
-			instance.VacatedAt = w.now()
-		}
-	}
-	if instance := w.Instances[w.nodeByName[on(after)].GetInstanceId()]; instance != nil {
-		instance.PodsChangedAt = w.now()
 	}
 }

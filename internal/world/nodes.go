@@ -5,39 +5,43 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-func (w *World) putNode(s *Source, node *pb.Node) {
-	// Names are unique in Kubernetes, so another holder of this one is a delete that was missed.
+func putNode(w *World, node *pb.Node) {
+	// Names are unique in Kubernetes, so another node with this one is a delete that was missed.
 	if other := w.nodeByName[node.GetName()]; other != nil && other.GetUid() != node.GetUid() {
-		w.deleteNode(other.GetUid())
+		deleteNode(w, other.GetUid())
 	}
-	w.unindexNode(w.Nodes[node.GetUid()])
-	put(w, s, KindNode, w.Nodes, node.GetUid(), node)
-	w.indexNode(node)
-	w.joinNode(node)
+	if old := w.Nodes[node.GetUid()]; old.GetName() != node.GetName() || old.GetInstanceId() != node.GetInstanceId() {
+		unindexNode(w, old)
+	}
+	put(w, KindNode, w.Nodes, node.GetUid(), node)
+	indexNode(w, node)
+	addInfo(w, node)
+	joinNode(w, node)
+	refreshInstance(w, node.GetInstanceId())
 }
 
-func (w *World) deleteNode(uid string) {
+func deleteNode(w *World, uid string) {
 	node := w.Nodes[uid]
 	if node == nil {
 		return
 	}
-	w.unindexNode(node)
+	unindexNode(w, node)
 	drop(w, KindNode, w.Nodes, uid)
 	if instance := w.Instances[node.GetInstanceId()]; instance != nil && w.NodeOf(node.GetInstanceId()) == nil {
 		instance.EmptySince = nil
-		w.endBoot(instance.GetPlannedId())
+		endBoot(w, instance.GetPlannedId())
 		w.changed(KindInstance, node.GetInstanceId())
 	}
 }
 
-func (w *World) indexNode(node *pb.Node) {
+func indexNode(w *World, node *pb.Node) {
 	w.nodeByName[node.GetName()] = node
 	if id := node.GetInstanceId(); id != "" {
 		w.nodeByInstance[id] = node
 	}
 }
 
-func (w *World) unindexNode(node *pb.Node) {
+func unindexNode(w *World, node *pb.Node) {
 	if node == nil {
 		return
 	}
@@ -45,10 +49,12 @@ func (w *World) unindexNode(node *pb.Node) {
 	if w.nodeByInstance[node.GetInstanceId()] == node {
 		delete(w.nodeByInstance, node.GetInstanceId())
 	}
+	removeInfo(w, node)
+	refreshInstance(w, node.GetInstanceId())
 }
 
 // joinNode brings an instance up to date with its node. Either may be heard of first.
-func (w *World) joinNode(node *pb.Node) {
+func joinNode(w *World, node *pb.Node) {
 	instance := w.Instances[node.GetInstanceId()]
 	if node == nil || instance == nil {
 		return
@@ -61,14 +67,14 @@ func (w *World) joinNode(node *pb.Node) {
 	if price := model.ListedPrice(w.Types[offering.GetInstanceType()], offering); price > 0 {
 		instance.LastPriceMicros = price
 	}
-	w.checkEmpty(node)
+	checkEmpty(w, node)
 	if node.GetReady() {
-		w.clearFailedBoots(instance)
+		clearFailedBoots(w, instance)
 	}
-	w.measure(instance, node)
+	measure(w, instance, node)
 }
 
-func (w *World) checkEmpty(node *pb.Node) {
+func checkEmpty(w *World, node *pb.Node) {
 	instance := w.Instances[node.GetInstanceId()]
 	if node == nil || instance == nil {
 		return

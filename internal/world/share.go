@@ -37,7 +37,8 @@ func (s Shares) Add(pod *pb.Pod) {
 			s.specs[hash] = &sharedSpec{spec: pod.GetSpec()}
 		}
 		shared := s.specs[hash]
-		if shared.users++; pod.GetSpec() != shared.spec {
+		shared.users++
+		if pod.GetSpec() != shared.spec {
 			pod.Spec = shared.spec
 		}
 	}
@@ -46,7 +47,8 @@ func (s Shares) Add(pod *pb.Pod) {
 			s.owners[uid] = &sharedOwner{owner: pod.GetOwner(), labels: pod.GetLabels()}
 		}
 		shared := s.owners[uid]
-		if shared.users++; pod.GetOwner() != shared.owner && proto.Equal(pod.GetOwner(), shared.owner) {
+		shared.users++
+		if pod.GetOwner() != shared.owner && proto.Equal(pod.GetOwner(), shared.owner) {
 			pod.Owner = shared.owner
 			if maps.Equal(pod.GetLabels(), shared.labels) {
 				pod.Labels = shared.labels
@@ -55,14 +57,27 @@ func (s Shares) Add(pod *pb.Pod) {
 	}
 }
 
+func (s Shares) clone() Shares {
+	c := Shares{specs: make(map[string]*sharedSpec, len(s.specs)), owners: make(map[string]*sharedOwner, len(s.owners))}
+	for hash, shared := range s.specs {
+		c.specs[hash] = new(*shared)
+	}
+	for uid, shared := range s.owners {
+		c.owners[uid] = new(*shared)
+	}
+	return c
+}
+
 func (s Shares) remove(pod *pb.Pod) {
 	if shared := s.specs[pod.GetSpec().GetHash()]; shared != nil {
-		if shared.users--; shared.users == 0 {
+		shared.users--
+		if shared.users == 0 {
 			delete(s.specs, pod.GetSpec().GetHash())
 		}
 	}
 	if shared := s.owners[pod.GetOwner().GetUid()]; shared != nil {
-		if shared.users--; shared.users == 0 {
+		shared.users--
+		if shared.users == 0 {
 			delete(s.owners, pod.GetOwner().GetUid())
 		}
 	}

@@ -2,7 +2,6 @@ package world
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -15,6 +14,8 @@ type Source struct {
 	Synced  bool
 	HeardAt time.Time // its latest heartbeat or finished sync
 	Build   string
+	// Reviews says that the scheduler publishes its reviews, as every release but the first does.
+	Reviews bool
 
 	sync *openSync
 }
@@ -48,8 +49,8 @@ func (w *World) Stale(now time.Time, after time.Duration) string {
 	return ""
 }
 
-// source returns nil for a publisher that this release does not know.
-func (w *World) source(publisher pb.Publisher) *Source {
+// sourceOf returns nil for a publisher that this release does not know.
+func sourceOf(w *World, publisher pb.Publisher) *Source {
 	switch publisher {
 	case pb.Watcher, pb.Scheduler, pb.Launcher, pb.Steward:
 		if w.Sources[publisher] == nil {
@@ -60,17 +61,17 @@ func (w *World) source(publisher pb.Publisher) *Source {
 }
 
 // applySource folds the events that are about their publisher, and reports whether this was one.
-func (w *World) applySource(s *Source, event *pb.Event) bool {
+func applySource(w *World, s *Source, event *pb.Event) bool {
 	switch body := event.GetBody().(type) {
 	case *pb.Event_HeartbeatSent:
-		s.HeardAt, s.Build = w.Time, body.HeartbeatSent.GetBuild()
+		s.HeardAt, s.Build, s.Reviews = w.Time, body.HeartbeatSent.GetBuild(), body.HeartbeatSent.GetReviews()
 	case *pb.Event_SyncStarted:
 		s.sync = nil // one without an ID is void, as it is in a checkpoint
 		if id := body.SyncStarted.GetId(); id != "" {
 			s.sync = &openSync{id: id, mentioned: map[Change]struct{}{}}
 		}
 	case *pb.Event_SyncFinished:
-		w.finishSync(s, body.SyncFinished)
+		finishSync(w, s, body.SyncFinished)
 	default:
 		// Unknown events count too, so that a newer source's sync is whole to an older reader.
 		if s.Syncing() {
@@ -81,59 +82,25 @@ func (w *World) applySource(s *Source, event *pb.Event) bool {
 	return true
 }
 
-func (w *World) distrust(s *Source) {
+func distrust(w *World, s *Source) {
 	s.Synced, s.sync = false, nil
 	w.changed(KindSource, string(s.Publisher))
 }
 
-func (w *World) finishSync(s *Source, finish *pb.Sync) {
+func finishSync(w *World, s *Source, finish *pb.Sync) {
 	sync := s.sync
 	if sync == nil || sync.id != finish.GetId() || sync.count != finish.GetCount() {
-		w.distrust(s)
+		distrust(w, s)
 		return
 	}
 	s.Synced, s.HeardAt, s.sync = true, w.Time, nil
 	w.changed(KindSource, string(s.Publisher))
-	switch s.Publisher {
-	case pb.Watcher:
-		sweep(w, sync, KindPod, w.Pods, w.deletePod)
-		sweep(w, sync, KindNode, w.Nodes, w.deleteNode)
-		sweep(w, sync, KindPool, w.Pools, w.deletePool)
-		sweep(w, sync, KindNodeClass, w.NodeClasses, w.deleteNodeClass)
-		sweep(w, sync, KindDaemonSet, w.DaemonSets, nil)
-		sweep(w, sync, KindNamespace, w.Namespaces, nil)
-		sweep(w, sync, KindClaim, w.Claims, nil)
-		sweep(w, sync, KindVolume, w.Volumes, nil)
-		sweep(w, sync, KindStorageClass, w.StorageClasses, nil)
-		sweep(w, sync, KindAttachLimits, w.AttachLimits, nil)
-		sweep(w, sync, KindPodBudget, w.PodBudgets, nil)
-		sweep(w, sync, KindNodeClaim, w.NodeClaims, nil)
-		for uid := range w.Resolutions {
-			if w.NodeClasses[uid] == nil {
-				drop(w, KindResolution, w.Resolutions, uid)
-			}
-		}
-	case pb.Launcher:
-		// Instances stay, as EC2 lists them late. Resolutions end with their classes.
-		sweep(w, sync, KindType, w.Types, nil)
-	case pb.Scheduler, pb.Steward:
+	for _, c := range collections {
+		c.sweep(w, s, sync.mentioned)
 	}
-}
-
-// sweep deletes what a sync did not mention, through remove if a plain delete is not enough.
-func sweep[V any](w *World, sync *openSync, kind Kind, m map[string]V, remove func(string)) {
-	var gone []string
-	for key := range m {
-		if _, ok := sync.mentioned[Change{kind, key}]; !ok {
-			gone = append(gone, key)
-		}
-	}
-	slices.Sort(gone) // one delete can change what the next does
-	for _, key := range gone {
-		if remove != nil {
-			remove(key)
-		} else {
-			drop(w, kind, m, key)
+	for uid := range w.Resolutions {
+		if s.Publisher == pb.Watcher && w.NodeClasses[uid] == nil {
+			drop(w, KindResolution, w.Resolutions, uid)
 		}
 	}
 }

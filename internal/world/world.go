@@ -1,13 +1,20 @@
 // Package world folds the log's events into current state, with no I/O.
 //
-// Everything it remembers has an end: a delete, or an expiry by logged time.
+// A World holds facts: what the watcher and the launcher saw, and what the scheduler and the steward said that they
+// chose. The fold chooses nothing itself. Where a fact calls for a choice, it is kept until the scheduler's review is logged.
+// Everything else that it remembers has an end too: a delete, or an expiry by logged time.
+//
+// A reader starts with New or Restore, calls Apply for each message, and then asks the views in views.go.
+// A Machine joins all that is known of one node. A reader that is slow works on a Fork.
+// kinds.go lists the collections, and drives the fold of plain objects, syncs, forks and checkpoints.
 package world
 
 import (
-	"iter"
 	"maps"
 	"slices"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -30,154 +37,77 @@ type World struct {
 	NodeClasses    map[string]*pb.NodeClass
 	DaemonSets     map[string]*pb.DaemonSet
 	Namespaces     map[string]*pb.Namespace
-	Claims         map[string]*pb.Claim
+	Claims         map[string]*pb.Claim // PersistentVolumeClaims
 	Volumes        map[string]*pb.Volume
 	StorageClasses map[string]*pb.StorageClass
-	AttachLimits   map[string]*pb.AttachLimits
-	PodBudgets     map[string]*pb.PodBudget
+	AttachLimits   map[string]*pb.AttachLimits // CSINodes
+	PodBudgets     map[string]*pb.PodBudget    // PodDisruptionBudgets
 	NodeClaims     map[string]*pb.NodeClaim
 
-	Types       map[string]*pb.InstanceType  // by name
-	Resolutions map[string]*pb.Resolution    // by node class UID
-	Instances   map[string]*pb.InstanceState // by instance ID
-	Ended       map[string]*pb.EndedInstance // by instance ID
-
-	Launches     map[string]*pb.LaunchState // by launch ID
-	Boots        map[string]*pb.BootState   // by planned node ID
-	Marks        map[MarkKey]*pb.Mark
-	Classes      map[string]*pb.ClassState // by model.Class
+	// What EC2 offers and runs.
+	Types        map[string]*pb.InstanceType  // by name
+	Resolutions  map[string]*pb.Resolution    // by node class UID
+	Instances    map[string]*pb.InstanceState // by instance ID
+	Ended        map[string]*pb.EndedInstance // by instance ID
 	Measurements map[MeasurementKey]*pb.Measurement
-	Breakers     map[string]*pb.BreakerState // by pool UID
-	Moves        map[string]*pb.MoveState    // by move ID
-	Regrets      map[string]*pb.RegretState  // by pool UID
-	// These two bound what is spent on nodes that never serve a pod, as Breakers does for whole pools.
+
+	// What is under way.
+	Launches map[string]*pb.LaunchState // by launch ID
+	Boots    map[string]*pb.BootState   // by planned node ID
+	Moves    map[string]*pb.MoveState   // by move ID
+
+	// What has gone wrong lately.
+	Marks         map[MarkKey]*pb.Mark
+	Classes       map[string]*pb.ClassState   // by model.Class
+	ShortBoots    map[string]*pb.ShortBoot    // by planned node ID
+	FailedBoots   map[string]*pb.FailedBoot   // by instance ID
+	Breakers      map[string]*pb.BreakerState // by pool UID
 	ClassBreakers map[ClassKey]*pb.BreakerState
-	FailedBoots   map[string]*pb.FailedBoot // by instance ID
+	Regrets       map[string]*pb.RegretState // by pool UID
+
 	// Shadow is the latest report, while the scheduler is in shadow mode.
 	Shadow *pb.Shadow
 
-	nodeByName     map[string]*pb.Node
-	nodeByInstance map[string]*pb.Node
-	pending        podSet
-	podsOn         map[string][]Resident          // by node name
-	assigned       podIndex                       // by planned node ID
-	daemonSpecs    map[string]map[*pb.PodSpec]int // by DaemonSet UID, how many pods have each
-	displaced      podIndex                       // by owner UID
-	shares         Shares
+	nodeByName         map[string]*pb.Node
+	nodeByInstance     map[string]*pb.Node
+	sortedInfos        []*NodeInfo         // by name
+	nodeless           map[string]struct{} // instance IDs
+	attachLimitsByNode map[string]*pb.AttachLimits
+	poolByName         map[string]*pb.Pool
+	classByName        map[string]*pb.NodeClass
+	index              podIndexes
+	shares             Shares
 
 	changes []Change
 }
 
 // New returns an empty world.
 func New() *World {
-	return &World{
-		Sources:        map[pb.Publisher]*Source{},
-		Pods:           map[string]*pb.PodState{},
-		Nodes:          map[string]*pb.Node{},
-		Pools:          map[string]*pb.Pool{},
-		NodeClasses:    map[string]*pb.NodeClass{},
-		DaemonSets:     map[string]*pb.DaemonSet{},
-		Namespaces:     map[string]*pb.Namespace{},
-		Claims:         map[string]*pb.Claim{},
-		Volumes:        map[string]*pb.Volume{},
-		StorageClasses: map[string]*pb.StorageClass{},
-		AttachLimits:   map[string]*pb.AttachLimits{},
-		Types:          map[string]*pb.InstanceType{},
-		Resolutions:    map[string]*pb.Resolution{},
-		Instances:      map[string]*pb.InstanceState{},
-		Ended:          map[string]*pb.EndedInstance{},
-		Launches:       map[string]*pb.LaunchState{},
-		Boots:          map[string]*pb.BootState{},
-		Marks:          map[MarkKey]*pb.Mark{},
-		Classes:        map[string]*pb.ClassState{},
-		Measurements:   map[MeasurementKey]*pb.Measurement{},
-		Breakers:       map[string]*pb.BreakerState{},
-		ClassBreakers:  map[ClassKey]*pb.BreakerState{},
-		FailedBoots:    map[string]*pb.FailedBoot{},
-		PodBudgets:     map[string]*pb.PodBudget{},
-		NodeClaims:     map[string]*pb.NodeClaim{},
-		Moves:          map[string]*pb.MoveState{},
-		Regrets:        map[string]*pb.RegretState{},
-		displaced:      podIndex{},
-		nodeByName:     map[string]*pb.Node{},
-		nodeByInstance: map[string]*pb.Node{},
-		pending:        podSet{},
-		podsOn:         map[string][]Resident{},
-		assigned:       podIndex{},
-		daemonSpecs:    map[string]map[*pb.PodSpec]int{},
-		shares:         NewShares(),
+	w := &World{
+		Sources: map[pb.Publisher]*Source{}, index: newPodIndexes(), shares: NewShares(),
+		nodeByName: map[string]*pb.Node{}, nodeByInstance: map[string]*pb.Node{},
+		nodeless: map[string]struct{}{}, attachLimitsByNode: map[string]*pb.AttachLimits{},
+		poolByName: map[string]*pb.Pool{}, classByName: map[string]*pb.NodeClass{},
 	}
-}
-
-// NodeNamed returns the node with that name, or nil.
-func (w *World) NodeNamed(name string) *pb.Node { return w.nodeByName[name] }
-
-// NodeOf returns an instance's node, or nil.
-func (w *World) NodeOf(instanceID string) *pb.Node { return w.nodeByInstance[instanceID] }
-
-// Pending yields the pods for which model.Pending holds, in no order.
-func (w *World) Pending() iter.Seq[*pb.PodState] { return maps.Values(w.pending) }
-
-// PodsOn yields the pods that are bound to a node and not finished, in no order.
-func (w *World) PodsOn(nodeName string) iter.Seq[*pb.PodState] {
-	return func(yield func(*pb.PodState) bool) {
-		for _, resident := range w.podsOn[nodeName] {
-			if !yield(resident.State) {
-				return
-			}
-		}
+	for _, c := range collections {
+		c.create(w)
 	}
+	return w
 }
 
-// Residents returns the pods of PodsOn, until the next Apply.
-func (w *World) Residents(nodeName string) []Resident { return w.podsOn[nodeName] }
-
-// DaemonSpecs yields the specs that a DaemonSet's pods have, in no order.
-func (w *World) DaemonSpecs(uid string) iter.Seq[*pb.PodSpec] { return maps.Keys(w.daemonSpecs[uid]) }
-
-// Assigned returns the pending pods that are assigned to a planned node, by UID.
-func (w *World) Assigned(plannedID string) []*pb.PodState {
-	return slices.DeleteFunc(w.Promised(plannedID), (*pb.PodState).GetDisplaced)
+// Change says that one entry of a collection was added, changed or removed.
+// Look the key up to see which.
+type Change struct {
+	Kind Kind
+	Key  string
 }
 
-// Promised returns the pods that have room kept on a planned node, by UID: those of
-// Assigned, and displaced pods, which are bound elsewhere and must never be bound again.
-func (w *World) Promised(plannedID string) []*pb.PodState { return Sorted(w.assigned[plannedID]) }
+func (w *World) changed(kind Kind, key string) { w.changes = append(w.changes, Change{kind, key}) }
 
-// Paused returns why someone has stopped all launches and retirements, or "" if nobody has.
-func (w *World) Paused() string {
-	reason := ""
-	for _, namespace := range w.Namespaces {
-		reason = max(reason, namespace.GetPaused())
-	}
-	return reason
-}
+func (w *World) now() *timestamppb.Timestamp { return timestamppb.New(w.Time) }
 
-// PoolNamed returns the pool with that name, or nil. A NodePool hides a Provisioner of the same name.
-func (w *World) PoolNamed(name string) *pb.Pool {
-	var found *pb.Pool
-	for _, pool := range w.Pools {
-		if pool.GetName() != name {
-			continue
-		}
-		if found == nil || pool.GetKind() < found.GetKind() ||
-			pool.GetKind() == found.GetKind() && pool.GetUid() < found.GetUid() {
-			found = pool
-		}
-	}
-	return found
-}
-
-// NodeClassNamed returns the node class with that name, or nil.
-func (w *World) NodeClassNamed(name string) *pb.NodeClass {
-	var found *pb.NodeClass
-	for _, class := range w.NodeClasses {
-		if class.GetName() == name && (found == nil || class.GetUid() < found.GetUid()) {
-			found = class
-		}
-	}
-	return found
-}
+// past reports whether logged time has reached t. An absent time never comes.
+func (w *World) past(t *timestamppb.Timestamp) bool { return t != nil && !w.Time.Before(t.AsTime()) }
 
 // Sorted returns a collection's values in key order, for whatever must not depend on map order.
 func Sorted[M ~map[string]V, V any](m M) []V {

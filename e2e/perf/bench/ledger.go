@@ -99,7 +99,7 @@ func (l *ledger) start(moveID string) {
 	for _, seat := range l.world.Moves[moveID].GetSeats() {
 		name := seat.GetNodeName()
 		if seat.GetPlannedId() != "" {
-			name = l.world.NodeOf(l.world.Replacement(moveID, seat.GetPlannedId()).GetInstance().GetId()).GetName()
+			name = l.world.Replacement(moveID, seat.GetPlannedId()).Node.GetName()
 		}
 		planned[seat.GetOwnerUid()] = append(planned[seat.GetOwnerUid()], name)
 	}

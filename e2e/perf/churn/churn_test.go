@@ -186,8 +186,8 @@ func collections(path string, of reflect.Type) []string {
 
 func TestALeftOutDeleteIsNoticed(t *testing.T) {
 	for omitted, want := range map[string][]string{
-		// A wave has 1,000 pods, and one more that waits for an interrupted node's replacement.
-		"pod.deleted":          {"World.Pods holds 1001", "Store.pods.m holds 1001", "karpenter_pods_state{"},
+		// A wave has 1,000 pods, and two more that wait after a node is interrupted.
+		"pod.deleted":          {"World.Pods holds 1002", "Store.pods.m holds 1002", "karpenter_pods_state{"},
 		"node.deleted":         {"World.nodeByName holds 20", "Store.nodes.m holds 20", "karpenter_nodes_allocatable{"},
 		"pool.deleted":         {"World.Pools holds 1", "Store.pools.m holds 1", "nodepool="},
 		"instance.terminated":  {"World.Instances holds 22", "Store.instances.m holds 22"},

@@ -76,7 +76,7 @@ func (c *cluster) publish(publisher pb.Publisher, events ...*pb.Event) {
 
 func (c *cluster) beat() {
 	for _, publisher := range []pb.Publisher{pb.Watcher, pb.Scheduler, pb.Launcher, pb.Steward} {
-		c.publish(publisher, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{}}})
+		c.publish(publisher, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Reviews: true}}})
 	}
 }
 
@@ -319,6 +319,13 @@ func (c *cluster) interrupt(w *wave) {
 	}}})
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_LaunchFailed{LaunchFailed: &pb.LaunchFailure{LaunchId: launch.GetId()}}})
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: &pb.InstanceEnd{InstanceId: dud}}})
+	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_BootReviewed{BootReviewed: &pb.BootReview{
+		PlannedId: launch.GetNodes()[0].GetId(), Failed: true, AgainstPool: true, Classes: []*pb.StrandedClass{{Class: model.Class(waiting)}},
+	}}})
+	// Nobody reviews this successor, so only its delete can end its wait.
+	successor := &pb.Pod{Uid: dud + "-successor", Unschedulable: true, Owner: w.pods[4].GetOwner(), Spec: w.pods[4].GetSpec()}
+	c.put(successor.GetUid(), &pb.Event{Body: &pb.Event_PodUnschedulable{PodUnschedulable: successor}})
+	c.remove(successor.GetUid(), &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: gone(successor.GetUid())}})
 	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: &pb.PoolPause{PoolUid: w.pool.GetUid(), Until: c.after(time.Hour)}}})
 	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_ClassPaused{ClassPaused: &pb.PoolPause{
 		PoolUid: w.pool.GetUid(), Class: model.Class(waiting), Until: c.after(time.Hour),

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
@@ -18,8 +19,7 @@ type ear struct {
 	sums  sums
 	round *pb.Round
 	// planned holds the round that first gave each pod a node, by UID, and launches the launch that it asked for.
-	planned  map[string]*pb.Round
-	launches map[string]string
+	planned map[string]decision
 }
 
 type sums struct{ moves, pods, largestMessage int }
@@ -29,7 +29,7 @@ func listen(url string) (*ear, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &ear{conn: conn, planned: map[string]*pb.Round{}, launches: map[string]string{}}
+	e := &ear{conn: conn, planned: map[string]decision{}}
 	_, err = conn.Subscribe("joiner."+clusterName+".scheduler.>", e.hear)
 	return e, errors.Join(err, conn.Flush())
 }
@@ -52,8 +52,8 @@ func (e *ear) hear(message *nats.Msg) {
 		}
 		for _, node := range nodes {
 			for _, uid := range node.GetPodUids() {
-				if e.planned[uid] == nil {
-					e.planned[uid], e.launches[uid] = e.round, launch.GetId()
+				if e.planned[uid].round == nil {
+					e.planned[uid] = decision{e.round, launch.GetId(), time.Now()}
 					e.sums.pods++
 				}
 			}
@@ -73,9 +73,15 @@ func (e *ear) heard() sums {
 	return e.sums
 }
 
+type decision struct {
+	round    *pb.Round
+	launchID string
+	at       time.Time // when it was heard
+}
+
 // decision returns no round for a pod that has no node yet.
-func (e *ear) decision(uid string) (round *pb.Round, launchID string) {
+func (e *ear) decision(uid string) decision {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.planned[uid], e.launches[uid]
+	return e.planned[uid]
 }

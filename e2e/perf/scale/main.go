@@ -27,7 +27,8 @@ type part struct {
 
 // The parts share a rig, so each leaves the cluster at its size, and the burst comes last.
 var parts = []part{
-	{"decide", decideLone}, {"restart", restart}, {"flow", flow}, {"slow-reader", slowReader}, {"slow-nats", slowNATS}, {"burst", burst},
+	{"decide", decideLone}, {"teams", teams}, {"pools", manyPools},
+	{"restart", restart}, {"flow", flow}, {"slow-reader", slowReader}, {"slow-nats", slowNATS}, {"burst", burst},
 }
 
 func main() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"joiner.sh/joiner/e2e/perf/scale/cluster"
@@ -18,30 +17,30 @@ func decideLone(ctx context.Context, r *rig) error {
 		name   string
 		spread bool
 	}{{"a plain pod", false}, {"a pod with a zone spread", true}} {
-		var took []time.Duration
+		var took []float64
 		for range 9 {
-			d, err := r.decideOn(ctx, r.cluster.Lone(kind.spread))
+			d, _, err := r.decideOn(ctx, r.cluster.Lone(kind.spread))
 			if err != nil {
 				return err
 			}
-			took = append(took, d)
+			took = append(took, d.Seconds()*1000)
 		}
-		slices.Sort(took)
-		r.record(figure{name: "Decision for " + kind.name + ", median ms", value: took[len(took)/2].Seconds() * 1000, most: 50, linear: true})
+		r.record(figure{name: "Decision for " + kind.name + ", median ms", value: median(took), most: 10, linear: true})
 	}
 	return nil
 }
 
-// decideOn returns how long the round took that gave a pod a node. The pod and its launch are then ended.
-func (r *rig) decideOn(ctx context.Context, pending *pb.Event) (time.Duration, error) {
+// decideOn returns how long the round took that gave a pod a node, and how long the pod waited in all. The pod and its launch are then ended.
+func (r *rig) decideOn(ctx context.Context, pending *pb.Event) (took, waited time.Duration, err error) {
+	began := time.Now()
 	if _, err := r.publish(ctx, pb.Watcher, pending); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	var round *pb.Round
-	var launch string
+	var heard decision
 	pod := pending.GetPodUnschedulable()
-	err := r.await(ctx, "a decision", func() error {
-		if round, launch = r.ear.decision(pod.GetUid()); round == nil {
+	err = r.await(ctx, "a decision", func() error {
+		heard = r.ear.decision(pod.GetUid())
+		if heard.round == nil {
 			return errors.New("the pod has no node")
 		}
 		return nil
@@ -51,10 +50,10 @@ func (r *rig) decideOn(ctx context.Context, pending *pb.Event) (time.Duration, e
 	}
 	if err == nil {
 		_, err = r.publish(ctx, pb.Launcher, &pb.Event{Body: &pb.Event_LaunchFailed{LaunchFailed: &pb.LaunchFailure{
-			LaunchId: launch, Class: pb.FailureClass_FAILURE_CLASS_PASSING,
+			LaunchId: heard.launchID, Class: pb.FailureClass_FAILURE_CLASS_PASSING,
 		}}})
 	}
-	return round.GetTook().AsDuration(), err
+	return heard.round.GetTook().AsDuration(), heard.at.Sub(began), err
 }
 
 // restart gives the new scheduler a checkpoint and, as its tail, a whole sync.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,8 @@ type figure struct {
 	most float64
 	// linear says that it is a cost, which must grow no faster than the work.
 	linear bool
+	// steepest, if set, replaces the constant.
+	steepest float64
 }
 
 // report prints both sizes, and returns the misses.
@@ -40,8 +43,8 @@ func report(out io.Writer, nodes int, small, large []figure) error {
 		if worst := max(tenth, f.value); f.most > 0 && worst > f.most {
 			misses = append(misses, fmt.Errorf("%s: %s is over the target of %s", f.name, number(worst), target))
 		}
-		if f.linear && f.value > steepest*tenth {
-			misses = append(misses, fmt.Errorf("%s: ten times the work costs more than %d times as much", f.name, steepest))
+		if most := cmp.Or(f.steepest, steepest); f.linear && f.value > most*tenth {
+			misses = append(misses, fmt.Errorf("%s: ten times the work costs more than %v times as much", f.name, most))
 		}
 	}
 	return errors.Join(misses...)

@@ -20,3 +20,11 @@ func ArmRequirements(family pb.ImageFamily) []*pb.Requirement {
 	// AL2023 does not boot on the first Graviton.
 	return []*pb.Requirement{{Key: model.LabelPrefixInstance + "family", Operator: pb.Operator_OPERATOR_NOT_IN, Values: []string{"a1"}}}
 }
+
+// Image returns the image that the launcher would boot an instance type from, or nil.
+func Image(resolution *pb.Resolution, t *pb.InstanceType) *pb.Image {
+	if i := ImageFor(resolution.GetImages(), t); i >= 0 && t != nil {
+		return resolution.GetImages()[i]
+	}
+	return nil
+}

@@ -11,27 +11,27 @@ import (
 
 var disrupted = []*pb.Taint{{Key: model.TaintDisrupted, Effect: pb.Effect_EFFECT_NO_SCHEDULE}}
 
-// blocker returns what the pod with the first name, of those that stand in the way, has against an eviction.
-func (j *Judge) blocker(node *pb.Node, reason pb.RetirementReason) Stay {
+// blocker returns why one of a node's pods may not be evicted. Of several, it picks the first by name, so that the answer is stable.
+func blocker(c *Checker, node *pb.Node, reason pb.RetirementReason) Stay {
 	var first Stay
-	for state := range j.world.PodsOn(node.GetName()) {
-		if stay := j.protects(state.GetPod(), reason); !stay.None() && (first.None() || stay.Reason < first.Reason) {
+	for state := range c.World.PodsOn(node.GetName()) {
+		if stay := protects(c, state.GetPod(), reason); !stay.None() && (first.None() || stay.Reason < first.Reason) {
 			first = stay
 		}
 	}
 	return first
 }
 
-func (j *Judge) protects(pod *pb.Pod, reason pb.RetirementReason) Stay {
+func protects(c *Checker, pod *pb.Pod, reason pb.RetirementReason) Stay {
 	says := func(rule Rule, what string) Stay { return Stay{rule, "pod " + model.PodName(pod) + " " + what} }
 	switch {
 	case pod.GetDeleting():
 		return Stay{}
-	case model.Protected(pod, j.now):
+	case model.Protected(pod, c.Now):
 		return says(RuleDoNotDisrupt, "has the annotation "+model.AnnotationDoNotDisrupt)
 	case model.Overhead(pod):
 		return Stay{}
-	case reason != PoolDeleted && slices.ContainsFunc(pod.GetClaims(), func(claim string) bool { return j.snapshot.Volume(pod, claim) == nil }):
+	case reason != PoolDeleted && slices.ContainsFunc(pod.GetClaims(), func(claim string) bool { return c.Volume(pod, claim) == nil }):
 		return says(RuleLocalVolume, "has a claim whose volume is not known yet, and may be on this node")
 	case !Optional(reason):
 	case pod.GetOwner() == nil:
@@ -46,7 +46,8 @@ func (j *Judge) protects(pod *pb.Pod, reason pb.RetirementReason) Stay {
 	if pod.GetPhase() == pb.Phase_PHASE_PENDING { // the eviction API asks no budget
 		return Stay{}
 	}
-	switch budgets := j.PodBudgets(pod); {
+	budgets := c.PodBudgets().Covering(pod)
+	switch {
 	case len(budgets) > 1:
 		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudgets %s and %s, and Kubernetes evicts no such pod: narrow one of them",
 			budgets[0].GetName(), budgets[1].GetName()))
@@ -54,12 +55,4 @@ func (j *Judge) protects(pod *pb.Pod, reason pb.RetirementReason) Stay {
 		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudget %s, which allows no eviction now", budgets[0].GetName()))
 	}
 	return Stay{}
-}
-
-// PodBudgets returns the budgets that a pod is in, by name.
-func (j *Judge) PodBudgets(pod *pb.Pod) []*pb.PodBudget {
-	if j.podBudgets == nil {
-		j.podBudgets = IndexPodBudgets(j.world)
-	}
-	return j.podBudgets.Covering(pod)
 }

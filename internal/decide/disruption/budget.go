@@ -1,4 +1,3 @@
-// Package disruption says which nodes may be retired, and how many at once.
 package disruption
 
 import (
@@ -8,7 +7,6 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -18,98 +16,80 @@ const ReasonEmpty = "Empty"
 // Budgets cannot name expiry, so only those for every reason apply to it.
 var budgetReasons = map[pb.RetirementReason]string{Empty: ReasonEmpty, Underused: "Underutilized", Preference: "Underutilized", Drifted: "Drifted"}
 
-type roomKey struct {
+// Allowance is what is left of a pool's disruption budgets.
+type Allowance struct{ most, left, unready int }
+
+type allowanceKey struct {
 	pool   string
 	reason pb.RetirementReason
 }
 
-// Room returns what the budgets of a node's pool leave for a reason. The result is shared.
-func (j *Judge) Room(state *pb.InstanceState, reason pb.RetirementReason) *Room {
-	key := roomKey{state.GetInstance().GetPool(), reason}
-	if j.rooms[key] == nil {
-		room := Allowance(j.world, j.pool(state).Pool, budgetReasons[reason], j.now)
+// Allowance returns what the budgets of a pool leave for a reason. The result is shared.
+func (c *Checker) Allowance(pool string, reason pb.RetirementReason) *Allowance {
+	key := allowanceKey{pool, reason}
+	if c.allowances[key] == nil {
+		a := allowanceOf(c, c.Pool(pool).Pool, budgetReasons[reason])
 		switch {
-		case Certain(reason):
-			room = &Room{most: math.MaxInt, left: math.MaxInt}
-		case reason == Expired && room.most == 0: // a budget slows expiry, but must not stop it
-			room.most, room.left = 1, room.left+1
+		case Forceful(reason):
+			a = &Allowance{most: math.MaxInt, left: math.MaxInt}
+		case reason == Expired && a.most == 0: // A budget slows expiry, but must not stop it.
+			a.most, a.left = 1, a.left+1
 		}
-		j.rooms[key] = room
+		c.allowances[key] = a
 	}
-	return j.rooms[key]
+	return c.allowances[key]
 }
 
 // Allowed is how many more of a pool's nodes its budgets let go now, for a reason as budgets name it.
 // Nodes that are already leaving, or not Ready, use the budget up.
-func Allowed(w *world.World, pool *pb.Pool, reason string, now time.Time) int {
-	a := Allowance(w, pool, reason, now)
+func Allowed(c *Checker, pool *pb.Pool, reason string) int {
+	a := allowanceOf(c, pool, reason)
 	return max(a.left-a.unready, 0)
 }
 
-// Room is what is left of a pool's budgets.
-type Room struct{ most, left, unready int }
-
 // Most is how many nodes may be leaving at once.
-func (r *Room) Most() int { return r.most }
+func (a *Allowance) Most() int { return a.most }
 
 // Overdrawn reports whether more nodes are leaving or down than the budgets allow, given that this one is leaving.
-func (r *Room) Overdrawn(node *pb.Node) bool {
-	return r.left < 0 || node.GetReady() && r.left < r.unready
+func (a *Allowance) Overdrawn(node *pb.Node) bool {
+	return a.left < 0 || node.GetReady() && a.left < a.unready
 }
 
-// Has reports whether one more node may go. A node that is not Ready is disrupted already,
-// so others like it do not hold it back: it would otherwise use the budget up for ever.
-func (r *Room) Has(node *pb.Node) bool { return r.left > 0 && (!node.GetReady() || r.left > r.unready) }
+// Has reports whether one more node may go. A node that is not Ready is disrupted already, so other such nodes do not
+// hold it back. Otherwise they would use up the budget for ever.
+func (a *Allowance) Has(node *pb.Node) bool {
+	return a.left > 0 && (!node.GetReady() || a.left > a.unready)
+}
 
 // Take is Has, and counts the node.
-func (r *Room) Take(node *pb.Node) bool {
-	if !r.Has(node) {
+func (a *Allowance) Take(node *pb.Node) bool {
+	if !a.Has(node) {
 		return false
 	}
-	if r.left--; !node.GetReady() {
-		r.unready--
+	a.left--
+	if !node.GetReady() {
+		a.unready--
 	}
 	return true
 }
 
-// Allowance returns a pool's room for one reason.
-func Allowance(w *world.World, pool *pb.Pool, reason string, now time.Time) *Room {
-	total, leaving, unready := 0, 0, 0
-	for id, instance := range w.Instances {
-		node := w.NodeOf(id)
-		if instance.GetInstance().GetPool() != pool.GetName() || node == nil || !Settled(instance, node) {
-			continue
-		}
-		// Its pods have gone, and EC2 may take minutes to end it.
-		if instance.GetDrained() && instance.GetInstance().GetStopping() {
-			continue
-		}
-		total++
-		if instance.GetRetirement() != nil || instance.GetMoveId() != "" || node.GetDeleting() {
-			leaving++
-		} else if !node.GetReady() && !keptThoughBroken(instance) {
-			unready++
-		}
+func allowanceOf(c *Checker, pool *pb.Pool, reason string) *Allowance {
+	var count census
+	if pool != nil {
+		count = c.census()[pool.GetName()]
 	}
-	allowed := total
+	allowed := count.nodes
 	for _, budget := range pool.GetDisruption().GetBudgets() {
-		if len(budget.GetReasons()) > 0 && !slices.Contains(budget.GetReasons(), reason) || !active(budget, now) {
+		if len(budget.GetReasons()) > 0 && !slices.Contains(budget.GetReasons(), reason) || !active(budget, c.Now) {
 			continue
 		}
 		nodes := int(budget.GetNodes())
 		if budget.GetPercent() {
-			nodes = percentOf(total, nodes)
+			nodes = percentOf(count.nodes, nodes)
 		}
 		allowed = min(allowed, nodes)
 	}
-	return &Room{allowed, allowed - leaving, unready}
-}
-
-// keptThoughBroken reports whether a node would be replaced for its health or a stop, but for what users keep on it.
-// It may stay for months, and must not use up its pool's budgets all that time.
-func keptThoughBroken(state *pb.InstanceState) bool {
-	rule, wanted := Rule(state.GetStay().GetRule()), state.GetStay().GetWanted()
-	return (rule == RuleLocalVolume || rule == RuleDoNotDisrupt) && (wanted == Unhealthy || wanted == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED)
+	return &Allowance{allowed, allowed - count.leaving, count.unready}
 }
 
 // percentOf rounds up, so that a small pool is not stuck at zero.

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -25,6 +26,10 @@ func nodes(unready int) *world.World {
 		}})
 	}
 	return w
+}
+
+func checker(w *world.World, now time.Time) *disruption.Checker {
+	return disruption.NewChecker(snapshot.New(w), &pb.Settings{}, now)
 }
 
 func TestAllowed(t *testing.T) {
@@ -47,7 +52,7 @@ func TestAllowed(t *testing.T) {
 		{name: "an unreadable schedule", budgets: freeze("soon"), want: 0},
 	} {
 		pool := &pb.Pool{Name: "default", Disruption: &pb.Disruption{Budgets: test.budgets}}
-		if got := disruption.Allowed(nodes(test.unready), pool, disruption.ReasonEmpty, monday); got != test.want {
+		if got := disruption.Allowed(checker(nodes(test.unready), monday), pool, disruption.ReasonEmpty); got != test.want {
 			t.Errorf("%s: got %d, want %d", test.name, got, test.want)
 		}
 	}
@@ -56,7 +61,8 @@ func TestAllowed(t *testing.T) {
 func TestUnreadyNodeDoesNotHoldItselfBack(t *testing.T) {
 	w := nodes(2)
 	pool := &pb.Pool{Name: "default", Disruption: &pb.Disruption{Budgets: []*pb.Budget{{Nodes: 1}}}}
-	room := disruption.Allowance(w, pool, disruption.ReasonEmpty, time.Time{})
+	w.Apply(pb.Entry{Sequence: w.Sequence + 1, Publisher: pb.Watcher, Events: []*pb.Event{{Body: &pb.Event_PoolUpdated{PoolUpdated: pool}}}})
+	room := checker(w, time.Time{}).Allowance("default", disruption.Empty)
 	if ready, first, second := room.Take(w.NodeOf("5")), room.Take(w.NodeOf("0")), room.Take(w.NodeOf("1")); ready || !first || second {
 		t.Errorf("a Ready node may go: %t; the first unready one: %t; the second: %t; want only the first", ready, first, second)
 	}
@@ -74,7 +80,7 @@ func TestADrainedNodeUsesABudgetOnlyUntilEC2IsEndingIt(t *testing.T) {
 		{pb.Launcher, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: &pb.Instance{Id: "0", Pool: "default", Stopping: true}}}, 1},
 	} {
 		w.Apply(pb.Entry{Sequence: w.Sequence + 1, Publisher: step.by, Events: []*pb.Event{step.event}})
-		if got := disruption.Allowed(w, pool, disruption.ReasonEmpty, time.Time{}); got != step.want {
+		if got := disruption.Allowed(checker(w, time.Time{}), pool, disruption.ReasonEmpty); got != step.want {
 			t.Errorf("after %s, %d nodes may go, want %d", step.event.Type(), got, step.want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -26,12 +27,20 @@ func LocalVolume(s *snapshot.Snapshot, node *pb.Node) Stay {
 	return Stay{}
 }
 
+// Spared says why a machine is left alone despite maintenance or a stop. Its disks outlast both, and would not outlast its termination.
+func Spared(s *snapshot.Snapshot, m world.Machine) Stay {
+	if m.Node == nil || !m.Survivable() {
+		return Stay{}
+	}
+	return LocalVolume(s, m.Node)
+}
+
 // returning keeps a node while one of its pods is being restarted. Until the pod is back, nothing shows what it needs and what protects it.
-func (j *Judge) returning(state *pb.InstanceState, node *pb.Node) Stay {
+func returning(c *Checker, m world.Machine) Stay {
 	first := ""
-	for resident := range j.world.PodsOn(node.GetName()) {
+	for resident := range c.World.PodsOn(m.Node.GetName()) {
 		pod := resident.GetPod()
-		stuck := pod.GetGoneBy() != nil && j.now.Sub(pod.GetGoneBy().AsTime()) >= stuckAfter
+		stuck := pod.GetGoneBy() != nil && c.since(pod.GetGoneBy()) >= stuckAfter
 		if name := model.PodName(pod); pod.GetDeleting() && !stuck && model.ComesBack(pod) && (first == "" || name < first) {
 			first = name
 		}
@@ -39,25 +48,28 @@ func (j *Judge) returning(state *pb.InstanceState, node *pb.Node) Stay {
 	switch {
 	case first != "":
 		return Stay{RuleReturningPod, fmt.Sprintf("pod %s is terminating, and its controller may make it again", first)}
-	case state.GetVacatedAt() != nil && j.now.Sub(state.GetVacatedAt().AsTime()) < returnWait:
+	case m.State.GetVacatedAt() != nil && c.since(m.State.GetVacatedAt()) < returnWait:
 		return Stay{RuleReturningPod, fmt.Sprintf("a pod has just left it, and its controller has %s to make it again", returnWait)}
 	}
 	return Stay{}
 }
 
-// awaitedByPinned keeps a node for a pending pod that may run nowhere else.
-func (j *Judge) awaitedByPinned(node *pb.Node) Stay {
-	if j.pinned == nil {
-		j.pinned = map[string]string{}
-		for state := range j.world.Pending() {
-			host, name := model.PinnedTo(state.GetPod()), model.PodName(state.GetPod())
-			if host != "" && (j.pinned[host] == "" || name < j.pinned[host]) {
-				j.pinned[host] = name
-			}
+// pinnedPods returns, for each host that pending pods are pinned to, the first of them by name.
+func pinnedPods(w *world.World) map[string]string {
+	pinned := map[string]string{}
+	for state := range w.Pending() {
+		host, name := model.PinnedTo(state.GetPod()), model.PodName(state.GetPod())
+		if host != "" && (pinned[host] == "" || name < pinned[host]) {
+			pinned[host] = name
 		}
 	}
+	return pinned
+}
+
+// awaitedByPinned keeps a node for a pending pod that may run nowhere else.
+func awaitedByPinned(c *Checker, node *pb.Node) Stay {
 	for _, host := range []string{node.GetName(), node.GetLabels()[model.LabelHostname]} {
-		if name := j.pinned[host]; name != "" {
+		if name := c.pinned()[host]; name != "" {
 			return Stay{RuleUnmovablePod, fmt.Sprintf("pod %s is pending, and may run on no other node", name)}
 		}
 	}

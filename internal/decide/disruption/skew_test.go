@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"joiner.sh/joiner/internal/decide/disruption"
-	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -18,10 +17,6 @@ const newer = 99
 
 func watch(w *world.World, events ...*pb.Event) {
 	w.Apply(pb.Entry{Sequence: w.Sequence + 1, Publisher: pb.Watcher, Events: events})
-}
-
-func judge(w *world.World) *disruption.Judge {
-	return disruption.NewJudge(snapshot.New(w), &pb.Settings{}, time.Time{}.Add(time.Hour))
 }
 
 // consolidating returns a world whose pool would consolidate its nodes.
@@ -40,7 +35,7 @@ func TestAnUnknownPolicyEvictsNoPod(t *testing.T) {
 		pb.ConsolidationPolicy_CONSOLIDATION_POLICY_BALANCED: "", newer: disruption.RulePolicy,
 	} {
 		w := consolidating(func(p *pb.Pool) { p.Disruption.Policy = policy })
-		if got := judge(w).Forbids(w.Instances["0"], disruption.Underused); got.Rule != want {
+		if got := checker(w, time.Time{}.Add(time.Hour)).Forbids(w.Machine("0"), disruption.Underused); got.Rule != want {
 			t.Errorf("under policy %v the node has the stay %+v, want %q", policy, got, want)
 		}
 	}
@@ -52,7 +47,7 @@ func TestAnUnknownOperatorDriftsNoNode(t *testing.T) {
 			p.Requirements = []*pb.Requirement{{Key: model.LabelInitialized, Operator: operator, Values: []string{"other"}}}
 		})
 		watch(w, &pb.Event{Body: &pb.Event_PodUpdated{PodUpdated: &pb.Pod{Uid: "busy", NodeName: "0"}}})
-		if reason, message := judge(w).Want(w.Instances["0"]); (reason == disruption.Drifted) != drifts {
+		if reason, message := checker(w, time.Time{}.Add(time.Hour)).Want(w.Machine("0")); (reason == disruption.Drifted) != drifts {
 			t.Errorf("with operator %v the node is wanted gone as %v: %s", operator, reason, message)
 		}
 	}
@@ -61,7 +56,7 @@ func TestAnUnknownOperatorDriftsNoNode(t *testing.T) {
 func TestAnUnknownReasonCostsNoPodMoreThanARestart(t *testing.T) {
 	w := consolidating(func(*pb.Pool) {})
 	watch(w, &pb.Event{Body: &pb.Event_PodUpdated{PodUpdated: &pb.Pod{Uid: "bare", NodeName: "0"}}})
-	if got := judge(w).Forbids(w.Instances["0"], newer); got.Rule != disruption.RuleUnmovablePod {
+	if got := checker(w, time.Time{}.Add(time.Hour)).Forbids(w.Machine("0"), newer); got.Rule != disruption.RuleUnmovablePod {
 		t.Errorf("a pod with no controller gives its node the stay %+v", got)
 	}
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // unread keeps a node if it, one of its pods or one of their volumes has a stand-in. What the node's loss would cost is then not known.
-func (j *Judge) unread(node *pb.Node) Stay {
+func unread(c *Checker, node *pb.Node) Stay {
 	var first string
 	note := func(what string) {
 		if first == "" || what < first {
@@ -16,7 +16,7 @@ func (j *Judge) unread(node *pb.Node) Stay {
 	if node.GetStandIn() {
 		note("its Node")
 	}
-	for state := range j.world.PodsOn(node.GetName()) {
+	for state := range c.World.PodsOn(node.GetName()) {
 		pod := state.GetPod()
 		if model.Overhead(pod) {
 			continue
@@ -25,7 +25,7 @@ func (j *Judge) unread(node *pb.Node) Stay {
 			note("pod " + model.PodName(pod))
 		}
 		for _, claim := range pod.GetClaims() {
-			if volume := j.snapshot.Volume(pod, claim); volume.GetStandIn() {
+			if volume := c.Volume(pod, claim); volume.GetStandIn() {
 				note("volume " + volume.GetName())
 			}
 		}

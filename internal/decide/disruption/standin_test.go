@@ -34,11 +34,11 @@ func TestAStandInKeepsItsNodeUntilAPersonDeletesIt(t *testing.T) {
 				&pb.Event{Body: &pb.Event_VolumeUpdated{VolumeUpdated: volume}},
 				&pb.Event{Body: &pb.Event_ClaimUpdated{ClaimUpdated: &pb.Claim{Uid: "data", Namespace: "shop", Name: "data", VolumeName: "disk"}}})
 			for _, reason := range []pb.RetirementReason{disruption.Underused, disruption.Drifted, disruption.Expired, disruption.Unhealthy} {
-				if stay := judge(w).Forbids(w.Instances["0"], reason); stay.None() != (test.want == "") || !strings.HasPrefix(stay.Reason, test.want) {
+				if stay := checker(w, time.Time{}.Add(time.Hour)).Forbids(w.Machine("0"), reason); stay.None() != (test.want == "") || !strings.HasPrefix(stay.Reason, test.want) {
 					t.Errorf("as %v it has the stay %+v, want %q", reason, stay, test.want)
 				}
 			}
-			if stay := judge(w).Forbids(w.Instances["0"], disruption.NodeDeleted); !stay.None() {
+			if stay := checker(w, time.Time{}.Add(time.Hour)).Forbids(w.Machine("0"), disruption.NodeDeleted); !stay.None() {
 				t.Errorf("once deleted it has the stay %+v", stay)
 			}
 		})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -46,53 +47,54 @@ type Stay struct {
 func (s Stay) None() bool { return s.Rule == "" }
 
 // Keeps returns the first thing that keeps a node from being retired now for a reason.
-func (j *Judge) Keeps(state *pb.InstanceState, reason pb.RetirementReason) Stay {
-	for _, check := range []func(*pb.InstanceState, pb.RetirementReason) Stay{j.unsettled, j.consolidating, j.Forbids, j.pace} {
-		if stay := check(state, reason); !stay.None() {
+func (c *Checker) Keeps(m world.Machine, reason pb.RetirementReason) Stay {
+	for _, check := range []func(*Checker, world.Machine, pb.RetirementReason) Stay{unsettled, consolidating, (*Checker).Forbids, pace} {
+		if stay := check(c, m, reason); !stay.None() {
 			return stay
 		}
 	}
 	return Stay{}
 }
 
-func (j *Judge) unsettled(state *pb.InstanceState, reason pb.RetirementReason) Stay {
+func unsettled(c *Checker, m world.Machine, reason pb.RetirementReason) Stay {
 	switch {
-	case j.world.Paused() != "":
+	case c.paused:
 		return Stay{RulePaused, "Joiner is paused: run 'joiner resume' to retire nodes again"}
 	case reason == NodeDeleted:
-	case j.recovering:
+	case c.Recovering:
 		return Stay{RuleRecovering, "the log does not reach back to every launch, so nothing is retired for one registration timeout"}
-	case j.Replacing(state):
+	case c.Replacing(m):
 		return Stay{RuleBooting, "it is a replacement, and the pods that it is for have yet to move"}
-	case !Settled(state, j.node(state)) || state.GetPlannedId() != "":
+	case !m.Opened() || m.Boot != nil:
 		return Stay{RuleBooting, "it is still booting"}
 	}
 	return Stay{}
 }
 
 // consolidating applies the waits that are for empty and underused nodes alone.
-func (j *Judge) consolidating(state *pb.InstanceState, reason pb.RetirementReason) Stay {
+func consolidating(c *Checker, m world.Machine, reason pb.RetirementReason) Stay {
 	if reason != Empty && !Optional(reason) {
 		return Stay{}
 	}
-	if stay := j.policy(state, reason); !stay.None() {
+	if stay := policy(c, m, reason); !stay.None() {
 		return stay
 	}
-	after := j.pool(state).GetDisruption().GetConsolidateAfter().AsDuration()
+	after := c.Pool(m.Pool()).GetDisruption().GetConsolidateAfter().AsDuration()
 	switch {
-	case reason == Empty && j.now.Sub(state.GetEmptySince().AsTime()) < after:
+	case reason == Empty && c.since(m.State.GetEmptySince()) < after:
 		return Stay{RuleConsolidateAfter, fmt.Sprintf("it is empty, and its pool keeps empty nodes for %s", after)}
-	case reason != Empty && j.now.Sub(state.GetPodsChangedAt().AsTime()) < after:
+	case reason != Empty && c.since(m.State.GetPodsChangedAt()) < after:
 		return Stay{RuleConsolidateAfter, fmt.Sprintf("its pods have changed within its pool's consolidateAfter (%s)", after)}
-	case reason == Underused && j.Restless(state):
+	case reason == Underused && RoomJustFreed(c, m):
 		return Stay{RuleRegret, fmt.Sprintf(
-			"its pool had to buy back what a consolidation gave up, so room counts as spare only after %s", j.regretWait(state))}
+			"its pool had to buy back what a consolidation gave up, so room counts as spare only after %s", regretWait(c, m))}
 	}
 	return Stay{}
 }
 
-func (j *Judge) policy(state *pb.InstanceState, reason pb.RetirementReason) Stay {
-	switch d := j.pool(state).GetDisruption(); {
+func policy(c *Checker, m world.Machine, reason pb.RetirementReason) Stay {
+	d := c.Pool(m.Pool()).GetDisruption()
+	switch {
 	case d.GetConsolidateAfter() == nil:
 		return Stay{RulePolicy, "its pool never consolidates"}
 	case reason != Empty && (d.GetPolicy() == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_UNSPECIFIED || !pb.Known(d.GetPolicy())):
@@ -104,83 +106,84 @@ func (j *Judge) policy(state *pb.InstanceState, reason pb.RetirementReason) Stay
 // A regret's wait doubles at most this many times.
 const maxRegretDoublings = 2
 
-func (j *Judge) regretWait(state *pb.InstanceState) time.Duration {
-	regrets := j.world.Regrets[j.pool(state).GetUid()].GetRegrets()
+func regretWait(c *Checker, m world.Machine) time.Duration {
+	regrets := c.World.Regrets[c.Pool(m.Pool()).GetUid()].GetRegrets()
 	if regrets == 0 {
 		return 0
 	}
-	return j.settings.GetRegretWait().AsDuration() << min(regrets-1, maxRegretDoublings)
+	return c.Settings.GetRegretWait().AsDuration() << min(regrets-1, maxRegretDoublings)
 }
 
-// Restless reports whether a node's free room may be about to be needed again, as by a periodic job.
-func (j *Judge) Restless(state *pb.InstanceState) bool {
-	return j.now.Sub(state.GetRoomFreedAt().AsTime()) < j.regretWait(state)
+// RoomJustFreed reports whether a node's room was freed too lately to count as spare. A periodic job may need it again.
+func RoomJustFreed(c *Checker, m world.Machine) bool {
+	return c.since(m.State.GetRoomFreedAt()) < regretWait(c, m)
 }
 
 // Forbids returns what users have set against a retirement, or what a pod would lose by it. It is asked again just before a move starts.
-func (j *Judge) Forbids(state *pb.InstanceState, reason pb.RetirementReason) Stay {
-	pool, node := j.pool(state), j.node(state)
-	// terminationGracePeriod is the pool's leave to override what protects a pod.
+func (c *Checker) Forbids(m world.Machine, reason pb.RetirementReason) Stay {
+	pool, node := c.Pool(m.Pool()), m.Node
+	// A pool with a terminationGracePeriod has agreed that drift and expiry override what protects a pod.
 	overrides := pool.GetDisruption().GetGracePeriod() != nil && (reason == Drifted || reason == Expired)
 	switch {
 	case reason == NodeDeleted:
 		return Stay{}
 	case reason != PoolDeleted && len(pool.GetProblems()) > 0:
 		return Stay{RuleInvalidPool, "its pool is invalid, so its settings cannot be trusted"}
-	case !j.unread(node).None():
-		return j.unread(node)
+	case !unread(c, node).None():
+		return unread(c, node)
 	case node.GetDoNotDisrupt() && (!overrides || reason != Expired):
 		return Stay{RuleDoNotDisrupt, "it has the annotation " + model.AnnotationDoNotDisrupt}
-	case Chosen(reason) && !LocalVolume(j.snapshot, node).None():
-		return LocalVolume(j.snapshot, node)
+	case Voluntary(reason) && !LocalVolume(c.Snapshot, node).None():
+		return LocalVolume(c.Snapshot, node)
 	case reason == Unhealthy:
-		return j.manyUnhealthy(pool.GetName())
-	case Optional(reason) && !j.policy(state, reason).None():
-		return j.policy(state, reason)
+		return manyUnhealthy(c, pool.GetName())
+	case Optional(reason) && !policy(c, m, reason).None():
+		return policy(c, m, reason)
 	case overrides:
-		return j.returning(state, node)
-	case Chosen(reason) && !j.awaitedByPinned(node).None():
-		return j.awaitedByPinned(node)
+		return returning(c, m)
+	case Voluntary(reason) && !awaitedByPinned(c, node).None():
+		return awaitedByPinned(c, node)
 	}
-	return cmp.Or(j.blocker(node, reason), j.returning(state, node))
+	return cmp.Or(blocker(c, node, reason), returning(c, m))
 }
 
-// maxCertainTries is how often replacements are sought for a node that must go.
-const maxCertainTries = 3
+// maxForcefulTries is how often replacements are sought for a node that must go.
+const maxForcefulTries = 3
 
 // Abandoned reports whether a node goes without replacements, as they have failed too often.
-func Abandoned(state *pb.InstanceState, reason pb.RetirementReason) bool {
-	return Certain(reason) && state.GetSetbackReason() == reason && state.GetSetbacks() >= maxCertainTries
+func Abandoned(m world.Machine, reason pb.RetirementReason) bool {
+	return Forceful(reason) && m.State.GetSetbackReason() == reason && m.State.GetSetbacks() >= maxForcefulTries
 }
 
-// backingOff reports whether a move of the node failed too lately for another. One that was only an improvement holds up nothing that is needed.
-func (j *Judge) backingOff(state *pb.InstanceState, reason pb.RetirementReason) bool {
-	failed := state.GetSetbackReason()
-	if Optional(failed) && !Optional(reason) || Certain(failed) {
+// backingOff reports whether a move of the node failed too lately for another. A failed consolidation does not delay drift or expiry.
+func backingOff(c *Checker, m world.Machine, reason pb.RetirementReason) bool {
+	failed := m.State.GetSetbackReason()
+	if Optional(failed) && !Optional(reason) || Forceful(failed) {
 		return false
 	}
-	return j.now.Sub(state.GetSetbackAt().AsTime()) < j.backoff(state)
+	return c.since(m.State.GetSetbackAt()) < backoff(c, m)
 }
 
-func (j *Judge) backoff(state *pb.InstanceState) time.Duration {
-	if state.GetSetbacks() == 0 {
+func backoff(c *Checker, m world.Machine) time.Duration {
+	if m.State.GetSetbacks() == 0 {
 		return 0
 	}
-	wait, longest := j.settings.GetMoveBackoff().AsDuration(), j.settings.GetLongestMoveBackoff().AsDuration()
-	for n := state.GetSetbacks(); n > 1 && wait < longest; n-- {
+	wait, longest := c.Settings.GetMoveBackoff().AsDuration(), c.Settings.GetLongestMoveBackoff().AsDuration()
+	for n := m.State.GetSetbacks(); n > 1 && wait < longest; n-- {
 		wait *= 2
 	}
 	return min(wait, longest)
 }
 
-func (j *Judge) pace(state *pb.InstanceState, reason pb.RetirementReason) Stay {
-	switch busy := state.GetEmptySince() == nil; {
+func pace(c *Checker, m world.Machine, reason pb.RetirementReason) Stay {
+	busy := !m.Empty()
+	switch {
 	case reason == NodeDeleted:
-	case reason == PoolDeleted && busy && j.now.Sub(state.GetOrphanedAt().AsTime()) < j.settings.GetDeletedPoolWait().AsDuration():
-		return Stay{RuleBackoff, fmt.Sprintf("its pool was deleted, and has %s to be created again", j.settings.GetDeletedPoolWait().AsDuration())}
-	case busy && j.backingOff(state, reason):
-		return Stay{RuleBackoff, fmt.Sprintf("a move of it failed (%s), so the next waits for %s", state.GetSetback(), j.backoff(state))}
-	case !j.Room(state, reason).Has(j.node(state)):
+	case reason == PoolDeleted && busy && c.since(m.State.GetOrphanedAt()) < c.Settings.GetDeletedPoolWait().AsDuration():
+		return Stay{RuleBackoff, fmt.Sprintf("its pool was deleted, and has %s to be created again", c.Settings.GetDeletedPoolWait().AsDuration())}
+	case busy && backingOff(c, m, reason):
+		return Stay{RuleBackoff, fmt.Sprintf("a move of it failed (%s), so the next waits for %s", m.State.GetSetback(), backoff(c, m))}
+	case !c.Allowance(m.Pool(), reason).Has(m.Node):
 		return Stay{RuleBudget, "its pool's disruption budgets let no more nodes go for now"}
 	}
 	return Stay{}

@@ -2,27 +2,28 @@ package fit
 
 import "joiner.sh/joiner/internal/model"
 
-// gatherClaims makes a group of the pods that share a claim, where the first to be placed binds the others:
-// it alone may have a ReadWriteOncePod claim, and an unbound EBS volume is made in its zone.
-func (t *Topology) gatherClaims(judged []Pod, others []*Node) {
+// gatherClaims makes a group of the pods that share a claim, where the first to be placed decides for the others.
+// Only that pod may have a ReadWriteOncePod claim, and an unbound zonal volume is made in its zone.
+func (t *Topology) gatherClaims(subjects []Pod, others []*Node) {
 	users := map[string]int{}
 	count := func(pods []Pod) {
 		for _, pod := range pods {
 			for _, need := range pod.Storage().Needs {
-				if need.SinglePod || need.Unbound && need.Driver == model.DriverEBS {
+				if need.SinglePod || need.Unbound && need.Zonal {
 					users[need.Claim]++
 				}
 			}
 		}
 	}
-	if count(judged); len(users) == 0 {
+	count(subjects)
+	if len(users) == 0 {
 		return
 	}
 	for _, node := range others {
-		count(node.Pods)
+		count(node.Pods())
 	}
 	t.byClaim = map[string]*Group{}
-	for _, pod := range judged {
+	for _, pod := range subjects {
 		for _, need := range pod.Storage().Needs {
 			if users[need.Claim] > 1 && t.byClaim[need.Claim] == nil {
 				g := &Group{ID: len(t.Groups), Key: model.LabelZone, Hard: true, counted: true, claim: &need}
@@ -37,5 +38,5 @@ func (v View) mayClaim(s Subject, g *Group) bool {
 	if g.claim.SinglePod {
 		return v.tally.Total(g) == 0
 	}
-	return v.Lonely(s, g) == nil
+	return v.UnmetAffinity(s, g) == nil
 }

@@ -1,5 +1,7 @@
-// Package fit answers "may this pod go on this node?" as kube-scheduler's
-// filters would. It judges planned and real nodes alike, and does no I/O.
+// Package fit answers "may this pod go on this node?" as kube-scheduler's filters would, for planned and real nodes alike.
+//
+// Node.Check applies the rules that look at one node. The rules that look at other pods take three steps:
+// NewTopology gathers them, Topology.Tally counts the pods that they select, and View.Check applies them on one node.
 package fit
 
 import pb "joiner.sh/joiner/proto/joiner/v1"
@@ -7,7 +9,7 @@ import pb "joiner.sh/joiner/proto/joiner/v1"
 // Rule names one of the hard rules. Refusals in the log hold these names.
 type Rule string
 
-// The rules that fit judges.
+// The hard rules.
 const (
 	RuleCordon       Rule = "cordon"
 	RuleTaint        Rule = "taint"
@@ -35,21 +37,18 @@ func (f Fault) OK() bool { return f.Rule == "" }
 // Lasting reports whether adding pods to the cluster can never mend the fault.
 func (f Fault) Lasting() bool { return f.Rule != RuleSpread && f.Rule != RuleAffinity }
 
-// Pod is a pod with its claims resolved. It is kept small, as a round makes one for every pod in the cluster.
+// Pod is a pod with its PersistentVolumeClaims looked up.
 type Pod struct {
 	*pb.Pod
 	storage *Storage
 	spec    *pb.PodSpec
-	labels  map[string]string
 }
 
 // WithStorage returns a pod that has claims.
 func WithStorage(pod *pb.Pod, storage Storage) Pod { return Pod{Pod: pod, storage: &storage} }
 
-// Bare returns a pod that has no claims. Given its spec and labels, most checks need not read the pod itself.
-func Bare(pod *pb.Pod, spec *pb.PodSpec, labels map[string]string) Pod {
-	return Pod{Pod: pod, spec: spec, labels: labels}
-}
+// WithSpec returns a pod that is checked by another spec than its own, and has no claims.
+func WithSpec(pod *pb.Pod, spec *pb.PodSpec) Pod { return Pod{Pod: pod, spec: spec} }
 
 // Storage is empty if the pod has no claims.
 func (p Pod) Storage() Storage {
@@ -59,20 +58,12 @@ func (p Pod) Storage() Storage {
 	return *p.storage
 }
 
-// GetSpec is that of the pod.
+// GetSpec returns the spec by which the pod is checked.
 func (p Pod) GetSpec() *pb.PodSpec {
 	if p.spec != nil {
 		return p.spec
 	}
 	return p.Pod.GetSpec()
-}
-
-// GetLabels is that of the pod.
-func (p Pod) GetLabels() map[string]string {
-	if p.spec != nil {
-		return p.labels
-	}
-	return p.Pod.GetLabels()
 }
 
 // Storage is what a pod's claims ask of a node.
@@ -89,6 +80,8 @@ type VolumeNeed struct {
 	Driver   string // empty if nothing is attached
 	// Unbound says that its volume is made only once kube-scheduler has chosen a node.
 	Unbound bool
+	// Zonal says that the volume will be usable only in the zone where it is made.
+	Zonal bool
 	// SinglePod says that the claim is ReadWriteOncePod.
 	SinglePod bool
 }

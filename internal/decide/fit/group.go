@@ -20,7 +20,7 @@ type Group struct {
 	Scope *Scope
 
 	counted bool          // a tally knows its members
-	matters bool          // it is counted, or has a judged pod in it, so a tally knows who repels it
+	matters bool          // it is counted, or has a subject in it, so a tally knows who repels it
 	terms   []*pb.PodTerm // a member matches all of them
 	claim   *VolumeNeed   // or else it mounts this
 }
@@ -124,6 +124,7 @@ func (t *Topology) scope(spec *pb.PodSpec, spread *pb.Spread) *Scope {
 	if t.scopeNamed[name.String()] == nil {
 		t.scopeNamed[name.String()] = s
 		t.Scopes = append(t.Scopes, s)
+		t.scopes.add(s)
 	}
 	return t.scopeNamed[name.String()]
 }
@@ -137,9 +138,5 @@ func writeSelector(b *strings.Builder, s *pb.Selector) {
 }
 
 func writeRequirements(b *strings.Builder, requirements []*pb.Requirement) {
-	b.WriteString("{")
-	for _, r := range requirements {
-		fmt.Fprintf(b, "%q%d%q", r.GetKey(), r.GetOperator(), r.GetValues())
-	}
-	b.WriteString("}")
+	b.WriteString("{" + model.RequirementsKey(requirements...) + "}")
 }

@@ -54,7 +54,7 @@ func (n *Node) selected(spec *pb.PodSpec) Fault {
 	return Fault{}
 }
 
-// Admits judges a pod's selector, affinity and tolerations, which decide where a DaemonSet runs too.
+// Admits checks a pod's selector, affinity and tolerations, which decide where a DaemonSet runs too.
 func (n *Node) Admits(spec *pb.PodSpec) Fault {
 	if taint := Repels(n.Taints, spec); taint != nil {
 		return Fault{RuleTaint, taint.GetKey()}

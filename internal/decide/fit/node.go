@@ -13,6 +13,8 @@ type Node struct {
 	// Name is, for a node that has not registered, a placeholder that no selector can name.
 	Name   string
 	Labels Labels
+	// Zone, if set, is the value of the zone label. It saves a lookup for each node of a large cluster.
+	Zone string
 	// Alternatives are the labels of the other offerings that a requested node may become.
 	Alternatives []Labels
 	Taints       []*pb.Taint
@@ -20,11 +22,46 @@ type Node struct {
 	Allocatable  *pb.Resources
 	AttachLimits map[string]int64 // by driver; one that is not listed has no limit
 
-	Pods      []Pod
+	// Requested is the sum of its pods' requests. It is shared until a pod is added.
 	Requested *pb.Resources
+
+	pods      []Pod
+	unread    PodReader
 	ports     []*pb.HostPort
 	volumes   []VolumeNeed
 	repelling []*pb.PodSpec // of each pod with a hard anti-affinity
+	ownsSum   bool
+}
+
+// PodReader gives a node's bound pods. Most rounds need only their sums, and a large cluster has too many pods to read.
+type PodReader interface {
+	AppendAll(to []Pod) []Pod
+	// AppendLabelled appends at least the pods whose labels pass one of some filters, or all if there are none. It leaves their claims out.
+	AppendLabelled(to []Pod, filters []model.LabelBits) []Pod
+}
+
+// SetBound gives an empty node its bound pods, without reading them. It takes the sum of their requests,
+// and the spec of each that has a required anti-affinity.
+func (n *Node) SetBound(pods PodReader, requested *pb.Resources, repelling []*pb.PodSpec) {
+	n.unread, n.Requested, n.repelling = pods, requested, slices.Clip(repelling)
+}
+
+// Pods returns all the pods that are counted on the node.
+func (n *Node) Pods() []Pod {
+	n.read()
+	return n.pods
+}
+
+// read takes in the bound pods, for a rule that needs more than their sums.
+func (n *Node) read() {
+	if n.unread == nil {
+		return
+	}
+	bound := n.unread.AppendAll(nil)
+	for _, pod := range bound {
+		n.notePortsAndVolumes(pod)
+	}
+	n.pods, n.unread = append(bound, n.pods...), nil
 }
 
 // Placeholder returns the name and hostname label for a node that has not registered.
@@ -33,13 +70,19 @@ func Placeholder(id string) (string, map[string]string) {
 	return name, map[string]string{model.LabelHostname: name}
 }
 
+func (n *Node) label(key string) (string, bool) {
+	if n.Zone != "" && key == model.LabelZone {
+		return n.Zone, true
+	}
+	return n.Labels.Get(key)
+}
+
 // Clone returns a copy to which pods can be added without changing n.
 func (n *Node) Clone() *Node {
 	c := *n
-	c.Pods, c.ports, c.volumes = slices.Clip(n.Pods), slices.Clip(n.ports), slices.Clip(n.volumes)
-	c.repelling = slices.Clip(n.repelling)
-	c.Requested = &pb.Resources{}
-	model.Add(c.Requested, n.Requested)
+	c.pods, c.ports, c.volumes = slices.Clip(n.pods), slices.Clip(n.ports), slices.Clip(n.volumes)
+	c.repelling, c.ownsSum = slices.Clip(n.repelling), false
+	n.ownsSum = false
 	return &c
 }
 
@@ -54,17 +97,29 @@ func (n *Node) Named(id string) *Node {
 	return c
 }
 
-// Add counts a pod on the node, without judging it.
+// Add counts a pod on the node, without checking it.
 func (n *Node) Add(pod Pod) {
-	if n.Requested == nil {
-		n.Requested = &pb.Resources{}
-	}
-	n.Pods = append(n.Pods, pod)
-	model.Add(n.Requested, pod.GetSpec().GetRequests())
-	n.ports = append(n.ports, pod.GetSpec().GetHostPorts()...)
+	n.pods = append(n.pods, pod)
+	n.Reserve(pod.GetSpec().GetRequests())
 	if len(pod.GetSpec().GetAntiAffinity()) > 0 {
 		n.repelling = append(n.repelling, pod.GetSpec())
 	}
+	n.notePortsAndVolumes(pod)
+}
+
+// Reserve takes up room on the node, for no pod in particular.
+func (n *Node) Reserve(requests *pb.Resources) {
+	if !n.ownsSum {
+		sum := &pb.Resources{}
+		model.Add(sum, n.Requested)
+		n.Requested, n.ownsSum = sum, true
+	}
+	model.Add(n.Requested, requests)
+}
+
+// notePortsAndVolumes counts a pod's host ports and volumes.
+func (n *Node) notePortsAndVolumes(pod Pod) {
+	n.ports = append(n.ports, pod.GetSpec().GetHostPorts()...)
 	for _, need := range pod.Storage().Needs {
 		if need.Driver != "" && !n.attached(need) {
 			n.volumes = append(n.volumes, need)
@@ -72,7 +127,7 @@ func (n *Node) Add(pod Pod) {
 	}
 }
 
-// Check judges every hard rule that looks at this node alone. View.Check judges the rest.
+// Check applies every hard rule that looks at this node alone. View.Check applies the rest.
 func (n *Node) Check(pod Pod) Fault {
 	spec := pod.GetSpec()
 	if name := n.Lacks(spec.GetRequests()); name != "" {
@@ -83,6 +138,9 @@ func (n *Node) Check(pod Pod) Fault {
 	}
 	if fault := n.Admits(spec); !fault.OK() {
 		return fault
+	}
+	if len(spec.GetHostPorts())+len(pod.Storage().Needs) > 0 {
+		n.read()
 	}
 	if port := ClashingPort(spec.GetHostPorts(), n.ports); port != nil {
 		return Fault{RuleHostPort, strconv.Itoa(int(port.GetPort()))}

@@ -152,7 +152,7 @@ func TestACopyOfANodeIsItsOwn(t *testing.T) {
 	original.Allocatable = &pb.Resources{CpuMilli: 1}
 	for _, copied := range []*fit.Node{original.Clone(), original.Named("n2")} {
 		copied.Add(p)
-		if copied.Check(p).OK() || !original.Check(p).OK() || len(original.Pods) != 1 {
+		if copied.Check(p).OK() || !original.Check(p).OK() || len(original.Pods()) != 1 {
 			t.Errorf("after a pod was added to %s, it says %v and the original %v", copied.Name, copied.Check(p), original.Check(p))
 		}
 		if hostname, _ := copied.Labels.Get(host); hostname != copied.Name {

@@ -10,13 +10,14 @@ type Tally struct {
 	topology *Topology
 	groups   []counts
 	domains  []map[string]struct{} // by scope
+	scratch  []Pod
 }
 
 type counts struct {
-	members map[string]int // by domain, without zeros
-	holders map[string]int // pods whose anti-affinity repels the members
-	total   int
-	least   int // the smallest of members, or 0 if that must be worked out again
+	members   map[string]int // by domain, without zeros
+	repellers map[string]int // pods whose anti-affinity repels the members
+	total     int
+	least     int // the smallest of members, or 0 if that must be worked out again
 }
 
 // Tally counts the pods on some nodes.
@@ -35,7 +36,7 @@ func (t *Topology) Tally(nodes []*Node) *Tally {
 func (y *Tally) Clone() *Tally {
 	c := y.topology.Tally(nil)
 	for i, g := range y.groups {
-		c.groups[i] = counts{maps.Clone(g.members), maps.Clone(g.holders), g.total, g.least}
+		c.groups[i] = counts{maps.Clone(g.members), maps.Clone(g.repellers), g.total, g.least}
 	}
 	for i, domains := range y.domains {
 		maps.Copy(c.domains[i], domains)
@@ -48,23 +49,44 @@ func (y *Tally) AddNode(n *Node) {
 	if len(y.groups) == 0 {
 		return
 	}
-	for _, scope := range y.topology.Scopes {
+	for scope := range y.topology.ScopesFor(n.Labels) {
 		y.AddDomain(scope, n)
 	}
 	var room [8]*Group
-	for _, pod := range n.Pods {
-		if member := y.topology.appendCounting(room[:0], pod); len(member) > 0 {
-			y.count(member, nil, n, true)
-		}
+	for _, pod := range y.mayCount(n) {
+		y.count(y.topology.appendCounting(room[:0], pod), nil, n, true)
 	}
 	for _, spec := range n.repelling {
 		y.count(nil, y.topology.repelling[spec], n, true)
 	}
 }
 
+// mayCount returns at least those of a node's pods that are in a counted group. The result is good until the next call.
+func (y *Tally) mayCount(n *Node) []Pod {
+	x := &y.topology.counted
+	switch {
+	case n.unread == nil:
+		return n.pods
+	case len(y.topology.byClaim) > 0:
+		y.scratch = n.unread.AppendAll(y.scratch[:0])
+	case len(x.unindexed) > 0 || len(x.filters) > mostFilters:
+		y.scratch = n.unread.AppendLabelled(y.scratch[:0], nil)
+	case len(x.filters) == 0:
+		return n.pods
+	default:
+		y.scratch = n.unread.AppendLabelled(y.scratch[:0], x.filters)
+	}
+	y.scratch = append(y.scratch, n.pods...)
+	return y.scratch
+}
+
+// With more label filters than this, it is quicker to read every pod than to try them all.
+const mostFilters = 32
+
 // AddDomain counts the node's domain in one scope, if it takes part.
 func (y *Tally) AddDomain(scope *Scope, n *Node) {
-	if domain, ok := n.Labels.Get(scope.Key); ok && scope.Includes(n) {
+	domain, ok := n.label(scope.Key)
+	if _, known := y.domains[scope.ID][domain]; ok && !known && scope.Includes(n) {
 		y.domains[scope.ID][domain] = struct{}{}
 	}
 }
@@ -106,7 +128,7 @@ func (y *Tally) count(member, repelled []*Group, n *Node, hosts bool) {
 			continue
 		}
 		if domain, ok := g.domain(n); ok && (hosts || !g.PerHost()) {
-			y.groups[g.ID].holders = increment(y.groups[g.ID].holders, domain)
+			y.groups[g.ID].repellers = increment(y.groups[g.ID].repellers, domain)
 		}
 	}
 }
@@ -123,13 +145,14 @@ func (y *Tally) Remove(s Subject, n *Node) {
 	}
 	for _, g := range s.AntiAffinity {
 		if domain, ok := g.domain(n); ok {
-			decrement(y.groups[g.ID].holders, domain)
+			decrement(y.groups[g.ID].repellers, domain)
 		}
 	}
 }
 
 func decrement(m map[string]int, key string) {
-	if m[key]--; m[key] == 0 {
+	m[key]--
+	if m[key] == 0 {
 		delete(m, key)
 	}
 }
@@ -142,7 +165,7 @@ func increment(m map[string]int, key string) map[string]int {
 	return m
 }
 
-// Members is how many pods of a group, which some judged pod has a rule about, are in a node's domain.
+// Members is how many pods of a group, which some subject has a rule about, are in a node's domain.
 func (y *Tally) Members(g *Group, n *Node) int {
 	if domain, ok := n.Labels.Get(g.Key); ok {
 		return y.groups[g.ID].members[domain]

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -19,9 +20,10 @@ type Topology struct {
 	repelling  map[*pb.PodSpec][]*Group
 	groupNamed map[string]*Group
 	scopeNamed map[string]*Scope
-	// The first groups are those that judged pods have rules about, and only their members are counted.
-	// Of the rest, which other pods repel, a tally needs only the holders.
+	// The first groups are those that subjects have rules about, and only their members are counted.
+	// Of the rest, which other pods repel, a tally needs to know only where those pods are.
 	counted, uncounted groupIndex
+	scopes             scopeIndex
 	byClaim            map[string]*Group
 }
 
@@ -43,14 +45,14 @@ type Spread struct {
 	Group *Group
 }
 
-// NewTopology gathers the rules of the pods that will be judged, and the
-// anti-affinity of the others, which binds newcomers too. Namespaces holds their labels by name.
-func NewTopology(namespaces map[string]map[string]string, judged []Pod, others []*Node) *Topology {
+// NewTopology gathers the rules of the subjects, which are the pods that will be checked.
+// It also gathers the anti-affinity of the pods on some nodes, which applies to newcomers too. Namespaces holds their labels by name.
+func NewTopology(namespaces map[string]map[string]string, subjects []Pod, others []*Node) *Topology {
 	t := &Topology{
 		namespaces: namespaces, rules: map[rulesKey]*Rules{}, repelling: map[*pb.PodSpec][]*Group{},
-		groupNamed: map[string]*Group{}, scopeNamed: map[string]*Scope{},
+		groupNamed: map[string]*Group{}, scopeNamed: map[string]*Scope{}, scopes: scopeIndex{byLabel: map[[2]string][]*Scope{}},
 	}
-	for _, pod := range judged {
+	for _, pod := range subjects {
 		if key := (rulesKey{pod.GetSpec(), pod.GetNamespace()}); t.rules[key] == nil {
 			t.rules[key] = t.gather(key.spec, key.namespace)
 		}
@@ -66,6 +68,9 @@ func NewTopology(namespaces map[string]map[string]string, judged []Pod, others [
 			repelling[spec] = true
 		}
 	}
+	if len(subjects) <= fewSubjects {
+		maps.DeleteFunc(repelling, func(spec *pb.PodSpec, _ bool) bool { return !mayRepel(spec, subjects) })
+	}
 	for _, spec := range slices.SortedFunc(maps.Keys(repelling), func(a, b *pb.PodSpec) int { return cmp.Compare(a.GetHash(), b.GetHash()) }) {
 		t.gatherAntiAffinity(spec)
 	}
@@ -75,14 +80,24 @@ func NewTopology(namespaces map[string]map[string]string, judged []Pod, others [
 		}
 	}
 	var groups []*Group
-	for _, pod := range judged {
+	for _, pod := range subjects {
 		groups = t.appendMatches(groups[:0], &t.uncounted, pod)
 		for _, g := range groups {
 			g.matters = true
 		}
 	}
-	t.gatherClaims(judged, others)
+	t.gatherClaims(subjects, others)
 	return t
+}
+
+// With this few subjects, it is quicker to test each anti-affinity against them all than to index it.
+const fewSubjects = 32
+
+// mayRepel reports whether a spec's anti-affinity selects the labels of one of some pods.
+func mayRepel(spec *pb.PodSpec, pods []Pod) bool {
+	return slices.ContainsFunc(spec.GetAntiAffinity(), func(term *pb.PodTerm) bool {
+		return slices.ContainsFunc(pods, func(pod Pod) bool { return model.Selects(term.GetSelector(), pod.GetLabels()) })
+	})
 }
 
 func (t *Topology) gather(spec *pb.PodSpec, namespace string) *Rules {
@@ -122,14 +137,14 @@ func (t *Topology) gatherAntiAffinity(spec *pb.PodSpec) []*Group {
 	return t.repelling[spec]
 }
 
-// Subject is a pod that is to be judged, with its rules and the groups that count it.
+// Subject is a pod that is to be checked, with its rules and the groups that count it.
 type Subject struct {
 	*Rules
 	// Member is sorted by ID.
 	Member []*Group
 }
 
-// Subject returns the standing of one of the pods that NewTopology was given to judge.
+// Subject returns one of NewTopology's subjects.
 func (t *Topology) Subject(pod Pod) Subject {
 	return Subject{t.rules[rulesKey{pod.GetSpec(), pod.GetNamespace()}], t.Memberships(pod)}
 }

@@ -23,7 +23,7 @@ func (y *Tally) OnFresh(n *Node) View { return View{y, n, true} }
 // Node returns the node that is viewed.
 func (v View) Node() *Node { return v.node }
 
-// Check judges the hard rules that look at other pods.
+// Check applies the hard rules that look at other pods.
 func (v View) Check(s Subject) Fault {
 	for _, g := range s.AntiAffinity {
 		if v.Members(g) > 0 {
@@ -43,7 +43,7 @@ func (v View) Check(s Subject) Fault {
 			return Fault{RuleSpread, spread.GetTopologyKey()}
 		}
 	}
-	if g := v.Lonely(s, s.Affinity...); g != nil {
+	if g := v.UnmetAffinity(s, s.Affinity...); g != nil {
 		return Fault{RuleAffinity, g.Key}
 	}
 	return Fault{}
@@ -53,7 +53,7 @@ func (v View) Check(s Subject) Fault {
 func (v View) Members(g *Group) int {
 	n := v.tally.Members(g, v.node)
 	if v.fresh {
-		for _, pod := range v.node.Pods {
+		for _, pod := range v.node.Pods() {
 			if v.tally.topology.member(g, pod) {
 				if _, counted := g.domain(v.node); counted {
 					n++
@@ -69,7 +69,7 @@ func (v View) repelled(g *Group) bool {
 	if !ok {
 		return false
 	}
-	return v.tally.groups[g.ID].holders[domain] > 0 || v.fresh && slices.ContainsFunc(v.node.repelling, func(spec *pb.PodSpec) bool {
+	return v.tally.groups[g.ID].repellers[domain] > 0 || v.fresh && slices.ContainsFunc(v.node.repelling, func(spec *pb.PodSpec) bool {
 		return slices.Contains(v.tally.topology.repelling[spec], g)
 	})
 }
@@ -111,9 +111,9 @@ func (v View) minimum(spread Spread, members int) int {
 	return members
 }
 
-// Lonely returns the first of a pod's affinity groups that is not met, or nil.
+// UnmetAffinity returns the first of a pod's affinity groups that is not met, or nil.
 // The first pod of a group that attracts itself may go wherever the keys are.
-func (v View) Lonely(s Subject, groups ...*Group) *Group {
+func (v View) UnmetAffinity(s Subject, groups ...*Group) *Group {
 	var unmet *Group
 	first := true
 	for _, g := range groups {
@@ -139,14 +139,14 @@ func (t *Topology) Unsettled(nodes []*Node) map[*Group]bool {
 		if len(n.Alternatives) == 0 {
 			continue
 		}
-		judged := map[*Group]bool{}
-		for _, pod := range n.Pods {
+		seen := map[*Group]bool{}
+		for _, pod := range n.Pods() {
 			if model.Daemon(pod.Pod) {
 				continue
 			}
 			for _, g := range t.Memberships(pod) {
-				if g.Hard && !judged[g] {
-					judged[g], unsettled[g] = true, unsettled[g] || !n.Settled([]*Group{g})
+				if g.Hard && !seen[g] {
+					seen[g], unsettled[g] = true, unsettled[g] || !n.Settled([]*Group{g})
 				}
 			}
 		}

@@ -55,7 +55,7 @@ func TestRulesAboutOtherPods(t *testing.T) {
 		})
 	}
 	exclusive := mounting(fit.VolumeNeed{Claim: "x", SinglePod: true})
-	unbound := mounting(fit.VolumeNeed{Claim: "x", Driver: model.DriverEBS, Unbound: true})
+	unbound := mounting(fit.VolumeNeed{Claim: "x", Driver: model.DriverEBS, Unbound: true, Zonal: true})
 
 	for rule, tests := range map[fit.Rule]map[string]struct {
 		pod   fit.Pod

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/model"
@@ -34,7 +33,7 @@ type Verdict struct {
 	Series int
 }
 
-// Binder judges pods on real nodes, as kube-scheduler would at this moment.
+// Binder checks pods on real nodes, as kube-scheduler would at this moment.
 type Binder struct {
 	snapshot *Snapshot
 	topology *fit.Topology
@@ -57,7 +56,7 @@ func NewBinder(w *world.World, unseen map[string]string) *Binder {
 	b.stuck, b.linked = map[*fit.Group]bool{}, map[*fit.Group]bool{}
 	all := make([]*fit.Node, 0, len(w.Nodes))
 	for _, node := range w.Nodes {
-		n := s.real(node)
+		n := asItIs(s, node)
 		b.nodes[node.GetName()], all = n, append(all, n)
 		if !node.GetCordoned() {
 			b.open = append(b.open, n)
@@ -91,11 +90,12 @@ func (b *Binder) addComingDomains() {
 		return
 	}
 	s := b.snapshot
-	for id, instance := range s.World.Instances {
-		if s.World.NodeOf(id).GetLabels()[model.LabelRegistered] == "true" || !s.booting(instance, nil) {
+	for id := range s.World.Instances {
+		m := s.World.Machine(id)
+		if m.Node.GetLabels()[model.LabelRegistered] == "true" || !m.Booting() {
 			continue
 		}
-		n := s.predict(id, s.Template(instance), instance.GetInstance().GetOffering())
+		n := asItWillBe(s, m)
 		for _, scope := range b.topology.Scopes {
 			b.tally.AddDomain(scope, n)
 		}
@@ -106,14 +106,14 @@ func wideGroups(s fit.Subject) []*fit.Group {
 	return slices.DeleteFunc(s.Groups(), func(g *fit.Group) bool { return !g.Hard || g.PerHost() })
 }
 
-// Judge decides for a pending pod on an admitted node. It looks through the steward's own cordon.
-func (b *Binder) Judge(pending *pb.Pod, node *pb.Node) Verdict {
+// Check decides for a pending pod on an admitted node. It passes over the steward's own cordon.
+func (b *Binder) Check(pending *pb.Pod, node *pb.Node) Verdict {
 	pod := b.snapshot.Pod(pending)
 	subject := b.topology.Subject(pod)
 	if subject.Rules == nil || b.nodes[node.GetName()] == nil || !node.GetReady() {
 		return Verdict{Action: Wait, Reason: "the node is not Ready"}
 	}
-	n := b.snapshot.reserved(node, b.nodes[node.GetName()])
+	n := whenOpened(b.snapshot, node, b.nodes[node.GetName()])
 	if fault := n.Check(pod); !fault.OK() {
 		return explain(fault, pod, node, n)
 	}
@@ -160,28 +160,11 @@ func (b *Binder) moving(g *fit.Group) bool {
 			if b.bound[pod.GetUid()] {
 				return false
 			}
-			node := w.NodeOf(w.Boots[w.Pods[pod.GetUid()].GetPlannedId()].GetInstanceId())
+			node := w.PlannedMachine(w.Pods[pod.GetUid()].GetPlannedId()).Node
 			return !node.GetReady() || b.tally.On(b.nodes[node.GetName()]).Check(b.topology.Subject(pod)).Rule != fit.RuleSpread
 		})
 	}
 	return !b.stuck[g]
-}
-
-// reserved returns a node without the admission cordon, and with room kept for DaemonSet pods that are still to come.
-func (s *Snapshot) reserved(node *pb.Node, holding *fit.Node) *fit.Node {
-	n := holding.Clone()
-	if node.GetHold().GetOwner() == model.HoldAdmission {
-		n.Cordoned = false
-	}
-	if !n.Cordoned { // the taint follows the cordon, a moment late
-		n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t *pb.Taint) bool { return t.GetKey() == model.TaintUnschedulable })
-	}
-	settled := *n
-	if instance := s.World.Instances[node.GetInstanceId()]; instance != nil {
-		settled.Taints = s.Template(instance).GetTaints()
-	}
-	s.addDaemons(n, &settled)
-	return n
 }
 
 func needsKubeScheduler(pod fit.Pod, wide []*fit.Group) string {
@@ -235,41 +218,4 @@ func explain(fault fit.Fault, pod fit.Pod, node *pb.Node, n *fit.Node) Verdict {
 	default:
 		return Verdict{Action: Never, Reason: fmt.Sprintf("the node breaks its %s rule", fault.Rule)}
 	}
-}
-
-// Uninitialised returns what a node is still waiting for, or "" once it is Ready with its startup taints gone.
-func Uninitialised(node *pb.Node, template *pb.Template) string {
-	if !node.GetReady() {
-		return "the node is not Ready"
-	}
-	for _, taint := range node.GetTaints() {
-		declared := func(t *pb.Taint) bool { return t.GetKey() == taint.GetKey() && t.GetEffect() == taint.GetEffect() }
-		if slices.ContainsFunc(template.GetStartupTaints(), declared) || passing(taint.GetKey()) {
-			return fmt.Sprintf("the node still has taint %s", model.DescribeTaint(taint))
-		}
-	}
-	return ""
-}
-
-// Starting returns what a Ready node's own agents have yet to do for some pods, or "". That is to lift a startup taint or to advertise a device.
-func Starting(node *pb.Node, template *pb.Template, pods []*pb.PodState) string {
-	if lacks := Uninitialised(node, template); lacks != "" {
-		return lacks
-	}
-	for _, state := range pods {
-		if name := model.MissingDevice(state.GetPod(), node); name != "" {
-			return unadvertised(name)
-		}
-	}
-	return ""
-}
-
-func unadvertised(resource string) string {
-	return fmt.Sprintf("the node does not advertise %s (is its device plugin running?)", resource)
-}
-
-// passing reports whether Kubernetes puts a taint on new nodes by itself.
-func passing(key string) bool {
-	return key == "node.kubernetes.io/not-ready" || key == "node.kubernetes.io/unreachable" ||
-		key == "node.cloudprovider.kubernetes.io/uninitialized" || strings.HasPrefix(key, "readiness.k8s.io/")
 }

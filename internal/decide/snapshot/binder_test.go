@@ -78,7 +78,7 @@ func TestBinder(t *testing.T) {
 			if test.siblingUnseen {
 				unseen["default/web-1"] = "new"
 			}
-			got := snapshot.NewBinder(w, unseen).Judge(w.Pods["default/web-0"].GetPod(), w.NodeNamed("new"))
+			got := snapshot.NewBinder(w, unseen).Check(w.Pods["default/web-0"].GetPod(), w.NodeNamed("new"))
 			if got.Action != test.want || !strings.Contains(got.Reason, test.reason) || got.Serial != test.serial {
 				t.Errorf("got %+v, want action %d, serial %t and a reason with %q", got, test.want, test.serial, test.reason)
 			}

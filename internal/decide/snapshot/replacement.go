@@ -1,27 +1,30 @@
 package snapshot
 
 import (
+	"slices"
+
 	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Replaces judges whether a replacement, as it really is, could take the successors of some pods now.
+// Replaces checks whether a replacement, as it really is, could take the successors of some pods now.
 // The action is Bind if it could, and otherwise Wait or Never.
-func (s *Snapshot) Replaces(instance *pb.InstanceState, podUIDs []string) Verdict {
-	node := s.World.NodeOf(instance.GetInstance().GetId())
+func Replaces(s *Snapshot, m world.Machine, podUIDs []string) Verdict {
+	node := m.Node
 	switch {
-	case leaving(instance, node):
+	case m.Going():
 		return Verdict{Action: Never, Reason: "it is going away"}
 	case !node.GetFinalizer():
 		return Verdict{Action: Wait, Reason: "it has not joined the cluster"}
 	}
-	if lacks := Uninitialised(node, s.Template(instance)); lacks != "" {
+	if lacks := Uninitialised(node, s.Template(m)); lacks != "" {
 		return Verdict{Action: Wait, Reason: lacks}
 	}
-	n := s.reserved(node, s.real(node))
+	n := whenOpened(s, node, asItIs(s, node))
 	n.Labels = append(n.Labels, model.StewardLabels())
-	for _, pod := range s.living(podUIDs) {
+	for _, pod := range living(s, podUIDs) {
 		if fault := n.Check(pod); !fault.OK() {
 			return explain(fault, pod, node, n)
 		}
@@ -30,12 +33,16 @@ func (s *Snapshot) Replaces(instance *pb.InstanceState, podUIDs []string) Verdic
 	return Verdict{Action: Bind}
 }
 
-// Takes reports whether an instance's node has room for a pod, and suits it but for other pods.
-func (s *Snapshot) Takes(instanceID string, pod fit.Pod) bool {
-	return s.real(s.World.NodeOf(instanceID)).Check(pod).OK()
+// Awaited reports whether a machine is empty, and could take the successor of one of some pods.
+func Awaited(s *Snapshot, m world.Machine, pods []*pb.Pod) bool {
+	if !m.Empty() || len(pods) == 0 {
+		return false
+	}
+	n := asItIs(s, m.Node)
+	return slices.ContainsFunc(pods, func(pod *pb.Pod) bool { return n.Check(s.Pod(pod)).OK() })
 }
 
-func (s *Snapshot) living(podUIDs []string) (pods []fit.Pod) {
+func living(s *Snapshot, podUIDs []string) (pods []fit.Pod) {
 	for _, uid := range podUIDs {
 		if pod := s.World.Pods[uid].GetPod(); pod != nil && !pod.GetDeleting() && !model.Finished(pod) {
 			pods = append(pods, s.Pod(pod))

@@ -12,7 +12,7 @@ import (
 
 // Roomless returns the pods of some leaving nodes whose successors would fit no Ready node.
 // Each pod is tried where its move planned it, and then anywhere. The move is nil if it has ended.
-func (s *Snapshot) Roomless(move *pb.MoveState, nodeNames []string) []*pb.Pod {
+func Roomless(s *Snapshot, move *pb.MoveState, nodeNames []string) []*pb.Pod {
 	planned := map[string]*pb.Node{} // by pod UID
 	for _, destination := range move.GetMove().GetDestinations() {
 		node := cmp.Or(s.World.NodeNamed(destination.GetNodeName()), s.World.NodeOf(move.GetReplacements()[destination.GetPlannedId()]))
@@ -20,10 +20,34 @@ func (s *Snapshot) Roomless(move *pb.MoveState, nodeNames []string) []*pb.Pod {
 			planned[uid] = node
 		}
 	}
-	pods, room := s.toMove(nodeNames, planned), &room{Snapshot: s, nodes: map[*pb.Node]*fit.Node{}}
+	return (&room{Snapshot: s, nodes: map[*pb.Node]*fit.Node{}}).place(toMove(s, nodeNames, planned), planned)
+}
+
+// RoomlessOnOpenNodes is Roomless for a move that is only proposed. It looks at the pods that would get no replacement.
+// Seated is the room that other moves count on, by node name.
+func RoomlessOnOpenNodes(s *Snapshot, move *pb.Move, seated map[string]*pb.Resources) []*pb.Pod {
+	r := &room{Snapshot: s, nodes: map[*pb.Node]*fit.Node{}, seated: seated, leaving: map[string]bool{}}
+	for _, retirement := range move.GetRetirements() {
+		r.leaving[retirement.GetNodeName()] = true
+	}
+	var pods []fit.Pod
+	planned := map[string]*pb.Node{}
+	for _, destination := range move.GetDestinations() {
+		if destination.GetPlannedId() != "" {
+			continue
+		}
+		for _, pod := range living(s, destination.GetPodUids()) {
+			pods, planned[pod.GetUid()] = append(pods, pod), s.World.NodeNamed(destination.GetNodeName())
+		}
+	}
+	return r.place(pods, planned)
+}
+
+// place tries each pod where it was planned, and then anywhere. It returns those that fit nowhere.
+func (r *room) place(pods []fit.Pod, planned map[string]*pb.Node) []*pb.Pod {
 	var placed, left []fit.Pod
 	for _, pod := range pods {
-		if n := room.on(planned[pod.GetUid()]); n != nil && n.Check(pod).OK() {
+		if n := r.on(planned[pod.GetUid()]); n != nil && n.Check(pod).OK() {
 			n.Add(pod)
 			placed = append(placed, pod)
 		} else {
@@ -33,11 +57,11 @@ func (s *Snapshot) Roomless(move *pb.MoveState, nodeNames []string) []*pb.Pod {
 	if len(left) == 0 {
 		return nil
 	}
-	return room.placeAnywhere(left, placed)
+	return r.placeAnywhere(left, placed)
 }
 
 // toMove returns the pods of some nodes whose successors are still to be made: those that are going already, and then the largest first.
-func (s *Snapshot) toMove(nodeNames []string, planned map[string]*pb.Node) (pods []fit.Pod) {
+func toMove(s *Snapshot, nodeNames []string, planned map[string]*pb.Node) (pods []fit.Pod) {
 	for _, name := range nodeNames {
 		for state := range s.World.PodsOn(name) {
 			pod := state.GetPod()
@@ -64,22 +88,25 @@ func (s *Snapshot) toMove(nodeNames []string, planned map[string]*pb.Node) (pods
 // room is the nodes that stay, with the successors that have been counted onto them.
 type room struct {
 	*Snapshot
-	nodes map[*pb.Node]*fit.Node
+	nodes   map[*pb.Node]*fit.Node
+	seated  map[string]*pb.Resources
+	leaving map[string]bool
 }
 
-// on returns a node with its pods and those promised to it, or nil if it can take no successor.
+// on returns a node with its pods and those assigned to it, or nil if it can take no successor.
 func (r *room) on(node *pb.Node) *fit.Node {
-	instance := r.World.Instances[node.GetInstanceId()]
-	if !node.GetReady() || leaving(instance, node) || r.World.Ended[node.GetInstanceId()] != nil {
+	m := r.World.MachineOfNode(node)
+	if !node.GetReady() || m.Going() || r.leaving[node.GetName()] {
 		return nil
 	}
 	if r.nodes[node] == nil {
-		n := r.real(node)
-		if r.booting(instance, node) {
-			n = r.reserved(node, n)
+		n := asItIs(r.Snapshot, node)
+		if m.Booting() {
+			n = whenOpened(r.Snapshot, node, n)
 			n.Labels = append(n.Labels, model.StewardLabels())
 		}
-		r.addAll(n, r.World.Promised(instance.GetPlannedId()))
+		addPods(r.Snapshot, n, r.World.Assigned(m.State.GetPlannedId()))
+		n.Reserve(r.seated[node.GetName()])
 		r.nodes[node] = n
 	}
 	return r.nodes[node]
@@ -94,14 +121,16 @@ func (r *room) placeAnywhere(pods, placed []fit.Pod) (roomless []*pb.Pod) {
 		if n != nil {
 			open = append(open, n)
 		} else {
-			n = r.real(node)
+			n = asItIs(r.Snapshot, node)
 		}
 		all, byName[node.GetName()] = append(all, n), n
 	}
 	topology := fit.NewTopology(r.Namespaces(), slices.Concat(pods, placed), all)
 	tally := topology.Tally(all)
 	for _, pod := range slices.Concat(pods, placed) {
-		tally.Remove(topology.Subject(pod), byName[pod.GetNodeName()])
+		if from := byName[pod.GetNodeName()]; from != nil {
+			tally.Remove(topology.Subject(pod), from)
+		}
 	}
 	for _, pod := range pods {
 		subject := topology.Subject(pod)

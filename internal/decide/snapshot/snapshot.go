@@ -1,10 +1,13 @@
-// Package snapshot reads the world as fit needs it: nodes with their pods,
-// nodes that are still coming, pools with their classes, and what each pool uses.
+// Package snapshot reads the world as fit needs it.
+//
+// A Snapshot gives the Hosts, which are the nodes that exist or are coming, with their pods. It also gives the pods
+// that are Waiting, each Pool with its node class, and each pool's Usage. The steward uses a Binder to check its binds.
 package snapshot
 
 import (
 	"sync"
 
+	"joiner.sh/joiner/internal/aws/offering"
 	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -14,22 +17,21 @@ import (
 // Snapshot is one reading of a world, which must not change while it is in use.
 type Snapshot struct {
 	World *world.World
+	Cloud *offering.Cloud
 
 	pools   map[string]*Pool
 	daemons []fit.Pod
 	storage func() *storageIndex
-	tied    func() map[string][]tie            // by the value that may name a node
-	limits  func() map[string]*pb.AttachLimits // by node name
+	tied    func() map[string][]tie // by the value that may name a node
 }
 
 // New reads nothing yet: each part is worked out when it is first asked for.
 func New(w *world.World) *Snapshot {
 	s := &Snapshot{
-		World: w, pools: map[string]*Pool{},
+		World: w, Cloud: offering.New(w), pools: map[string]*Pool{},
 		storage: sync.OnceValue(func() *storageIndex { return newStorageIndex(w) }),
-		limits:  sync.OnceValue(func() map[string]*pb.AttachLimits { return byName(w.AttachLimits, (*pb.AttachLimits).GetNodeName) }),
 	}
-	s.tied = sync.OnceValue(s.indexTies)
+	s.tied = sync.OnceValue(func() map[string][]tie { return indexTies(s.storage()) })
 	return s
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"joiner.sh/joiner/internal/aws/offering"
 	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -91,6 +92,7 @@ func (x *storageIndex) need(key string, pod *pb.Pod) (need fit.VolumeNeed, probl
 		return need, "needs a volume that exists already, which a new node cannot bring"
 	default:
 		need.Affinity, need.Driver, need.Unbound = class.GetAllowedTopologies(), class.GetDriver(), true
+		need.Zonal = offering.Zonal(need.Driver)
 		if node := claim.GetSelectedNode(); node != "" {
 			need.Affinity = &pb.NodeAffinity{Terms: []*pb.NodeTerm{{Fields: []*pb.Requirement{
 				{Key: "metadata.name", Operator: pb.Operator_OPERATOR_IN, Values: []string{node}},

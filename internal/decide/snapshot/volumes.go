@@ -15,15 +15,15 @@ type tie struct {
 }
 
 // indexTies files each term under the values that it requires. Drivers of local disks use keys of their own, so only a value tells.
-func (s *Snapshot) indexTies() map[string][]tie {
+func indexTies(storage *storageIndex) map[string][]tie {
 	ties := map[string][]tie{}
-	for name, claim := range s.storage().claims {
+	for name, claim := range storage.claims {
 		if claim.GetEphemeral() || claim.GetDeleting() {
 			continue
 		}
-		for _, term := range s.storage().volumes[claim.GetVolumeName()].GetNodeAffinity().GetTerms() {
+		for _, term := range storage.volumes[claim.GetVolumeName()].GetNodeAffinity().GetTerms() {
 			for _, r := range slices.Concat(term.GetLabels(), term.GetFields()) {
-				if r.GetOperator() != pb.Operator_OPERATOR_IN || r.GetKey() == model.LabelZone || r.GetKey() == model.LabelEBSZone {
+				if r.GetOperator() != pb.Operator_OPERATOR_IN || model.NamesZone(r.GetKey()) {
 					continue
 				}
 				for _, value := range r.GetValues() {

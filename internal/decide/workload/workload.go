@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
+	"strings"
 )
 
 // The capacity types of a pool.
@@ -14,24 +16,27 @@ const (
 )
 
 // Pool returns a NodePool of recent amd64 general-purpose, compute and memory types.
-func Pool(capacityType string) []byte {
+func Pool(capacityType string) []byte { return pool("general", capacityType, "", "") }
+
+// pool takes lines to put before the template's spec, and after its requirements.
+func pool(name, capacityTypes, before, after string) []byte {
 	return fmt.Appendf(nil, `---
 apiVersion: karpenter.sh/v1
 kind: NodePool
-metadata: {name: general}
+metadata: {name: %s}
 spec:
   template:
-    spec:
+%s    spec:
       nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
       requirements:
         - {key: kubernetes.io/arch, operator: In, values: [amd64]}
         - {key: karpenter.sh/capacity-type, operator: In, values: [%s]}
         - {key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r]}
         - {key: karpenter.k8s.aws/instance-generation, operator: Gt, values: ["2"]}
-`, capacityType)
+%s`, name, before, capacityTypes, after)
 }
 
-// A rule is a field of a pod's spec, with a verb for the label of the pods that it counts.
+// A rule is a field of a pod's spec, with %q in place of the label of the pods that it counts.
 type rule string
 
 const (
@@ -53,10 +58,15 @@ type generator struct {
 	left int // pods still to make
 }
 
-func generate(seed uint64, pods int, next func(*generator)) []byte {
+func newGenerator(seed uint64, pods int) *generator {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), left: pods}
 	g.write("DaemonSet", "network", "", `"tolerations":[{"operator":"Exists"}],`, 75, 96)
 	g.write("DaemonSet", "telemetry", "", `"tolerations":[{"operator":"Exists"}],`, 150, 300)
+	return g
+}
+
+func generate(seed uint64, pods int, next func(*generator)) []byte {
+	g := newGenerator(seed, pods)
 	for g.left > 0 {
 		next(g)
 	}
@@ -70,10 +80,8 @@ func (g *generator) write(kind, name, specFields, podFields string, milliCPU, mi
 }
 
 func (g *generator) deploy(replicas, milliCPU, mib int, r rule) {
-	name, fields := fmt.Sprintf("app-%d", g.apps), ""
-	if r != plain {
-		fields = fmt.Sprintf(string(r), name)
-	}
+	name := fmt.Sprintf("app-%d", g.apps)
+	fields := strings.ReplaceAll(string(r), "%q", strconv.Quote(name))
 	replicas = min(replicas, g.left)
 	g.apps, g.left = g.apps+1, g.left-replicas
 	g.write("Deployment", name, fmt.Sprintf(`"replicas":%d,`, replicas), fields, milliCPU, mib)

@@ -37,9 +37,10 @@ func AmendmentOf(events []*pb.Event) Amendment {
 // over returns a world that shares all but its pools and classes with w. What is
 // replaced keeps its UID, so the marks and bans against it still hold.
 func (a Amendment) over(w *world.World) *world.World {
-	other := *w
-	other.Pools, other.NodeClasses, other.Resolutions = maps.Clone(w.Pools), maps.Clone(w.NodeClasses), maps.Clone(w.Resolutions)
-	other.Measurements = maps.Clone(w.Measurements)
+	return w.WithPools(func(other *world.World) { a.edit(w, other) })
+}
+
+func (a Amendment) edit(w, other *world.World) {
 	maps.DeleteFunc(other.Pools, func(_ string, pool *pb.Pool) bool { return slices.Contains(a.Without, pool.GetName()) })
 	lender := resolved(w)
 	for _, class := range a.Classes {
@@ -63,7 +64,6 @@ func (a Amendment) over(w *world.World) *world.World {
 		pool.NodeClass = cmp.Or(pool.GetNodeClass(), old.GetNodeClass(), lender.GetName())
 		other.Pools[pool.GetUid()] = pool
 	}
-	return &other
 }
 
 // resolved returns the first node class that AWS has answered for, or nil.

@@ -212,7 +212,7 @@ func (n names) scheduler(event *pb.Event) string {
 	case *pb.Event_NodeStayed:
 		return n.stayed(body.NodeStayed)
 	default:
-		return ""
+		return n.review(event)
 	}
 }
 

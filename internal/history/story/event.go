@@ -87,8 +87,10 @@ func Routine(event *pb.Event) bool {
 		*pb.Event_StorageclassUpdated, *pb.Event_StorageclassDeleted,
 		*pb.Event_AttachlimitsUpdated, *pb.Event_AttachlimitsDeleted,
 		*pb.Event_PodbudgetUpdated, *pb.Event_PodbudgetDeleted, *pb.Event_NodeclaimDeleted,
-		*pb.Event_TypeUpdated, *pb.Event_TypeDeleted, *pb.Event_InstanceUpdated:
+		*pb.Event_TypeUpdated, *pb.Event_TypeDeleted, *pb.Event_InstanceUpdated, *pb.Event_SuccessorAssigned, *pb.Event_SeatTaken:
 		return true
+	case *pb.Event_BootReviewed:
+		return !inVain(event.GetBootReviewed())
 	case *pb.Event_NamespaceUpdated:
 		return event.GetNamespaceUpdated().GetPaused() == ""
 	case *pb.Event_NodeclaimUpdated:
@@ -107,6 +109,8 @@ func warning(event *pb.Event) bool {
 		return true
 	case *pb.Event_NamespaceUpdated:
 		return !Routine(event)
+	case *pb.Event_BootReviewed:
+		return inVain(event.GetBootReviewed())
 	case *pb.Event_MoveEnded:
 		return event.GetMoveEnded().GetCalledOff()
 	default:

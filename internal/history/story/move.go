@@ -231,7 +231,7 @@ func moveWaits(w *world.World, state *pb.MoveState) string {
 func evictionsLeft(w *world.World, state *pb.MoveState) string {
 	var draining []string
 	for _, retirement := range state.GetMove().GetRetirements() {
-		if instance := w.Instances[retirement.GetInstanceId()]; instance.GetRetirement() != nil && !instance.GetDrained() {
+		if w.Machine(retirement.GetInstanceId()).Phase() == world.Draining {
 			draining = append(draining, cmp.Or(retirement.GetNodeName(), retirement.GetInstanceId()))
 		}
 	}

@@ -196,16 +196,17 @@ func nodeOf(w *world.World, state *pb.InstanceState) Node {
 	for pod := range w.PodsOn(registered.GetName()) {
 		node.Requested.Add(amounts(pod.GetPod().GetSpec().GetRequests()))
 	}
+	m := w.Machine(instance.GetId())
 	switch {
-	case instance.GetStopping() || state.GetDrained():
+	case m.Stopping() || m.Phase() == world.Drained:
 		node.State = NodeTerminating
-	case state.GetRetirement() != nil:
+	case m.Retired():
 		node.State = NodeRetiring
-	case !state.GetRegistered() || state.GetPlannedId() != "" && !state.GetOpened():
+	case !state.GetRegistered() || m.Boot != nil && !m.Opened():
 		node.State = NodeBooting
 	case !registered.GetReady():
 		node.State = NodeNotReady
-	case state.GetEmptySince() != nil:
+	case m.Empty():
 		node.State = NodeEmpty
 	default:
 		node.State = NodeReady

@@ -94,7 +94,7 @@ func (c *Core) withKnownFields(listed *pb.Instance) *pb.Instance {
 		groups = known.GetSecurityGroupIds()
 	}
 	// A listing can lag behind the call that terminated the instance.
-	stopping := listed.GetStopping() || known.GetStopping() && c.shouldTerminate(listed.GetId())
+	stopping := listed.GetStopping() || known.GetStopping() && c.world.Machine(listed.GetId()).Terminable()
 	return &pb.Instance{
 		ImageId: cmp.Or(listed.GetImageId(), known.GetImageId()), SubnetId: cmp.Or(listed.GetSubnetId(), known.GetSubnetId()), SecurityGroupIds: groups,
 		Id: listed.GetId(), Stopping: stopping, LaunchedAt: cmp.Or(known.GetLaunchedAt(), listed.GetLaunchedAt()),

@@ -28,23 +28,17 @@ type termination struct {
 
 func (t *termination) accepted() bool { return t != nil && !t.acceptedAt.IsZero() }
 
-// shouldTerminate reports whether an instance is drained, or is retired and has no node to drain.
-func (c *Core) shouldTerminate(id string) bool {
-	state := c.world.Instances[id]
-	return state.GetDrained() || state.GetRetirement() != nil && c.world.NodeOf(id) == nil
-}
-
 // terminating reports whether this term or an earlier one may have asked EC2 to end an instance.
 func (c *Core) terminating(id string) bool {
-	return c.terminations[id] != nil || c.shouldTerminate(id) && c.world.Instances[id].GetInstance().GetStopping()
+	return c.terminations[id] != nil || c.world.Machine(id).Terminable() && c.world.Machine(id).Stopping()
 }
 
-// terminate asks EC2 to terminate those instances, and to force the ones that take too long to shut down.
+// terminate asks EC2 to terminate the instances that have nothing left to drain, and to force the ones that take too long to shut down.
 func (c *Core) terminate() {
 	maps.DeleteFunc(c.terminations, func(id string, _ *termination) bool { return c.world.Instances[id] == nil })
 	var ids []string
 	for id, state := range c.world.Instances {
-		if c.shouldTerminate(id) && c.stillOurs(id, state) {
+		if c.world.Machine(id).Terminable() && c.stillOurs(id, state) {
 			ids = append(ids, id)
 		}
 	}

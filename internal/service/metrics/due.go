@@ -19,11 +19,11 @@ const (
 // dueFor says why an instance should go, or "". It holds from the first wish to retire the node until the
 // instance ends, through failed moves too, so that an alert can tell how long that has taken.
 func dueFor(w *world.World, state *pb.InstanceState) string {
-	instance := state.GetInstance()
+	m := w.Machine(state.GetInstance().GetId())
 	switch {
-	case instance.GetStopping() || state.GetDrained() || state.GetRetirement() != nil && w.NodeOf(instance.GetId()) == nil:
+	case m.Stopping() || m.Terminable():
 		return terminating
-	case world.Interrupted(state):
+	case m.Interrupted():
 		return reasonLabel(pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED)
 	case state.GetUnused() && state.GetOpened():
 		return unused
@@ -31,7 +31,7 @@ func dueFor(w *world.World, state *pb.InstanceState) string {
 	switch reason := cmp.Or(state.GetRetirement().GetReason(), w.Moves[state.GetMoveId()].GetMove().GetReason(), state.GetStay().GetWanted()); {
 	case reason != pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED && !disruption.Optional(reason):
 		return reasonLabel(reason)
-	case state.GetEmptySince() != nil && state.GetStay().GetRule() == string(disruption.RuleLocalVolume):
+	case m.Empty() && state.GetStay().GetRule() == string(disruption.RuleLocalVolume):
 		return reasonLabel(empty)
 	}
 	return ""

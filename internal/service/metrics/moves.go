@@ -149,9 +149,10 @@ func outcomeOf(w *world.World, entry *moveEntry) string {
 	}
 	outcome := finished
 	for _, retirement := range entry.move.GetRetirements() {
-		switch state := w.Instances[retirement.GetInstanceId()]; {
-		case state == nil || state.GetDrained():
-		case state.GetRetirement() == nil:
+		m := w.Machine(retirement.GetInstanceId())
+		switch {
+		case m.State == nil || m.Phase() == world.Drained:
+		case !m.Retired():
 			return givenUp
 		default:
 			outcome = timedOut

@@ -76,7 +76,8 @@ func (s *Store) staleSince(w *world.World, now time.Time) time.Time {
 }
 
 func summarizePools(w *world.World, now time.Time, emit func(*series)) {
-	usage := snapshot.PoolUsage(w)
+	checker := disruption.NewChecker(snapshot.New(w), nil, now)
+	usage := snapshot.PoolUsage(checker.Snapshot)
 	seen := map[string]bool{}
 	for _, pool := range world.Sorted(w.Pools) {
 		if seen[text(pool.GetName())] || w.PoolNamed(pool.GetName()) != pool || pool.GetForeign() {
@@ -96,7 +97,7 @@ func summarizePools(w *world.World, now time.Time, emit func(*series)) {
 		used.each(poolUsage, name, emit)
 		emit(newSeries(poolCost, model.InDollars(u.CostMicros), present(name)...))
 		for _, reason := range []string{"Empty", "Underutilized", "Drifted"} {
-			emit(newSeries(allowed, float64(disruption.Allowed(w, pool, reason, now)), present(name, label("reason", reason))...))
+			emit(newSeries(allowed, float64(disruption.Allowed(checker, pool, reason)), present(name, label("reason", reason))...))
 		}
 	}
 }

@@ -24,7 +24,7 @@ func (c *Core) checkpoint(w *world.World, now time.Time, out *ready) {
 		out.WakeBy(now) // Copying the world would delay these events.
 	case saving.due && w.Sequence > saving.last.Sequence:
 		saving.running, saving.due = true, false
-		out.Calls = append(out.Calls, &saveCheckpoint{copied: w.Copy(), keep: c.settings.Checkpoints})
+		out.Calls = append(out.Calls, &saveCheckpoint{copied: w.Fork(), keep: c.settings.Checkpoints})
 	case now.Before(saving.lookAt):
 		saving.due = false
 		out.WakeBy(saving.lookAt)

@@ -22,7 +22,7 @@ func TestNothingButTheWorldCanGrow(t *testing.T) {
 			t.Errorf("%s is a %s, which can grow", path, of)
 		}
 	}
-	given := []string{"settings", "decider", "term", "outbox"} // Each step empties the outbox.
+	given := []string{"settings", "decider", "term", "outbox", "proposal"} // The next step empties the last two.
 	for _, of := range []reflect.Type{reflect.TypeFor[Core](), reflect.TypeFor[term]()} {
 		for field := range of.Fields() {
 			if !slices.Contains(given, field.Name) {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"joiner.sh/joiner/internal/bus"
@@ -23,8 +24,8 @@ type Core struct {
 	decider  *decider
 
 	// These outlast a term. A standby gathers pending pods too.
-	batch                                     batch
-	launching, retiring, searching, shadowing rounds
+	batch                                                batch
+	launching, reviewing, retiring, searching, shadowing rounds
 
 	term
 }
@@ -35,8 +36,10 @@ type term struct {
 	wasStale string
 	// outbox holds events that are decided already, until the next Step.
 	outbox []*pb.Event
-	// requests counts the launches for pending pods.
-	requests int
+	// proposal is a search that has ended, until the next Step commits its plan or drops it.
+	proposal *search
+	// reviewed says that the latest Step was a review. The next one may not be, or a stream of reviews could keep launches out.
+	reviewed bool
 
 	retireAt time.Time
 	// passedOver says that a launch round went ahead of retirement's turn. The next one may not.
@@ -74,6 +77,7 @@ func NewCore(settings Settings, logger *slog.Logger) *Core {
 	return &Core{
 		settings: settings, decider: &decider{settings: settings.Decide, logger: logger}, batch: batch{Batching: settings.Batch},
 		launching: rounds{kind: pb.RoundKind_ROUND_KIND_LAUNCH}, retiring: rounds{kind: pb.RoundKind_ROUND_KIND_RETIREMENT},
+		reviewing: rounds{kind: pb.RoundKind_ROUND_KIND_REVIEW},
 		searching: rounds{kind: pb.RoundKind_ROUND_KIND_MOVE}, shadowing: rounds{kind: pb.RoundKind_ROUND_KIND_SHADOW},
 	}
 }
@@ -100,13 +104,22 @@ func (c *Core) Step(w *world.World, now time.Time) service.Ready[Call] {
 		}
 	}
 	var out ready
+	mayReview := !c.reviewed && w.NeedsReview()
+	c.reviewed = false
 	switch {
 	case len(c.outbox) > 0:
 		out.Events, out.Wake, c.outbox = c.outbox, now, nil
 	case c.settings.Shadow:
 		c.shadow(w, now, &out)
+	case c.proposal != nil:
+		c.commit(w, now, &out)
+	case mayReview && !now.Before(c.reviewing.retryAt):
+		c.review(w, now, &out)
 	default:
 		c.schedule(w, now, &out)
+		if w.NeedsReview() {
+			out.WakeBy(slices.MaxFunc([]time.Time{now, c.reviewing.retryAt}, time.Time.Compare))
+		}
 	}
 	c.checkpoint(w, now, &out)
 	return out
@@ -156,9 +169,17 @@ func (c *Core) launchDue(w *world.World, now time.Time) time.Time {
 func (c *Core) launch(w *world.World, now time.Time, out *ready) {
 	plan, events := c.decider.round(w, &c.launching, decide.Decide, now)
 	out.Events = events
-	c.requests += len(plan.Launches)
 	c.batch.taken()
 	c.batch.dueBy(plan.Wake)
+}
+
+// review goes ahead of the other rounds, as a launch round passes over the pods that await it.
+func (c *Core) review(w *world.World, now time.Time, out *ready) {
+	plan, events := c.decider.round(w, &c.reviewing, decide.Review, now)
+	out.Events, out.Wake, c.reviewed = events, now, true
+	if len(plan.Successions)+len(plan.BootReviews) > 0 {
+		c.batch.dueBy(now.Add(c.settings.Batch.Lone))
+	}
 }
 
 // retirementDue is zero during a search, so that the two never spend one disruption budget twice.

@@ -59,6 +59,10 @@ func (r *rig) pass(d time.Duration) []*pb.Event {
 	return r.settle()
 }
 
+func (r *rig) fold(publisher pb.Publisher, event *pb.Event) {
+	r.world.Apply(pb.Entry{Sequence: r.world.Sequence + 1, Time: r.now, Publisher: publisher, Events: []*pb.Event{event}})
+}
+
 func (r *rig) finishSearch(decides planner) {
 	s := r.search
 	r.search, s.decides = nil, decides
@@ -84,23 +88,44 @@ func TestASearchHoldsUpRetirementButNoLaunch(t *testing.T) {
 	}
 }
 
-func TestAMoveIsDroppedIfALaunchMayHaveUsedItsLimits(t *testing.T) {
+func TestAMoveIsDroppedIfALaunchHasUsedItsLimits(t *testing.T) {
 	for _, c := range []struct{ limited, overtaken, published bool }{{true, true, false}, {true, false, true}, {false, true, true}} {
 		r := quietRig(t)
 		r.settle()
 		r.pass(time.Second)
-		if c.overtaken {
-			r.core.batch.dueBy(r.now)
-			r.settle()
+		r.fold(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: &pb.Instance{Id: "old"}}})
+		r.fold(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: &pb.Node{Uid: "old", Name: "old", InstanceId: "old"}}})
+		if c.limited {
+			r.core.settings.Decide.MaxNodes = 2
 		}
+		// The plan's launch stands for a move's replacement.
 		r.finishSearch(func(w *world.World, settings *pb.Settings, now time.Time) decide.Plan {
 			plan := decide.Decide(w, settings, now)
-			plan.Limited = c.limited
+			plan.Move = &pb.Move{Reason: pb.RetirementReason_RETIREMENT_REASON_UNHEALTHY, Retirements: []*pb.Retirement{{InstanceId: "old"}}}
+			if c.overtaken {
+				r.fold(pb.Scheduler, &pb.Event{Body: &pb.Event_LaunchRequested{LaunchRequested: plan.Launches[0]}})
+			}
 			return plan
 		})
 		if published := hasLaunch(r.settle()); published != c.published {
 			t.Errorf("%+v: published is %t", c, published)
 		}
+	}
+}
+
+func TestAReviewGoesFirstButNeverStarvesLaunches(t *testing.T) {
+	r := quietRig(t)
+	r.settle()
+	// The rig never folds the review, so the world goes on needing one.
+	r.world.ShortBoots["short"] = &pb.ShortBoot{}
+	var kinds []pb.RoundKind
+	for range 4 {
+		r.core.batch.dueBy(r.now)
+		kinds = append(kinds, r.step().Events[0].GetRoundDecided().GetKind())
+	}
+	review, launch := pb.RoundKind_ROUND_KIND_REVIEW, pb.RoundKind_ROUND_KIND_LAUNCH
+	if want := []pb.RoundKind{review, launch, review, launch}; !slices.Equal(kinds, want) {
+		t.Errorf("the rounds were %v, want %v", kinds, want)
 	}
 }
 

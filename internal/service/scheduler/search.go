@@ -13,14 +13,12 @@ import (
 const searchRest = 10
 
 // A search is a round that may be slow: for a move, or in shadow mode. It runs
-// on a copy of the world, so that neither the fold nor a launch waits for it.
+// on a fork of the world, so that neither the fold nor a launch waits for it.
 type search struct {
 	decider *decider
 	decides planner
-	copied  func() *world.World
+	fork    func() *world.World
 	rounds  rounds
-	// requests is how many launches had been requested when the world was copied.
-	requests int
 
 	plan   decide.Plan
 	events []*pb.Event
@@ -29,11 +27,11 @@ type search struct {
 
 func (c *Core) startSearch(w *world.World, r rounds, decides planner, out *ready) {
 	c.searchWanted, c.searchRunning = false, true
-	out.Calls = append(out.Calls, &search{decider: c.decider, decides: decides, copied: w.Copy(), rounds: r, requests: c.requests})
+	out.Calls = append(out.Calls, &search{decider: c.decider, decides: decides, fork: w.Fork(), rounds: r})
 }
 
 func (s *search) do(_ context.Context, clients Clients) error {
-	w := s.copied()
+	w := s.fork()
 	started := clients.Now()
 	s.plan, s.events = s.decider.round(w, &s.rounds, s.decides, started)
 	s.took = clients.Now().Sub(started)
@@ -44,7 +42,6 @@ func (s *search) do(_ context.Context, clients Clients) error {
 	return nil
 }
 
-// done is where a search's plan is checked against what has happened since the world was copied.
 func (s *search) done(c *Core, _ error, at time.Time) {
 	c.searchRunning = false
 	if c.settings.Shadow {
@@ -53,9 +50,17 @@ func (s *search) done(c *Core, _ error, at time.Time) {
 		return
 	}
 	c.searching, c.searchAt = s.rounds, at.Add(max(c.settings.MoveInterval, searchRest*s.took))
-	if s.plan.Limited && s.requests != c.requests {
-		c.decider.logger.Info("dropping a move, as pending pods may have used up the limits meanwhile", "round", s.plan.RoundID)
-		return
+	c.proposal = s
+}
+
+// commit publishes a search's plan, unless what has happened since the fork stands against it.
+func (c *Core) commit(w *world.World, now time.Time, out *ready) {
+	s, objection := c.proposal, ""
+	c.proposal, out.Wake = nil, now
+	checked := c.decider.survives(&c.searching, now, func() { objection = decide.Commit(w, c.settings.Decide, now, s.plan) })
+	if objection != "" {
+		c.decider.logger.Info("dropping a move", "round", s.plan.RoundID, "reason", objection)
+	} else if checked {
+		out.Events = s.events
 	}
-	c.outbox = s.events
 }

@@ -51,13 +51,13 @@ func admitted(node *pb.Node) bool {
 		!slices.ContainsFunc(node.GetTaints(), func(t *pb.Taint) bool { return t.GetKey() == model.TaintUnregistered })
 }
 
-func (p *pass) admit(instance *pb.InstanceState, node *pb.Node) {
-	planned := p.w.Boots[instance.GetPlannedId()] != nil
-	if !planned && p.w.Launches[instance.GetInstance().GetLaunchId()] != nil {
+func (p *pass) admit(m world.Machine) {
+	planned := m.Boot != nil
+	if !planned && p.w.Launches[m.State.GetInstance().GetLaunchId()] != nil {
 		return // the launch's outcome will say which planned node it is
 	}
-	template := snapshot.New(p.w).Template(instance)
-	offering := instance.GetInstance().GetOffering()
+	template := p.snapshot().Template(m)
+	offering := m.State.GetInstance().GetOffering()
 	labels := map[string]string{}
 	maps.Copy(labels, template.GetLabels())
 	maps.Copy(labels, p.w.Types[offering.GetInstanceType()].GetLabels())
@@ -65,14 +65,14 @@ func (p *pass) admit(instance *pb.InstanceState, node *pb.Node) {
 		maps.Copy(labels, model.ZoneLabels(zone, zoneID(p.w.Resolutions[template.GetNodeClassUid()], zone)))
 	}
 	admit := Admit{
-		Node: node, Labels: labels, Annotations: template.GetAnnotations(),
+		Node: m.Node, Labels: labels, Annotations: template.GetAnnotations(),
 		Taints: template.GetTaints(), StartupTaints: template.GetStartupTaints(), Digests: template.GetDigests(), Fallback: template.GetFallback(),
 	}
 	if !planned {
-		admit.Digests = snapshot.LateDigests(p.w, instance.GetInstance().GetPool(), node)
+		admit.Digests = snapshot.LateDigests(p.w, m.Pool(), m.Node)
 	}
-	deadline := registeredAt(instance, node).Add(p.settings.CordonTimeout)
-	if move := p.cordoningMove(instance); move != nil {
+	deadline := registeredAt(m).Add(p.settings.CordonTimeout)
+	if move := p.cordoningMove(m); move != nil {
 		deadline = move.GetDeadline().AsTime()
 	}
 	if planned && p.settings.Placement == PlacementBind && deadline.After(p.now) {
@@ -81,11 +81,11 @@ func (p *pass) admit(instance *pb.InstanceState, node *pb.Node) {
 	p.want(admit)
 }
 
-func registeredAt(instance *pb.InstanceState, node *pb.Node) time.Time {
-	if node.GetCreatedAt() == nil {
-		return instance.GetSince().AsTime()
+func registeredAt(m world.Machine) time.Time {
+	if m.Node.GetCreatedAt() == nil {
+		return m.State.GetSince().AsTime()
 	}
-	return node.GetCreatedAt().AsTime()
+	return m.Node.GetCreatedAt().AsTime()
 }
 
 func zoneID(resolution *pb.Resolution, zone string) string {
@@ -103,12 +103,13 @@ func labelledInitialised(node *pb.Node) bool {
 
 // initialiseLate labels a node that became initialised after the steward had stopped waiting for it.
 // It also adds today's digests to a node that lacks one, because it was adopted or launched by an older release.
-func (p *pass) initialiseLate(instance *pb.InstanceState, node *pb.Node) {
-	if !labelledInitialised(node) && snapshot.Uninitialised(node, snapshot.New(p.w).Template(instance)) == "" {
+func (p *pass) initialiseLate(m world.Machine) {
+	node := m.Node
+	if !labelledInitialised(node) && snapshot.Uninitialised(node, p.snapshot().Template(m)) == "" {
 		p.want(Release{Node: node, Initialised: true})
-	} else if pool := p.w.PoolNamed(instance.GetInstance().GetPool()); lacksAny(node, pool.GetDigests()) ||
+	} else if pool := p.w.PoolNamed(m.Pool()); lacksAny(node, pool.GetDigests()) ||
 		lacksAny(node, p.w.NodeClassNamed(pool.GetNodeClass()).GetDigests()) || snapshot.OwedRequirements(pool, node) {
-		p.admit(instance, node)
+		p.admit(m)
 	}
 }
 

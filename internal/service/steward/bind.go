@@ -63,7 +63,7 @@ func (p *pass) bindPods(booting []*boot) {
 	bp := bindPass{pass: p, series: map[int][]PodOnNode{}}
 	bp.paused = p.binds.serial > 0 || p.mayBeSkewed() || slices.ContainsFunc(booting, p.uncordoning)
 	for _, b := range booting {
-		for _, state := range p.w.Assigned(b.instance.GetPlannedId()) {
+		for _, state := range p.w.Bindable(b.machine.State.GetPlannedId()) {
 			if p.binds.unseen[state.GetPod().GetUid()] != "" {
 				b.binding = true
 				continue
@@ -96,7 +96,7 @@ func (bp *bindPass) placePodsOf(b *boot) (progress bool) {
 			bp.binder = snapshot.NewBinder(bp.w, maps.Clone(bp.binds.unseen))
 		}
 		on := candidate.PodOnNode
-		verdict := bp.binder.Judge(on.Pod, on.Node)
+		verdict := bp.binder.Check(on.Pod, on.Node)
 		if verdict.Action != snapshot.Wait && verdict.Action != snapshot.Never && bp.kubeletMayReject(on) {
 			verdict = snapshot.Verdict{Action: snapshot.Wait, Reason: "its kubelet may not have seen the node's latest labels and taints"}
 		}

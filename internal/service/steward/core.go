@@ -177,40 +177,39 @@ func (c *Core) Step(w *world.World, now time.Time) service.Ready[Action] {
 
 // reconcile does what one node needs. It returns the node if it is admitted and not open yet, so that its pods are placed.
 func (p *pass) reconcile(node *pb.Node) *boot {
-	id := node.GetInstanceId()
-	instance := p.w.Instances[id]
+	m := p.w.Machine(node.GetInstanceId())
 	if p.remove(node) {
 		return nil
 	}
 	switch {
-	case instance == nil || p.w.NodeOf(id) != node:
+	case m.State == nil || m.Node != node:
 		p.expireHold(node)
-	case (instance.GetRetirement() != nil || instance.GetMoveId() != "") && p.mayGetLateBind(node):
+	case (m.Retired() || m.InMove()) && p.mayGetLateBind(node):
 		// The taint waits until an earlier steward's binds can no longer arrive.
-	case instance.GetRetirement() != nil && p.fresh && !p.paused:
-		p.retire(instance, node)
-	case instance.GetRetirement() != nil:
+	case m.Retired() && p.fresh && !p.paused:
+		p.retire(m)
+	case m.Retired():
 		if node.GetHold().GetOwner() == model.HoldAdmission {
 			p.expireHold(node)
 		}
-	case instance.GetMoveId() != "" && p.fresh && !p.paused:
-		p.taint(node, p.w.Moves[instance.GetMoveId()].GetMove())
+	case m.InMove() && p.fresh && !p.paused:
+		p.taint(node, p.w.Moves[m.State.GetMoveId()].GetMove())
 	case markedAsLeaving(node) && p.fresh && !node.GetDeleting():
 		p.want(Release{Node: node, Owner: model.HoldRetirement})
-	case !p.watched || node.GetDeleting() || instance.GetInstance().GetStopping():
+	case !p.watched || node.GetDeleting() || m.Stopping():
 		p.expireHold(node)
 	case !admitted(node):
-		p.admit(instance, node)
-		p.timeOutAdmission(instance, node)
+		p.admit(m)
+		p.timeOutAdmission(m)
 	case node.GetHold().GetOwner() == model.HoldRetirement && p.holdExpired(node):
 		p.expireHold(node)
-	case !instance.GetOpened() || instance.GetPlannedId() != "":
+	case !m.State.GetOpened() || m.Boot != nil:
 		p.announce(node, "")
-		return &boot{instance: instance, node: node}
+		return &boot{machine: m, node: node}
 	case p.holdExpired(node):
 		p.expireHold(node)
 	default:
-		p.initialiseLate(instance, node)
+		p.initialiseLate(m)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -49,14 +50,15 @@ func (c *Core) noteDenial(action Action, tried *attempt, err error, now time.Tim
 }
 
 // timeOutAdmission ends the boot of a node that the steward is not allowed to admit, so that it is given back.
-func (p *pass) timeOutAdmission(instance *pb.InstanceState, node *pb.Node) {
+func (p *pass) timeOutAdmission(m world.Machine) {
+	node := m.Node
 	tried := p.attempts[nodeTask("admit", node).key]
-	if instance.GetOpened() || tried == nil || tried.denial == "" || tried.failures < leastDenials ||
-		!p.reached(registeredAt(instance, node).Add(p.settings.InitializationTimeout)) {
+	if m.State.GetOpened() || tried == nil || tried.denial == "" || tried.failures < leastDenials ||
+		!p.reached(registeredAt(m).Add(p.settings.InitializationTimeout)) {
 		return
 	}
-	b := &boot{instance: instance, node: node}
-	for _, state := range p.w.Assigned(instance.GetPlannedId()) {
+	b := &boot{machine: m, node: node}
+	for _, state := range p.w.Bindable(m.State.GetPlannedId()) {
 		b.waiting = append(b.waiting, obstacle{PodOnNode{Pod: state.GetPod(), Node: node}, tried.denial})
 	}
 	p.publish(&pb.Event{Body: &pb.Event_NodeOpened{NodeOpened: p.opening(b, tried.denial, p.settings.InitializationTimeout)}})

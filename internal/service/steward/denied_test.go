@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -41,6 +42,7 @@ func TestANodeThatMayNotBeAdmittedTimesOut(t *testing.T) {
 					t.Errorf("the %s Events say %q", reason, told)
 				}
 			}
+			r.apply(pb.Scheduler, decide.Review(r.w, decide.DefaultSettings(), r.now).Events(r.w)...)
 			if useless := r.w.Instances["i-n"].GetUseless(); strings.Contains(useless, "no-writes") != tc.opens {
 				t.Errorf("the world says of the instance: %q", useless)
 			}

@@ -30,7 +30,7 @@ func (d draining) drained() (warning string, done bool) {
 		}
 		warning = fmt.Sprintf("volumes still attached after %s: %d", d.settings.DetachTimeout, attached)
 	}
-	takesTraffic := d.node.GetReady() && !d.instance.GetInstance().GetStopping()
+	takesTraffic := d.node.GetReady() && !d.machine.Stopping()
 	return warning, !takesTraffic || d.reached(d.excludedAt.Add(d.settings.LoadBalancerDrainTime))
 }
 

@@ -100,7 +100,7 @@ func (d draining) evictReturned() (granted bool) {
 		}
 		reason := fmt.Sprintf("pods like it tolerate the taint %s, and keep coming back: narrow their tolerations", model.TaintDisrupted)
 		granted = false
-		if inevitable(d.instance.GetRetirement()) || d.instance.GetRetirement().GetForceAt() != nil {
+		if inevitable(d.machine.State.GetRetirement()) || d.machine.State.GetRetirement().GetForceAt() != nil {
 			d.block(d.on(r.Pod), reason, d.now)
 		} else {
 			d.objection = "pod " + model.PodName(r.Pod) + " cannot be moved: " + reason

@@ -11,13 +11,14 @@ import (
 	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // boot is an admitted node that is not open yet, and where its assigned pods stand in this pass.
 type boot struct {
-	instance *pb.InstanceState
-	node     *pb.Node
+	machine world.Machine
+	node    *pb.Node
 
 	binding  bool // some are being bound
 	left     bool // some are another scheduler's
@@ -65,7 +66,7 @@ func (p *pass) settled(b *boot) bool {
 
 // open takes a node through its last steps in order: nominate, uncordon and label, publish.
 func (p *pass) open(b *boot) {
-	template, since := p.snapshot().Template(b.instance), registeredAt(b.instance, b.node)
+	template, since := p.snapshot().Template(b.machine), registeredAt(b.machine)
 	starting, limit := p.starting(b, template), p.settings.InitializationTimeout
 	overdue := p.reached(since.Add(limit))
 	if starting != "" {
@@ -108,8 +109,8 @@ func (p *pass) open(b *boot) {
 
 // starting returns what a node's agents have yet to do for the pods that it was bought for, or "".
 func (p *pass) starting(b *boot, template *pb.Template) string {
-	boughtFor := p.w.Promised(b.instance.GetPlannedId())
-	if len(boughtFor) == 0 && p.w.Moves[b.instance.GetBoughtFor()] == nil {
+	boughtFor := p.w.Assigned(b.machine.State.GetPlannedId())
+	if len(boughtFor) == 0 && p.w.Moves[b.machine.State.GetBoughtFor()] == nil {
 		return ""
 	}
 	a := cmp.Or(p.arrivals[b.node.GetInstanceId()], &arrival{})
@@ -136,7 +137,7 @@ func (p *pass) tellSlowStart(b *boot, starting string) {
 // not tolerate. The taint may be temporary, so the steward waits for it to go, as it does for a pending pod.
 func (p *pass) repelsSuccessor(b *boot) bool {
 	taints := slices.DeleteFunc(slices.Clone(b.node.GetTaints()), func(t *pb.Taint) bool { return t.GetKey() == model.TaintUnschedulable })
-	return slices.ContainsFunc(p.w.Promised(b.instance.GetPlannedId()), func(state *pb.PodState) bool {
+	return slices.ContainsFunc(p.w.Assigned(b.machine.State.GetPlannedId()), func(state *pb.PodState) bool {
 		return state.GetDisplaced() && fit.Repels(taints, state.GetPod().GetSpec()) != nil
 	})
 }
@@ -144,7 +145,7 @@ func (p *pass) repelsSuccessor(b *boot) bool {
 // mayBeNeeded reports whether a node's planned pods all went to other nodes, while some pending pod has no node yet.
 // They may have taken that pod's room, so it may need this node. Opened now, the node would be retired as empty.
 func (p *pass) mayBeNeeded(b *boot) bool {
-	if b.instance.GetEmptySince() == nil || len(p.w.Promised(b.instance.GetPlannedId())) > 0 {
+	if !b.machine.Empty() || len(p.w.Assigned(b.machine.State.GetPlannedId())) > 0 {
 		return false
 	}
 	for state := range p.w.Pending() {
@@ -156,8 +157,8 @@ func (p *pass) mayBeNeeded(b *boot) bool {
 }
 
 // cordoningMove returns the move that bought an instance, if the node must stay cordoned for that move's successors, or nil.
-func (p *pass) cordoningMove(instance *pb.InstanceState) *pb.Move {
-	if move := p.w.Moves[instance.GetBoughtFor()].GetMove(); !move.GetOpen() {
+func (p *pass) cordoningMove(m world.Machine) *pb.Move {
+	if move := p.w.Moves[m.State.GetBoughtFor()].GetMove(); !move.GetOpen() {
 		return move
 	}
 	return nil
@@ -165,7 +166,7 @@ func (p *pass) cordoningMove(instance *pb.InstanceState) *pb.Move {
 
 // awaitsSuccessors reports whether a move's replacement stays cordoned. It is uncordoned early if the cordon keeps a pod from running.
 func (p *pass) awaitsSuccessors(b *boot) bool {
-	if p.cordoningMove(b.instance) == nil || !b.node.GetCordoned() || b.left || len(b.nominees)+len(b.misfits) > 0 {
+	if p.cordoningMove(b.machine) == nil || !b.node.GetCordoned() || b.left || len(b.nominees)+len(b.misfits) > 0 {
 		return false
 	}
 	overdue := func(o obstacle) bool {
@@ -186,7 +187,7 @@ func (p *pass) needsCordon(b *boot) bool {
 // uncordoning reports whether a node may be open to kube-scheduler before the log says so.
 // It is false once the write has failed, so that such a node does not delay the binds on other nodes.
 func (p *pass) uncordoning(b *boot) bool {
-	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() || p.cordoningMove(b.instance) != nil || p.needsCordon(b) {
+	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() || p.cordoningMove(b.machine) != nil || p.needsCordon(b) {
 		return false
 	}
 	write := p.attempts[Release{Node: b.node, Owner: model.HoldAdmission}.task().key]

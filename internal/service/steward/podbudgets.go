@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -61,12 +62,13 @@ func (p *pass) findEnding() ending {
 			}
 		}
 	}
-	for pod := range p.w.Doomed() {
+	for pod := range p.w.LosingNodes() {
 		count(pod)
 	}
-	for id, instance := range p.w.Instances {
-		node := p.w.NodeOf(id)
-		if node == nil || !instance.GetDrained() && !instance.GetInstance().GetStopping() {
+	for id := range p.w.Instances {
+		m := p.w.Machine(id)
+		node, drained := m.Node, m.Phase() == world.Drained
+		if node == nil || !drained && !m.Stopping() {
 			continue
 		}
 		if node.GetReady() {
@@ -76,7 +78,7 @@ func (p *pass) findEnding() ending {
 			count(state.GetPod())
 		}
 		// The log may not show yet that a pod has come back to the node.
-		if d := p.drains[node.GetUid()]; d != nil && instance.GetDrained() {
+		if d := p.drains[node.GetUid()]; d != nil && drained {
 			for uid := range d.budgets {
 				note(uid, node.GetName())
 			}

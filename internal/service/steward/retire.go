@@ -39,27 +39,28 @@ type drain struct {
 type draining struct {
 	*pass
 	*drain
-	instance *pb.InstanceState
-	node     *pb.Node
+	machine world.Machine
+	node    *pb.Node
 }
 
-func (p *pass) retire(instance *pb.InstanceState, node *pb.Node) {
+func (p *pass) retire(m world.Machine) {
+	node := m.Node
 	d := p.drains[node.GetUid()]
-	if instance.GetDrained() {
+	if m.Phase() == world.Drained {
 		if d != nil {
 			d.wanted = true // its budgets matter until the instance has ended
 		}
 		return
 	}
-	if d == nil || d.retirement != instance.GetRetirementSequence() {
-		d = &drain{retirement: instance.GetRetirementSequence(), since: p.now, blocked: map[string]string{}, budgets: map[string]bool{}}
+	if d == nil || d.retirement != m.State.GetRetirementSequence() {
+		d = &drain{retirement: m.State.GetRetirementSequence(), since: p.now, blocked: map[string]string{}, budgets: map[string]bool{}}
 		p.drains[node.GetUid()] = d
 	}
 	d.wanted = true
-	if d.latest != nil && (draining{p, d, instance, node}).advance() {
+	if d.latest != nil && (draining{p, d, m, node}).advance() {
 		return
 	}
-	retirement := instance.GetRetirement()
+	retirement := m.State.GetRetirement()
 	inspect := Inspect{
 		Node: node, Deadline: p.now.Add(p.settings.TaintTimeout), retirement: d.retirement,
 		Orphan: retirement.GetReason() == disruption.PoolDeleted && evicts(retirement), Volumes: p.volumes[node.GetUid()],
@@ -93,7 +94,7 @@ func (d draining) advance() (over bool) {
 
 // removePods takes the node's pods off it, and reports whether it may be terminated, with any warning.
 func (d draining) removePods() (warning string, done bool) {
-	if !evicts(d.instance.GetRetirement()) {
+	if !evicts(d.machine.State.GetRetirement()) {
 		return d.drained()
 	}
 	forceAt := d.forceAt()
@@ -127,7 +128,7 @@ func (c *Core) inspectDone(action Inspect, inspection *Inspection, now time.Time
 // forceAt returns when the drain ends even if pods remain, or zero. A drain that was halted, as by a pause, gets some of
 // its time again. Otherwise all its pods would be deleted at once, without regard to their PodDisruptionBudgets.
 func (d draining) forceAt() time.Time {
-	retirement := d.instance.GetRetirement()
+	retirement := d.machine.State.GetRetirement()
 	if retirement.GetForceAt() == nil {
 		return time.Time{}
 	}
@@ -164,11 +165,11 @@ func inevitable(retirement *pb.Retirement) bool {
 
 // findObjection returns a reason to call the retirement off, or "". It looks for what the scheduler could not know when it decided.
 func (d draining) findObjection() string {
-	retirement := d.instance.GetRetirement()
+	retirement := d.machine.State.GetRetirement()
 	forced, pool := retirement.GetForceAt() != nil && evicts(retirement), d.w.PoolNamed(retirement.GetPool())
-	survives := retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED && world.Survivable(d.instance) && !d.node.GetDeleting()
+	survives := retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED && d.machine.Survivable() && !d.node.GetDeleting()
 	// Finding a node's volumes reads every claim, so it is done once for each inspection.
-	if d.unchecked && (disruption.Chosen(retirement.GetReason()) || survives) {
+	if d.unchecked && (disruption.Voluntary(retirement.GetReason()) || survives) {
 		if stay := disruption.LocalVolume(d.snapshot(), d.node); !stay.None() {
 			return stay.Reason
 		}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -22,9 +23,9 @@ type roomCheck struct {
 
 // awaitsRoom delays all of a node's evictions while one of its pods would have nowhere to go, and in the end calls the drain off.
 func (d draining) awaitsRoom() bool {
-	retirement := d.instance.GetRetirement()
-	mustGo := disruption.Certain(retirement.GetReason()) || retirement.GetReason() == disruption.Expired && retirement.GetForceAt() != nil ||
-		world.Interrupted(d.instance) || d.instance.GetInstance().GetStopping()
+	retirement := d.machine.State.GetRetirement()
+	mustGo := disruption.Forceful(retirement.GetReason()) || retirement.GetReason() == disruption.Expired && retirement.GetForceAt() != nil ||
+		d.machine.Interrupted() || d.machine.Stopping()
 	if retirement.GetMoveId() == "" || mustGo {
 		return false
 	}
@@ -48,13 +49,13 @@ func (d draining) awaitsRoom() bool {
 func (p *pass) checkRoom(moveID string) {
 	var nodes []*pb.Node
 	var names []string
-	for id, instance := range p.w.Instances {
-		if node := p.w.NodeOf(id); node != nil && instance.GetRetirement().GetMoveId() == moveID && !instance.GetDrained() {
-			nodes, names = append(nodes, node), append(names, node.GetName())
+	for id := range p.w.Instances {
+		if m := p.w.Machine(id); m.Node != nil && m.Phase() == world.Draining && m.State.GetRetirement().GetMoveId() == moveID {
+			nodes, names = append(nodes, m.Node), append(names, m.Node.GetName())
 		}
 	}
 	first := map[string]*pb.Pod{}
-	for _, pod := range p.snapshot().Roomless(p.w.Moves[moveID], names) {
+	for _, pod := range snapshot.Roomless(p.snapshot(), p.w.Moves[moveID], names) {
 		if first[pod.GetNodeName()] == nil && !pod.GetDeleting() {
 			first[pod.GetNodeName()] = pod
 		}

@@ -41,7 +41,8 @@ func (p *pass) report() {
 
 func reports(w *world.World) []Report {
 	var all []Report
-	usage := snapshot.PoolUsage(w)
+	s := snapshot.New(w)
+	usage := snapshot.PoolUsage(s)
 	for _, pool := range world.Sorted(w.Pools) {
 		if pool.GetForeign() {
 			continue // its status is its own controller's
@@ -50,7 +51,7 @@ func reports(w *world.World) []Report {
 		if w.PoolNamed(pool.GetName()) == pool { // the nodes are not those of a pool that another hides
 			used = usage[pool.GetName()]
 		}
-		all = append(all, poolReport(w, pool, used))
+		all = append(all, poolReport(s, pool, used))
 	}
 	for _, class := range world.Sorted(w.NodeClasses) {
 		if !strings.HasPrefix(class.GetName(), model.ProvisionerClassPrefix) {
@@ -60,8 +61,8 @@ func reports(w *world.World) []Report {
 	return all
 }
 
-func poolReport(w *world.World, pool *pb.Pool, used snapshot.Usage) Report {
-	status := snapshot.PoolStatus(w, pool)
+func poolReport(s *snapshot.Snapshot, pool *pb.Pool, used snapshot.Usage) Report {
+	status := snapshot.PoolStatus(s, pool)
 	warnings := metav1.Condition{
 		Type: conditionWarnings, Status: metav1.ConditionFalse, Reason: "NoWarnings", ObservedGeneration: pool.GetGeneration(),
 	}
@@ -86,7 +87,7 @@ func poolReport(w *world.World, pool *pb.Pool, used snapshot.Usage) Report {
 	if pool.GetKind() == pb.PoolKind_POOL_KIND_PROVISIONER {
 		report.Resource = apis.Provisioners
 	} else {
-		report.Pool.NodeClassObservedGeneration = w.NodeClassNamed(pool.GetNodeClass()).GetGeneration()
+		report.Pool.NodeClassObservedGeneration = s.World.NodeClassNamed(pool.GetNodeClass()).GetGeneration()
 	}
 	report.content = fmt.Sprint(report.Conditions, used.Nodes, report.Pool.NodeClassObservedGeneration)
 	for name, amount := range model.Amounts(used.Capacity) {

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -67,7 +66,7 @@ func (p *pass) mayBeSkewed() bool {
 	}
 	for uid := range p.takeover.nodes {
 		node := p.w.Nodes[uid]
-		if node.GetDeleting() || world.Interrupted(p.w.Instances[node.GetInstanceId()]) {
+		if node.GetDeleting() || p.w.MachineOfNode(node).Interrupted() {
 			return true
 		}
 	}
@@ -77,5 +76,5 @@ func (p *pass) mayBeSkewed() bool {
 // awaitsLateBind reports whether an interrupted node stays cordoned. Its pods are planned elsewhere, but an earlier
 // steward may still bind one to it. If kube-scheduler had filled the node by then, the node would be overcommitted.
 func (p *pass) awaitsLateBind(b *boot) bool {
-	return p.mayGetLateBind(b.node) && b.node.GetCordoned() && world.Interrupted(b.instance)
+	return p.mayGetLateBind(b.node) && b.node.GetCordoned() && b.machine.Interrupted()
 }

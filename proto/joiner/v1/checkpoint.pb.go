@@ -59,6 +59,7 @@ type Checkpoint struct {
 	Shadow         *Shadow                `protobuf:"bytes,30,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	ClassBreakers  []*BreakerState        `protobuf:"bytes,31,rep,name=class_breakers,json=classBreakers,proto3" json:"class_breakers,omitempty"`
 	FailedBoots    []*FailedBoot          `protobuf:"bytes,32,rep,name=failed_boots,json=failedBoots,proto3" json:"failed_boots,omitempty"`
+	ShortBoots     []*ShortBoot           `protobuf:"bytes,33,rep,name=short_boots,json=shortBoots,proto3" json:"short_boots,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -317,6 +318,13 @@ func (x *Checkpoint) GetFailedBoots() []*FailedBoot {
 	return nil
 }
 
+func (x *Checkpoint) GetShortBoots() []*ShortBoot {
+	if x != nil {
+		return x.ShortBoots
+	}
+	return nil
+}
+
 // SourceState is what the world knows of one publisher.
 type SourceState struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -326,9 +334,11 @@ type SourceState struct {
 	HeardAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=heard_at,json=heardAt,proto3" json:"heard_at,omitempty"`
 	Build   string                 `protobuf:"bytes,4,opt,name=build,proto3" json:"build,omitempty"`
 	// The sync being read, and what it has mentioned so far.
-	SyncId        string   `protobuf:"bytes,5,opt,name=sync_id,json=syncId,proto3" json:"sync_id,omitempty"`
-	SyncCount     int64    `protobuf:"varint,6,opt,name=sync_count,json=syncCount,proto3" json:"sync_count,omitempty"`
-	Mentioned     []string `protobuf:"bytes,7,rep,name=mentioned,proto3" json:"mentioned,omitempty"`
+	SyncId    string   `protobuf:"bytes,5,opt,name=sync_id,json=syncId,proto3" json:"sync_id,omitempty"`
+	SyncCount int64    `protobuf:"varint,6,opt,name=sync_count,json=syncCount,proto3" json:"sync_count,omitempty"`
+	Mentioned []string `protobuf:"bytes,7,rep,name=mentioned,proto3" json:"mentioned,omitempty"`
+	// As in its latest heartbeat.
+	Reviews       bool `protobuf:"varint,8,opt,name=reviews,proto3" json:"reviews,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +422,13 @@ func (x *SourceState) GetMentioned() []string {
 	return nil
 }
 
+func (x *SourceState) GetReviews() bool {
+	if x != nil {
+		return x.Reviews
+	}
+	return false
+}
+
 // PodState is a pod, and what has been decided about it while it waits.
 type PodState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -429,7 +446,11 @@ type PodState struct {
 	Failure         *LaunchFailure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
 	FailureSequence uint64         `protobuf:"varint,8,opt,name=failure_sequence,json=failureSequence,proto3" json:"failure_sequence,omitempty"`
 	// It is on an interrupted node, and stands in for its successor: it waits, and can be assigned.
-	Displaced     bool `protobuf:"varint,9,opt,name=displaced,proto3" json:"displaced,omitempty"`
+	Displaced bool `protobuf:"varint,9,opt,name=displaced,proto3" json:"displaced,omitempty"`
+	// It came while its controller had displaced pods, and successor.assigned has yet to say which it replaces.
+	AwaitsSuccession bool `protobuf:"varint,10,opt,name=awaits_succession,json=awaitsSuccession,proto3" json:"awaits_succession,omitempty"`
+	// It got a place while a move had seats for its controller, and seat.taken has yet to say which it used.
+	AwaitsSeat    bool `protobuf:"varint,11,opt,name=awaits_seat,json=awaitsSeat,proto3" json:"awaits_seat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -523,6 +544,20 @@ func (x *PodState) GetFailureSequence() uint64 {
 func (x *PodState) GetDisplaced() bool {
 	if x != nil {
 		return x.Displaced
+	}
+	return false
+}
+
+func (x *PodState) GetAwaitsSuccession() bool {
+	if x != nil {
+		return x.AwaitsSuccession
+	}
+	return false
+}
+
+func (x *PodState) GetAwaitsSeat() bool {
+	if x != nil {
+		return x.AwaitsSeat
 	}
 	return false
 }
@@ -703,6 +738,84 @@ func (x *BootState) GetBoughtIn() string {
 	return ""
 }
 
+// ShortBoot is a boot that ended short of its plan, as things stood then. It is kept until boot.reviewed.
+type ShortBoot struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Boot     *BootState             `protobuf:"bytes,1,opt,name=boot,proto3" json:"boot,omitempty"`
+	Instance *InstanceState         `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	Node     *Node                  `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// The pods that were still assigned to it, and not nominated to its node.
+	PodUids       []string               `protobuf:"bytes,4,rep,name=pod_uids,json=podUids,proto3" json:"pod_uids,omitempty"`
+	EndedAt       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShortBoot) Reset() {
+	*x = ShortBoot{}
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShortBoot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShortBoot) ProtoMessage() {}
+
+func (x *ShortBoot) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShortBoot.ProtoReflect.Descriptor instead.
+func (*ShortBoot) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ShortBoot) GetBoot() *BootState {
+	if x != nil {
+		return x.Boot
+	}
+	return nil
+}
+
+func (x *ShortBoot) GetInstance() *InstanceState {
+	if x != nil {
+		return x.Instance
+	}
+	return nil
+}
+
+func (x *ShortBoot) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *ShortBoot) GetPodUids() []string {
+	if x != nil {
+		return x.PodUids
+	}
+	return nil
+}
+
+func (x *ShortBoot) GetEndedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndedAt
+	}
+	return nil
+}
+
 type InstanceState struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance *Instance              `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -759,7 +872,7 @@ type InstanceState struct {
 
 func (x *InstanceState) Reset() {
 	*x = InstanceState{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[5]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +884,7 @@ func (x *InstanceState) String() string {
 func (*InstanceState) ProtoMessage() {}
 
 func (x *InstanceState) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[5]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +897,7 @@ func (x *InstanceState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceState.ProtoReflect.Descriptor instead.
 func (*InstanceState) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{5}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *InstanceState) GetInstance() *Instance {
@@ -1004,7 +1117,7 @@ type MoveState struct {
 
 func (x *MoveState) Reset() {
 	*x = MoveState{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[6]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1129,7 @@ func (x *MoveState) String() string {
 func (*MoveState) ProtoMessage() {}
 
 func (x *MoveState) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[6]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1142,7 @@ func (x *MoveState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveState.ProtoReflect.Descriptor instead.
 func (*MoveState) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{6}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MoveState) GetMove() *Move {
@@ -1096,7 +1209,7 @@ type Seat struct {
 
 func (x *Seat) Reset() {
 	*x = Seat{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[7]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1221,7 @@ func (x *Seat) String() string {
 func (*Seat) ProtoMessage() {}
 
 func (x *Seat) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[7]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1234,7 @@ func (x *Seat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seat.ProtoReflect.Descriptor instead.
 func (*Seat) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{7}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Seat) GetPlannedId() string {
@@ -1168,13 +1281,16 @@ type RegretState struct {
 	MarginMicros   int64                  `protobuf:"varint,3,opt,name=margin_micros,json=marginMicros,proto3" json:"margin_micros,omitempty"`
 	Regrets        int32                  `protobuf:"varint,4,opt,name=regrets,proto3" json:"regrets,omitempty"`
 	RegrettedAt    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=regretted_at,json=regrettedAt,proto3" json:"regretted_at,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// When the consolidation, and the regrets, are forgotten. The first release did not say.
+	ConsolidationUntil *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=consolidation_until,json=consolidationUntil,proto3" json:"consolidation_until,omitempty"`
+	RegretsUntil       *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=regrets_until,json=regretsUntil,proto3" json:"regrets_until,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *RegretState) Reset() {
 	*x = RegretState{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1302,7 @@ func (x *RegretState) String() string {
 func (*RegretState) ProtoMessage() {}
 
 func (x *RegretState) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[8]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1315,7 @@ func (x *RegretState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegretState.ProtoReflect.Descriptor instead.
 func (*RegretState) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{8}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RegretState) GetPoolUid() string {
@@ -1237,6 +1353,20 @@ func (x *RegretState) GetRegrettedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *RegretState) GetConsolidationUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ConsolidationUntil
+	}
+	return nil
+}
+
+func (x *RegretState) GetRegretsUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RegretsUntil
+	}
+	return nil
+}
+
 // EndedInstance keeps a late listing from bringing an instance back.
 type EndedInstance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1248,7 +1378,7 @@ type EndedInstance struct {
 
 func (x *EndedInstance) Reset() {
 	*x = EndedInstance{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1260,7 +1390,7 @@ func (x *EndedInstance) String() string {
 func (*EndedInstance) ProtoMessage() {}
 
 func (x *EndedInstance) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[9]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1273,7 +1403,7 @@ func (x *EndedInstance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedInstance.ProtoReflect.Descriptor instead.
 func (*EndedInstance) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{9}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EndedInstance) GetId() string {
@@ -1310,7 +1440,7 @@ type ClassState struct {
 
 func (x *ClassState) Reset() {
 	*x = ClassState{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1452,7 @@ func (x *ClassState) String() string {
 func (*ClassState) ProtoMessage() {}
 
 func (x *ClassState) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1465,7 @@ func (x *ClassState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassState.ProtoReflect.Descriptor instead.
 func (*ClassState) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{10}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClassState) GetClass() string {
@@ -1420,7 +1550,7 @@ type BreakerState struct {
 
 func (x *BreakerState) Reset() {
 	*x = BreakerState{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1432,7 +1562,7 @@ func (x *BreakerState) String() string {
 func (*BreakerState) ProtoMessage() {}
 
 func (x *BreakerState) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1445,7 +1575,7 @@ func (x *BreakerState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BreakerState.ProtoReflect.Descriptor instead.
 func (*BreakerState) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{11}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BreakerState) GetPoolUid() string {
@@ -1543,7 +1673,7 @@ type FailedBoot struct {
 
 func (x *FailedBoot) Reset() {
 	*x = FailedBoot{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1685,7 @@ func (x *FailedBoot) String() string {
 func (*FailedBoot) ProtoMessage() {}
 
 func (x *FailedBoot) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1698,7 @@ func (x *FailedBoot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailedBoot.ProtoReflect.Descriptor instead.
 func (*FailedBoot) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{12}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FailedBoot) GetInstanceId() string {
@@ -1644,7 +1774,7 @@ type Measurement struct {
 
 func (x *Measurement) Reset() {
 	*x = Measurement{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1656,7 +1786,7 @@ func (x *Measurement) String() string {
 func (*Measurement) ProtoMessage() {}
 
 func (x *Measurement) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1669,7 +1799,7 @@ func (x *Measurement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measurement.ProtoReflect.Descriptor instead.
 func (*Measurement) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{13}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Measurement) GetNodeClassUid() string {
@@ -1725,7 +1855,7 @@ var File_joiner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\xab\f\n" +
+	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\xe2\f\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x14\n" +
@@ -1765,7 +1895,9 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\aregrets\x18\x1d \x03(\v2\x16.joiner.v1.RegretStateR\aregrets\x12)\n" +
 	"\x06shadow\x18\x1e \x01(\v2\x11.joiner.v1.ShadowR\x06shadow\x12>\n" +
 	"\x0eclass_breakers\x18\x1f \x03(\v2\x17.joiner.v1.BreakerStateR\rclassBreakers\x128\n" +
-	"\ffailed_boots\x18  \x03(\v2\x15.joiner.v1.FailedBootR\vfailedBoots\"\xe6\x01\n" +
+	"\ffailed_boots\x18  \x03(\v2\x15.joiner.v1.FailedBootR\vfailedBoots\x125\n" +
+	"\vshort_boots\x18! \x03(\v2\x14.joiner.v1.ShortBootR\n" +
+	"shortBoots\"\x80\x02\n" +
 	"\vSourceState\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\tR\tpublisher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x125\n" +
@@ -1774,7 +1906,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\async_id\x18\x05 \x01(\tR\x06syncId\x12\x1d\n" +
 	"\n" +
 	"sync_count\x18\x06 \x01(\x03R\tsyncCount\x12\x1c\n" +
-	"\tmentioned\x18\a \x03(\tR\tmentioned\"\x87\x03\n" +
+	"\tmentioned\x18\a \x03(\tR\tmentioned\x12\x18\n" +
+	"\areviews\x18\b \x01(\bR\areviews\"\xd5\x03\n" +
 	"\bPodState\x12 \n" +
 	"\x03pod\x18\x01 \x01(\v2\x0e.joiner.v1.PodR\x03pod\x12?\n" +
 	"\rpending_since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\fpendingSince\x12)\n" +
@@ -1785,7 +1918,11 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\vrelaxations\x18\x06 \x03(\v2\x15.joiner.v1.RelaxationR\vrelaxations\x122\n" +
 	"\afailure\x18\a \x01(\v2\x18.joiner.v1.LaunchFailureR\afailure\x12)\n" +
 	"\x10failure_sequence\x18\b \x01(\x04R\x0ffailureSequence\x12\x1c\n" +
-	"\tdisplaced\x18\t \x01(\bR\tdisplaced\"y\n" +
+	"\tdisplaced\x18\t \x01(\bR\tdisplaced\x12+\n" +
+	"\x11awaits_succession\x18\n" +
+	" \x01(\bR\x10awaitsSuccession\x12\x1f\n" +
+	"\vawaits_seat\x18\v \x01(\bR\n" +
+	"awaitsSeat\"y\n" +
 	"\vLaunchState\x12)\n" +
 	"\x06launch\x18\x01 \x01(\v2\x11.joiner.v1.LaunchR\x06launch\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12#\n" +
@@ -1801,7 +1938,13 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\bround_id\x18\x06 \x01(\tR\aroundId\x12\x16\n" +
 	"\x06lacked\x18\a \x01(\tR\x06lacked\x12\x17\n" +
 	"\amove_id\x18\b \x01(\tR\x06moveId\x12\x1b\n" +
-	"\tbought_in\x18\t \x01(\tR\bboughtIn\"\xcc\t\n" +
+	"\tbought_in\x18\t \x01(\tR\bboughtIn\"\xe2\x01\n" +
+	"\tShortBoot\x12(\n" +
+	"\x04boot\x18\x01 \x01(\v2\x14.joiner.v1.BootStateR\x04boot\x124\n" +
+	"\binstance\x18\x02 \x01(\v2\x18.joiner.v1.InstanceStateR\binstance\x12#\n" +
+	"\x04node\x18\x03 \x01(\v2\x0f.joiner.v1.NodeR\x04node\x12\x19\n" +
+	"\bpod_uids\x18\x04 \x03(\tR\apodUids\x125\n" +
+	"\bended_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\"\xcc\t\n" +
 	"\rInstanceState\x12/\n" +
 	"\binstance\x18\x01 \x01(\v2\x13.joiner.v1.InstanceR\binstance\x12\x1d\n" +
 	"\n" +
@@ -1860,13 +2003,15 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\tnode_name\x18\x02 \x01(\tR\bnodeName\x12\x1b\n" +
 	"\towner_uid\x18\x03 \x01(\tR\bownerUid\x120\n" +
 	"\brequests\x18\x04 \x01(\v2\x14.joiner.v1.ResourcesR\brequests\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x05R\x05count\"\xeb\x01\n" +
+	"\x05count\x18\x05 \x01(\x05R\x05count\"\xf9\x02\n" +
 	"\vRegretState\x12\x19\n" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12C\n" +
 	"\x0fconsolidated_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0econsolidatedAt\x12#\n" +
 	"\rmargin_micros\x18\x03 \x01(\x03R\fmarginMicros\x12\x18\n" +
 	"\aregrets\x18\x04 \x01(\x05R\aregrets\x12=\n" +
-	"\fregretted_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vregrettedAt\"V\n" +
+	"\fregretted_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vregrettedAt\x12K\n" +
+	"\x13consolidation_until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x12consolidationUntil\x12?\n" +
+	"\rregrets_until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\fregretsUntil\"V\n" +
 	"\rEndedInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
 	"\bended_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\"\xa8\x02\n" +
@@ -1931,133 +2076,141 @@ func file_joiner_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_checkpoint_proto_rawDescData
 }
 
-var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),            // 0: joiner.v1.Checkpoint
 	(*SourceState)(nil),           // 1: joiner.v1.SourceState
 	(*PodState)(nil),              // 2: joiner.v1.PodState
 	(*LaunchState)(nil),           // 3: joiner.v1.LaunchState
 	(*BootState)(nil),             // 4: joiner.v1.BootState
-	(*InstanceState)(nil),         // 5: joiner.v1.InstanceState
-	(*MoveState)(nil),             // 6: joiner.v1.MoveState
-	(*Seat)(nil),                  // 7: joiner.v1.Seat
-	(*RegretState)(nil),           // 8: joiner.v1.RegretState
-	(*EndedInstance)(nil),         // 9: joiner.v1.EndedInstance
-	(*ClassState)(nil),            // 10: joiner.v1.ClassState
-	(*BreakerState)(nil),          // 11: joiner.v1.BreakerState
-	(*FailedBoot)(nil),            // 12: joiner.v1.FailedBoot
-	(*Measurement)(nil),           // 13: joiner.v1.Measurement
-	nil,                           // 14: joiner.v1.MoveState.ReplacementsEntry
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*Node)(nil),                  // 16: joiner.v1.Node
-	(*Pool)(nil),                  // 17: joiner.v1.Pool
-	(*NodeClass)(nil),             // 18: joiner.v1.NodeClass
-	(*DaemonSet)(nil),             // 19: joiner.v1.DaemonSet
-	(*Namespace)(nil),             // 20: joiner.v1.Namespace
-	(*Claim)(nil),                 // 21: joiner.v1.Claim
-	(*Volume)(nil),                // 22: joiner.v1.Volume
-	(*StorageClass)(nil),          // 23: joiner.v1.StorageClass
-	(*AttachLimits)(nil),          // 24: joiner.v1.AttachLimits
-	(*InstanceType)(nil),          // 25: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 26: joiner.v1.Resolution
-	(*Mark)(nil),                  // 27: joiner.v1.Mark
-	(*PodBudget)(nil),             // 28: joiner.v1.PodBudget
-	(*NodeClaim)(nil),             // 29: joiner.v1.NodeClaim
-	(*Shadow)(nil),                // 30: joiner.v1.Shadow
-	(*Pod)(nil),                   // 31: joiner.v1.Pod
-	(*Relaxation)(nil),            // 32: joiner.v1.Relaxation
-	(*LaunchFailure)(nil),         // 33: joiner.v1.LaunchFailure
-	(*Launch)(nil),                // 34: joiner.v1.Launch
-	(*Call)(nil),                  // 35: joiner.v1.Call
-	(*Template)(nil),              // 36: joiner.v1.Template
-	(*Instance)(nil),              // 37: joiner.v1.Instance
-	(*Retirement)(nil),            // 38: joiner.v1.Retirement
-	(*Interruption)(nil),          // 39: joiner.v1.Interruption
-	(*Stay)(nil),                  // 40: joiner.v1.Stay
-	(RetirementReason)(0),         // 41: joiner.v1.RetirementReason
-	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
-	(*Move)(nil),                  // 43: joiner.v1.Move
-	(*Resources)(nil),             // 44: joiner.v1.Resources
-	(*OfferingSet)(nil),           // 45: joiner.v1.OfferingSet
-	(*Ban)(nil),                   // 46: joiner.v1.Ban
-	(*PoolPause)(nil),             // 47: joiner.v1.PoolPause
+	(*ShortBoot)(nil),             // 5: joiner.v1.ShortBoot
+	(*InstanceState)(nil),         // 6: joiner.v1.InstanceState
+	(*MoveState)(nil),             // 7: joiner.v1.MoveState
+	(*Seat)(nil),                  // 8: joiner.v1.Seat
+	(*RegretState)(nil),           // 9: joiner.v1.RegretState
+	(*EndedInstance)(nil),         // 10: joiner.v1.EndedInstance
+	(*ClassState)(nil),            // 11: joiner.v1.ClassState
+	(*BreakerState)(nil),          // 12: joiner.v1.BreakerState
+	(*FailedBoot)(nil),            // 13: joiner.v1.FailedBoot
+	(*Measurement)(nil),           // 14: joiner.v1.Measurement
+	nil,                           // 15: joiner.v1.MoveState.ReplacementsEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Node)(nil),                  // 17: joiner.v1.Node
+	(*Pool)(nil),                  // 18: joiner.v1.Pool
+	(*NodeClass)(nil),             // 19: joiner.v1.NodeClass
+	(*DaemonSet)(nil),             // 20: joiner.v1.DaemonSet
+	(*Namespace)(nil),             // 21: joiner.v1.Namespace
+	(*Claim)(nil),                 // 22: joiner.v1.Claim
+	(*Volume)(nil),                // 23: joiner.v1.Volume
+	(*StorageClass)(nil),          // 24: joiner.v1.StorageClass
+	(*AttachLimits)(nil),          // 25: joiner.v1.AttachLimits
+	(*InstanceType)(nil),          // 26: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 27: joiner.v1.Resolution
+	(*Mark)(nil),                  // 28: joiner.v1.Mark
+	(*PodBudget)(nil),             // 29: joiner.v1.PodBudget
+	(*NodeClaim)(nil),             // 30: joiner.v1.NodeClaim
+	(*Shadow)(nil),                // 31: joiner.v1.Shadow
+	(*Pod)(nil),                   // 32: joiner.v1.Pod
+	(*Relaxation)(nil),            // 33: joiner.v1.Relaxation
+	(*LaunchFailure)(nil),         // 34: joiner.v1.LaunchFailure
+	(*Launch)(nil),                // 35: joiner.v1.Launch
+	(*Call)(nil),                  // 36: joiner.v1.Call
+	(*Template)(nil),              // 37: joiner.v1.Template
+	(*Instance)(nil),              // 38: joiner.v1.Instance
+	(*Retirement)(nil),            // 39: joiner.v1.Retirement
+	(*Interruption)(nil),          // 40: joiner.v1.Interruption
+	(*Stay)(nil),                  // 41: joiner.v1.Stay
+	(RetirementReason)(0),         // 42: joiner.v1.RetirementReason
+	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
+	(*Move)(nil),                  // 44: joiner.v1.Move
+	(*Resources)(nil),             // 45: joiner.v1.Resources
+	(*OfferingSet)(nil),           // 46: joiner.v1.OfferingSet
+	(*Ban)(nil),                   // 47: joiner.v1.Ban
+	(*PoolPause)(nil),             // 48: joiner.v1.PoolPause
 }
 var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
-	15, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
+	16, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: joiner.v1.Checkpoint.sources:type_name -> joiner.v1.SourceState
 	2,  // 2: joiner.v1.Checkpoint.pods:type_name -> joiner.v1.PodState
-	16, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
-	17, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
-	18, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
-	19, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
-	20, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
-	21, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
-	22, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
-	23, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
-	24, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
-	25, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
-	26, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
+	17, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
+	18, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
+	19, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
+	20, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
+	21, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
+	22, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
+	23, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
+	24, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
+	25, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
+	26, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
+	27, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
 	3,  // 14: joiner.v1.Checkpoint.launches:type_name -> joiner.v1.LaunchState
 	4,  // 15: joiner.v1.Checkpoint.boots:type_name -> joiner.v1.BootState
-	5,  // 16: joiner.v1.Checkpoint.instances:type_name -> joiner.v1.InstanceState
-	27, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
-	10, // 18: joiner.v1.Checkpoint.classes:type_name -> joiner.v1.ClassState
-	13, // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
-	9,  // 20: joiner.v1.Checkpoint.ended_instances:type_name -> joiner.v1.EndedInstance
-	11, // 21: joiner.v1.Checkpoint.breakers:type_name -> joiner.v1.BreakerState
-	28, // 22: joiner.v1.Checkpoint.pod_budgets:type_name -> joiner.v1.PodBudget
-	29, // 23: joiner.v1.Checkpoint.node_claims:type_name -> joiner.v1.NodeClaim
-	6,  // 24: joiner.v1.Checkpoint.moves:type_name -> joiner.v1.MoveState
-	8,  // 25: joiner.v1.Checkpoint.regrets:type_name -> joiner.v1.RegretState
-	30, // 26: joiner.v1.Checkpoint.shadow:type_name -> joiner.v1.Shadow
-	11, // 27: joiner.v1.Checkpoint.class_breakers:type_name -> joiner.v1.BreakerState
-	12, // 28: joiner.v1.Checkpoint.failed_boots:type_name -> joiner.v1.FailedBoot
-	15, // 29: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
-	31, // 30: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
-	15, // 31: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
-	32, // 32: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
-	33, // 33: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
-	34, // 34: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
-	35, // 35: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
-	36, // 36: joiner.v1.BootState.template:type_name -> joiner.v1.Template
-	15, // 37: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
-	37, // 38: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
-	15, // 39: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
-	15, // 40: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
-	38, // 41: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
-	39, // 42: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
-	15, // 43: joiner.v1.InstanceState.pods_changed_at:type_name -> google.protobuf.Timestamp
-	15, // 44: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
-	15, // 45: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
-	40, // 46: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
-	41, // 47: joiner.v1.InstanceState.setback_reason:type_name -> joiner.v1.RetirementReason
-	15, // 48: joiner.v1.InstanceState.orphaned_at:type_name -> google.protobuf.Timestamp
-	42, // 49: joiner.v1.InstanceState.grace_period:type_name -> google.protobuf.Duration
-	15, // 50: joiner.v1.InstanceState.vacated_at:type_name -> google.protobuf.Timestamp
-	43, // 51: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
-	7,  // 52: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
-	15, // 53: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
-	14, // 54: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
-	44, // 55: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
-	15, // 56: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
-	15, // 57: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
-	15, // 58: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
-	15, // 59: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
-	45, // 60: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
-	45, // 61: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
-	46, // 62: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
-	15, // 63: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
-	47, // 64: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
-	42, // 65: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
-	15, // 66: joiner.v1.FailedBoot.launched_at:type_name -> google.protobuf.Timestamp
-	15, // 67: joiner.v1.FailedBoot.failed_at:type_name -> google.protobuf.Timestamp
-	44, // 68: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
-	15, // 69: joiner.v1.Measurement.until:type_name -> google.protobuf.Timestamp
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	6,  // 16: joiner.v1.Checkpoint.instances:type_name -> joiner.v1.InstanceState
+	28, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
+	11, // 18: joiner.v1.Checkpoint.classes:type_name -> joiner.v1.ClassState
+	14, // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
+	10, // 20: joiner.v1.Checkpoint.ended_instances:type_name -> joiner.v1.EndedInstance
+	12, // 21: joiner.v1.Checkpoint.breakers:type_name -> joiner.v1.BreakerState
+	29, // 22: joiner.v1.Checkpoint.pod_budgets:type_name -> joiner.v1.PodBudget
+	30, // 23: joiner.v1.Checkpoint.node_claims:type_name -> joiner.v1.NodeClaim
+	7,  // 24: joiner.v1.Checkpoint.moves:type_name -> joiner.v1.MoveState
+	9,  // 25: joiner.v1.Checkpoint.regrets:type_name -> joiner.v1.RegretState
+	31, // 26: joiner.v1.Checkpoint.shadow:type_name -> joiner.v1.Shadow
+	12, // 27: joiner.v1.Checkpoint.class_breakers:type_name -> joiner.v1.BreakerState
+	13, // 28: joiner.v1.Checkpoint.failed_boots:type_name -> joiner.v1.FailedBoot
+	5,  // 29: joiner.v1.Checkpoint.short_boots:type_name -> joiner.v1.ShortBoot
+	16, // 30: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
+	32, // 31: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
+	16, // 32: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
+	33, // 33: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
+	34, // 34: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
+	35, // 35: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
+	36, // 36: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
+	37, // 37: joiner.v1.BootState.template:type_name -> joiner.v1.Template
+	16, // 38: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
+	4,  // 39: joiner.v1.ShortBoot.boot:type_name -> joiner.v1.BootState
+	6,  // 40: joiner.v1.ShortBoot.instance:type_name -> joiner.v1.InstanceState
+	17, // 41: joiner.v1.ShortBoot.node:type_name -> joiner.v1.Node
+	16, // 42: joiner.v1.ShortBoot.ended_at:type_name -> google.protobuf.Timestamp
+	38, // 43: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
+	16, // 44: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
+	16, // 45: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
+	39, // 46: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
+	40, // 47: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
+	16, // 48: joiner.v1.InstanceState.pods_changed_at:type_name -> google.protobuf.Timestamp
+	16, // 49: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
+	16, // 50: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
+	41, // 51: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
+	42, // 52: joiner.v1.InstanceState.setback_reason:type_name -> joiner.v1.RetirementReason
+	16, // 53: joiner.v1.InstanceState.orphaned_at:type_name -> google.protobuf.Timestamp
+	43, // 54: joiner.v1.InstanceState.grace_period:type_name -> google.protobuf.Duration
+	16, // 55: joiner.v1.InstanceState.vacated_at:type_name -> google.protobuf.Timestamp
+	44, // 56: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
+	8,  // 57: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
+	16, // 58: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
+	15, // 59: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
+	45, // 60: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
+	16, // 61: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
+	16, // 62: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
+	16, // 63: joiner.v1.RegretState.consolidation_until:type_name -> google.protobuf.Timestamp
+	16, // 64: joiner.v1.RegretState.regrets_until:type_name -> google.protobuf.Timestamp
+	16, // 65: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
+	16, // 66: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
+	46, // 67: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
+	46, // 68: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
+	47, // 69: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
+	16, // 70: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
+	48, // 71: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
+	43, // 72: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
+	16, // 73: joiner.v1.FailedBoot.launched_at:type_name -> google.protobuf.Timestamp
+	16, // 74: joiner.v1.FailedBoot.failed_at:type_name -> google.protobuf.Timestamp
+	45, // 75: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
+	16, // 76: joiner.v1.Measurement.until:type_name -> google.protobuf.Timestamp
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_checkpoint_proto_init() }
@@ -2083,7 +2236,7 @@ func file_joiner_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_checkpoint_proto_rawDesc), len(file_joiner_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -127,6 +127,10 @@ type Event struct {
 	//	*Event_NodeStayed
 	//	*Event_ShadowReported
 	//	*Event_ClassPaused
+	//	*Event_SuccessorAssigned
+	//	*Event_SeatTaken
+	//	*Event_BootReviewed
+	//	*Event_PoolRegretted
 	//	*Event_TypeUpdated
 	//	*Event_TypeDeleted
 	//	*Event_NodeclassResolved
@@ -560,6 +564,42 @@ func (x *Event) GetClassPaused() *PoolPause {
 	return nil
 }
 
+func (x *Event) GetSuccessorAssigned() *Succession {
+	if x != nil {
+		if x, ok := x.Body.(*Event_SuccessorAssigned); ok {
+			return x.SuccessorAssigned
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSeatTaken() *SeatTaking {
+	if x != nil {
+		if x, ok := x.Body.(*Event_SeatTaken); ok {
+			return x.SeatTaken
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetBootReviewed() *BootReview {
+	if x != nil {
+		if x, ok := x.Body.(*Event_BootReviewed); ok {
+			return x.BootReviewed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetPoolRegretted() *Regret {
+	if x != nil {
+		if x, ok := x.Body.(*Event_PoolRegretted); ok {
+			return x.PoolRegretted
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTypeUpdated() *InstanceType {
 	if x != nil {
 		if x, ok := x.Body.(*Event_TypeUpdated); ok {
@@ -869,6 +909,22 @@ type Event_ClassPaused struct {
 	ClassPaused *PoolPause `protobuf:"bytes,212,opt,name=class_paused,json=classPaused,proto3,oneof"`
 }
 
+type Event_SuccessorAssigned struct {
+	SuccessorAssigned *Succession `protobuf:"bytes,213,opt,name=successor_assigned,json=successorAssigned,proto3,oneof"`
+}
+
+type Event_SeatTaken struct {
+	SeatTaken *SeatTaking `protobuf:"bytes,214,opt,name=seat_taken,json=seatTaken,proto3,oneof"`
+}
+
+type Event_BootReviewed struct {
+	BootReviewed *BootReview `protobuf:"bytes,215,opt,name=boot_reviewed,json=bootReviewed,proto3,oneof"`
+}
+
+type Event_PoolRegretted struct {
+	PoolRegretted *Regret `protobuf:"bytes,216,opt,name=pool_regretted,json=poolRegretted,proto3,oneof"`
+}
+
 type Event_TypeUpdated struct {
 	TypeUpdated *InstanceType `protobuf:"bytes,300,opt,name=type_updated,json=typeUpdated,proto3,oneof"`
 }
@@ -1015,6 +1071,14 @@ func (*Event_ShadowReported) isEvent_Body() {}
 
 func (*Event_ClassPaused) isEvent_Body() {}
 
+func (*Event_SuccessorAssigned) isEvent_Body() {}
+
+func (*Event_SeatTaken) isEvent_Body() {}
+
+func (*Event_BootReviewed) isEvent_Body() {}
+
+func (*Event_PoolRegretted) isEvent_Body() {}
+
 func (*Event_TypeUpdated) isEvent_Body() {}
 
 func (*Event_TypeDeleted) isEvent_Body() {}
@@ -1099,8 +1163,10 @@ func (x *Sync) GetCount() int64 {
 }
 
 type Heartbeat struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Build         string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Build string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
+	// The scheduler publishes reviews. The first release's did not, and left readers to infer them.
+	Reviews       bool `protobuf:"varint,2,opt,name=reviews,proto3" json:"reviews,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1140,6 +1206,13 @@ func (x *Heartbeat) GetBuild() string {
 		return x.Build
 	}
 	return ""
+}
+
+func (x *Heartbeat) GetReviews() bool {
+	if x != nil {
+		return x.Reviews
+	}
+	return false
 }
 
 type Deletion struct {
@@ -1451,10 +1524,10 @@ var File_joiner_v1_event_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15joiner/v1/event.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"G\n" +
+	"\x15joiner/v1/event.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x16joiner/v1/review.proto\x1a\x15joiner/v1/round.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"G\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12(\n" +
-	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\xcf\x1b\n" +
+	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\xcd\x1d\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06causes\x18\x01 \x03(\x04R\x06causes\x124\n" +
 	"\fsync_started\x18\n" +
@@ -1505,7 +1578,12 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\vnode_stayed\x18\xd2\x01 \x01(\v2\x0f.joiner.v1.StayH\x00R\n" +
 	"nodeStayed\x12=\n" +
 	"\x0fshadow_reported\x18\xd3\x01 \x01(\v2\x11.joiner.v1.ShadowH\x00R\x0eshadowReported\x12:\n" +
-	"\fclass_paused\x18\xd4\x01 \x01(\v2\x14.joiner.v1.PoolPauseH\x00R\vclassPaused\x12=\n" +
+	"\fclass_paused\x18\xd4\x01 \x01(\v2\x14.joiner.v1.PoolPauseH\x00R\vclassPaused\x12G\n" +
+	"\x12successor_assigned\x18\xd5\x01 \x01(\v2\x15.joiner.v1.SuccessionH\x00R\x11successorAssigned\x127\n" +
+	"\n" +
+	"seat_taken\x18\xd6\x01 \x01(\v2\x15.joiner.v1.SeatTakingH\x00R\tseatTaken\x12=\n" +
+	"\rboot_reviewed\x18\xd7\x01 \x01(\v2\x15.joiner.v1.BootReviewH\x00R\fbootReviewed\x12;\n" +
+	"\x0epool_regretted\x18\xd8\x01 \x01(\v2\x11.joiner.v1.RegretH\x00R\rpoolRegretted\x12=\n" +
 	"\ftype_updated\x18\xac\x02 \x01(\v2\x17.joiner.v1.InstanceTypeH\x00R\vtypeUpdated\x129\n" +
 	"\ftype_deleted\x18\xad\x02 \x01(\v2\x13.joiner.v1.DeletionH\x00R\vtypeDeleted\x12G\n" +
 	"\x12nodeclass_resolved\x18\xae\x02 \x01(\v2\x15.joiner.v1.ResolutionH\x00R\x11nodeclassResolved\x129\n" +
@@ -1525,9 +1603,10 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\x04body\",\n" +
 	"\x04Sync\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x03R\x05count\"!\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\";\n" +
 	"\tHeartbeat\x12\x14\n" +
-	"\x05build\x18\x01 \x01(\tR\x05build\"N\n" +
+	"\x05build\x18\x01 \x01(\tR\x05build\x12\x18\n" +
+	"\areviews\x18\x02 \x01(\bR\areviews\"N\n" +
 	"\bDeletion\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1600,14 +1679,18 @@ var file_joiner_v1_event_proto_goTypes = []any{
 	(*MoveEnd)(nil),               // 30: joiner.v1.MoveEnd
 	(*Stay)(nil),                  // 31: joiner.v1.Stay
 	(*Shadow)(nil),                // 32: joiner.v1.Shadow
-	(*InstanceType)(nil),          // 33: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 34: joiner.v1.Resolution
-	(*Call)(nil),                  // 35: joiner.v1.Call
-	(*LaunchSuccess)(nil),         // 36: joiner.v1.LaunchSuccess
-	(*LaunchFailure)(nil),         // 37: joiner.v1.LaunchFailure
-	(*Instance)(nil),              // 38: joiner.v1.Instance
-	(*Interruption)(nil),          // 39: joiner.v1.Interruption
-	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
+	(*Succession)(nil),            // 33: joiner.v1.Succession
+	(*SeatTaking)(nil),            // 34: joiner.v1.SeatTaking
+	(*BootReview)(nil),            // 35: joiner.v1.BootReview
+	(*Regret)(nil),                // 36: joiner.v1.Regret
+	(*InstanceType)(nil),          // 37: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 38: joiner.v1.Resolution
+	(*Call)(nil),                  // 39: joiner.v1.Call
+	(*LaunchSuccess)(nil),         // 40: joiner.v1.LaunchSuccess
+	(*LaunchFailure)(nil),         // 41: joiner.v1.LaunchFailure
+	(*Instance)(nil),              // 42: joiner.v1.Instance
+	(*Interruption)(nil),          // 43: joiner.v1.Interruption
+	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
 }
 var file_joiner_v1_event_proto_depIdxs = []int32{
 	1,  // 0: joiner.v1.Batch.events:type_name -> joiner.v1.Event
@@ -1652,27 +1735,31 @@ var file_joiner_v1_event_proto_depIdxs = []int32{
 	31, // 39: joiner.v1.Event.node_stayed:type_name -> joiner.v1.Stay
 	32, // 40: joiner.v1.Event.shadow_reported:type_name -> joiner.v1.Shadow
 	28, // 41: joiner.v1.Event.class_paused:type_name -> joiner.v1.PoolPause
-	33, // 42: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
-	4,  // 43: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
-	34, // 44: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
-	35, // 45: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
-	36, // 46: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
-	37, // 47: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
-	38, // 48: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
-	5,  // 49: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
-	39, // 50: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
-	6,  // 51: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
-	7,  // 52: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
-	7,  // 53: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
-	8,  // 54: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
-	6,  // 55: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
-	6,  // 56: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
-	40, // 57: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	33, // 42: joiner.v1.Event.successor_assigned:type_name -> joiner.v1.Succession
+	34, // 43: joiner.v1.Event.seat_taken:type_name -> joiner.v1.SeatTaking
+	35, // 44: joiner.v1.Event.boot_reviewed:type_name -> joiner.v1.BootReview
+	36, // 45: joiner.v1.Event.pool_regretted:type_name -> joiner.v1.Regret
+	37, // 46: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
+	4,  // 47: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
+	38, // 48: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
+	39, // 49: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
+	40, // 50: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
+	41, // 51: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
+	42, // 52: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
+	5,  // 53: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
+	43, // 54: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
+	6,  // 55: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
+	7,  // 56: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
+	7,  // 57: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
+	8,  // 58: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
+	6,  // 59: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
+	6,  // 60: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
+	44, // 61: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_event_proto_init() }
@@ -1688,6 +1775,7 @@ func file_joiner_v1_event_proto_init() {
 	file_joiner_v1_nodeclass_proto_init()
 	file_joiner_v1_pod_proto_init()
 	file_joiner_v1_pool_proto_init()
+	file_joiner_v1_review_proto_init()
 	file_joiner_v1_round_proto_init()
 	file_joiner_v1_shadow_proto_init()
 	file_joiner_v1_storage_proto_init()
@@ -1733,6 +1821,10 @@ func file_joiner_v1_event_proto_init() {
 		(*Event_NodeStayed)(nil),
 		(*Event_ShadowReported)(nil),
 		(*Event_ClassPaused)(nil),
+		(*Event_SuccessorAssigned)(nil),
+		(*Event_SeatTaken)(nil),
+		(*Event_BootReviewed)(nil),
+		(*Event_PoolRegretted)(nil),
 		(*Event_TypeUpdated)(nil),
 		(*Event_TypeDeleted)(nil),
 		(*Event_NodeclassResolved)(nil),

@@ -9,6 +9,7 @@ package joinerv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -41,9 +42,12 @@ type Move struct {
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// Its replacements open before the evictions, so that kube-scheduler can weigh the pods' preferences.
 	// Otherwise they stay cordoned, and the steward binds the successors.
-	Open          bool `protobuf:"varint,9,opt,name=open,proto3" json:"open,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Open bool `protobuf:"varint,9,opt,name=open,proto3" json:"open,omitempty"`
+	// For a consolidation: it is regretted if its pool buys this much an hour, this soon after it starts.
+	RegretMarginMicros int64                `protobuf:"varint,10,opt,name=regret_margin_micros,json=regretMarginMicros,proto3" json:"regret_margin_micros,omitempty"`
+	RegretWithin       *durationpb.Duration `protobuf:"bytes,11,opt,name=regret_within,json=regretWithin,proto3" json:"regret_within,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Move) Reset() {
@@ -137,6 +141,20 @@ func (x *Move) GetOpen() bool {
 		return x.Open
 	}
 	return false
+}
+
+func (x *Move) GetRegretMarginMicros() int64 {
+	if x != nil {
+		return x.RegretMarginMicros
+	}
+	return 0
+}
+
+func (x *Move) GetRegretWithin() *durationpb.Duration {
+	if x != nil {
+		return x.RegretWithin
+	}
+	return nil
 }
 
 // Destination is where the successors of some pods should go: a replacement, or else an open node.
@@ -336,7 +354,7 @@ var File_joiner_v1_move_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_move_proto_rawDesc = "" +
 	"\n" +
-	"\x14joiner/v1/move.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/round.proto\"\x86\x03\n" +
+	"\x14joiner/v1/move.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/round.proto\"\xf8\x03\n" +
 	"\x04Move\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x1b.joiner.v1.RetirementReasonR\x06reason\x127\n" +
@@ -346,7 +364,10 @@ const file_joiner_v1_move_proto_rawDesc = "" +
 	"\rsaving_micros\x18\x06 \x01(\x03R\fsavingMicros\x125\n" +
 	"\bready_by\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\areadyBy\x126\n" +
 	"\bdeadline\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x12\n" +
-	"\x04open\x18\t \x01(\bR\x04open\"d\n" +
+	"\x04open\x18\t \x01(\bR\x04open\x120\n" +
+	"\x14regret_margin_micros\x18\n" +
+	" \x01(\x03R\x12regretMarginMicros\x12>\n" +
+	"\rregret_within\x18\v \x01(\v2\x19.google.protobuf.DurationR\fregretWithin\"d\n" +
 	"\vDestination\x12\x1d\n" +
 	"\n" +
 	"planned_id\x18\x01 \x01(\tR\tplannedId\x12\x1b\n" +
@@ -384,6 +405,7 @@ var file_joiner_v1_move_proto_goTypes = []any{
 	(RetirementReason)(0),         // 4: joiner.v1.RetirementReason
 	(*Retirement)(nil),            // 5: joiner.v1.Retirement
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
 }
 var file_joiner_v1_move_proto_depIdxs = []int32{
 	4, // 0: joiner.v1.Move.reason:type_name -> joiner.v1.RetirementReason
@@ -391,12 +413,13 @@ var file_joiner_v1_move_proto_depIdxs = []int32{
 	1, // 2: joiner.v1.Move.destinations:type_name -> joiner.v1.Destination
 	6, // 3: joiner.v1.Move.ready_by:type_name -> google.protobuf.Timestamp
 	6, // 4: joiner.v1.Move.deadline:type_name -> google.protobuf.Timestamp
-	4, // 5: joiner.v1.Stay.wanted:type_name -> joiner.v1.RetirementReason
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 5: joiner.v1.Move.regret_within:type_name -> google.protobuf.Duration
+	4, // 6: joiner.v1.Stay.wanted:type_name -> joiner.v1.RetirementReason
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_move_proto_init() }

@@ -31,6 +31,8 @@ const (
 	RoundKind_ROUND_KIND_RETIREMENT  RoundKind = 2
 	RoundKind_ROUND_KIND_MOVE        RoundKind = 3
 	RoundKind_ROUND_KIND_SHADOW      RoundKind = 4
+	// Draws conclusions from what has happened: see review.proto.
+	RoundKind_ROUND_KIND_REVIEW RoundKind = 5
 )
 
 // Enum value maps for RoundKind.
@@ -41,6 +43,7 @@ var (
 		2: "ROUND_KIND_RETIREMENT",
 		3: "ROUND_KIND_MOVE",
 		4: "ROUND_KIND_SHADOW",
+		5: "ROUND_KIND_REVIEW",
 	}
 	RoundKind_value = map[string]int32{
 		"ROUND_KIND_UNSPECIFIED": 0,
@@ -48,6 +51,7 @@ var (
 		"ROUND_KIND_RETIREMENT":  2,
 		"ROUND_KIND_MOVE":        3,
 		"ROUND_KIND_SHADOW":      4,
+		"ROUND_KIND_REVIEW":      5,
 	}
 )
 
@@ -1318,13 +1322,14 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\n" +
 	"give_up_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bgiveUpAt\x125\n" +
 	"\bforce_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aforceAt\x12<\n" +
-	"\fgrace_period\x18\t \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod*\x85\x01\n" +
+	"\fgrace_period\x18\t \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod*\x9c\x01\n" +
 	"\tRoundKind\x12\x1a\n" +
 	"\x16ROUND_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11ROUND_KIND_LAUNCH\x10\x01\x12\x19\n" +
 	"\x15ROUND_KIND_RETIREMENT\x10\x02\x12\x13\n" +
 	"\x0fROUND_KIND_MOVE\x10\x03\x12\x15\n" +
-	"\x11ROUND_KIND_SHADOW\x10\x04*\xf7\x01\n" +
+	"\x11ROUND_KIND_SHADOW\x10\x04\x12\x15\n" +
+	"\x11ROUND_KIND_REVIEW\x10\x05*\xf7\x01\n" +
 	"\x0eRelaxationKind\x12\x1f\n" +
 	"\x1bRELAXATION_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15RELAXATION_KIND_TAINT\x10\x01\x12\x1a\n" +

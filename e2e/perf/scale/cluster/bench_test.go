@@ -42,7 +42,7 @@ func BenchmarkLargest(b *testing.B) {
 	launch("plain", c.Lone(false))
 	launch("spread", c.Lone(true))
 	measure("retire", func() { decide.Retire(w, settings, w.Time) })
-	measure("copy", func() { w.Copy()() })
+	measure("copy", func() { w.Fork()() })
 	measure("move", func() { decide.Move(w, settings, w.Time) })
 	measure("checkpoint", func() { w.Checkpoint() })
 	launch("burst", c.Burst(20_000)...)

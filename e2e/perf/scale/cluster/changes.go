@@ -1,11 +1,14 @@
 package cluster
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
+	generated "joiner.sh/joiner/internal/decide/workload"
+	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/kube/translate"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -83,4 +86,22 @@ func (c *Cluster) pending(w *workload) *pb.Event {
 	pod := c.newPod(w)
 	pod.Unschedulable = true
 	return updated(pod)
+}
+
+// TeamPools returns the events that add some tainted pools of the cluster's node class, and those that delete them.
+func (c *Cluster) TeamPools(n int) (added, deleted []*pb.Event, err error) {
+	var set manifest.Set
+	for team := range n {
+		if err := set.Read("team", bytes.NewReader(generated.TeamPool(team))); err != nil {
+			return nil, nil, err
+		}
+	}
+	events, err := set.Events()
+	for _, event := range events {
+		if pool := event.GetPoolUpdated(); pool != nil {
+			pool.NodeClass = c.offline.PoolNamed(generalPool).GetNodeClass()
+			added, deleted = append(added, event), append(deleted, &pb.Event{Body: &pb.Event_PoolDeleted{PoolDeleted: &pb.Deletion{Uid: pool.GetUid()}}})
+		}
+	}
+	return added, deleted, err
 }

@@ -61,7 +61,7 @@ func New(nodes int, now time.Time) (*Cluster, error) {
 	}
 	c := &Cluster{random: rand.New(rand.NewPCG(1, 0)), born: timestamppb.New(now.Add(-24 * time.Hour).Truncate(time.Second)), offline: offline}
 	pool := snapshot.New(offline).Pool(generalPool)
-	c.zones = pool.Zones()
+	c.zones = pool.Class.Zones()
 	c.addNamespaces(max(nodes/25, 1))
 	c.rest = append(c.rest, &pb.Event{Body: &pb.Event_StorageclassUpdated{StorageclassUpdated: &pb.StorageClass{
 		Uid: c.uid(), Name: storageClass, Driver: model.DriverEBS, WaitForFirstConsumer: true,
@@ -99,7 +99,9 @@ func New(nodes int, now time.Time) (*Cluster, error) {
 	price := func(t *pb.InstanceType) int64 { return snapshot.Price(offline, offering(t, c.zones[0])) }
 	slices.SortStableFunc(types, func(a, b *pb.InstanceType) int { return cmp.Compare(price(a), price(b)) })
 	for node := range nodes {
-		i := slices.IndexFunc(types, func(t *pb.InstanceType) bool { return pool.Predict("", nil, "", t).Lacks(&requested[node]) == "" })
+		i := slices.IndexFunc(types, func(t *pb.InstanceType) bool {
+			return pool.Class.Launched("", nil, offering(t, "")).Lacks(&requested[node]) == ""
+		})
 		if i < 0 {
 			return nil, fmt.Errorf("no instance type holds %v", &requested[node])
 		}
@@ -123,12 +125,12 @@ func (c *Cluster) addNode(i int, pool *snapshot.Pool, t *pb.InstanceType) {
 	name, id, zone := nodeName(i), fmt.Sprintf("i-0%016x", c.random.Uint64()), c.zones[i%len(c.zones)]
 	template := pool.Template(pb.CapacityType_CAPACITY_TYPE_ON_DEMAND, nil)
 	labels := map[string]string{}
-	for _, layer := range pool.Predict(id, template, zone, t).Labels {
+	for _, layer := range pool.Class.Launched(id, template, offering(t, zone)).Labels {
 		maps.Copy(labels, layer)
 	}
 	labels[model.LabelHostname], labels[model.LabelInitialized] = name, "true"
 	c.nodes = append(c.nodes, &pb.Node{
-		Uid: c.uid(), Name: name, InstanceId: id, Labels: labels, Capacity: pool.Largest(t), Allocatable: pool.Allocatable(t),
+		Uid: c.uid(), Name: name, InstanceId: id, Labels: labels, Capacity: pool.Class.Size(t).Capacity, Allocatable: pool.Class.Size(t).Allocatable,
 		Ready: true, Finalizer: true, CreatedAt: c.born, Digests: template.GetDigests(),
 	})
 	c.instances = append(c.instances, &pb.Instance{Id: id, Offering: offering(t, zone), Pool: generalPool, LaunchedAt: c.born})

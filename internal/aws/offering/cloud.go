@@ -1,0 +1,57 @@
+// Package offering turns EC2's instance types and a node class into offers, and says when a node has drifted from its class.
+//
+// It is all that decide needs of AWS. New reads a world's instance types, and Cloud.Class returns the supply of one node class.
+package offering
+
+import (
+	"slices"
+	"sync"
+
+	"joiner.sh/joiner/internal/decide/offer"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Cloud is what EC2 sells in one world, which must not change while it is in use.
+type Cloud struct {
+	Catalog func() offer.Catalog
+
+	world      *world.World
+	classes    map[*pb.NodeClass]*Class
+	priceLists func() map[listKey]*offer.PriceList
+}
+
+type listKey struct {
+	zone         string
+	capacityType pb.CapacityType
+}
+
+// New reads nothing until it is asked.
+func New(w *world.World) *Cloud {
+	c := &Cloud{world: w, classes: map[*pb.NodeClass]*Class{}}
+	c.Catalog = sync.OnceValue(func() offer.Catalog {
+		return offer.Catalog{Types: world.Sorted(w.Types), Attachments: map[string]string{model.DriverEBS: "EBS volumes"}}
+	})
+	c.priceLists = sync.OnceValue(func() map[listKey]*offer.PriceList { return listPrices(c.Catalog().Types) })
+	return c
+}
+
+func listPrices(types []*pb.InstanceType) map[listKey]*offer.PriceList {
+	lists := map[listKey]*offer.PriceList{}
+	for i, t := range types {
+		for _, price := range t.GetPrices() {
+			key := listKey{price.GetZone(), price.GetCapacityType()}
+			list := lists[key]
+			if list == nil {
+				list = &offer.PriceList{Zone: key.zone, CapacityType: key.capacityType, Prices: slices.Repeat([]int64{offer.NotSold}, len(types))}
+				lists[key] = list
+			}
+			list.Prices[i] = max(price.GetMicros(), offer.NotSold)
+		}
+	}
+	return lists
+}
+
+// Zonal reports whether a CSI driver's volumes can be attached only in the zone where they were made.
+func Zonal(driver string) bool { return driver == model.DriverEBS }

@@ -1,0 +1,51 @@
+package disruption
+
+import "joiner.sh/joiner/internal/world"
+
+// census counts the nodes that have finished booting, in one pool or in the whole cluster.
+type census struct {
+	// These are for disruption budgets.
+	nodes, leaving, unready int
+	// These are for repairs.
+	repairable, unhealthy int
+}
+
+// wholeCluster is the key of the census of all pools.
+const wholeCluster = ""
+
+func takeCensus(w *world.World) map[string]census {
+	counts := map[string]census{}
+	for id := range w.Instances {
+		if m := w.Machine(id); m.Node != nil && m.Opened() {
+			counts[m.Pool()] = counts[m.Pool()].with(m)
+			counts[wholeCluster] = counts[wholeCluster].with(m)
+		}
+	}
+	return counts
+}
+
+func (c census) with(m world.Machine) census {
+	if !keptThoughBroken(m) {
+		c.repairable++
+		if m.Node.GetAilment() != nil {
+			c.unhealthy++
+		}
+	}
+	if m.Phase() == world.Drained && m.Stopping() { // Its pods have gone, and EC2 may take minutes to end it.
+		return c
+	}
+	c.nodes++
+	if m.Phase() >= world.Leaving {
+		c.leaving++
+	} else if !m.Node.GetReady() && !keptThoughBroken(m) {
+		c.unready++
+	}
+	return c
+}
+
+// keptThoughBroken reports whether a node would be replaced for its health or a stop, but for what users keep on it.
+// It may stay for months, and must not use up its pool's budgets all that time.
+func keptThoughBroken(m world.Machine) bool {
+	rule, wanted := Rule(m.State.GetStay().GetRule()), m.State.GetStay().GetWanted()
+	return (rule == RuleLocalVolume || rule == RuleDoNotDisrupt) && (wanted == Unhealthy || wanted == Interrupted)
+}

@@ -1,0 +1,72 @@
+// Package disruption says which nodes may be retired, and how many at once.
+//
+// A Checker answers for one world at one time. Want gives the strongest reason to retire a node, and Keeps gives the first
+// rule against it, as a Stay. An Allowance is what a pool's disruption budgets have left. Whether the node's pods have
+// anywhere to go is for package move to find out.
+package disruption
+
+import (
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Checker answers for the nodes of one world at one time.
+type Checker struct {
+	*snapshot.Snapshot
+	Settings *pb.Settings
+	Now      time.Time
+	// Recovering says that history was lost so lately that any node may be one that pods are counting on.
+	Recovering bool
+	// PodBudgets indexes the PodDisruptionBudgets when it is first called.
+	PodBudgets func() *PodBudgets
+
+	paused     bool
+	unclaimed  map[string]bool // instances whose NodeClaim is being deleted
+	replacing  map[string]bool // moves that have not ended, or still have a node to drain
+	pinned     func() map[string]string
+	census     func() map[string]census
+	allowances map[allowanceKey]*Allowance
+}
+
+// NewChecker reads little. The rest is worked out when it is asked for.
+func NewChecker(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Checker {
+	w := s.World
+	c := &Checker{
+		Snapshot: s, Settings: settings, Now: now, paused: w.Paused() != "",
+		unclaimed: map[string]bool{}, replacing: map[string]bool{}, allowances: map[allowanceKey]*Allowance{},
+		PodBudgets: sync.OnceValue(func() *PodBudgets { return IndexPodBudgets(w) }),
+		pinned:     sync.OnceValue(func() map[string]string { return pinnedPods(w) }),
+		census:     sync.OnceValue(func() map[string]census { return takeCensus(w) }),
+	}
+	for id := range w.Moves {
+		c.replacing[id] = true
+	}
+	for _, state := range w.Instances {
+		if id := state.GetRetirement().GetMoveId(); id != "" && !state.GetDrained() {
+			c.replacing[id] = true
+		}
+		c.Recovering = c.Recovering || state.GetInherited() && c.since(state.GetSince()) < settings.GetRegistrationTimeout().AsDuration()
+	}
+	for _, claim := range w.NodeClaims {
+		if claim.GetDeleting() {
+			c.unclaimed[claim.GetInstanceId()] = true
+		}
+	}
+	return c
+}
+
+func (c *Checker) since(t *timestamppb.Timestamp) time.Duration { return c.Now.Sub(t.AsTime()) }
+
+// A replacement waits for a blocked drain for this many move timeouts. That outlasts most deploys, and bounds the bill.
+const replacementPatience = 6
+
+// Replacing reports whether a machine was bought for pods that may still be evicted.
+func (c *Checker) Replacing(m world.Machine) bool {
+	return c.replacing[m.State.GetBoughtFor()] && c.since(m.State.GetSince()) < replacementPatience*c.Settings.GetMoveTimeout().AsDuration()
+}

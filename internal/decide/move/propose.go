@@ -1,0 +1,93 @@
+package move
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/decide/provision"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Proposal is a move that has not been logged yet, with the launches of its replacements. Move is nil if there is none.
+type Proposal struct {
+	Move     *pb.Move
+	Launches []*pb.Launch
+	Nodes    []provision.Node
+}
+
+const (
+	// A move waits this many times as long for replacements that have startup taints or devices.
+	slowStartTimeouts = 3
+	// A consolidation is regretted if its pool buys back half of the saving this soon. That catches jobs that run a few times an hour.
+	regretWithin = 15 * time.Minute
+)
+
+func (t *trial) propose() Proposal {
+	t.writeLaunches()
+	before, after := t.cost()
+	timeout := t.settings.GetMoveTimeout().AsDuration()
+	readyBy := t.search.Now.Add(timeout)
+	if !disruption.Forceful(t.reason) && t.startsSlowly() {
+		readyBy = t.search.Now.Add(slowStartTimeouts * timeout)
+	}
+	move := &pb.Move{
+		Id: t.search.id, Reason: t.reason, Evictions: int32(t.evictions()), SavingMicros: before - after,
+		ReadyBy: timestamppb.New(readyBy), Deadline: timestamppb.New(readyBy.Add(timeout)),
+		// kube-scheduler would put such a pod on the worse node, unless the replacement is open too.
+		Open: t.PassesOverOpenNodes(),
+	}
+	if t.reason == disruption.Underused {
+		move.RegretMarginMicros, move.RegretWithin = max(move.GetSavingMicros()/2, 1), durationpb.New(regretWithin)
+	}
+	for _, node := range t.nodes {
+		move.Retirements = append(move.Retirements, disruption.Retirement(node.Machine, t.reason, cmp.Or(t.describe(before-after), node.message)))
+	}
+	// A replacement is launched with no pods of its own, as the pods that it is for do not exist yet. It has seats instead.
+	for _, launch := range t.launches {
+		launch.MoveId = move.GetId()
+		if disruption.Optional(t.reason) {
+			launch.Classes = nil // If it fails, that must not ban anything for pods that come to need a node.
+		}
+		for _, planned := range launch.GetNodes() {
+			move.Destinations = append(move.Destinations, &pb.Destination{PlannedId: planned.GetId(), PodUids: planned.GetPodUids()})
+			planned.PodUids = nil
+		}
+	}
+	for _, h := range t.Hosts {
+		if h.Open() && len(h.Placements) > 0 {
+			move.Destinations = append(move.Destinations, &pb.Destination{NodeName: h.Name, PodUids: h.PodUIDs()})
+		}
+	}
+	return Proposal{move, t.launches, t.planned}
+}
+
+// startsSlowly reports whether a replacement is of use only once an agent on it has lifted a taint or advertised a device.
+func (t *trial) startsSlowly() bool {
+	return slices.ContainsFunc(t.launches, func(l *pb.Launch) bool { return len(l.GetTemplate().GetStartupTaints()) > 0 }) ||
+		slices.ContainsFunc(t.Placements, func(p *provision.Placement) bool {
+			return p.Host.New() && len(p.Pod.GetSpec().GetRequests().GetExtended()) > 0
+		})
+}
+
+// describe words a reason that only the search could confirm. For any other it returns "".
+func (t *trial) describe(saving int64) string {
+	switch t.reason {
+	case disruption.Underused:
+		what := "removing " + model.Count(len(t.nodes), "node")
+		if len(t.planned) > 0 {
+			what = fmt.Sprintf("replacing %s with %d", model.Count(len(t.nodes), "node"), len(t.planned))
+		}
+		return fmt.Sprintf("it is underused: %s saves %s an hour, for %s", what, model.Dollars(saving), model.Count(t.evictions(), "eviction"))
+	case disruption.Preference:
+		return "it was a fallback, and what its pods prefer can be had again"
+	default:
+		return ""
+	}
+}

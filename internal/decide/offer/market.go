@@ -1,0 +1,243 @@
+package offer
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Market is every offer of some pools. It works things out when they are first asked for, so it is not safe for concurrent use.
+type Market struct {
+	Catalog
+	Pools   []*Pool // heaviest first
+	Offers  Set
+	Daemons []Daemon
+	// Rules finds the offers that keep a scheduling rule.
+	Rules *Rules
+
+	places       []Place
+	anyMinValues bool
+	launchable   map[*pb.Template]Set
+	byPrice      map[*pb.Template][]ID
+	nodes        map[ID]*fit.Node
+}
+
+// Pool is a pool that is ready to launch.
+type Pool struct {
+	*pb.Pool
+	Supply Supply
+	// LabelSets holds the values to try for the labels that the pool offers through its requirements.
+	LabelSets []map[string]string
+	Template  func(capacityType pb.CapacityType, labels map[string]string) *pb.Template
+
+	// New fills in the rest. MinValues holds the requirements whose minValues a launch could miss.
+	Offers    Set
+	MinValues []*pb.Requirement
+	types     typeSet
+	fillable  typeSet // filled when first needed
+}
+
+// Place is all that an offer is, but for its instance type.
+type Place struct {
+	*PriceList
+	Pool     *Pool
+	Template *pb.Template
+	// Variant is the same for the places of one pool and one of its LabelSets, and differs from all others.
+	Variant int
+
+	labels fit.Labels
+}
+
+// Daemon is a DaemonSet's pod, and the offers on which it would run.
+type Daemon struct {
+	fit.Pod
+	Offers Set
+}
+
+// New returns the market of some pools, which come heaviest first.
+func New(catalog Catalog, pools []*Pool, daemons []fit.Pod) *Market {
+	m := &Market{Catalog: catalog, Pools: pools, launchable: map[*pb.Template]Set{}, byPrice: map[*pb.Template][]ID{}, nodes: map[ID]*fit.Node{}}
+	m.Rules = newRules(m)
+	booting, variants := map[Supply]typeSet{}, 0
+	for _, p := range pools {
+		if booting[p.Supply] == nil {
+			booting[p.Supply] = typesWhere(len(m.Types), func(t int) bool { return p.Supply.Boots(m.Types[t]) })
+		}
+		types, placeRules := m.Rules.ofPool(p, booting[p.Supply])
+		for _, labels := range p.LabelSets {
+			variants++
+			m.addPlaces(p, variants, labels, types, placeRules)
+		}
+		m.Offers = append(m.Offers, p.Offers...)
+		p.types, p.MinValues = p.Offers.types(), m.minValuesOf(p)
+		m.anyMinValues = m.anyMinValues || len(p.MinValues) > 0
+	}
+	for _, daemon := range daemons {
+		m.Daemons = append(m.Daemons, Daemon{daemon, m.Rules.Selected(m.Rules.Tolerated(daemon.GetSpec()), daemon.GetSpec())})
+	}
+	return m
+}
+
+func (m *Market) addPlaces(p *Pool, variant int, chosen map[string]string, types typeSet, rules []*pb.Requirement) {
+	// Offers share a launch if they share a template. Those that can run out must not be mixed with those that cannot.
+	type terms struct {
+		capacityType pb.CapacityType
+		finite       bool
+	}
+	templates := map[terms]*pb.Template{}
+	_, hostname := fit.Placeholder("")
+	for _, list := range p.Supply.PriceLists() {
+		key := terms{list.CapacityType, len(list.Counts) > 0}
+		if templates[key] == nil {
+			templates[key] = p.Template(list.CapacityType, chosen)
+		}
+		labels := fit.Labels{p.Supply.ZoneLabels(list.Zone), templates[key].GetLabels(), model.StewardLabels(), hostname}
+		if labels.Unmet(rules) != nil {
+			continue
+		}
+		if sold := list.types().and(types); sold != nil {
+			p.Offers = append(p.Offers, block{len(m.places), sold})
+			m.places = append(m.places, Place{list, p, templates[key], variant, labels})
+		}
+	}
+}
+
+// Place returns an offer's place.
+func (m *Market) Place(o ID) *Place { return &m.places[o.place()] }
+
+// Price returns an offer's price.
+func (m *Market) Price(o ID) int64 { return m.Place(o).Prices[o.Type()] }
+
+// Size returns an offer's size.
+func (m *Market) Size(o ID) *Size { return m.Place(o).Pool.Supply.Size(m.Types[o.Type()]) }
+
+// Offer returns the offer that an ID names.
+func (m *Market) Offer(o ID) Offer {
+	at := m.Place(o)
+	count, finite := at.Counts[o.Type()]
+	if !finite {
+		count = Unlimited
+	}
+	return Offer{fit.Labels{at.labels[0], m.Types[o.Type()].GetLabels()}, m.Size(o), m.Price(o), count}
+}
+
+// Label returns one of an offer's labels, and whether it is present.
+func (m *Market) Label(o ID, key string) (string, bool) {
+	if model.FollowsType(key) {
+		value, ok := m.Types[o.Type()].GetLabels()[key]
+		return value, ok
+	}
+	return m.Place(o).labels.Get(key)
+}
+
+// Node returns the node that an offer would become, with its DaemonSets' pods. The result is shared.
+func (m *Market) Node(o ID) *fit.Node {
+	if m.nodes[o] == nil {
+		n := m.Offer(o).Node("", m.Place(o).Template)
+		for _, daemon := range m.Daemons {
+			if daemon.Offers.Has(o) {
+				n.Add(daemon.Pod)
+			}
+		}
+		m.nodes[o] = n
+	}
+	return m.nodes[o]
+}
+
+// SetOf returns a set of some offers.
+func (m *Market) SetOf(offers ...ID) Set {
+	var s Set
+	for _, o := range offers {
+		i, found := slices.BinarySearchFunc(s, o.place(), byPlace)
+		if !found {
+			s = slices.Insert(s, i, block{o.place(), newTypeSet(len(m.Types))})
+		}
+		s[i].types.add(o.Type())
+	}
+	return s
+}
+
+// WherePlace returns the offers of s whose places pass a test.
+func (m *Market) WherePlace(s Set, test func(*Place) bool) Set {
+	return s.edit(func(b block) typeSet {
+		if test(&m.places[b.place]) {
+			return b.types
+		}
+		return nil
+	})
+}
+
+// WhereType returns the offers of s whose instance types pass a test.
+func (m *Market) WhereType(s Set, test func(*pb.InstanceType) bool) Set {
+	return s.ofTypes(typesWhere(len(m.Types), func(t int) bool { return test(m.Types[t]) }))
+}
+
+func (s Set) ofTypes(types typeSet) Set {
+	return s.edit(func(b block) typeSet { return b.types.and(types) })
+}
+
+// PoolsOf returns the pools that have an offer in s, heaviest first.
+func (m *Market) PoolsOf(s Set) []*Pool {
+	var pools []*Pool
+	for _, b := range s {
+		if p := m.places[b.place].Pool; len(pools) == 0 || pools[len(pools)-1] != p {
+			pools = append(pools, p)
+		}
+	}
+	return pools
+}
+
+// Variants yields the Variant of each place in which s has an offer.
+func (m *Market) Variants(s Set) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, b := range s {
+			if !yield(m.places[b.place].Variant) {
+				return
+			}
+		}
+	}
+}
+
+// Reach returns all the offers in the places where s has any.
+func (m *Market) Reach(s Set) Set {
+	return s.edit(func(b block) typeSet { return m.Offers[b.place].types }) // Each place has an offer, so it has a block.
+}
+
+// Launchable returns the offers that can share a launch with o.
+func (m *Market) Launchable(o ID) Set {
+	at := m.Place(o)
+	if m.launchable[at.Template] == nil {
+		m.launchable[at.Template] = m.WherePlace(at.Pool.Offers, func(p *Place) bool { return p.Template == at.Template })
+	}
+	return m.launchable[at.Template]
+}
+
+// ByPrice returns the offers of Launchable, cheapest first. The result is shared.
+func (m *Market) ByPrice(o ID) []ID {
+	template := m.Place(o).Template
+	if m.byPrice[template] == nil {
+		m.byPrice[template] = slices.SortedFunc(m.Launchable(o).All(), func(a, b ID) int {
+			if order := cmp.Compare(m.Price(a), m.Price(b)); order != 0 {
+				return order
+			}
+			return cmp.Or(cmp.Compare(a.Type(), b.Type()), cmp.Compare(a, b))
+		})
+	}
+	return m.byPrice[template]
+}
+
+// LowestPrice returns the price of a set's cheapest offer.
+func (m *Market) LowestPrice(s Set) int64 {
+	lowest := int64(math.MaxInt64)
+	for _, b := range s {
+		list := m.places[b.place].PriceList
+		order := list.cheapestFirst()
+		lowest = min(lowest, list.Prices[order[slices.IndexFunc(order, b.types.has)]])
+	}
+	return lowest
+}

@@ -1,0 +1,95 @@
+// Package offer holds all that a round can buy, in no cloud's terms.
+//
+// A cloud describes what it sells for a node class as a Supply. New crosses each Pool with its Supply, and returns
+// a Market in which every Offer has an ID. All of an offer's labels are known, so each scheduling rule is a Set of IDs.
+// A Set takes memory and time only for the pools that it touches.
+package offer
+
+import (
+	"cmp"
+	"slices"
+
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Offer is a node that can be bought.
+type Offer struct {
+	// Labels are those that follow from its zone and its instance type.
+	Labels fit.Labels
+	*Size
+	// Price is in micro-dollars an hour.
+	Price int64
+	// Count is how many more there are at this price, or Unlimited. A price that rises with use is several offers.
+	Count int64
+}
+
+// Unlimited is the count of an offer that does not run out.
+const Unlimited = -1
+
+// Size is what a node will have. It is shared, and never changed.
+type Size struct {
+	Allocatable *pb.Resources
+	// Capacity is the most that the node can count against a pool's limits.
+	Capacity *pb.Resources
+	// AttachLimits is by CSI driver. A driver that is not listed has no limit.
+	AttachLimits map[string]int64
+}
+
+// Node returns the empty node that the offer becomes when it is launched from a template.
+func (o Offer) Node(id string, template *pb.Template) *fit.Node {
+	name, hostname := fit.Placeholder(id)
+	return &fit.Node{
+		Name: name, Labels: append(slices.Clip(o.Labels), template.GetLabels(), model.StewardLabels(), hostname),
+		Taints: template.GetTaints(), Allocatable: o.Allocatable, AttachLimits: o.AttachLimits,
+	}
+}
+
+// Supply is what a cloud sells for one node class. Pools that share a node class share its Supply.
+type Supply interface {
+	// PriceLists come in the order in which they win a tie.
+	PriceLists() []*PriceList
+	ZoneLabels(zone string) map[string]string
+	// Boots reports whether the node class can run on an instance type.
+	Boots(*pb.InstanceType) bool
+	Size(*pb.InstanceType) *Size
+}
+
+// Catalog is what all the supplies of a cloud have in common.
+type Catalog struct {
+	// Types is sorted by name. Price lists and IDs refer to a type by its index here.
+	Types []*pb.InstanceType
+	// Attachments says, for each CSI driver that has attach limits, what a message calls its volumes.
+	Attachments map[string]string
+}
+
+// PriceList is the instance types that are sold in one zone on the same terms.
+type PriceList struct {
+	Zone         string
+	CapacityType pb.CapacityType
+	// Prices is by type. It is NotSold where the list lacks the type.
+	Prices []int64
+	// Counts is by type, and holds only the offers that can run out.
+	Counts map[int]int64
+
+	sold      typeSet
+	ascending []int
+}
+
+// NotSold stands in a price list for a type that it does not have.
+const NotSold = -1
+
+func (l *PriceList) types() typeSet {
+	if l.sold == nil {
+		l.sold = typesWhere(len(l.Prices), func(t int) bool { return l.Prices[t] != NotSold })
+	}
+	return l.sold
+}
+
+func (l *PriceList) cheapestFirst() []int {
+	if l.ascending == nil {
+		l.ascending = slices.SortedFunc(l.types().all(), func(a, b int) int { return cmp.Compare(l.Prices[a], l.Prices[b]) })
+	}
+	return l.ascending
+}

@@ -1,0 +1,214 @@
+package provision
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"joiner.sh/joiner/internal/decide/offer"
+	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Limits is what may still be bought: within each pool's limits, the cluster's caps, and the counts of offers that run out.
+type Limits struct {
+	market   *offer.Market
+	nodeCost int64
+	all      []limit
+	// byPool holds the indexes of the limits that apply to each pool.
+	byPool map[*offer.Pool][]int
+
+	// left is what remains after all that exists, was requested, or is in this plan.
+	left []int64
+	// atStart is left as the pass began, and exceeded holds the offers that it had no room for, filled as needed.
+	atStart  []int64
+	exceeded map[*offer.Pool]offer.Set
+}
+
+// limit applies to one pool, or to all if pool is nil. With a list, it is the count of one of that list's types.
+type limit struct {
+	pool *offer.Pool
+	name string
+	most int64
+
+	list   *offer.PriceList
+	ofType int
+}
+
+// hourlyCost names the cluster's cap on cost among the limits.
+const hourlyCost = "hourly cost"
+
+func newLimits(s *snapshot.Snapshot, m *offer.Market, settings *pb.Settings) *Limits {
+	l := &Limits{market: m, nodeCost: settings.GetNodeCostMicros(), byPool: map[*offer.Pool][]int{}}
+	usage := sync.OnceValue(func() map[string]snapshot.Usage { return snapshot.LimitUsage(s, settings) })
+	var lists []*offer.PriceList
+	for _, p := range m.Pools {
+		for _, name := range slices.Sorted(maps.Keys(p.GetLimits())) {
+			l.add(limit{pool: p, name: name, most: p.GetLimits()[name]}, usage()[p.GetName()].Of(name))
+		}
+		for _, list := range p.Supply.PriceLists() {
+			if len(list.Counts) > 0 && !slices.Contains(lists, list) {
+				lists = append(lists, list)
+			}
+		}
+	}
+	if most := int64(settings.GetMaxNodes()); most > 0 {
+		l.add(limit{name: model.LimitNodes, most: most}, snapshot.Total(usage()).Nodes)
+	}
+	if most := settings.GetMaxCostMicros(); most > 0 {
+		total := snapshot.Total(usage())
+		l.add(limit{name: hourlyCost, most: most}, total.CostMicros+total.Nodes*l.nodeCost)
+	}
+	for _, list := range lists {
+		for _, t := range slices.Sorted(maps.Keys(list.Counts)) {
+			l.add(limit{name: model.LimitNodes, most: list.Counts[t], list: list, ofType: t}, 0)
+		}
+	}
+	l.startPass()
+	return l
+}
+
+func (l *Limits) add(x limit, used int64) {
+	for _, p := range l.poolsOf(x) {
+		l.byPool[p] = append(l.byPool[p], len(l.all))
+	}
+	l.all, l.left = append(l.all, x), append(l.left, x.most-used)
+}
+
+func (l *Limits) poolsOf(x limit) []*offer.Pool {
+	if x.pool != nil {
+		return []*offer.Pool{x.pool}
+	}
+	return l.market.Pools
+}
+
+// None reports whether nothing limits any pool.
+func (l *Limits) None() bool { return len(l.all) == 0 }
+
+func (l *Limits) clone() *Limits {
+	c := *l
+	c.left = slices.Clone(l.left)
+	return &c
+}
+
+// Freeing returns the limits as they will be once a node has gone. Its price includes the cost of a node.
+func (l *Limits) Freeing(m world.Machine, price int64) *Limits {
+	c := l.clone()
+	for i, x := range c.all {
+		switch {
+		case x.list != nil || x.pool != nil && x.pool.GetName() != m.Pool():
+		case x.name == hourlyCost:
+			c.left[i] += price
+		default:
+			c.left[i] += snapshot.Usage{Nodes: 1, Capacity: m.Node.GetCapacity()}.Of(x.name)
+		}
+	}
+	c.startPass()
+	return c
+}
+
+func (l *Limits) startPass() {
+	l.atStart, l.exceeded = slices.Clone(l.left), map[*offer.Pool]offer.Set{}
+}
+
+// affordable returns the offers of s of which the limits allowed one more, as the pass began.
+func (l *Limits) affordable(s offer.Set) offer.Set {
+	if l.None() {
+		return s
+	}
+	var exceeded []offer.Set
+	for _, p := range l.market.PoolsOf(s) {
+		if _, known := l.exceeded[p]; !known {
+			l.exceeded[p] = p.Offers
+			for _, i := range l.byPool[p] {
+				l.exceeded[p] = l.within(i, l.exceeded[p])
+			}
+			l.exceeded[p] = p.Offers.Without(l.exceeded[p])
+		}
+		exceeded = append(exceeded, l.exceeded[p])
+	}
+	return s.Without(offer.Union(exceeded...))
+}
+
+// within is affordable, for one limit.
+func (l *Limits) within(i int, s offer.Set) offer.Set {
+	if pool := l.all[i].pool; pool != nil && !pool.Offers.Meets(s) {
+		return s
+	}
+	return s.Where(func(o offer.ID) bool { return l.draw(i, o) <= max(l.atStart[i], 0) })
+}
+
+// draw is what a node counts against a limit: the most among the offers that it may become.
+func (l *Limits) draw(i int, offers ...offer.ID) (most int64) {
+	x := &l.all[i]
+	for _, o := range offers {
+		at := l.market.Place(o)
+		switch {
+		case x.pool != nil && x.pool != at.Pool:
+		case x.list != nil && (x.list != at.PriceList || x.ofType != o.Type()):
+		case x.name == model.LimitNodes:
+			most = 1
+		case x.name == hourlyCost:
+			most = max(most, l.market.Price(o)+l.nodeCost)
+		default:
+			most = max(most, model.Amount(l.market.Size(o).Capacity, x.name))
+		}
+	}
+	return most
+}
+
+// on returns the indexes of the limits that apply to an offer.
+func (l *Limits) on(o offer.ID) []int { return l.byPool[l.market.Place(o).Pool] }
+
+// affords reports whether the limits have room for a node on offer o, in place of one on the offers that it has now.
+func (l *Limits) affords(o offer.ID, has []offer.ID) bool {
+	return l.None() || !slices.ContainsFunc(l.on(o), func(i int) bool { return l.draw(i, o)-l.draw(i, has...) > max(l.left[i], 0) })
+}
+
+// charge gives a new node other offers of its pool, or none, and counts the difference.
+func (l *Limits) charge(h *Host, offers []offer.ID) {
+	if either := slices.Concat(offers[:min(len(offers), 1)], h.offers[:min(len(h.offers), 1)]); len(either) > 0 {
+		for _, i := range l.on(either[0]) {
+			l.left[i] -= l.draw(i, offers...) - l.draw(i, h.offers...)
+		}
+	}
+	h.offers = offers
+}
+
+// sharing returns the offers that draw on the same limits as s.
+func (l *Limits) sharing(s offer.Set) offer.Set {
+	var sharing []offer.Set
+	for _, p := range l.market.PoolsOf(s) {
+		for _, i := range l.byPool[p] {
+			if l.all[i].pool == nil {
+				return l.market.Offers
+			}
+			sharing = append(sharing, p.Offers)
+		}
+	}
+	return offer.Union(sharing...)
+}
+
+func limitFilters(l *Limits) []filter {
+	filters := make([]filter, len(l.all))
+	for i, x := range l.all {
+		filters[i] = filter{ruleLimit, func(s offer.Set) offer.Set { return l.within(i, s) }, func(offer.Set) string { return "would pass " + x.String() }}
+	}
+	return filters
+}
+
+func (x limit) String() string {
+	switch {
+	case x.list != nil:
+		return "the " + model.Count(x.most, "node") + " on offer"
+	case x.name == hourlyCost:
+		return fmt.Sprintf("the cluster's cap of %s an hour", model.Dollars(x.most))
+	case x.pool == nil:
+		return "the cluster's cap of " + model.DescribeAmount(x.name, x.most)
+	default:
+		return "the pool's limit of " + model.DescribeAmount(x.name, x.most)
+	}
+}

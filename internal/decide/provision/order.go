@@ -1,0 +1,188 @@
+package provision
+
+import (
+	"cmp"
+	"slices"
+
+	"joiner.sh/joiner/internal/decide/offer"
+	"joiner.sh/joiner/internal/decide/pack"
+)
+
+// order is some pods in the packer's terms, and the nodes that the packer chose for them.
+type order struct {
+	planner *Planner
+	limits  *Limits
+	items   []item
+
+	nodes []packedNode // dearest first
+	left  []int        // by item: the pods that the limits left out
+}
+
+// item is pods that the packer need not tell apart.
+type item struct {
+	pack.Item
+	placements []*Placement
+	offers     offer.Set
+	softRules  []softRule
+}
+
+type packedNode struct {
+	offer offer.ID
+	pods  []pack.Share
+}
+
+func newOrder(r *Result, placements []*Placement) *order {
+	type key struct {
+		choice *choice
+		seed   *preference
+	}
+	o := &order{planner: r.planner, limits: r.limits}
+	rules, index := newHostRules(r, placements), map[key]int{}
+	for _, p := range placements {
+		k := key{p.choice, rules.seed(p.queue)}
+		i, known := index[k]
+		if !known {
+			i, index[k] = len(o.items), len(o.items)
+			it := rules.item(p.queue, k.seed)
+			// A full node of the very largest type would leave too few others for minValues.
+			it.offers = r.planner.market.Fillable(p.offers)
+			if it.offers.Empty() {
+				it.offers = p.offers
+			}
+			o.items = append(o.items, it)
+		}
+		o.items[i].Count++
+		o.items[i].placements = append(o.items[i].placements, p)
+	}
+	o.pack()
+	return o
+}
+
+// pack packs apart the pods that can never share a node, so that the work grows only as fast as the pools do.
+// If the parts then overdraw a limit between them, it packs them together.
+func (o *order) pack() {
+	parts := o.parts()
+	o.packParts(parts)
+	if len(parts) > 1 && o.overdraws() {
+		o.packParts([][]int{slices.Sorted(slices.Values(slices.Concat(parts...)))})
+	}
+}
+
+// parts groups the indexes of the items. Two items are in one part if their offers share a pool and its labels.
+func (o *order) parts() [][]int {
+	parent := make([]int, len(o.items))
+	root := func(i int) int {
+		for parent[i] != i {
+			parent[i], i = parent[parent[i]], parent[i]
+		}
+		return i
+	}
+	firstUser := map[int]int{}
+	for i, it := range o.items {
+		parent[i] = i
+		for variant := range o.planner.market.Variants(it.offers) {
+			other, used := firstUser[variant]
+			if !used {
+				firstUser[variant], other = i, i
+			}
+			a, b := root(i), root(other)
+			parent[max(a, b)] = min(a, b)
+		}
+	}
+	var parts [][]int
+	index := map[int]int{}
+	for i := range o.items {
+		if root(i) == i {
+			index[i], parts = len(parts), append(parts, nil)
+		}
+		parts[index[root(i)]] = append(parts[index[root(i)]], i)
+	}
+	return parts
+}
+
+func (o *order) packParts(parts [][]int) {
+	o.nodes, o.left = nil, make([]int, len(o.items))
+	for _, part := range parts {
+		problem, shapes := o.problem(part)
+		result := pack.Solve(problem)
+		for i, left := range result.Left {
+			o.left[part[i]] = left
+		}
+		for _, node := range result.Nodes {
+			for i, share := range node.Pods {
+				node.Pods[i].Item = part[share.Item]
+			}
+			o.nodes = append(o.nodes, packedNode{shapes[node.Shape], node.Pods})
+		}
+	}
+	m := o.planner.market
+	slices.SortStableFunc(o.nodes, func(a, b packedNode) int {
+		return cmp.Or(cmp.Compare(m.Price(b.offer), m.Price(a.offer)), cmp.Compare(b.offer, a.offer))
+	})
+}
+
+// problem words some items for the packer. It also returns the offer that each shape stands for.
+func (o *order) problem(part []int) (problem pack.Problem, shapes []offer.ID) {
+	m, rooms := o.planner.market, o.planner.rooms
+	var sets []offer.Set
+	index := map[string]int{}
+	for _, i := range part {
+		it, key := o.items[i].Item, o.items[i].offers.Key()
+		if _, known := index[key]; !known {
+			index[key], sets = len(sets), append(sets, o.items[i].offers)
+		}
+		it.Shapes = index[key]
+		problem.Items = append(problem.Items, it)
+	}
+	used := offer.Union(sets...)
+	// Of pools that sell the same, the packer would only ever use the first, unless that has limits of its own.
+	used = used.Without(rooms.Twins(m.WherePlace(used, func(p *offer.Place) bool { return len(p.Pool.GetLimits()) == 0 }), sets))
+
+	shapes = slices.Collect(used.All())
+	problem.Shapes = make([]pack.Shape, len(shapes))
+	budgets := map[int]int{}
+	for s, id := range shapes {
+		shape := &problem.Shapes[s]
+		shape.Room, shape.Price = rooms.Of(id), m.Price(id)+o.limits.nodeCost
+		for _, i := range o.limits.on(id) {
+			if _, known := budgets[i]; !known {
+				budgets[i], problem.Budgets = len(problem.Budgets), append(problem.Budgets, o.limits.left[i])
+			}
+			if amount := o.limits.draw(i, id); amount > 0 {
+				shape.Draws = append(shape.Draws, pack.Draw{Budget: budgets[i], Amount: amount})
+			}
+		}
+	}
+	for _, set := range sets {
+		var members []int32
+		var s int32
+		for id := range set.And(used).All() {
+			for shapes[s] != id {
+				s++
+			}
+			members = append(members, s)
+		}
+		problem.Sets = append(problem.Sets, members)
+	}
+	return problem, shapes
+}
+
+func (o *order) overdraws() bool {
+	drawn := map[int]int64{}
+	for _, node := range o.nodes {
+		for _, i := range o.limits.on(node.offer) {
+			drawn[i] += o.limits.draw(i, node.offer)
+			if drawn[i] > max(o.limits.left[i], 0) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (o *order) price() (micros int64) {
+	for _, node := range o.nodes {
+		micros += o.planner.market.Price(node.offer) + o.limits.nodeCost
+	}
+	return micros
+}

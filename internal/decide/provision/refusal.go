@@ -1,0 +1,139 @@
+package provision
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/decide/offer"
+	"joiner.sh/joiner/internal/model"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// The rules that refusals count besides fit's.
+const (
+	ruleUnavailable fit.Rule = "unavailable"
+	ruleBan         fit.Rule = "ban"
+	rulePaused      fit.Rule = "paused"
+	ruleAvoided     fit.Rule = "avoided"
+	ruleLimit       fit.Rule = "limit"
+	ruleMinValues   fit.Rule = "min-values"
+	ruleOtherPods   fit.Rule = "other-pods"
+)
+
+// These keep a refusal within a message.
+const (
+	// Its sentence names this many pools: those that came closest.
+	maxPoolsNamed   = 3
+	maxRefusalPools = 20
+	maxRefusalRules = 16 // for each pool
+)
+
+// Refusal says why a pod of a class can have no new node, beside the rest of the result. It lists no pods.
+func (r *Result) Refusal(c *Class) *pb.Refusal {
+	p := r.planner
+	return refusal(p, c, p.market.Pools, p.market.Offers, p.unready, allFilters(p, c, r.tally, r.limits))
+}
+
+func allFilters(p *Planner, c *Class, tally *fit.Tally, limits *Limits) []filter {
+	if c.problem() != "" {
+		return nil
+	}
+	return slices.Concat(nodeFilters(p, c), topologyFilters(c, tally), p.shortages.filters(c, limits))
+}
+
+// refusal counts, for each of some pools, the instance types among some offers that each filter removes.
+func refusal(p *Planner, c *Class, pools []*offer.Pool, among offer.Set, unready []unreadyPool, filters []filter) *pb.Refusal {
+	if problem := c.problem(); problem != "" {
+		return &pb.Refusal{Reason: model.Clip(problem, model.MaxSentence)}
+	}
+	type verdict struct {
+		reached int // how many filters it took to remove everything
+		counts  *pb.PoolRefusal
+		unready unreadyPool
+	}
+	var verdicts []verdict
+	why := &pb.Refusal{}
+	for _, pool := range pools {
+		counts, reached := countRemoved(p.market, pool, pool.Offers.And(among), filters)
+		why.Pools, verdicts = append(why.Pools, counts), append(verdicts, verdict{reached: reached, counts: counts})
+	}
+	for _, pool := range unready {
+		// It may be the very pool that the pod wants, so it goes ahead of pools that the pod rules out by name or taint.
+		verdicts = append(verdicts, verdict{reached: one(!pool.GetForeign()) * (1 + len(c.pod.GetSpec().GetNodeSelector())), unready: pool})
+	}
+	slices.SortStableFunc(verdicts, func(a, b verdict) int { return cmp.Compare(b.reached, a.reached) })
+	closest := verdicts[:min(len(verdicts), maxRefusalPools)]
+	why.Pools = slices.DeleteFunc(why.Pools, func(counts *pb.PoolRefusal) bool {
+		return !slices.ContainsFunc(closest, func(v verdict) bool { return v.counts == counts })
+	})
+	var sentences []string
+	for _, v := range verdicts[:min(len(verdicts), maxPoolsNamed)] {
+		var sentence string
+		switch {
+		case v.counts != nil:
+			sentence = describeCounts(v.counts)
+		case v.unready.GetForeign():
+			sentence = fmt.Sprintf("pool %s is another controller's", v.unready.GetName())
+		default:
+			sentence = fmt.Sprintf("pool %s is not ready: %s", v.unready.GetName(), model.DescribeProblem(v.unready.problem))
+		}
+		sentences = append(sentences, model.Clip(sentence, model.MaxSentence/maxPoolsNamed))
+	}
+	if more := len(verdicts) - len(sentences); more > 0 {
+		sentences = append(sentences, "and "+model.Count(more, "other pool"))
+	}
+	why.Reason = cmp.Or(strings.Join(sentences, "; "), "there is no pool: create a NodePool")
+	return why
+}
+
+func countRemoved(m *offer.Market, p *offer.Pool, left offer.Set, filters []filter) (counts *pb.PoolRefusal, reached int) {
+	counts = &pb.PoolRefusal{Pool: p.GetName(), Types: left.CountTypes()}
+	types := counts.GetTypes()
+	remove := func(f filter) {
+		next := f.keep(left)
+		n := next.CountTypes()
+		switch {
+		case n == types:
+		case len(counts.GetRemoved()) < maxRefusalRules:
+			detail := model.Clip(f.detail(left.Without(next)), model.MaxQuote)
+			counts.Removed = append(counts.Removed, &pb.RuleCount{Rule: string(f.rule), Types: types - n, Detail: detail})
+		default:
+			last := counts.GetRemoved()[maxRefusalRules-1]
+			last.Types, last.Detail = last.GetTypes()+types-n, "break its other rules"
+		}
+		left, types = next, n
+	}
+	for ; reached < len(filters) && types > 0; reached++ {
+		remove(filters[reached])
+	}
+	remove(filter{ruleMinValues, m.Diverse, says("are too few for the pool's minValues")})
+	remove(filter{ruleOtherPods, nothing, says("must wait for other pods to be placed")})
+	return counts, reached
+}
+
+func describeCounts(counts *pb.PoolRefusal) string {
+	if counts.GetTypes() == 0 {
+		return fmt.Sprintf("pool %s: no instance type on sale meets its own requirements", counts.GetPool())
+	}
+	parts := []string{fmt.Sprintf("pool %s: %s", counts.GetPool(), model.Count(counts.GetTypes(), "type"))}
+	for _, removed := range counts.GetRemoved() {
+		parts = append(parts, fmt.Sprintf("%d %s", removed.GetTypes(), agree(removed.GetDetail(), removed.GetTypes())))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// agree fits a detail's first verb to its count.
+func agree(detail string, n int32) string {
+	verb, rest, _ := strings.Cut(detail, " ")
+	singular := map[string]string{"have": "has", "do": "does", "lack": "lacks", "give": "gives", "break": "breaks", "are": "is"}
+	switch {
+	case verb == "are" && strings.HasPrefix(rest, "out of"):
+		return rest
+	case n == 1 && singular[verb] != "":
+		return singular[verb] + " " + rest
+	}
+	return detail
+}

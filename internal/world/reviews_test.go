@@ -1,0 +1,94 @@
+package world_test
+
+import (
+	"testing"
+	"time"
+
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// choices has, for each choice that a review makes, what calls for it and how it shows in the world.
+var choices = map[string]struct {
+	happens func(*saga)
+	made    func(*world.World) bool
+}{
+	"a successor": {
+		func(s *saga) { s.buy("r2", "new", "a", "b", "c"); s.pod("d", "") },
+		func(w *world.World) bool { return w.Pods["d"].GetPlannedId() == "new" && !w.Pods["a"].GetDisplaced() },
+	},
+	"a seat": {
+		func(s *saga) {
+			s.planMove("old", &pb.Destination{NodeName: "one", PodUids: []string{"a"}}, &pb.Destination{NodeName: "two", PodUids: []string{"b"}})
+			s.pod("d", "two")
+		},
+		func(w *world.World) bool {
+			seats := w.Moves["move"].GetSeats()
+			return len(seats) == 1 && seats[0].GetNodeName() == "one"
+		},
+	},
+	"a round in vain": {
+		func(s *saga) { s.buy("r2", "new"); s.giveUpOn("new") },
+		func(w *world.World) bool { return w.Breakers["pool"].GetRounds() == 1 },
+	},
+	"a regret": {
+		func(s *saga) {
+			s.planMove("old")
+			s.retire("old", "move")
+			launch := requested("again", nil, "p")
+			launch.GetLaunchRequested().Offerings[0].PriceMicros = 50
+			s.fold(pb.Scheduler, launch)
+		},
+		func(w *world.World) bool { return w.Regrets["pool"].GetRegrets() == 1 },
+	},
+}
+
+func (s *saga) schedulerBeats(reviews bool) {
+	s.fold(pb.Scheduler, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Reviews: reviews}}})
+}
+
+func TestTheFoldLeavesChoicesToTheScheduler(t *testing.T) {
+	for name, choice := range choices {
+		s := warned(t)
+		s.unreviewed = true
+		s.schedulerBeats(true)
+		choice.happens(s)
+		if choice.made(s.World) || !s.NeedsReview() {
+			t.Errorf("%s was chosen with no event", name)
+		}
+		s.unreviewed = false
+		s.review()
+		if !choice.made(s.World) {
+			t.Errorf("%s was not chosen by the review", name)
+		}
+	}
+}
+
+func TestTheFirstReleasesChoicesAreInferred(t *testing.T) {
+	for name, choice := range choices {
+		for _, rolledBack := range []bool{false, true} {
+			s := warned(t)
+			s.unreviewed = true
+			s.schedulerBeats(rolledBack)
+			choice.happens(s)
+			if rolledBack {
+				s.schedulerBeats(false)
+			}
+			if !choice.made(s.World) || s.NeedsReview() {
+				t.Errorf("%s was not inferred (after a rollback: %t)", name, rolledBack)
+			}
+		}
+	}
+}
+
+func TestAMoveLapsesWithoutAScheduler(t *testing.T) {
+	for reviews, lasts := range map[bool]time.Duration{false: time.Minute, true: 2 * time.Minute} {
+		s := warned(t)
+		s.schedulerBeats(reviews)
+		s.planMove("old")
+		s.pass(lasts - time.Second)
+		expect(t, "moves just before", len(s.Moves), 1)
+		s.pass(time.Second)
+		expect(t, "moves then", len(s.Moves), 0)
+	}
+}

@@ -1,0 +1,71 @@
+package world
+
+import (
+	"iter"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// noteShortBoot keeps the facts of a boot that ends, for the scheduler to review, unless it went as planned.
+func noteShortBoot(w *World, boot *pb.BootState) {
+	m := w.Machine(boot.GetInstanceId())
+	var stranded []string
+	for _, state := range w.Bindable(boot.GetPlannedId()) {
+		// A pod that is nominated to the node is on its way, as when its volume is slow to be made.
+		if name := state.GetPod().GetNominatedNodeName(); name == "" || name != m.Node.GetName() {
+			stranded = append(stranded, state.GetPod().GetUid())
+		}
+	}
+	if m.State != nil && (!m.Node.GetReady() || len(stranded) > 0 || boot.GetLacked() != "") {
+		w.ShortBoots[boot.GetPlannedId()] = &pb.ShortBoot{Boot: boot, Instance: proto.CloneOf(m.State), Node: m.Node, PodUids: stranded, EndedAt: w.now()}
+	}
+}
+
+func reviewBoot(w *World, review *pb.BootReview) {
+	short := w.ShortBoots[review.GetPlannedId()]
+	if short == nil {
+		return
+	}
+	drop(w, KindBoot, w.ShortBoots, review.GetPlannedId())
+	boot := short.GetBoot()
+	if instance := w.Instances[boot.GetInstanceId()]; instance != nil {
+		instance.MissingDevice = review.GetMissingDevice()
+		if instance.GetUnused() {
+			instance.Useless = review.GetUseless()
+		}
+		w.changed(KindInstance, boot.GetInstanceId())
+	}
+	for _, uid := range short.GetPodUids() {
+		w.changed(KindPod, uid) // It may now be planned again.
+	}
+	if w.Pools[boot.GetTemplate().GetPoolUid()] == nil {
+		return
+	}
+	if review.GetFailed() {
+		failBoot(w, boot, short.GetInstance())
+	}
+	for _, class := range review.GetClasses() {
+		countAgainstClass(w, boot, short.GetInstance(), class)
+	}
+	if review.GetAgainstPool() {
+		countAgainstPool(w, boot, short.GetInstance())
+	}
+}
+
+// uncounted yields a pool's boots that may yet count against it: those under way, and those that await their review.
+func uncounted(w *World, poolUID string) iter.Seq[*pb.BootState] {
+	return func(yield func(*pb.BootState) bool) {
+		for _, boot := range w.Boots {
+			if boot.GetTemplate().GetPoolUid() == poolUID && !yield(boot) {
+				return
+			}
+		}
+		for _, short := range w.ShortBoots {
+			if short.GetBoot().GetTemplate().GetPoolUid() == poolUID && !yield(short.GetBoot()) {
+				return
+			}
+		}
+	}
+}
