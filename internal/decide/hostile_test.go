@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/history/simulate"
 	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -25,7 +26,7 @@ func hostile(t *testing.T, manifests string) *stage {
 	var set manifest.Set
 	s.must(set.Read("hostile", strings.NewReader(manifests+deploymentOf("web", 1, ""))))
 	var err error
-	s.world, err = set.World(manifest.Offline{Region: "us-east-1", Now: s.now})
+	s.World, err = set.World(manifest.Offline{Region: "us-east-1", Now: s.Now})
 	s.must(err)
 	s.hasty = true
 	return s
@@ -34,11 +35,11 @@ func hostile(t *testing.T, manifests string) *stage {
 // decideAll runs launch rounds for as long as each asks for another at once.
 func (s *stage) decideAll() {
 	for again := true; again; {
-		plan := decide.Decide(s.world, s.settings, s.now)
-		again = plan.Wake.Equal(s.now)
-		s.publish(pb.Scheduler, plan.Events(s.world)...)
-		if s.world.Pods["default/web-0"].GetPlannedId() == "" {
-			s.t.Fatalf("the ordinary pod got no node in the first round: %s", s.world.Pods["default/web-0"].GetRefusal())
+		plan := decide.Decide(s.World, s.Settings, s.Now)
+		again = plan.Wake.Equal(s.Now)
+		s.Publish(pb.Scheduler, plan.Events(s.World)...)
+		if s.World.Pods["default/web-0"].GetPlannedId() == "" {
+			s.t.Fatalf("the ordinary pod got no node in the first round: %s", s.World.Pods["default/web-0"].GetRefusal())
 		}
 	}
 }
@@ -113,7 +114,7 @@ func TestNoObjectStopsTheOthers(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			s := hostile(t, test.manifests)
 			s.decideAll()
-			for _, state := range world.Sorted(s.world.Pods) {
+			for _, state := range world.Sorted(s.World.Pods) {
 				if name := state.GetPod().GetName(); strings.HasPrefix(name, "odd") &&
 					((state.GetPlannedId() != "") != (test.refusal == served) || !strings.Contains(state.GetRefusal(), test.refusal)) {
 					t.Fatalf("%s has node %q and refusal %.500q, want the refusal %q", name, state.GetPlannedId(), state.GetRefusal(), test.refusal)
@@ -126,26 +127,26 @@ func TestNoObjectStopsTheOthers(t *testing.T) {
 func TestAPodPastALimitKeepsOnlyItsOwnNode(t *testing.T) {
 	s := hostile(t, poolOf("teams", exists("team")+", "+in(model.LabelInstanceType, "m5.large"))+
 		deploymentOf("odd", 1, "nodeSelector: {team: a}")+deploymentOf("other", 1, "nodeSelector: {team: b}"))
-	s.live(2 * step)
+	s.Live(2 * simulate.Step)
 	// An older watcher publishes such a pod whole.
-	odd := proto.CloneOf(s.world.Pods["default/odd-0"].GetPod())
+	odd := proto.CloneOf(s.World.Pods["default/odd-0"].GetPod())
 	odd.Spec.Hash, odd.Spec.NodeAffinity = "odd", &pb.NodeAffinity{}
 	for i := range 8000 {
 		odd.Spec.NodeAffinity.Terms = append(odd.Spec.NodeAffinity.Terms, &pb.NodeTerm{Labels: []*pb.Requirement{
 			{Key: "team", Operator: pb.Operator_OPERATOR_IN, Values: []string{fmt.Sprint("t", i)}},
 		}})
 	}
-	s.putPod(odd)
+	s.PutPod(odd)
 	s.run([]string{"image", "ami-new"})
-	s.live(9 * step)
-	for _, state := range s.world.Instances {
-		node := s.world.NodeOf(state.GetInstance().GetId())
+	s.Live(9 * simulate.Step)
+	for _, state := range s.World.Instances {
+		node := s.World.NodeOf(state.GetInstance().GetId())
 		kept := node.GetName() == odd.GetNodeName()
 		if kept != (state.GetInstance().GetImageId() != "ami-new") || kept != strings.Contains(state.GetStay().GetReason(), "limit of 128") {
 			t.Errorf("%s runs %s, and stays as %q", node.GetName(), state.GetInstance().GetImageId(), state.GetStay().GetReason())
 		}
 	}
-	if s.world.NodeNamed(odd.GetNodeName()) == nil {
+	if s.World.NodeNamed(odd.GetNodeName()) == nil {
 		t.Error("the pod's node is gone")
 	}
 }
@@ -178,32 +179,32 @@ func TestEveryEventHasABoundedSize(t *testing.T) {
 		},
 	} {
 		s := hostile(t, shape(rand.New(rand.NewPCG(uint64(seed), 0)).IntN))
-		s.settings.ShadowInterval = durationpb.New(time.Minute)
+		s.Settings.ShadowInterval = durationpb.New(time.Minute)
 		round := func(decider func(*world.World, *pb.Settings, time.Time) decide.Plan) {
-			events := decider(s.world, s.settings, s.now).Events(s.world)
+			events := decider(s.World, s.Settings, s.Now).Events(s.World)
 			for _, event := range events {
 				sizes[event.Type()] = max(sizes[event.Type()], proto.Size(event))
 			}
-			s.publish(pb.Scheduler, events...)
+			s.Publish(pb.Scheduler, events...)
 		}
 		round(decide.Shadow)
 		s.outages = []outage{{glob: "*"}}
-		for range s.settings.GetBanAfterFailures() {
+		for range s.Settings.GetBanAfterFailures() {
 			round(decide.Decide)
-			s.answer()
+			s.Market.Answer(&s.Cluster)
 		}
 		s.outages = nil
 		round(decide.Decide)
-		s.wait(time.Hour)
+		s.Wait(time.Hour)
 		round(decide.Decide)
-		s.answer()
+		s.Market.Answer(&s.Cluster)
 		s.register(nil)
-		s.open()
+		s.Steward.Open(&s.Cluster)
 		s.run([]string{"image", "ami-new"})
 		round(decide.Move)
-		s.answer()
+		s.Market.Answer(&s.Cluster)
 		s.register(nil)
-		s.taint()
+		s.Steward.Taint(&s.Cluster)
 		round(decide.Retire)
 	}
 	for _, kind := range []string{

@@ -15,8 +15,8 @@ import (
 // meddle plays whatever else changes nodes and what EC2 sells.
 func (s *stage) meddle(what string, args []string) {
 	editNodes := func(change func(*pb.Node)) {
-		for _, node := range world.Sorted(s.world.Nodes) {
-			s.editNode(node, change)
+		for _, node := range world.Sorted(s.World.Nodes) {
+			s.EditNode(node, change)
 		}
 	}
 	switch what {
@@ -35,20 +35,20 @@ func (s *stage) meddle(what string, args []string) {
 	case "gpus": // N: how many every node reports
 		editNodes(func(n *pb.Node) { model.SetAmount(n.Allocatable, model.NvidiaGPU, s.number(args[0])) })
 	case "attach": // ID...: every instance's security groups
-		for _, state := range world.Sorted(s.world.Instances) {
+		for _, state := range world.Sorted(s.World.Instances) {
 			instance := proto.CloneOf(state.GetInstance())
 			instance.SecurityGroupIds = args
-			s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: instance}})
+			s.Publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: instance}})
 		}
 	case "select": // ID: the security group that the node classes select from now on
-		for _, resolution := range world.Sorted(s.world.Resolutions) {
+		for _, resolution := range world.Sorted(s.World.Resolutions) {
 			resolution = proto.CloneOf(resolution)
 			resolution.SecurityGroups = []*pb.SecurityGroup{{Id: args[0]}}
-			s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
+			s.Publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
 		}
 	case "delist": // TYPE: EC2 stops selling it. It tells what the pools then cost.
-		s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_TypeDeleted{TypeDeleted: &pb.Deletion{Uid: args[0]}}})
-		for _, usage := range world.Sorted(snapshot.PoolUsage(snapshot.New(s.world))) {
+		s.Publish(pb.Launcher, &pb.Event{Body: &pb.Event_TypeDeleted{TypeDeleted: &pb.Deletion{Uid: args[0]}}})
+		for _, usage := range world.Sorted(snapshot.PoolUsage(snapshot.New(s.World))) {
 			s.say("the pool costs", model.Dollars(usage.CostMicros))
 		}
 	default:

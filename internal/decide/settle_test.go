@@ -10,6 +10,7 @@ import (
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/decide/workload"
+	"joiner.sh/joiner/internal/history/simulate"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -19,19 +20,19 @@ import (
 func running(t testing.TB, manifests []byte, narrowing ...*pb.Requirement) *stage {
 	t.Helper()
 	s := newStage(t, nil)
-	s.world, s.hasty = generatedWorld(t, workload.OnDemand, manifests), true
-	s.now = s.world.Time
-	pool := s.world.PoolNamed("general")
+	s.World, s.hasty = generatedWorld(t, workload.OnDemand, manifests), true
+	s.Now, s.Kubelets.NoDaemons, s.Steward.Unbound = s.World.Time, false, nil
+	pool := s.World.PoolNamed("general")
 	s.editPool(pool, func(p *pb.Pool) { p.Requirements = append(p.Requirements, narrowing...) })
 	defer s.editPool(pool, func(*pb.Pool) {})
 	for range 3 {
-		s.round(decide.Decide)
-		s.answer()
+		s.Run(decide.Decide)
+		s.Market.Answer(&s.Cluster)
 		s.register(nil)
-		s.open()
-		s.schedule()
+		s.Steward.Open(&s.Cluster)
+		simulate.Schedule(&s.Cluster)
 	}
-	for state := range s.world.Pending() {
+	for state := range s.World.Pending() {
 		t.Fatalf("pod %s has no node", state.GetPod().GetName())
 	}
 	return s
@@ -40,19 +41,19 @@ func running(t testing.TB, manifests []byte, narrowing ...*pb.Requirement) *stag
 func (s *stage) editPool(pool *pb.Pool, change func(*pb.Pool)) {
 	pool = proto.CloneOf(pool)
 	change(pool)
-	s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PoolUpdated{PoolUpdated: pool}})
+	s.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_PoolUpdated{PoolUpdated: pool}})
 }
 
 // halve deletes every other pod of each controller, and returns those that are left.
 func (s *stage) halve() (left []*pb.Pod) {
 	seen := map[string]int{}
-	for _, state := range world.Sorted(s.world.Pods) {
+	for _, state := range world.Sorted(s.World.Pods) {
 		pod := state.GetPod()
 		if model.Overhead(pod) {
 			continue
 		}
 		if seen[pod.GetOwner().GetUid()]++; seen[pod.GetOwner().GetUid()]%2 == 0 {
-			s.deletePod(pod)
+			s.DeletePod(pod)
 		} else {
 			left = append(left, pod)
 		}
@@ -63,17 +64,17 @@ func (s *stage) halve() (left []*pb.Pod) {
 func freshMicros(t testing.TB, manifests []byte, pods []*pb.Pod) int64 {
 	t.Helper()
 	s := newStage(t, nil)
-	s.world = generatedWorld(t, workload.OnDemand, manifests)
-	s.now = s.world.Time
-	for _, state := range world.Sorted(s.world.Pods) {
-		s.deletePod(state.GetPod())
+	s.World = generatedWorld(t, workload.OnDemand, manifests)
+	s.Now = s.World.Time
+	for _, state := range world.Sorted(s.World.Pods) {
+		s.DeletePod(state.GetPod())
 	}
 	for _, pod := range pods {
 		pod = proto.CloneOf(pod)
 		pod.NodeName, pod.Unschedulable = "", true
-		s.putPod(pod)
+		s.PutPod(pod)
 	}
-	return plannedMicros(planForAll(t, s.world, s.settings))
+	return plannedMicros(planForAll(t, s.World, s.Settings))
 }
 
 // halveAndSettle returns the cost at which a halved workload comes to rest, over that of a fresh plan, and the evictions per pod.
@@ -81,27 +82,27 @@ func halveAndSettle(t testing.TB, manifests []byte) (cost, evictions float64) {
 	t.Helper()
 	s := running(t, manifests)
 	left := s.halve()
-	for start, before := s.now, -1; before != s.evictions; {
-		if s.now.Sub(start) > 3*time.Hour {
-			t.Fatalf("it still moves after %s:\n%s", s.now.Sub(start), strings.Join(s.said, "\n"))
+	for start, before := s.Now, -1; before != s.Controllers.Successors; {
+		if s.Now.Sub(start) > 3*time.Hour {
+			t.Fatalf("it still moves after %s:\n%s", s.Now.Sub(start), strings.Join(s.said, "\n"))
 		}
-		before = s.evictions
-		s.live(time.Minute)
-		if before == s.evictions { // a regret may be all that holds it
-			s.wait(time.Hour)
+		before = s.Controllers.Successors
+		s.Live(time.Minute)
+		if before == s.Controllers.Successors { // a regret may be all that holds it
+			s.Wait(time.Hour)
 			start = start.Add(time.Hour)
-			s.live(2 * step)
-			s.live(2 * step)
+			s.Live(2 * simulate.Step)
+			s.Live(2 * simulate.Step)
 		}
 	}
-	for state := range s.world.Pending() {
+	for state := range s.World.Pending() {
 		t.Errorf("pod %s has no node", state.GetPod().GetName())
 	}
-	if n := len(s.world.Pods) - len(s.world.Nodes)*len(s.world.DaemonSets); n != len(left) {
+	if n := len(s.World.Pods) - len(s.World.Nodes)*len(s.World.DaemonSets); n != len(left) {
 		t.Errorf("%d of %d pods are left", n, len(left))
 	}
-	spent := snapshot.PoolUsage(snapshot.New(s.world))["general"].CostMicros
-	return float64(spent) / float64(freshMicros(t, manifests, left)), float64(s.evictions) / float64(len(left))
+	spent := snapshot.PoolUsage(snapshot.New(s.World))["general"].CostMicros
+	return float64(spent) / float64(freshMicros(t, manifests, left)), float64(s.Controllers.Successors) / float64(len(left))
 }
 
 func TestAHalvedClusterComesToRestNearAFreshPlan(t *testing.T) {
@@ -133,25 +134,25 @@ func BenchmarkMoveRound(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			var plan decide.Plan
 			for b.Loop() {
-				plan = decide.Move(s.world.Fork()(), s.settings, s.now)
+				plan = decide.Move(s.World.Fork()(), s.Settings, s.Now)
 			}
 			if took := b.Elapsed() / time.Duration(b.N); took > 2*time.Second {
 				b.Errorf("a round took %s, and the target is 2s", took)
 			}
-			b.ReportMetric(float64(len(s.world.Nodes)), "nodes")
-			b.ReportMetric(float64(len(s.world.Pods)), "pods")
+			b.ReportMetric(float64(len(s.World.Nodes)), "nodes")
+			b.ReportMetric(float64(len(s.World.Pods)), "pods")
 			b.ReportMetric(float64(len(plan.Move.GetRetirements())), "nodes-moved")
 		})
 	}
 	b.Run("fold-held", func(b *testing.B) {
 		for b.Loop() {
-			s.world.Fork()
+			s.World.Fork()
 		}
 	})
 	measure("packed")
-	for i, state := range world.Sorted(s.world.Pods) {
+	for i, state := range world.Sorted(s.World.Pods) {
 		if i%10 == 0 && !model.Overhead(state.GetPod()) {
-			s.deletePod(state.GetPod())
+			s.DeletePod(state.GetPod())
 		}
 	}
 	measure("thinned")

@@ -55,23 +55,23 @@ func shadowStage(t *testing.T, manifests ...string) (s *stage, price int64) {
 	t.Helper()
 	s = newStage(t, map[string]string{"cluster": shadowPool + strings.Join(manifests, "")})
 	s.apply("cluster")
-	s.settings.ShadowInterval = s.settings.GetLaunchDeadline() // a minute
-	return s, snapshot.Price(s.world, &pb.Offering{InstanceType: "m5.xlarge", Zone: "us-east-1a", CapacityType: pb.CapacityType_CAPACITY_TYPE_ON_DEMAND})
+	s.Settings.ShadowInterval = s.Settings.GetLaunchDeadline() // a minute
+	return s, snapshot.Price(s.World, &pb.Offering{InstanceType: "m5.xlarge", Zone: "us-east-1a", CapacityType: pb.CapacityType_CAPACITY_TYPE_ON_DEMAND})
 }
 
 // report runs a round, and returns nil if it published nothing.
 func (s *stage) report() *pb.Shadow {
 	s.t.Helper()
-	last := s.world.Shadow
-	for _, event := range decide.Shadow(s.world, s.settings, s.now).Events(s.world) {
+	last := s.World.Shadow
+	for _, event := range decide.Shadow(s.World, s.Settings, s.Now).Events(s.World) {
 		if event.GetShadowReported() == nil {
 			s.t.Fatalf("shadow mode published %s", event.Type())
 		}
 	}
-	if s.round(decide.Shadow); s.world.Shadow == last {
+	if s.Run(decide.Shadow); s.World.Shadow == last {
 		return nil
 	}
-	return s.world.Shadow
+	return s.World.Shadow
 }
 
 func TestShadowPacksThePoolsAfresh(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/history/simulate"
 	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -19,24 +20,28 @@ import (
 
 // stage is a world, with a scenario playing Kubernetes, EC2 and the clock.
 type stage struct {
-	t        testing.TB
-	files    map[string]string
-	settings *pb.Settings
-	world    *world.World
-	now      time.Time
-	outages  []outage
+	simulate.Cluster
+	t       testing.TB
+	files   map[string]string
+	outages []outage
 	// sick holds globs of the offerings whose nodes never become Ready.
-	sick      []string
-	launched  int
-	evictions int
-	said      []string
+	sick   []string
+	quirks []string
+	said   []string
 	// hasty skips the checks that each round gets.
 	hasty bool
 }
 
 func newStage(t testing.TB, files map[string]string) *stage {
 	t.Helper()
-	return &stage{t: t, files: files, settings: decide.DefaultSettings(), now: time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)}
+	s := &stage{t: t, files: files}
+	s.Cluster = simulate.Cluster{
+		Settings: decide.DefaultSettings(), Now: time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC), Decided: s.checkRound,
+		Market:   simulate.Market{Outage: s.outage, Answered: s.tellAnswer},
+		Kubelets: simulate.Kubelets{Edit: s.applyQuirks, NoDaemons: true}, // Scenarios list the pods that they have.
+		Steward:  simulate.Steward{Unbound: func(pod *pb.Pod, reason string) { s.say(pod.GetName(), "is not bound:", reason) }},
+	}
+	return s
 }
 
 func (s *stage) run(words []string) []string {
@@ -44,15 +49,15 @@ func (s *stage) run(words []string) []string {
 	switch args := words[1:]; words[0] {
 	case "set": // FLAG...
 		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-		decide.Flags(flags, s.settings)
-		decide.LiveFlags(flags, s.settings)
+		decide.Flags(flags, s.Settings)
+		decide.LiveFlags(flags, s.Settings)
 		s.must(flags.Parse(args))
 	case "apply": // NAME
 		s.apply(args[0])
 	case "delete": // POD-PREFIX
-		for _, state := range world.Sorted(s.world.Pods) {
+		for _, state := range world.Sorted(s.World.Pods) {
 			if pod := state.GetPod(); strings.HasPrefix(pod.GetName(), args[0]) {
-				s.deletePod(pod)
+				s.DeletePod(pod)
 			}
 		}
 	case "out": // TYPE:ZONE:CAPACITY_TYPE [CODE]: EC2 has none. With a code it fails the whole pool.
@@ -62,45 +67,45 @@ func (s *stage) run(words []string) []string {
 	case "sick": // TYPE:ZONE:CAPACITY_TYPE: its nodes register, and never become Ready
 		s.sick = append(s.sick, args[0])
 	case "reserve-enis": // N
-		for _, resolution := range world.Sorted(s.world.Resolutions) {
+		for _, resolution := range world.Sorted(s.World.Resolutions) {
 			resolution = proto.CloneOf(resolution)
 			resolution.Network = &pb.Network{ReservedEnis: int32(s.number(args[0]))}
-			s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
+			s.Publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
 		}
 	case "decide": // one launch round
-		s.round(decide.Decide)
+		s.Run(decide.Decide)
 	case "retire": // one retirement round
-		s.round(decide.Retire)
+		s.Run(decide.Retire)
 	case "answer": // EC2 answers the open launches
-		s.answer()
+		s.Market.Answer(&s.Cluster)
 	case "settle": // decide and answer until nothing more is asked for
-		for s.round(decide.Decide); len(s.world.Launches) > 0; s.round(decide.Decide) {
-			s.answer()
+		for s.Run(decide.Decide); len(s.World.Launches) > 0; s.Run(decide.Decide) {
+			s.Market.Answer(&s.Cluster)
 		}
 	case "register": // [taint=KEY] [memory=PERCENT] [no-devices]: instances get Nodes
 		s.register(args)
 	case "open": // the steward binds what fits and opens the nodes
-		s.open()
+		s.Steward.Open(&s.Cluster)
 	case "terminate": // retired instances end
-		s.terminate()
+		s.Market.Terminate(&s.Cluster)
 	case "interrupt": // INSTANCE KIND
 		kind := pb.InterruptionKind(pb.InterruptionKind_value["INTERRUPTION_KIND_"+args[1]])
-		s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: &pb.Interruption{InstanceId: args[0], Kind: kind}}})
+		s.Publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceInterrupted{InstanceInterrupted: &pb.Interruption{InstanceId: args[0], Kind: kind}}})
 	case "evict": // NODE: its pods get pending successors, and are slow to go
 		s.evict(args[0])
 	case "pause": // [REASON]: with none, resume
-		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: &pb.Namespace{Uid: "system", Paused: strings.Join(args, " ")}}})
+		s.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_NamespaceUpdated{NamespaceUpdated: &pb.Namespace{Uid: "system", Paused: strings.Join(args, " ")}}})
 	case "meddle": // see stage.meddle
 		s.meddle(args[0], args[1:])
 	case "warnings":
 		s.warnings()
 	case "wait": // DURATION
-		s.wait(s.duration(args[0]))
+		s.Wait(s.duration(args[0]))
 	case "silence": // DURATION, without heartbeats
-		s.now = s.now.Add(s.duration(args[0]))
+		s.Now = s.Now.Add(s.duration(args[0]))
 	case "restart": // from a checkpoint
 		var err error
-		s.world, err = world.Restore(proto.CloneOf(s.world.Checkpoint()))
+		s.World, err = world.Restore(proto.CloneOf(s.World.Checkpoint()))
 		s.must(err)
 	default:
 		s.runRetiring(words[0], args)
@@ -111,29 +116,29 @@ func (s *stage) run(words []string) []string {
 func (s *stage) runRetiring(command string, args []string) {
 	switch command {
 	case "move": // one move round
-		s.round(decide.Move)
+		s.Run(decide.Move)
 	case "taint": // the steward taints the nodes that are leaving
-		s.taint()
+		s.Steward.Taint(&s.Cluster)
 	case "drain": // the pods of retired nodes get pending successors
-		s.drain()
+		s.Controllers.Replace(&s.Cluster, s.Steward.Drain(&s.Cluster))
 	case "live": // DURATION: everyone takes turns
-		s.live(s.duration(args[0]))
+		s.Live(s.duration(args[0]))
 	case "scale": // CONTROLLER PODS: down
 		s.scale(args[0], int(s.number(args[1])))
 	case "stop": // POD: it is terminating, with 30 s of grace
-		s.editPod(args[0], func(p *pb.Pod) { p.Deleting, p.GoneBy = true, timestamppb.New(s.now.Add(30*time.Second)) })
+		s.editPod(args[0], func(p *pb.Pod) { p.Deleting, p.GoneBy = true, timestamppb.New(s.Now.Add(30*time.Second)) })
 	case "unready": // POD
 		s.editPod(args[0], func(p *pb.Pod) { p.Ready = false })
 	case "budget-met": // the PodDisruptionBudgets have just the healthy pods that they need
-		for _, budget := range world.Sorted(s.world.PodBudgets) {
+		for _, budget := range world.Sorted(s.World.PodBudgets) {
 			budget = proto.CloneOf(budget)
 			budget.Exhausted, budget.Met = true, true
-			s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PodbudgetUpdated{PodbudgetUpdated: budget}})
+			s.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_PodbudgetUpdated{PodbudgetUpdated: budget}})
 		}
 	case "delete-pvc": // NAME
-		for _, claim := range world.Sorted(s.world.Claims) {
+		for _, claim := range world.Sorted(s.World.Claims) {
 			if claim.GetName() == args[0] {
-				s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_ClaimDeleted{ClaimDeleted: &pb.Deletion{Uid: claim.GetUid()}}})
+				s.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_ClaimDeleted{ClaimDeleted: &pb.Deletion{Uid: claim.GetUid()}}})
 			}
 		}
 	case "place": // POD NODE: kube-scheduler binds it
@@ -141,31 +146,31 @@ func (s *stage) runRetiring(command string, args []string) {
 			p.NodeName, p.Unschedulable, p.Phase, p.Ready = args[1], false, pb.Phase_PHASE_RUNNING, true
 		})
 	case "give-up": // INSTANCE: the steward stops waiting for its devices
-		s.editNode(s.world.NodeOf(args[0]), func(n *pb.Node) { n.Cordoned, n.Hold = false, nil })
-		s.publish(pb.Steward, &pb.Event{Body: &pb.Event_NodeOpened{NodeOpened: &pb.Opening{InstanceId: args[0], Message: "it has no GPU"}}})
+		s.EditNode(s.World.NodeOf(args[0]), func(n *pb.Node) { n.Cordoned, n.Hold = false, nil })
+		s.Publish(pb.Steward, &pb.Event{Body: &pb.Event_NodeOpened{NodeOpened: &pb.Opening{InstanceId: args[0], Message: "it has no GPU"}}})
 	case "power": // INSTANCE on|off
-		instance := proto.CloneOf(s.world.Instances[args[0]].GetInstance())
+		instance := proto.CloneOf(s.World.Instances[args[0]].GetInstance())
 		instance.Stopping = args[1] == "off"
-		s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: instance}})
+		s.Publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: instance}})
 	case "nodes":
 		s.nodes()
 	case "delete-pool": // NAME
-		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PoolDeleted{PoolDeleted: &pb.Deletion{Uid: s.world.PoolNamed(args[0]).GetUid()}}})
+		s.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_PoolDeleted{PoolDeleted: &pb.Deletion{Uid: s.World.PoolNamed(args[0]).GetUid()}}})
 	case "delete-node": // INSTANCE
-		s.editNode(s.world.NodeOf(args[0]), func(n *pb.Node) { n.Deleting = true })
+		s.EditNode(s.World.NodeOf(args[0]), func(n *pb.Node) { n.Deleting = true })
 	case "delete-claim": // INSTANCE
-		s.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeclaimUpdated{NodeclaimUpdated: &pb.NodeClaim{Uid: args[0], InstanceId: args[0], Deleting: true}}})
+		s.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeclaimUpdated{NodeclaimUpdated: &pb.NodeClaim{Uid: args[0], InstanceId: args[0], Deleting: true}}})
 	case "protect": // INSTANCE: do-not-disrupt on its Node
-		s.editNode(s.world.NodeOf(args[0]), func(n *pb.Node) { n.DoNotDisrupt = true })
+		s.EditNode(s.World.NodeOf(args[0]), func(n *pb.Node) { n.DoNotDisrupt = true })
 	case "ail": // INSTANCE
-		s.editNode(s.world.NodeOf(args[0]), func(n *pb.Node) {
-			n.Ready, n.Ailment = false, &pb.Ailment{Condition: "Ready=Unknown", Since: timestamppb.New(s.now)}
+		s.EditNode(s.World.NodeOf(args[0]), func(n *pb.Node) {
+			n.Ready, n.Ailment = false, &pb.Ailment{Condition: "Ready=Unknown", Since: timestamppb.New(s.Now)}
 		})
 	case "image": // ID: what the node classes select from now on
-		for _, resolution := range world.Sorted(s.world.Resolutions) {
+		for _, resolution := range world.Sorted(s.World.Resolutions) {
 			resolution = proto.CloneOf(resolution)
 			resolution.Images[0].Id = args[0]
-			s.publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
+			s.Publish(pb.Launcher, &pb.Event{Body: &pb.Event_NodeclassResolved{NodeclassResolved: resolution}})
 		}
 	default:
 		s.t.Fatalf("unknown command %q", command)
@@ -185,18 +190,18 @@ func (s *stage) apply(name string) {
 		s.t.Fatalf("the scenario has no manifests called %s", name)
 	}
 	var err error
-	if s.world == nil {
-		s.world, err = set.World(manifest.Offline{Region: "us-east-1", Now: s.now})
+	if s.World == nil {
+		s.World, err = set.World(manifest.Offline{Region: "us-east-1", Now: s.Now})
 	} else {
 		var events []*pb.Event
 		events, err = set.Events()
 		for _, event := range events {
 			if pool := event.GetPoolUpdated(); pool != nil {
-				pool.Generation = s.world.Pools[pool.GetUid()].GetGeneration() + 1
-				pool.NodeClass = s.world.Pools[pool.GetUid()].GetNodeClass()
+				pool.Generation = s.World.Pools[pool.GetUid()].GetGeneration() + 1
+				pool.NodeClass = s.World.Pools[pool.GetUid()].GetNodeClass()
 			}
 		}
-		s.publish(pb.Watcher, events...)
+		s.Publish(pb.Watcher, events...)
 	}
 	s.must(err)
 	if warnings := set.Warnings(); len(warnings) > 0 {
@@ -204,32 +209,20 @@ func (s *stage) apply(name string) {
 	}
 }
 
-// round also checks that deciding leaves the world alone and gives the same answer on a copy.
-func (s *stage) round(decider func(*world.World, *pb.Settings, time.Time) decide.Plan) {
-	var before *pb.Checkpoint
+// checkRound checks that deciding leaves the world alone and gives the same answer on a fork.
+func (s *stage) checkRound(round simulate.Round, plan decide.Plan, events []*pb.Event) {
 	if !s.hasty {
-		before = proto.CloneOf(s.world.Checkpoint())
-	}
-	plan := decider(s.world, s.settings, s.now)
-	events := plan.Events(s.world)
-	if !s.hasty {
-		if !proto.Equal(before, s.world.Checkpoint()) {
+		fork := s.World.Fork()()
+		before := proto.CloneOf(fork.Checkpoint())
+		again := round(fork, s.Settings, s.Now).Events(fork)
+		if !proto.Equal(before, fork.Checkpoint()) {
 			s.t.Fatal("deciding changed the world")
 		}
-		copied := s.world.Fork()()
-		if again := decider(copied, s.settings, s.now).Events(copied); !proto.Equal(&pb.Batch{Events: events}, &pb.Batch{Events: again}) {
-			s.t.Fatal("a copy of the world gave another answer")
+		if !proto.Equal(&pb.Batch{Events: events}, &pb.Batch{Events: again}) {
+			s.t.Fatal("a fork of the world gave another answer")
 		}
 	}
 	s.tell(plan, events)
-	s.publish(pb.Scheduler, events...)
-}
-
-func (s *stage) publish(publisher pb.Publisher, events ...*pb.Event) {
-	s.world.Apply(pb.Entry{Epoch: s.world.Epoch, Sequence: s.world.Sequence + 1, Time: s.now, Publisher: publisher, Events: events})
-	if s.world.NeedsReview() {
-		s.round(decide.Review)
-	}
 }
 
 func (s *stage) number(text string) int64 {

@@ -131,7 +131,7 @@ func (s *stage) tellLaunch(launch *pb.Launch) {
 func (s *stage) pods(uids []string) string {
 	counts := map[string]int{}
 	for _, uid := range uids {
-		counts[strings.TrimRight(s.world.Pods[uid].GetPod().GetName(), "-0123456789")]++
+		counts[strings.TrimRight(s.World.Pods[uid].GetPod().GetName(), "-0123456789")]++
 	}
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
@@ -141,8 +141,8 @@ func (s *stage) pods(uids []string) string {
 }
 
 func (s *stage) warnings() {
-	for _, pool := range world.Sorted(s.world.Pools) {
-		for _, warning := range snapshot.PoolStatus(snapshot.New(s.world), pool).Warnings {
+	for _, pool := range world.Sorted(s.World.Pools) {
+		for _, warning := range snapshot.PoolStatus(snapshot.New(s.World), pool).Warnings {
 			s.say("pool", pool.GetName(), warning.GetField()+":", warning.GetMessage())
 		}
 	}

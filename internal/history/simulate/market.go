@@ -1,0 +1,86 @@
+package simulate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"joiner.sh/joiner/internal/aws/sizing"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Market plays the launcher and EC2, which gives a launch the first offering that it has.
+type Market struct {
+	// Outage, if set, reports whether EC2 lacks an offering. With a code, the failure is the whole pool's.
+	Outage func(*pb.Offering) (code string, out bool)
+	// Answered, if set, is told of each answer before it is folded.
+	Answered func(*pb.Launch, *pb.Event)
+
+	launched int
+}
+
+// markFor is the launcher's default for --unavailable-for.
+const markFor = 3 * time.Minute
+
+// Answer answers the open launches.
+func (m *Market) Answer(c *Cluster) {
+	for _, state := range world.Sorted(c.World.Launches) {
+		answer := m.answer(c, state.GetLaunch())
+		if m.Answered != nil {
+			m.Answered(state.GetLaunch(), answer)
+		}
+		c.Publish(pb.Launcher, answer)
+	}
+}
+
+func (m *Market) answer(c *Cluster, launch *pb.Launch) *pb.Event {
+	i := slices.IndexFunc(launch.GetOfferings(), func(o *pb.Offering) bool {
+		if m.Outage == nil {
+			return true
+		}
+		_, out := m.Outage(o)
+		return !out
+	})
+	if i < 0 {
+		return &pb.Event{Body: &pb.Event_LaunchFailed{LaunchFailed: m.failure(c, launch)}}
+	}
+	success, template := &pb.LaunchSuccess{LaunchId: launch.GetId()}, launch.GetTemplate()
+	image := sizing.Image(c.World.Resolutions[template.GetNodeClassUid()], c.World.Types[launch.GetOfferings()[i].GetInstanceType()])
+	for range launch.GetNodes() {
+		m.launched++
+		success.Instances = append(success.Instances, &pb.Instance{
+			Id: fmt.Sprintf("i-%d", m.launched), Offering: launch.GetOfferings()[i], Pool: template.GetPool(), LaunchId: launch.GetId(), ImageId: image.GetId(),
+		})
+	}
+	return &pb.Event{Body: &pb.Event_LaunchSucceeded{LaunchSucceeded: success}}
+}
+
+func (m *Market) failure(c *Cluster, launch *pb.Launch) *pb.LaunchFailure {
+	until := timestamppb.New(c.Now.Add(markFor))
+	failure := &pb.LaunchFailure{LaunchId: launch.GetId(), Class: pb.FailureClass_FAILURE_CLASS_CAPACITY, Code: "UnfulfillableCapacity"}
+	if code, _ := m.Outage(launch.GetOfferings()[0]); code != "" {
+		failure.Class, failure.Code = pb.FailureClass_FAILURE_CLASS_UNKNOWN, code
+		failure.Marks = []*pb.Mark{{PoolUid: launch.GetTemplate().GetPoolUid(), Class: failure.GetClass(), Code: code, Until: until}}
+		return failure
+	}
+	for _, o := range launch.GetOfferings() {
+		failure.Marks = append(failure.Marks, &pb.Mark{
+			InstanceType: o.GetInstanceType(), Zone: o.GetZone(), CapacityType: o.GetCapacityType(),
+			Class: failure.GetClass(), Code: failure.GetCode(), Until: until,
+		})
+	}
+	return failure
+}
+
+// Terminate ends the retired instances, and deletes their Nodes.
+func (*Market) Terminate(c *Cluster) {
+	for _, m := range c.World.Machines() {
+		if m.Retired() {
+			c.Publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: &pb.InstanceEnd{InstanceId: m.ID()}}})
+			c.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeDeleted{NodeDeleted: &pb.Deletion{Uid: m.Node.GetUid()}}})
+		}
+	}
+}
