@@ -15,7 +15,7 @@ var rows = []string{
 	"cli",
 	"cli/adopt cli/doctor service/watcher service/scheduler service/launcher service/steward service/metrics service/console",
 	"service/console/consoletest history/replay/replaytest bus/bustest",
-	"service history/replay history/simulate",
+	"service history/replay history/simulate aws/fleet",
 	"bus kube decide aws/nodeclass",
 	"decide/move history/story history/recording kube/manifest",
 	"decide/provision decide/disruption decide/workload",

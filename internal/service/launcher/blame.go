@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -23,18 +24,18 @@ func poolWide(code string) bool {
 
 // failsBothCapacityTypes reports whether an error would be the same for spot and on-demand. If not, the other
 // capacity type is still tried, because a policy, a missing role or a parameter can break spot alone.
-func failsBothCapacityTypes(cause refused) bool {
+func failsBothCapacityTypes(cause fleet.Refused) bool {
 	subject, _, _ := strings.Cut(cause.Code, ".")
 	if subject == "AuthFailure" {
 		return subject == cause.Code // Its subcodes are about spot's service-linked role.
 	}
-	return poolWide(cause.Code) || cause.kind() == notFound ||
+	return poolWide(cause.Code) || kindOfRefusal(cause) == notFound ||
 		slices.Contains([]string{"InvalidAMIID", "InvalidSubnetID", "InvalidBlockDeviceMapping"}, subject)
 }
 
 // marksFor returns marks for the offerings that failed with the cause, for this pool alone. It marks the whole
 // pool only if nothing launched, and the pool's other offerings are likely to fail in the same way.
-func (c *Core) marksFor(state *pb.LaunchState, cause refused, errors []refused, partial bool) []*pb.Mark {
+func (c *Core) marksFor(state *pb.LaunchState, cause fleet.Refused, errors []fleet.Refused, partial bool) []*pb.Mark {
 	pool, capacityType := state.GetLaunch().GetTemplate().GetPoolUid(), state.GetCall().GetCapacityType()
 	if failsBothCapacityTypes(cause) {
 		capacityType = pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED
@@ -42,14 +43,14 @@ func (c *Core) marksFor(state *pb.LaunchState, cause refused, errors []refused, 
 	var marks []*pb.Mark
 	wholeCall := false
 	for _, e := range errors {
-		if e.kind() == cause.kind() {
-			wholeCall = wholeCall || e.where == nil
-			marks = append(marks, &pb.Mark{PoolUid: pool, CapacityType: capacityType, InstanceType: e.where.GetInstanceType(), Zone: e.where.GetZone()})
+		if kindOfRefusal(e) == kindOfRefusal(cause) {
+			wholeCall = wholeCall || e.Where == nil
+			marks = append(marks, &pb.Mark{PoolUid: pool, CapacityType: capacityType, InstanceType: e.Where.GetInstanceType(), Zone: e.Where.GetZone()})
 		}
 	}
 	marks = distinct(marks)
-	everyOffering := len(marks) >= len(overrides(state.GetCall()))
-	if !partial && (wholeCall || poolWide(cause.Code) || cause.kind() == notFound || everyOffering && c.representsPool(state)) {
+	everyOffering := len(marks) >= len(fleet.Overrides(state.GetCall()))
+	if !partial && (wholeCall || poolWide(cause.Code) || kindOfRefusal(cause) == notFound || everyOffering && c.representsPool(state)) {
 		return []*pb.Mark{{PoolUid: pool, CapacityType: capacityType}}
 	}
 	return marks
@@ -59,7 +60,7 @@ func (c *Core) marksFor(state *pb.LaunchState, cause refused, errors []refused, 
 // for devices or for EFA may have failed because of what its pods asked for, and that must not stop other pods.
 func (c *Core) representsPool(state *pb.LaunchState) bool {
 	families := map[string]bool{}
-	for _, o := range overrides(state.GetCall()) {
+	for _, o := range fleet.Overrides(state.GetCall()) {
 		devices := c.world.Types[o.GetInstanceType()].GetDevices()
 		if len(devices) == 0 || len(devices) == 1 && devices[model.EFA] > 0 {
 			family, _, _ := strings.Cut(o.GetInstanceType(), ".")

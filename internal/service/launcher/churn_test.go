@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/service/leaktest"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -24,7 +25,7 @@ func churnWave(r *rig, wave int) {
 		// Once the subnets are known to be full, a launch fails with no call.
 		if len(r.tasks) > 0 {
 			call := only[*createFleet](r)
-			call.refused = []refused{{nodeclass.Fault{Code: code}, overrides(call.call)[0]}}
+			call.refused = []fleet.Refused{{Fault: nodeclass.Fault{Code: code}, Where: fleet.Overrides(call.call)[0]}}
 			r.settle(call)
 		}
 	}
@@ -43,7 +44,7 @@ func churnWave(r *rig, wave int) {
 	}
 	r.pass(r.core.PollInterval)
 	r.instances = slices.Clone(r.instances)
-	r.instances[0].terminated = true
+	r.instances[0].Terminated = true
 
 	r.retire(ids[2:]...)
 	refusedOnce := only[*terminateInstances](r)

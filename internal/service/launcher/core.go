@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
@@ -54,7 +55,7 @@ type Core struct {
 	templateJob job
 	profileJob  job
 
-	listed       map[string]listedInstance // the latest listing, by instance ID
+	listed       map[string]fleet.Listed // the latest listing, by instance ID
 	listedAt     time.Time
 	listedFresh  bool
 	pollJob      job
@@ -156,7 +157,7 @@ func (c *Core) sync() {
 	}
 	for _, seen := range world.Sorted(c.listed) {
 		if c.shouldPublish(seen) {
-			c.publish(0, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: c.withKnownFields(seen.instance)}})
+			c.publish(0, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: c.withKnownFields(seen.Instance)}})
 		}
 	}
 }

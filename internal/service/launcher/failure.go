@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -16,12 +17,6 @@ const (
 	codeSubnetFull    = "InsufficientFreeAddressesInSubnet"
 	codeTokenMismatch = "IdempotentParameterMismatch"
 )
-
-// refused is one of EC2's errors.
-type refused struct {
-	nodeclass.Fault
-	where *pb.Override // nil if it is about the whole call
-}
 
 // A kind is what an error code means. Among a call's errors, the first in this order is the true cause.
 type kind int
@@ -42,11 +37,11 @@ const (
 )
 
 // kind classifies an error by its code, except where the code is misleading.
-func (r refused) kind() kind {
+func kindOfRefusal(r fleet.Refused) kind {
 	switch {
 	case r.Server: // The call has been repeated for long enough, so the error no longer counts as temporary.
 		return unknown
-	case r.where != nil && r.Code == "InvalidFleetConfiguration" && strings.Contains(r.Message, "not supported in your requested Availability Zone"):
+	case r.Where != nil && r.Code == "InvalidFleetConfiguration" && strings.Contains(r.Message, "not supported in your requested Availability Zone"):
 		return notOffered
 	case r.Code == "InvalidParameterValue" && strings.Contains(r.Message, "Invalid IAM Instance Profile"):
 		return notFound
@@ -87,14 +82,14 @@ func kindOf(code string) kind {
 }
 
 // classify turns a call's errors into a failure. Its marks rule out the offerings that would fail for the same cause.
-func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *pb.LaunchFailure {
+func (c *Core) classify(state *pb.LaunchState, errors []fleet.Refused, partial bool) *pb.LaunchFailure {
 	if len(errors) == 0 {
-		errors = []refused{{Fault: nodeclass.Fault{Code: "NoReasonGiven", Message: "EC2 launched too few instances, and gave no error"}}}
+		errors = []fleet.Refused{{Fault: nodeclass.Fault{Code: "NoReasonGiven", Message: "EC2 launched too few instances, and gave no error"}}}
 	}
 	launch, call := state.GetLaunch(), state.GetCall()
-	cause := slices.MinFunc(errors, func(a, b refused) int { return cmp.Compare(a.kind(), b.kind()) })
+	cause := slices.MinFunc(errors, func(a, b fleet.Refused) int { return cmp.Compare(kindOfRefusal(a), kindOfRefusal(b)) })
 	failure := &pb.LaunchFailure{Class: pb.FailureClass_FAILURE_CLASS_CAPACITY, Code: cause.Code, Message: cause.Message}
-	why := cause.kind()
+	why := kindOfRefusal(cause)
 	switch why {
 	case unauthorized:
 		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_AUTHORIZATION, c.marksFor(state, cause, errors, partial)
@@ -104,7 +99,7 @@ func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *
 		failure.Class, failure.Marks = pb.FailureClass_FAILURE_CLASS_UNKNOWN, c.marksFor(state, cause, errors, partial)
 	case overQuota:
 		failure.Class = pb.FailureClass_FAILURE_CLASS_QUOTA
-		for _, o := range overrides(call) {
+		for _, o := range fleet.Overrides(call) {
 			failure.Marks = append(failure.Marks, &pb.Mark{InstanceType: o.GetInstanceType(), CapacityType: call.GetCapacityType()})
 		}
 	case notFound:
@@ -132,15 +127,15 @@ func (c *Core) classify(state *pb.LaunchState, errors []refused, partial bool) *
 
 // shortages returns marks for exactly the offerings that had no capacity, whatever else went wrong.
 // It also reports whether a subnet was full in a zone that has another subnet to try.
-func (c *Core) shortages(state *pb.LaunchState, errors []refused, trustGeneric bool) (marks []*pb.Mark, otherSubnet bool) {
+func (c *Core) shortages(state *pb.LaunchState, errors []fleet.Refused, trustGeneric bool) (marks []*pb.Mark, otherSubnet bool) {
 	launch, call, until := state.GetLaunch(), state.GetCall(), c.now.Add(c.UnavailableFor)
 	for _, e := range errors {
-		why, failed := e.kind(), []*pb.Override{e.where}
+		why, failed := kindOfRefusal(e), []*pb.Override{e.Where}
 		if why < subnetFull || why == genericCapacity && !trustGeneric {
 			continue
 		}
-		if e.where == nil {
-			failed = overrides(call)
+		if e.Where == nil {
+			failed = fleet.Overrides(call)
 		}
 		for _, o := range failed {
 			mark := &pb.Mark{InstanceType: o.GetInstanceType(), Zone: o.GetZone()}
@@ -189,12 +184,4 @@ func distinct(marks []*pb.Mark) []*pb.Mark {
 		seen[key] = true
 		return again
 	})
-}
-
-func overrides(call *pb.Call) []*pb.Override {
-	var all []*pb.Override
-	for _, t := range call.GetTemplates() {
-		all = append(all, t.GetOverrides()...)
-	}
-	return all
 }

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -25,12 +26,12 @@ func TestATypeThatItsZoneLacksLeavesThePoolAlone(t *testing.T) {
 	} {
 		r := newRig(t)
 		r.request("l1", 1)
-		fleet := only[*createFleet](r)
-		fleet.refused = []refused{{Fault: nodeclass.Fault{Code: "InvalidFleetConfiguration", Message: c.message}}}
+		request := only[*createFleet](r)
+		request.refused = []fleet.Refused{{Fault: nodeclass.Fault{Code: "InvalidFleetConfiguration", Message: c.message}}}
 		if c.named {
-			fleet.refused[0].where = overrides(fleet.call)[0]
+			request.refused[0].Where = fleet.Overrides(request.call)[0]
 		}
-		r.settle(fleet)
+		r.settle(request)
 		if got := summary(r.said("launch.started", "launch.failed")[1].GetLaunchFailed()); got != c.want {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
@@ -42,9 +43,9 @@ func TestOnlyServerErrorsEndTheRepeats(t *testing.T) {
 	r.request("l1", 1)
 	answer := func(minutes int, fault nodeclass.Fault) {
 		for range minutes {
-			fleet := only[*createFleet](r)
-			fleet.failed(fault)
-			r.settle(fleet)
+			request := only[*createFleet](r)
+			request.failed(fault)
+			r.settle(request)
 			r.pass(time.Minute)
 		}
 	}
@@ -68,11 +69,11 @@ func (r *rig) fails(id string, faults []nodeclass.Fault, edits ...func(*pb.Launc
 	for len(r.tasks) == 0 && r.now.Before(r.world.Launches[id].GetLaunch().GetDeadline().AsTime()) {
 		r.pass(250 * time.Millisecond)
 	}
-	fleet := only[*createFleet](r)
-	for i, o := range overrides(fleet.call) {
-		fleet.refused = append(fleet.refused, refused{faults[min(i, len(faults)-1)], o})
+	request := only[*createFleet](r)
+	for i, o := range fleet.Overrides(request.call) {
+		request.refused = append(request.refused, fleet.Refused{Fault: faults[min(i, len(faults)-1)], Where: o})
 	}
-	r.settle(fleet)
+	r.settle(request)
 	return r.said("launch.started", "launch.failed")[1].GetLaunchFailed()
 }
 
@@ -149,17 +150,17 @@ func TestEventsAreSmallWhateverEC2Says(t *testing.T) {
 				l.Offerings = append(l.Offerings, &pb.Offering{InstanceType: made.GetName(), Zone: "a", CapacityType: pb.CapacityType_CAPACITY_TYPE_SPOT})
 			}
 		})
-		fleet := only[*createFleet](r)
-		for _, o := range overrides(fleet.call)[1:] {
-			fleet.refused = append(fleet.refused, refused{nodeclass.Fault{Code: "x" + long, Message: long}, o})
+		request := only[*createFleet](r)
+		for _, o := range fleet.Overrides(request.call)[1:] {
+			request.refused = append(request.refused, fleet.Refused{Fault: nodeclass.Fault{Code: "x" + long, Message: long}, Where: o})
 		}
 		for i := range launched {
 			seen := listed(fmt.Sprint("i-", i), "l1")
-			seen.instance.Pool = long[:1024] // anyone may edit a tag
+			seen.Instance.Pool = long[:1024] // anyone may edit a tag
 			r.instances = append(r.instances, seen)
 		}
 		r.pass(10 * time.Second)
-		r.settle(fleet)
+		r.settle(request)
 		if len(r.world.Launches) > 0 || len(r.world.Instances) != launched {
 			t.Errorf("%d launches are open, with %d instances", len(r.world.Launches), len(r.world.Instances))
 		}

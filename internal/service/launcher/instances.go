@@ -10,16 +10,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
-
-// A listedInstance is an instance as EC2 listed it.
-type listedInstance struct {
-	instance   *pb.Instance
-	terminated bool
-	reason     string
-}
 
 // presence records whether this term's listings have shown an instance that the world has.
 type presence struct {
@@ -36,7 +30,7 @@ func (c *Core) poll() {
 // listInstances lists those that carry this cluster's tag.
 type listInstances struct {
 	outcome
-	instances []listedInstance
+	instances []fleet.Listed
 }
 
 func (t *listInstances) finish(c *Core) {
@@ -45,9 +39,9 @@ func (t *listInstances) finish(c *Core) {
 		return
 	}
 	c.repeat(&c.pollJob, c.PollInterval)
-	c.listed, c.listedAt, c.listedFresh = make(map[string]listedInstance, len(t.instances)), c.now, true
+	c.listed, c.listedAt, c.listedFresh = make(map[string]fleet.Listed, len(t.instances)), c.now, true
 	for _, seen := range t.instances {
-		c.listed[seen.instance.GetId()] = seen
+		c.listed[seen.Instance.GetId()] = seen
 	}
 	maps.DeleteFunc(c.presence, func(id string, _ *presence) bool { return c.world.Instances[id] == nil })
 	for id := range c.world.Instances {
@@ -66,8 +60,8 @@ func (t *listInstances) finish(c *Core) {
 func (c *Core) tagged(launchID string) []*pb.Instance {
 	var found []*pb.Instance
 	for _, seen := range c.listed {
-		if seen.instance.GetLaunchId() == launchID {
-			found = append(found, seen.instance)
+		if seen.Instance.GetLaunchId() == launchID {
+			found = append(found, seen.Instance)
 		}
 	}
 	slices.SortFunc(found, func(a, b *pb.Instance) int { return strings.Compare(a.GetId(), b.GetId()) })
@@ -76,10 +70,10 @@ func (c *Core) tagged(launchID string) []*pb.Instance {
 
 // shouldPublish is false for an instance that has ended, and for one whose launch is still open. The launch's
 // result will report that one. Publishing it sooner would count it twice: as a planned node and as an instance.
-func (c *Core) shouldPublish(seen listedInstance) bool {
-	id := seen.instance.GetId()
-	awaited := c.world.Instances[id] == nil && c.world.Launches[seen.instance.GetLaunchId()].GetCall() != nil
-	return !seen.terminated && !awaited && c.world.Ended[id] == nil
+func (c *Core) shouldPublish(seen fleet.Listed) bool {
+	id := seen.Instance.GetId()
+	awaited := c.world.Instances[id] == nil && c.world.Launches[seen.Instance.GetLaunchId()].GetCall() != nil
+	return !seen.Terminated && !awaited && c.world.Ended[id] == nil
 }
 
 // withKnownFields fills in from the world what a listing lacks, because EC2 lists some fields of a new instance late.
@@ -115,13 +109,13 @@ func (c *Core) publishInstances(fresh bool) {
 	c.listedFresh = false
 	var ends []*pb.InstanceEnd
 	for _, seen := range world.Sorted(c.listed) {
-		id := seen.instance.GetId()
+		id := seen.Instance.GetId()
 		known := c.world.Instances[id]
 		switch {
-		case seen.terminated && c.world.Ended[id] == nil && (known != nil || c.world.NodeOf(id) != nil):
-			ends = append(ends, &pb.InstanceEnd{InstanceId: id, Message: cmp.Or(seen.reason, "EC2 lists it as terminated")})
+		case seen.Terminated && c.world.Ended[id] == nil && (known != nil || c.world.NodeOf(id) != nil):
+			ends = append(ends, &pb.InstanceEnd{InstanceId: id, Message: cmp.Or(seen.Reason, "EC2 lists it as terminated")})
 		case c.shouldPublish(seen):
-			if instance := c.withKnownFields(seen.instance); !proto.Equal(instance, known.GetInstance()) {
+			if instance := c.withKnownFields(seen.Instance); !proto.Equal(instance, known.GetInstance()) {
 				c.publish(0, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: instance}})
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"google.golang.org/protobuf/proto"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -39,11 +40,11 @@ func TestOnlyChangesArePublished(t *testing.T) {
 	r.request("l1", 1)
 	r.launch(only[*createFleet](r), "i-2")
 	r.said("launch.started", "launch.succeeded")
-	r.instances = []listedInstance{listed("i-1", "old"), {instance: &pb.Instance{Id: "i-2"}}}
+	r.instances = []fleet.Listed{listed("i-1", "old"), {Instance: &pb.Instance{Id: "i-2"}}}
 	r.pass(30 * time.Minute)
 	r.said()
 
-	r.instances = []listedInstance{{instance: &pb.Instance{Id: "i-1", Stopping: true}}, {instance: &pb.Instance{Id: "i-2"}, terminated: true}}
+	r.instances = []fleet.Listed{{Instance: &pb.Instance{Id: "i-1", Stopping: true}}, {Instance: &pb.Instance{Id: "i-2"}, Terminated: true}}
 	r.pass(time.Minute)
 	r.said("instance.updated", "instance.terminated")
 
@@ -143,7 +144,7 @@ func TestAPassingFaultKeepsTheLastResolution(t *testing.T) {
 
 func TestAnInstancesImageAndNetworkArePublishedOnce(t *testing.T) {
 	r := running(t, "i-1")
-	r.instances = []listedInstance{readInstance(types.Instance{
+	r.instances = []fleet.Listed{fleet.ReadInstance(types.Instance{
 		InstanceId: new("i-1"), ImageId: new("ami-1"), SubnetId: new("subnet-1"),
 		SecurityGroups: []types.GroupIdentifier{{GroupId: new("sg-pods")}},
 		NetworkInterfaces: []types.InstanceNetworkInterface{
@@ -156,7 +157,7 @@ func TestAnInstancesImageAndNetworkArePublishedOnce(t *testing.T) {
 	if got.GetImageId() != "ami-1" || got.GetSubnetId() != "subnet-1" || !slices.Equal(got.GetSecurityGroupIds(), []string{"sg-1", "sg-2"}) {
 		t.Errorf("published %v", got)
 	}
-	r.instances = []listedInstance{{instance: &pb.Instance{Id: "i-1"}}}
+	r.instances = []fleet.Listed{{Instance: &pb.Instance{Id: "i-1"}}}
 	r.pass(time.Minute)
 	r.said()
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -24,7 +25,7 @@ type attempt struct {
 	// failingSince is when EC2 began to answer its call with server errors.
 	failingSince time.Time
 	// draft is nil if an earlier term logged the call.
-	draft    *draft
+	draft    *fleet.Draft
 	job      job
 	answered bool // its instances have been published
 }
@@ -69,7 +70,7 @@ func (c *Core) launch() {
 }
 
 // prepare returns a launch's draft once its templates exist. It fails a launch that cannot be made.
-func (c *Core) prepare(state *pb.LaunchState) *draft {
+func (c *Core) prepare(state *pb.LaunchState) *fleet.Draft {
 	launch := state.GetLaunch()
 	a, uid := c.attempts[launch.GetId()], launch.GetTemplate().GetNodeClassUid()
 	class := c.world.NodeClasses[uid]
@@ -83,7 +84,7 @@ func (c *Core) prepare(state *pb.LaunchState) *draft {
 		return nil
 	}
 	if a.draft == nil {
-		d, err := newDraft(c.Cluster, launch, class, c.classes[uid].resolved, c.world.Types)
+		d, err := fleet.NewDraft(c.Cluster, launch, class, c.classes[uid].resolved, c.world.Types)
 		if err != nil {
 			c.fail(state, c.poolFailure(launch, pb.FailureClass_FAILURE_CLASS_CONFIGURATION, nodeclass.Fault{Code: "InvalidLaunch", Message: err.Error()}))
 			return nil
@@ -96,9 +97,9 @@ func (c *Core) prepare(state *pb.LaunchState) *draft {
 	return a.draft
 }
 
-func (c *Core) logCall(state *pb.LaunchState, d *draft) {
+func (c *Core) logCall(state *pb.LaunchState, d *fleet.Draft) {
 	launch := state.GetLaunch()
-	call := d.call(c.world.Epoch, c.bestSubnets(launch))
+	call := d.Call(c.world.Epoch, c.bestSubnets(launch))
 	if len(call.GetTemplates()) > 0 {
 		c.publish(state.GetSequence(), &pb.Event{Body: &pb.Event_LaunchStarted{LaunchStarted: call}})
 		return
@@ -159,14 +160,8 @@ func (c *Core) call(state *pb.LaunchState) {
 type createFleet struct {
 	call *pb.Call
 	outcome
-	launched []placed
-	refused  []refused
-}
-
-// placed is an instance that a call launched.
-type placed struct {
-	id    string
-	where *pb.Override
+	launched []fleet.Launched
+	refused  []fleet.Refused
 }
 
 func (t *createFleet) finish(c *Core) {
@@ -179,7 +174,7 @@ func (t *createFleet) finish(c *Core) {
 			c.retry(&a.job)
 			return
 		}
-		t.refused = []refused{{Fault: *t.fault}}
+		t.refused = []fleet.Refused{{Fault: *t.fault}}
 	}
 	c.launched.ReserveN(c.now, min(len(t.launched), c.LaunchBurst))
 	instances := c.instancesOf(state.GetLaunch(), t)
@@ -188,7 +183,7 @@ func (t *createFleet) finish(c *Core) {
 	}
 	if len(instances) >= int(t.call.GetCount()) {
 		// Some instances launched, so an error that names no offering must not mark them all.
-		marks, _ := c.shortages(state, slices.DeleteFunc(t.refused, func(r refused) bool { return r.where == nil }), true)
+		marks, _ := c.shortages(state, slices.DeleteFunc(t.refused, func(r fleet.Refused) bool { return r.Where == nil }), true)
 		c.succeed(state, instances, distinct(marks))
 		if c.due(c.throttled.next) {
 			c.throttled = job{}
@@ -216,9 +211,9 @@ func (c *Core) worthRepeating(call *pb.Call, a *attempt, fault nodeclass.Fault) 
 	case fault.Code == codeTokenMismatch:
 		// The token was used with other parameters, perhaps by another release. Wait for that call's instances to be listed.
 		return c.now.Sub(a.since) < c.AbsentAfter
-	case (refused{Fault: fault}).kind() == notFound && a.draft != nil:
+	case kindOfRefusal(fleet.Refused{Fault: fault}) == notFound && a.draft != nil:
 		c.forgetTemplates(call)
-		return c.mayBePropagating(a.draft.launch)
+		return c.mayBePropagating(a.draft.Launch)
 	default:
 		return false
 	}
@@ -231,15 +226,15 @@ func (c *Core) instancesOf(launch *pb.Launch, t *createFleet) []*pb.Instance {
 		byID[instance.GetId()] = instance
 	}
 	for _, p := range t.launched {
-		byID[p.id] = &pb.Instance{
-			Id: p.id, Pool: launch.GetTemplate().GetPool(), LaunchId: launch.GetId(), LaunchedAt: timestamppb.New(c.now),
-			Offering: &pb.Offering{InstanceType: p.where.GetInstanceType(), Zone: p.where.GetZone(), CapacityType: t.call.GetCapacityType()},
-			Stopping: byID[p.id].GetStopping(),
+		byID[p.ID] = &pb.Instance{
+			Id: p.ID, Pool: launch.GetTemplate().GetPool(), LaunchId: launch.GetId(), LaunchedAt: timestamppb.New(c.now),
+			Offering: &pb.Offering{InstanceType: p.Where.GetInstanceType(), Zone: p.Where.GetZone(), CapacityType: t.call.GetCapacityType()},
+			Stopping: byID[p.ID].GetStopping(),
 		}
 		// Until the next refresh, assume that the CNI fills the node's first interface.
 		for _, class := range c.classes {
-			if _, uses := class.resolved.FreeAddresses[p.where.GetSubnetId()]; uses {
-				class.resolved.FreeAddresses[p.where.GetSubnetId()] -= int64(c.world.Types[p.where.GetInstanceType()].GetIpv4PerEni())
+			if _, uses := class.resolved.FreeAddresses[p.Where.GetSubnetId()]; uses {
+				class.resolved.FreeAddresses[p.Where.GetSubnetId()] -= int64(c.world.Types[p.Where.GetInstanceType()].GetIpv4PerEni())
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -17,12 +18,12 @@ import (
 func TestTheLoggedCallIsMade(t *testing.T) {
 	r := newRig(t)
 	r.request("l1", 2)
-	fleet, state := only[*createFleet](r), r.world.Launches["l1"]
-	call := fleet.call
+	request, state := only[*createFleet](r), r.world.Launches["l1"]
+	call := request.call
 	if call != state.GetCall() || call.GetClientToken() != "epoch-l1" || call.GetTags()[model.TagLaunch] != "l1" {
 		t.Fatalf("made %v, logged %v", call, state.GetCall())
 	}
-	if got := overrides(call)[0].GetSubnetId(); got != "a2" {
+	if got := fleet.Overrides(call)[0].GetSubnetId(); got != "a2" {
 		t.Errorf("chose subnet %s, want a2, which has the most addresses", got)
 	}
 	if len(r.templates) != 2 {
@@ -33,7 +34,7 @@ func TestTheLoggedCallIsMade(t *testing.T) {
 			t.Errorf("%s lacks IMDSv2 or an encrypted disk", made.Name)
 		}
 	}
-	r.launch(fleet, "i-1", "i-2")
+	r.launch(request, "i-1", "i-2")
 	for _, event := range r.said("launch.started", "launch.succeeded") {
 		if !slices.Equal(event.GetCauses(), []uint64{state.GetSequence()}) {
 			t.Errorf("%s has causes %v, want the request", event.Type(), event.GetCauses())
@@ -74,16 +75,16 @@ func TestFailures(t *testing.T) {
 		t.Run(c.want, func(t *testing.T) {
 			r := newRig(t)
 			r.request("l1", 2)
-			fleet := only[*createFleet](r)
+			request := only[*createFleet](r)
 			if c.whole != "" {
-				fleet.failed(nodeclass.Fault{Code: c.whole})
+				request.failed(nodeclass.Fault{Code: c.whole})
 			}
 			for i, code := range c.codes {
 				if code != "" {
-					fleet.refused = append(fleet.refused, refused{nodeclass.Fault{Code: code}, overrides(fleet.call)[i]})
+					request.refused = append(request.refused, fleet.Refused{Fault: nodeclass.Fault{Code: code}, Where: fleet.Overrides(request.call)[i]})
 				}
 			}
-			r.launch(fleet, []string{"i-1"}[:c.launched]...)
+			r.launch(request, []string{"i-1"}[:c.launched]...)
 			failure := r.events[len(r.events)-1].GetLaunchFailed()
 			if got := summary(failure); got != c.want {
 				t.Errorf("got %s", got)
@@ -105,12 +106,12 @@ func TestAnUnknownOutcomeIsRepeatedPastTheDeadline(t *testing.T) {
 	r.request("l1", 1)
 	call := r.world.Launches["l1"].GetCall()
 	for range 20 {
-		fleet := only[*createFleet](r)
-		if fleet.call != call {
-			t.Fatalf("repeated %v", fleet.call)
+		request := only[*createFleet](r)
+		if request.call != call {
+			t.Fatalf("repeated %v", request.call)
 		}
-		fleet.failed(nodeclass.Fault{Passing: true})
-		r.settle(fleet)
+		request.failed(nodeclass.Fault{Passing: true})
+		r.settle(request)
 		r.idle()
 		r.pass(10 * time.Second)
 	}
@@ -122,13 +123,13 @@ func TestANewTermLooksForTheTagThenRepeats(t *testing.T) {
 	r := newRig(t)
 	r.request("found", 1)
 	r.request("late", 1)
-	r.instances = []listedInstance{listed("i-1", "found")}
+	r.instances = []fleet.Listed{listed("i-1", "found")}
 	r.restart()
-	fleet := only[*createFleet](r)
-	if fleet.call != r.world.Launches["late"].GetCall() {
-		t.Fatalf("made %v", fleet.call)
+	request := only[*createFleet](r)
+	if request.call != r.world.Launches["late"].GetCall() {
+		t.Fatalf("made %v", request.call)
 	}
-	r.launch(fleet, "i-2")
+	r.launch(request, "i-2")
 	if len(r.world.Launches) > 0 || r.world.Boots["found-0"].GetInstanceId() != "i-1" || r.world.Boots["late-0"].GetInstanceId() != "i-2" {
 		t.Errorf("boots are %v", r.world.Boots)
 	}
@@ -139,11 +140,11 @@ func TestAStaleWorldLaunchesAndTerminatesNothing(t *testing.T) {
 	r.request("l0", 1)
 	r.launch(only[*createFleet](r), "i-1")
 	r.request("logged", 1)
-	fleet := only[*createFleet](r)
+	request := only[*createFleet](r)
 	r.watcherSilent = true
 	r.pass(time.Minute)
-	fleet.failed(nodeclass.Fault{Passing: true})
-	r.settle(fleet)
+	request.failed(nodeclass.Fault{Passing: true})
+	r.settle(request)
 	r.retire("i-1")
 	r.request("new", 1)
 	r.pass(20 * time.Second)
@@ -159,9 +160,9 @@ func TestAThrottleInsideAnAnswerHoldsLaunchesBack(t *testing.T) {
 	r := newRig(t)
 	r.request("l0", 1)
 	for i, pause := range []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second} {
-		fleet := only[*createFleet](r)
-		fleet.refused = []refused{{Fault: nodeclass.Fault{Code: "RequestLimitExceeded"}}}
-		r.settle(fleet)
+		request := only[*createFleet](r)
+		request.refused = []fleet.Refused{{Fault: nodeclass.Fault{Code: "RequestLimitExceeded"}}}
+		r.settle(request)
 		r.request(fmt.Sprint("l", i+1), 1)
 		r.pass(pause - time.Millisecond)
 		r.idle()
@@ -210,9 +211,9 @@ func TestAMissingTemplateIsCreatedAgainForAWhile(t *testing.T) {
 			t.Fatalf("%d templates, want two", len(r.templates))
 		}
 		clear(r.templates)
-		fleet := only[*createFleet](r)
-		fleet.failed(nodeclass.Fault{Code: "InvalidLaunchTemplateName.NotFoundException"})
-		r.settle(fleet)
+		request := only[*createFleet](r)
+		request.failed(nodeclass.Fault{Code: "InvalidLaunchTemplateName.NotFoundException"})
+		r.settle(request)
 		r.pass(10 * time.Second)
 	}
 	got := summary(r.said("launch.started", "launch.failed")[1].GetLaunchFailed())
@@ -228,11 +229,11 @@ func TestTemplatesAreKeptWhileUsed(t *testing.T) {
 	r.restart()
 	r.templateFault = &nodeclass.Fault{Code: "ShouldHaveBeenReused"}
 	r.request("l2", 1)
-	fleet := only[*createFleet](r)
+	request := only[*createFleet](r)
 	if r.pass(2 * time.Hour); len(r.templates) != 2 {
 		t.Fatal("an open call's templates were deleted")
 	}
-	r.launch(fleet, "i-2")
+	r.launch(request, "i-2")
 	if r.pass(61 * time.Minute); len(r.templates)+len(r.core.templates) > 0 {
 		t.Errorf("%d templates are left, and %d remembered", len(r.templates), len(r.core.templates))
 	}
@@ -259,16 +260,6 @@ func TestLaunchesThatCannotBePrepared(t *testing.T) {
 		r.templateFault = nil
 		r.request("l2", 1)
 		only[*createFleet](r)
-	}
-}
-
-func TestTokensFitAndDiffer(t *testing.T) {
-	long := strings.Repeat("é", 80)
-	tokens := []string{token("one", long), token("two", long), token("one", long+"x")}
-	for i, got := range tokens {
-		if !validToken.MatchString(got) || slices.Contains(tokens[:i], got) {
-			t.Errorf("got %q", tokens)
-		}
 	}
 }
 

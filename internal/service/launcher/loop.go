@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
@@ -89,7 +90,7 @@ func logEvent(log *slog.Logger, event *pb.Event) {
 	case *pb.Event_LaunchStarted:
 		call := body.LaunchStarted
 		log.Info("launching", "launch", call.GetLaunchId(), "pool", call.GetTags()[model.TagPool], "count", call.GetCount(),
-			"capacity_type", model.CapacityTypeName(call.GetCapacityType()), "offerings", len(overrides(call)))
+			"capacity_type", model.CapacityTypeName(call.GetCapacityType()), "offerings", len(fleet.Overrides(call)))
 	case *pb.Event_LaunchSucceeded:
 		for _, instance := range body.LaunchSucceeded.GetInstances() {
 			log.Info("launched", "launch", instance.GetLaunchId(), "instance", instance.GetId(),

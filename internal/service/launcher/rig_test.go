@@ -12,6 +12,7 @@ import (
 
 	"joiner.sh/joiner/internal/aws/bootstrap"
 	"joiner.sh/joiner/internal/aws/catalog"
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/aws/sizing"
 	"joiner.sh/joiner/internal/model"
@@ -29,7 +30,7 @@ type rig struct {
 	now   time.Time
 
 	// What AWS says.
-	instances                              []listedInstance
+	instances                              []fleet.Listed
 	listFault, resolveFault, templateFault *nodeclass.Fault
 	templates                              map[string]*nodeclass.LaunchTemplate
 	types                                  []*pb.InstanceType
@@ -196,13 +197,13 @@ func (r *rig) idle() {
 // launch gives a call its instances, from its first offering.
 func (r *rig) launch(t *createFleet, ids ...string) {
 	for _, id := range ids {
-		t.launched = append(t.launched, placed{id, overrides(t.call)[0]})
+		t.launched = append(t.launched, fleet.Launched{ID: id, Where: fleet.Overrides(t.call)[0]})
 	}
 	r.settle(t)
 }
 
-func listed(id, launchID string) listedInstance {
-	return listedInstance{instance: &pb.Instance{
+func listed(id, launchID string) fleet.Listed {
+	return fleet.Listed{Instance: &pb.Instance{
 		Id: id, Pool: "web", LaunchId: launchID,
 		Offering: &pb.Offering{InstanceType: "c5.large", Zone: "a", CapacityType: pb.CapacityType_CAPACITY_TYPE_SPOT},
 	}}

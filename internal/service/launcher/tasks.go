@@ -1,7 +1,6 @@
 package launcher
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,11 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/model"
-	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // A Task is one request to AWS. The core sets its inputs, run stores the answer in it, and finish gives that to the core.
@@ -68,67 +66,17 @@ func (t *listShutdowns) run(ctx context.Context, c *Cloud) (err error) {
 	return err
 }
 
-func (c *Cloud) ownInstances(ctx context.Context, filters ...types.Filter) ([]listedInstance, error) {
+func (c *Cloud) ownInstances(ctx context.Context, filters ...types.Filter) ([]fleet.Listed, error) {
 	input := &ec2.DescribeInstancesInput{Filters: append(c.ownFilter(), filters...), MaxResults: new(int32(1000))}
 	reservations, err := nodeclass.All(ctx, ec2.NewDescribeInstancesPaginator(c.EC2, input),
 		func(page *ec2.DescribeInstancesOutput) []types.Reservation { return page.Reservations })
-	var instances []listedInstance
+	var instances []fleet.Listed
 	for _, reservation := range reservations {
 		for _, instance := range reservation.Instances {
-			instances = append(instances, readInstance(instance))
+			instances = append(instances, fleet.ReadInstance(instance))
 		}
 	}
 	return instances, err
-}
-
-// securityGroups prefers the first interface's, as the CNI may add interfaces with groups of their own.
-// They are sorted, so that EC2's order never looks like a change.
-func securityGroups(i types.Instance) []string {
-	groups := i.SecurityGroups
-	for _, eni := range i.NetworkInterfaces {
-		if a := eni.Attachment; a != nil && aws.ToInt32(a.DeviceIndex) == 0 && aws.ToInt32(a.NetworkCardIndex) == 0 {
-			groups = eni.Groups
-		}
-	}
-	var ids []string
-	for _, group := range groups {
-		ids = append(ids, aws.ToString(group.GroupId))
-	}
-	slices.Sort(ids)
-	return ids
-}
-
-func readInstance(i types.Instance) listedInstance {
-	seen := listedInstance{instance: &pb.Instance{
-		Id:       aws.ToString(i.InstanceId),
-		Offering: &pb.Offering{InstanceType: string(i.InstanceType), CapacityType: pb.CapacityType_CAPACITY_TYPE_ON_DEMAND},
-		ImageId:  aws.ToString(i.ImageId), SubnetId: aws.ToString(i.SubnetId), SecurityGroupIds: securityGroups(i),
-	}}
-	if i.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
-		seen.instance.Offering.CapacityType = pb.CapacityType_CAPACITY_TYPE_SPOT
-	}
-	if i.Placement != nil {
-		seen.instance.Offering.Zone = aws.ToString(i.Placement.AvailabilityZone)
-	}
-	if i.LaunchTime != nil {
-		seen.instance.LaunchedAt = timestamppb.New(*i.LaunchTime)
-	}
-	if i.State != nil {
-		seen.terminated = i.State.Name == types.InstanceStateNameTerminated
-		seen.instance.Stopping = i.State.Name != types.InstanceStateNamePending && i.State.Name != types.InstanceStateNameRunning
-	}
-	if i.StateReason != nil {
-		seen.reason = nodeclass.Brief(aws.ToString(i.StateReason.Message))
-	}
-	for _, tag := range i.Tags {
-		switch aws.ToString(tag.Key) {
-		case model.TagPool:
-			seen.instance.Pool = aws.ToString(tag.Value)
-		case model.TagLaunch:
-			seen.instance.LaunchId = aws.ToString(tag.Value)
-		}
-	}
-	return seen
 }
 
 func (t *terminateInstances) run(ctx context.Context, c *Cloud) error {
@@ -169,72 +117,13 @@ func (t *deleteTemplate) run(ctx context.Context, c *Cloud) error {
 
 func (t *createFleet) run(ctx context.Context, c *Cloud) error {
 	// The core repeats this call itself, so that it is never made while the world is stale.
-	out, err := c.EC2.CreateFleet(ctx, fleetInput(t.call), func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
+	out, err := c.EC2.CreateFleet(ctx, fleet.Input(t.call), func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
 	if err != nil {
 		return err
 	}
-	sent := overrides(t.call)
-	for _, item := range out.Instances {
-		where := cmp.Or(echoed(sent, item.LaunchTemplateAndOverrides), &pb.Override{
-			InstanceType: string(item.InstanceType), Zone: aws.ToString(item.AvailabilityZone), SubnetId: aws.ToString(item.SubnetId),
-		})
-		for _, id := range item.InstanceIds {
-			t.launched = append(t.launched, placed{id, where})
-		}
-	}
-	for _, item := range out.Errors {
-		t.refused = append(t.refused, refused{
-			nodeclass.Fault{Code: aws.ToString(item.ErrorCode), Message: aws.ToString(item.ErrorMessage)},
-			echoed(sent, item.LaunchTemplateAndOverrides),
-		})
-	}
-	if slices.ContainsFunc(t.refused, func(r refused) bool { return nodeclass.Throttle(r.Code) }) {
+	t.launched, t.refused = fleet.ReadAnswer(t.call, out)
+	if slices.ContainsFunc(t.refused, func(r fleet.Refused) bool { return nodeclass.Throttle(r.Code) }) {
 		c.meter.throttles.WithLabelValues(actionCreateFleet).Inc()
 	}
 	return nil
-}
-
-// echoed returns the override that an item of an answer is about, or nil.
-func echoed(sent []*pb.Override, echo *types.LaunchTemplateAndOverridesResponse) *pb.Override {
-	if echo == nil || echo.Overrides == nil {
-		return nil
-	}
-	for _, o := range sent {
-		samePlace := o.GetSubnetId() == aws.ToString(echo.Overrides.SubnetId) || o.GetZone() == aws.ToString(echo.Overrides.AvailabilityZone)
-		if samePlace && o.GetInstanceType() == string(echo.Overrides.InstanceType) {
-			return o
-		}
-	}
-	return nil
-}
-
-// fleetInput depends on the logged call alone, so that a repeat is the same request.
-func fleetInput(call *pb.Call) *ec2.CreateFleetInput {
-	input := &ec2.CreateFleetInput{
-		Type: types.FleetTypeInstant, ClientToken: new(call.GetClientToken()),
-		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
-			TotalTargetCapacity:       new(call.GetCount()),
-			DefaultTargetCapacityType: types.DefaultTargetCapacityType(model.CapacityTypeName(call.GetCapacityType())),
-		},
-	}
-	if call.GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_SPOT {
-		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategy(call.GetAllocationStrategy())}
-	} else {
-		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategy(call.GetAllocationStrategy())}
-	}
-	for _, t := range call.GetTemplates() {
-		config := types.FleetLaunchTemplateConfigRequest{LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{
-			LaunchTemplateName: new(t.GetName()), Version: new(t.GetVersion()),
-		}}
-		for _, o := range t.GetOverrides() {
-			config.Overrides = append(config.Overrides, types.FleetLaunchTemplateOverridesRequest{
-				InstanceType: types.InstanceType(o.GetInstanceType()), ImageId: nodeclass.Given(o.GetImageId()),
-				SubnetId: new(o.GetSubnetId()), AvailabilityZone: new(o.GetZone()),
-			})
-		}
-		input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, config)
-	}
-	input.TagSpecifications = nodeclass.Tagged(call.GetTags(),
-		types.ResourceTypeFleet, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface)
-	return input
 }

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -74,7 +75,7 @@ func (c *Core) terminate() {
 // It is true for a new instance that EC2 has not listed yet.
 func (c *Core) stillOurs(id string, state *pb.InstanceState) bool {
 	if seen, listed := c.listed[id]; listed {
-		return !seen.terminated
+		return !seen.Terminated
 	}
 	p := c.presence[id]
 	return (p == nil || !p.seen) && c.now.Sub(state.GetSince().AsTime()) < c.AbsentAfter
@@ -136,15 +137,15 @@ func (c *Core) watchShutdowns() {
 type listShutdowns struct {
 	ids []string
 	outcome
-	instances []listedInstance
+	instances []fleet.Listed
 }
 
 // finish ignores a fault, as the full listing follows.
 func (t *listShutdowns) finish(c *Core) {
 	c.repeat(&c.shutdownJob, 0)
 	for _, seen := range t.instances {
-		if seen.terminated {
-			c.listed[seen.instance.GetId()], c.listedFresh = seen, true
+		if seen.Terminated {
+			c.listed[seen.Instance.GetId()], c.listedFresh = seen, true
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -24,7 +25,7 @@ func terminating(t *testing.T) *rig {
 }
 
 func (r *rig) listAs(state types.InstanceStateName) {
-	r.instances = []listedInstance{readInstance(types.Instance{InstanceId: new("i-1"), State: &types.InstanceState{Name: state}})}
+	r.instances = []fleet.Listed{fleet.ReadInstance(types.Instance{InstanceId: new("i-1"), State: &types.InstanceState{Name: state}})}
 }
 
 func TestAnInstanceEndsOnlyOnceListedAsTerminated(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"joiner.sh/joiner/internal/aws/fleet"
 	"joiner.sh/joiner/internal/aws/nodeclass"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -27,9 +28,9 @@ func (c *Core) templateState(name string) *templateState {
 
 // ensureTemplates reports whether a draft's templates exist, and creates those that do not.
 // It fails the launch if EC2 refused one.
-func (c *Core) ensureTemplates(launch *pb.LaunchState, d *draft) bool {
+func (c *Core) ensureTemplates(launch *pb.LaunchState, d *fleet.Draft) bool {
 	all := true
-	for _, t := range d.templates {
+	for _, t := range d.Templates {
 		state := c.templateState(t.Name)
 		state.usedAt = c.now
 		if state.fault != nil {

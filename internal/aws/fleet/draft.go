@@ -1,4 +1,4 @@
-package launcher
+package fleet
 
 import (
 	"crypto/sha256"
@@ -23,13 +23,13 @@ const (
 	maxCallBytes = 128 << 10
 )
 
-// A draft is a Fleet call without its subnets. They are chosen just before it is published, by their free addresses.
-type draft struct {
-	launch *pb.Launch
+// Draft is a Fleet call without its subnets. They are chosen just before it is published, by their free addresses.
+type Draft struct {
+	Launch *pb.Launch
 	tags   map[string]string
 	groups []*pb.CallTemplate
-	// templates are those that Joiner must create: none, if the class names its own.
-	templates []*nodeclass.LaunchTemplate
+	// Templates are those that Joiner must create: none, if the class names its own.
+	Templates []*nodeclass.LaunchTemplate
 }
 
 // A shape is all that a launch template takes from an instance type.
@@ -39,9 +39,10 @@ type shape struct {
 	disks         int // It is the index of the first image that needs the same disks.
 }
 
-func newDraft(
+// NewDraft returns an error if the launch cannot be made as it is.
+func NewDraft(
 	cluster string, launch *pb.Launch, class *pb.NodeClass, resolved nodeclass.Resolved, types map[string]*pb.InstanceType,
-) (*draft, error) {
+) (*Draft, error) {
 	resolution := resolved.Resolution
 	if problems := slices.Concat(class.GetProblems(), resolution.GetProblems()); len(problems) > 0 {
 		return nil, fmt.Errorf("node class %s is not ready: %s", class.GetName(), model.DescribeProblem(problems[0]))
@@ -49,7 +50,7 @@ func newDraft(
 	if len(launch.GetNodes()) == 0 || model.CapacityTypeName(capacityType(launch)) == "" {
 		return nil, errors.New("the request has no nodes, or no offering with a capacity type")
 	}
-	d := &draft{launch: launch, tags: resolved.InstanceTags(cluster, class, launch.GetTemplate().GetPool(), launch.GetId())}
+	d := &Draft{Launch: launch, tags: resolved.InstanceTags(cluster, class, launch.GetTemplate().GetPool(), launch.GetId())}
 
 	sizer := sizing.New(class, resolution.GetNetwork())
 	disks, room := imageDisks(class, resolution.GetImages()), maxCallBytes-fixedBytes(d.tags)
@@ -106,26 +107,26 @@ func sameDisks(a, b []*pb.Disk) bool {
 	return slices.EqualFunc(a, b, func(a, b *pb.Disk) bool { return proto.Equal(a, b) })
 }
 
-func (d *draft) addGroup(cluster string, node bootstrap.Node, resolution *pb.Resolution, disks []*pb.Disk, efaInterfaces int32) (*pb.CallTemplate, error) {
+func (d *Draft) addGroup(cluster string, node bootstrap.Node, resolution *pb.Resolution, disks []*pb.Disk, efaInterfaces int32) (*pb.CallTemplate, error) {
 	group := &pb.CallTemplate{Name: node.Class.GetLaunchTemplate(), Version: "$Default"}
 	if group.GetName() == "" {
-		t, err := nodeclass.NewLaunchTemplate(cluster, node, resolution, capacityType(d.launch), disks, efaInterfaces)
+		t, err := nodeclass.NewLaunchTemplate(cluster, node, resolution, capacityType(d.Launch), disks, efaInterfaces)
 		if err != nil {
 			return nil, err
 		}
 		// Joiner creates only version 1. A later version would be someone else's edit.
 		group.Name, group.Version = t.Name, "1"
-		d.templates = append(d.templates, t)
+		d.Templates = append(d.Templates, t)
 	}
 	d.groups = append(d.groups, group)
 	return group, nil
 }
 
-// call leaves out the zones that have no subnet.
-func (d *draft) call(epoch string, subnetByZone map[string]string) *pb.Call {
+// Call leaves out the zones that have no subnet.
+func (d *Draft) Call(epoch string, subnetByZone map[string]string) *pb.Call {
 	call := &pb.Call{
-		LaunchId: d.launch.GetId(), ClientToken: token(epoch, d.launch.GetId()), Tags: d.tags,
-		CapacityType: capacityType(d.launch), Count: int32(len(d.launch.GetNodes())), AllocationStrategy: "lowest-price",
+		LaunchId: d.Launch.GetId(), ClientToken: token(epoch, d.Launch.GetId()), Tags: d.tags,
+		CapacityType: capacityType(d.Launch), Count: int32(len(d.Launch.GetNodes())), AllocationStrategy: "lowest-price",
 	}
 	if call.GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_SPOT {
 		call.AllocationStrategy = "price-capacity-optimized"
