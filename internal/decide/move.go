@@ -22,8 +22,8 @@ func Move(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	return plan
 }
 
-// Commit says why the plan of a Move on an earlier world must be dropped, or "" if it may be logged now.
-func Commit(w *world.World, settings *pb.Settings, now time.Time, plan Plan) string {
+// RecheckMove says why the plan of a Move on an earlier world must be dropped, or "" if it may be logged now.
+func RecheckMove(w *world.World, settings *pb.Settings, now time.Time, plan Plan) string {
 	if plan.Move == nil {
 		return ""
 	}

@@ -129,7 +129,7 @@ func (r *retirer) unwanted(empty []world.Machine) []world.Machine {
 		return nil
 	}
 	// A pod that cannot be evicted needs its replacement only when AWS takes its node.
-	losing := slices.Collect(r.World.LosingNodes())
+	losing := slices.Collect(r.World.PodsLosingTheirNodes())
 	empty = slices.DeleteFunc(empty, func(m world.Machine) bool { return snapshot.Awaited(r.Snapshot, m, losing) })
 	var pending []fit.Pod
 	for state := range r.World.Pending() {

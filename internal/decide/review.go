@@ -15,7 +15,7 @@ import (
 const (
 	// A pool's regrets are forgotten after this long without another. That is well over the longest wait that they cause.
 	rememberRegrets = 6 * time.Hour
-	// A review concludes this much about pods, so that its events stay small. The next review does the rest.
+	// A review covers at most this many pods, so that its events stay small. The next review does the rest.
 	maxReviewedPods = model.MaxEventPods
 )
 
@@ -42,8 +42,8 @@ func awaitingReview(w *world.World) map[string]bool {
 	for _, state := range w.Unreviewed() {
 		uids[state.GetPod().GetUid()] = true
 	}
-	for _, short := range w.ShortBoots {
-		for _, uid := range short.GetPodUids() {
+	for _, ended := range w.UnreviewedBoots {
+		for _, uid := range ended.GetPodUids() {
 			uids[uid] = true
 		}
 	}

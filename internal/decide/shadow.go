@@ -46,11 +46,17 @@ func Shadow(w *world.World, settings *pb.Settings, now time.Time) Plan {
 // supposing decides on a world like w, in which nothing holds Joiner back. The checkpoint's lists are edit's own, but not what is in them.
 func supposing(w *world.World, settings *pb.Settings, now time.Time, edit func(*pb.Checkpoint)) Plan {
 	c := w.Checkpoint()
-	c.Breakers, c.ClassBreakers, c.FailedBoots, c.ShortBoots = nil, nil, nil, nil
+	c.Breakers, c.ClassBreakers, c.FailedBoots, c.UnreviewedBoots = nil, nil, nil, nil
 	for i, namespace := range c.GetNamespaces() {
 		if namespace.GetPaused() != "" {
 			c.Namespaces[i] = proto.CloneOf(namespace)
 			c.Namespaces[i].Paused = ""
+		}
+	}
+	for i, state := range c.GetPods() { // Shadow mode publishes no reviews, so no pod may wait for one.
+		if state.GetAwaitsSuccession() || state.GetAwaitsSeat() {
+			c.Pods[i] = proto.CloneOf(state)
+			c.Pods[i].AwaitsSuccession, c.Pods[i].AwaitsSeat = false, false
 		}
 	}
 	edit(c)

@@ -222,6 +222,9 @@ func (s *stage) checkRound(round simulate.Round, plan decide.Plan, events []*pb.
 			s.t.Fatal("a fork of the world gave another answer")
 		}
 	}
+	if objection := decide.RecheckMove(s.World, s.Settings, s.Now, plan); objection != "" {
+		s.t.Fatalf("a move does not hold on the world that it was found in: %s", objection)
+	}
 	s.tell(plan, events)
 }
 

@@ -12,19 +12,19 @@ import (
 // reviewBoots says which of the boots that fell short were bought in vain.
 // Those whose nodes never became Ready go first, in a review of their own, because they may excuse the others.
 func reviewBoots(w *world.World) (reviews []*pb.BootReview) {
-	boots := world.Sorted(w.ShortBoots)
-	if failed := slices.DeleteFunc(slices.Clone(boots), func(b *pb.ShortBoot) bool { return b.GetNode().GetReady() }); len(failed) > 0 {
+	boots := world.Sorted(w.UnreviewedBoots)
+	if failed := slices.DeleteFunc(slices.Clone(boots), func(b *pb.UnreviewedBoot) bool { return b.GetNode().GetReady() }); len(failed) > 0 {
 		boots = failed
 	}
-	for _, short := range boots {
-		reviews = append(reviews, reviewBoot(w, short))
+	for _, ended := range boots {
+		reviews = append(reviews, reviewBoot(w, ended))
 	}
 	return reviews
 }
 
 // reviewBoot finds a boot in vain if its instance never registered, or if its node is open and of no use to the pods that waited for it.
-func reviewBoot(w *world.World, short *pb.ShortBoot) *pb.BootReview {
-	boot, m := short.GetBoot(), world.Machine{State: short.GetInstance(), Node: short.GetNode()}
+func reviewBoot(w *world.World, ended *pb.UnreviewedBoot) *pb.BootReview {
+	boot, m := ended.GetBoot(), world.Machine{State: ended.GetInstance(), Node: ended.GetNode()}
 	review := &pb.BootReview{PlannedId: boot.GetPlannedId(), InstanceId: m.ID()}
 	// It is not the pool's fault if AWS reclaims an instance. One that stops by itself, as with a disk key that it may not use, does count.
 	reclaimed := m.Interrupted() && m.State.GetInterruption().GetKind() < pb.InterruptionKind_INTERRUPTION_KIND_STOPPED
@@ -33,7 +33,7 @@ func reviewBoot(w *world.World, short *pb.ShortBoot) *pb.BootReview {
 		return review
 	}
 	var stranded []*pb.Pod
-	for _, uid := range short.GetPodUids() {
+	for _, uid := range ended.GetPodUids() {
 		if pod := w.Pods[uid].GetPod(); pod != nil {
 			stranded = append(stranded, pod)
 		}
@@ -51,7 +51,7 @@ func reviewBoot(w *world.World, short *pb.ShortBoot) *pb.BootReview {
 		return review
 	}
 	// The boot has no round if it was a replacement that is no longer needed, or if its pool has been edited since.
-	if boot.GetBoughtIn() == "" {
+	if boot.GetBoughtIn() == "" && boot.GetRoundId() == "" {
 		return review
 	}
 	review.Failed = !m.Node.GetReady()

@@ -52,7 +52,9 @@ func expire(w *World) {
 	expireFailedBoots(w)
 	expireMoves(w)
 	expireRegrets(w)
-	maps.DeleteFunc(w.ShortBoots, func(_ string, short *pb.ShortBoot) bool { return w.past(after(short.GetEndedAt(), rememberFailures)) })
+	maps.DeleteFunc(w.UnreviewedBoots, func(_ string, ended *pb.UnreviewedBoot) bool {
+		return w.past(after(ended.GetEndedAt(), rememberFailures))
+	})
 	expireMeasurements(w)
 	for name, class := range w.Classes {
 		class.Bans = slices.DeleteFunc(class.Bans, func(b *pb.Ban) bool {

@@ -29,11 +29,11 @@ func inferReviews(w *World) {
 		takeSeat(w, inferSeat(w, state))
 		assignSuccessor(w, inferSuccession(w, state.GetPod()))
 	}
-	for _, short := range Sorted(w.ShortBoots) {
-		boot, instance := short.GetBoot(), short.GetInstance()
+	for _, ended := range Sorted(w.UnreviewedBoots) {
+		boot, instance := ended.GetBoot(), ended.GetInstance()
 		kind := instance.GetInterruption().GetKind()
 		reclaimed := kind > pb.InterruptionKind_INTERRUPTION_KIND_REBALANCE && kind < pb.InterruptionKind_INTERRUPTION_KIND_STOPPED
-		unused := instance.GetOpened() && len(short.GetPodUids()) > 0 && (boot.GetLacked() != "" || instance.GetEmptySince() != nil)
+		unused := instance.GetOpened() && len(ended.GetPodUids()) > 0 && (boot.GetLacked() != "" || instance.GetEmptySince() != nil)
 		reviewBoot(w, &pb.BootReview{PlannedId: boot.GetPlannedId(), AgainstPool: !reclaimed && (unused || !instance.GetRegistered())})
 	}
 	for uid, regret := range w.Regrets {

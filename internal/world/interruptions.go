@@ -78,6 +78,17 @@ func assignSuccessor(w *World, succession *pb.Succession) {
 	endDisplacement(w, old)
 }
 
+// losePredecessor follows the delete of a displaced pod. One new pod of its controller is then left with none to succeed,
+// and must not take the place of a pod that is still running.
+func losePredecessor(w *World, ownerUID string) {
+	for _, state := range w.Unreviewed() {
+		if state.GetAwaitsSuccession() && state.GetPod().GetOwner().GetUid() == ownerUID {
+			editPod(w, state, func() { state.AwaitsSuccession = false })
+			return
+		}
+	}
+}
+
 func endDisplacement(w *World, state *pb.PodState) {
 	if state.GetDisplaced() {
 		editPod(w, state, func() {

@@ -186,7 +186,7 @@ func TestAnUnknownKindOfInterruptionDoesNothing(t *testing.T) {
 			s.open("old")
 			s.pod("a", "old")
 			learn(s)
-			if losing := slices.Collect(s.LosingNodes()); s.Machine("old").Interrupted() || len(losing) > 0 {
+			if losing := slices.Collect(s.PodsLosingTheirNodes()); s.Machine("old").Interrupted() || len(losing) > 0 {
 				t.Errorf("the instance has the notice %v, and %v are losing their nodes", s.Instances["old"].GetInterruption(), losing)
 			}
 			s.expectWaiting("after it")

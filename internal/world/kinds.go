@@ -114,9 +114,9 @@ var collections = []collection{
 		func(w *World, c *checkpoint) (*map[string]*pb.ClassState, *[]*pb.ClassState) {
 			return &w.Classes, &c.Classes
 		}),
-	edited(func(b *pb.ShortBoot) string { return b.GetBoot().GetPlannedId() },
-		func(w *World, c *checkpoint) (*map[string]*pb.ShortBoot, *[]*pb.ShortBoot) {
-			return &w.ShortBoots, &c.ShortBoots
+	edited(func(b *pb.UnreviewedBoot) string { return b.GetBoot().GetPlannedId() },
+		func(w *World, c *checkpoint) (*map[string]*pb.UnreviewedBoot, *[]*pb.UnreviewedBoot) {
+			return &w.UnreviewedBoots, &c.UnreviewedBoots
 		}),
 	edited((*pb.FailedBoot).GetInstanceId,
 		func(w *World, c *checkpoint) (*map[string]*pb.FailedBoot, *[]*pb.FailedBoot) {

@@ -116,7 +116,7 @@ func endBoot(w *World, plannedID string) {
 		return
 	}
 	instance := w.Instances[boot.GetInstanceId()]
-	noteShortBoot(w, boot)
+	noteUnreviewedBoot(w, boot)
 	for _, state := range w.Assigned(plannedID) {
 		editPod(w, state, func() { state.PlannedId, state.Relaxations = "", nil })
 		// A node was already bought for this pod. Do not buy another while its eviction is blocked.

@@ -25,16 +25,16 @@ type Phase int
 
 // The phases, in order. A machine can skip any. It goes back to Open if a move or a drain is called off.
 const (
-	Unknown    Phase = iota // The world knows nothing of it.
-	Requested               // The scheduler has planned it, and EC2 has not answered.
-	Launched                // It has an instance, and no Node yet.
-	Registered              // It has a Node, which the steward has not opened.
-	Open                    // kube-scheduler may use it. A Node that is not Joiner's is always Open, until it is deleted.
-	Disrupted               // AWS is taking it away or has stopped it, and the scheduler has not retired it.
-	Leaving                 // It is in a move that has not started, or its Node is being deleted.
-	Draining                // It is retired.
-	Drained                 // The launcher may terminate it.
-	Terminated              // EC2 has ended it. Its Node may still be there.
+	Unknown     Phase = iota // The world knows nothing of it.
+	Requested                // The scheduler has planned it, and EC2 has not answered.
+	Launched                 // It has an instance, and no Node yet.
+	Registered               // It has a Node, which the steward has not opened.
+	Open                     // kube-scheduler may use it. A Node that is not Joiner's is always Open, until it is deleted.
+	Interrupted              // AWS is taking it away or has stopped it, and the scheduler has not retired it.
+	Leaving                  // It is in a move that has not started, or its Node is being deleted.
+	Draining                 // It is retired.
+	Drained                  // The launcher may terminate it.
+	Terminated               // EC2 has ended it. Its Node may still be there.
 )
 
 // Phase returns the latest phase that the machine has reached.
@@ -49,7 +49,7 @@ func (m Machine) Phase() Phase {
 	case m.InMove() || m.Node.GetDeleting():
 		return Leaving
 	case m.Interrupted() || m.Stopping():
-		return Disrupted
+		return Interrupted
 	case m.Opened() || m.State == nil && m.Node != nil:
 		return Open
 	case m.State.GetRegistered():

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -51,7 +52,7 @@ func TestAMachineGoesThroughItsPhases(t *testing.T) {
 		{what: "a move", happens: func() { s.planMove("a") }, want: world.Leaving, going: true},
 		{what: "the move's start", happens: func() { s.retire("a", "move") }, want: world.Draining, going: true, retired: true},
 		{what: "a drain that is called off", happens: step("kept"), want: world.Open},
-		{what: "a spot warning", happens: func() { s.interrupt("a", pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING) }, want: world.Disrupted, going: true},
+		{what: "a spot warning", happens: func() { s.interrupt("a", pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING) }, want: world.Interrupted, going: true},
 		{what: "its retirement", happens: func() { s.retire("a", "") }, want: world.Draining, going: true, retired: true},
 		{what: "the drain's end", happens: step("drained"), want: world.Drained, going: true, retired: true},
 		{what: "its termination", happens: func() { s.fold(pb.Launcher, terminated("a")) }, want: world.Terminated, going: true},
@@ -84,5 +85,17 @@ func TestMachinesWhoseLaunchIsNotInTheLog(t *testing.T) {
 		test.node.Uid, test.node.Name, test.node.InstanceId = "n", "n", "i"
 		l.say(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: test.node}})
 		expect(t, name, l.MachineOfNode(test.node).Phase(), test.want)
+	}
+}
+
+func TestTwoNodesOfOneInstance(t *testing.T) {
+	s := newSaga(t)
+	s.buy("r1", "a")
+	s.fold(pb.Watcher, node("n1", "before", "a"))
+	s.fold(pb.Watcher, node("n2", "since", "a"))
+	s.retire("a", "")
+	for origin, w := range map[string]*world.World{"folded": s.World, "forked": s.Fork()()} {
+		expect(t, origin+": the earlier Node's phase", w.NodeInfo("before").Phase, world.Draining)
+		expect(t, origin+": the pool's nodes", snapshot.PoolUsage(snapshot.New(w))["pool"].Nodes, 1)
 	}
 }

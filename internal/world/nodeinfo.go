@@ -17,6 +17,8 @@ type NodeInfo struct {
 	// Machine has no Node while only pods are known under this name.
 	Machine Machine
 	Phase   Phase
+	// Superseded says that another Node has the same instance, as when a kubelet registers again under a new name.
+	Superseded bool
 	// Pool is Machine.Pool, and Zone the Node's label. Equal ones share their bytes, which keeps those in the CPU's cache.
 	Pool, Zone   string
 	AttachLimits *pb.AttachLimits
@@ -62,10 +64,22 @@ func addInfo(w *World, node *pb.Node) {
 	if i, known := placeOfInfo(w, node.GetName()); !known {
 		w.sortedInfos = slices.Insert(w.sortedInfos, i, w.index.infoFor(node.GetName()))
 	}
+	fileUnderInstance(w, node)
 	refreshInfo(w, node)
 }
 
+func fileUnderInstance(w *World, node *pb.Node) {
+	if id := node.GetInstanceId(); id != "" && !slices.Contains(w.nodeNames[id], node.GetName()) {
+		w.nodeNames[id] = append(w.nodeNames[id], node.GetName())
+	}
+}
+
 func removeInfo(w *World, node *pb.Node) {
+	id := node.GetInstanceId()
+	w.nodeNames[id] = slices.DeleteFunc(w.nodeNames[id], func(name string) bool { return name == node.GetName() })
+	if len(w.nodeNames[id]) == 0 {
+		delete(w.nodeNames, id)
+	}
 	if i, known := placeOfInfo(w, node.GetName()); known {
 		info := w.sortedInfos[i]
 		info.Machine, info.Phase, info.Pool, info.Zone, info.AttachLimits = Machine{}, Unknown, "", "", nil
@@ -77,16 +91,17 @@ func removeInfo(w *World, node *pb.Node) {
 func refreshInfo(w *World, node *pb.Node) {
 	info, m := w.index.nodes[node.GetName()], w.MachineOfNode(node)
 	info.Machine, info.Phase, info.AttachLimits = m, m.Phase(), w.attachLimitsByNode[node.GetName()]
+	info.Superseded = m.State != nil && w.NodeOf(m.ID()) != node
 	info.Pool, info.Zone = unique.Make(m.Pool()).Value(), unique.Make(node.GetLabels()[model.LabelZone]).Value()
 }
 
 // refreshInstance follows any change to an instance, or to its Node.
 func refreshInstance(w *World, id string) {
-	node := w.NodeOf(id)
+	for _, name := range w.nodeNames[id] {
+		refreshInfo(w, w.nodeByName[name])
+	}
 	delete(w.nodeless, id)
-	if node != nil {
-		refreshInfo(w, node)
-	} else if w.Instances[id] != nil {
+	if w.NodeOf(id) == nil && w.Instances[id] != nil {
 		w.nodeless[id] = struct{}{}
 	}
 }
@@ -98,6 +113,7 @@ func indexInfos(w *World) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.nodeByName)) {
 		w.sortedInfos = append(w.sortedInfos, w.index.infoFor(name))
+		fileUnderInstance(w, w.nodeByName[name])
 		refreshInfo(w, w.nodeByName[name])
 	}
 	for id := range w.Instances {

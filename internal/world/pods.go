@@ -56,6 +56,9 @@ func deletePod(w *World, uid string) {
 		w.shares.remove(state.GetPod())
 		notePodChange(w, state.GetPod(), nil)
 		drop(w, KindPod, w.Pods, uid)
+		if state.GetDisplaced() {
+			losePredecessor(w, state.GetPod().GetOwner().GetUid())
+		}
 		checkEmpty(w, w.nodeByName[state.GetPod().GetNodeName()])
 	}
 }

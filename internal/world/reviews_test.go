@@ -92,3 +92,22 @@ func TestAMoveLapsesWithoutAScheduler(t *testing.T) {
 		expect(t, "moves then", len(s.Moves), 0)
 	}
 }
+
+func TestALateReviewLeavesARunningPodItsPlace(t *testing.T) {
+	s := warned(t)
+	s.buy("r2", "new", "a", "b", "c")
+	s.unreviewed = true
+	s.pod("d", "")
+	s.fold(pb.Watcher, podDeleted("a"))
+	s.unreviewed = false
+	s.review()
+	s.expectWaiting("after the review", "b>new", "c>new", "d>")
+}
+
+func TestABootFromTheFirstReleasesCheckpointCounts(t *testing.T) {
+	s := newSaga(t)
+	s.buy("r1", "a")
+	s.Boots["a"].BoughtIn, s.restored.Boots["a"].BoughtIn = "", "" // That release did not have the field.
+	s.giveUpOn("a")
+	s.expectRounds("it never registered", 1)
+}

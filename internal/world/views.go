@@ -30,7 +30,7 @@ func (w *World) NeedsReview() bool {
 			return true
 		}
 	}
-	return len(w.index.unreviewed)+len(w.ShortBoots) > 0
+	return len(w.index.unreviewed)+len(w.UnreviewedBoots) > 0
 }
 
 // Unreviewed returns the pods that await the scheduler's review, by UID.
@@ -79,9 +79,9 @@ func (w *World) DisplacedOf(ownerUID string) []*pb.PodState {
 	return Sorted(w.index.displaced[ownerUID])
 }
 
-// LosingNodes yields the pods whose controllers must soon replace them, as their instances have gone or will within minutes.
+// PodsLosingTheirNodes yields the pods whose controllers must soon replace them, as their instances have gone or will within minutes.
 // They come in no order.
-func (w *World) LosingNodes() iter.Seq[*pb.Pod] {
+func (w *World) PodsLosingTheirNodes() iter.Seq[*pb.Pod] {
 	return func(yield func(*pb.Pod) bool) {
 		for _, info := range w.index.nodes {
 			m := info.Machine

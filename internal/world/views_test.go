@@ -43,7 +43,7 @@ func TestViews(t *testing.T) {
 		for _, info := range w.NodeInfos() {
 			nodes = append(nodes, info.Machine.Node.GetName())
 		}
-		for pod := range w.LosingNodes() {
+		for pod := range w.PodsLosingTheirNodes() {
 			losing = append(losing, pod.GetUid())
 		}
 		for _, view := range []struct{ name, got, want string }{
@@ -54,7 +54,7 @@ func TestViews(t *testing.T) {
 			{"Bindable", uidsOf(slices.Values(w.Bindable("new"))), "waiting"},
 			{"PodsOn", uidsOf(w.PodsOn("spare")), "large small"},
 			{"NodeInfo's sum", fmt.Sprint(w.NodeInfo("spare").Requested.GetCpuMilli()), "2100"},
-			{"LosingNodes", strings.Join(slices.Sorted(slices.Values(losing)), " "), "a b c"},
+			{"PodsLosingTheirNodes", strings.Join(slices.Sorted(slices.Values(losing)), " "), "a b c"},
 			{"NodeInfos", strings.Join(nodes, " "), "another new old"},
 			{"NodeOf", w.NodeOf("i").GetName(), "another"},
 			{"PlannedMachine", w.PlannedMachine("new").Node.GetName(), "new"},

@@ -1,7 +1,8 @@
 // Package world folds the log's events into current state, with no I/O.
 //
 // A World holds facts: what the watcher and the launcher saw, and what the scheduler and the steward said that they
-// chose. The fold chooses nothing itself. Where a fact calls for a choice, it is kept until the scheduler's review is logged.
+// chose. Where a fact calls for a choice, it is kept until the scheduler's review is logged.
+// The fold chooses only for the first release's logs, and to end a move that is overdue.
 // Everything else that it remembers has an end too: a delete, or an expiry by logged time.
 //
 // A reader starts with New or Restore, calls Apply for each message, and then asks the views in views.go.
@@ -57,13 +58,13 @@ type World struct {
 	Moves    map[string]*pb.MoveState   // by move ID
 
 	// What has gone wrong lately.
-	Marks         map[MarkKey]*pb.Mark
-	Classes       map[string]*pb.ClassState   // by model.Class
-	ShortBoots    map[string]*pb.ShortBoot    // by planned node ID
-	FailedBoots   map[string]*pb.FailedBoot   // by instance ID
-	Breakers      map[string]*pb.BreakerState // by pool UID
-	ClassBreakers map[ClassKey]*pb.BreakerState
-	Regrets       map[string]*pb.RegretState // by pool UID
+	Marks           map[MarkKey]*pb.Mark
+	Classes         map[string]*pb.ClassState     // by model.Class
+	UnreviewedBoots map[string]*pb.UnreviewedBoot // by planned node ID
+	FailedBoots     map[string]*pb.FailedBoot     // by instance ID
+	Breakers        map[string]*pb.BreakerState   // by pool UID
+	ClassBreakers   map[ClassKey]*pb.BreakerState
+	Regrets         map[string]*pb.RegretState // by pool UID
 
 	// Shadow is the latest report, while the scheduler is in shadow mode.
 	Shadow *pb.Shadow
@@ -72,6 +73,7 @@ type World struct {
 	nodeByInstance     map[string]*pb.Node
 	sortedInfos        []*NodeInfo         // by name
 	nodeless           map[string]struct{} // instance IDs
+	nodeNames          map[string][]string // by instance ID
 	attachLimitsByNode map[string]*pb.AttachLimits
 	poolByName         map[string]*pb.Pool
 	classByName        map[string]*pb.NodeClass
@@ -86,7 +88,7 @@ func New() *World {
 	w := &World{
 		Sources: map[pb.Publisher]*Source{}, index: newPodIndexes(), shares: NewShares(),
 		nodeByName: map[string]*pb.Node{}, nodeByInstance: map[string]*pb.Node{},
-		nodeless: map[string]struct{}{}, attachLimitsByNode: map[string]*pb.AttachLimits{},
+		nodeless: map[string]struct{}{}, nodeNames: map[string][]string{}, attachLimitsByNode: map[string]*pb.AttachLimits{},
 		poolByName: map[string]*pb.Pool{}, classByName: map[string]*pb.NodeClass{},
 	}
 	for _, c := range collections {

@@ -34,7 +34,7 @@ type candidate struct {
 
 func gather(c *disruption.Checker) []*candidate {
 	var candidates []*candidate
-	wait, losing := whyWait(c.Snapshot), slices.Collect(c.World.LosingNodes())
+	wait, losing := whyWait(c.Snapshot), slices.Collect(c.World.PodsLosingTheirNodes())
 	for _, m := range c.World.Machines() {
 		if m.Node == nil || m.Retired() || m.InMove() {
 			continue

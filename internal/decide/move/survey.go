@@ -61,14 +61,14 @@ func (s *search) needingPlaces(c *candidate, node *fit.Node) []fit.Pod {
 	return pods
 }
 
-// lastingHosts returns the open nodes that will stay, without the room that other moves are counting on.
+// lastingHosts returns the open, Ready nodes that will stay, without the room that other moves are counting on.
 func (s *search) lastingHosts() []snapshot.Host {
 	mustGo, seated := map[string]bool{}, SeatedRoom(s.World)
 	for _, c := range s.candidates {
 		mustGo[c.ID()] = disruption.Forceful(c.reason)
 	}
 	hosts := slices.DeleteFunc(slices.Clone(s.planner.Hosts), func(h snapshot.Host) bool {
-		return h.PlannedID != "" || h.Machine.Node == nil || mustGo[h.Machine.ID()] || s.Replacing(h.Machine)
+		return !h.Machine.Node.GetReady() || h.Machine.Booting() || mustGo[h.Machine.ID()] || s.Replacing(h.Machine)
 	})
 	for i, h := range hosts {
 		if room := seated[h.Name]; room != nil {

@@ -70,7 +70,7 @@ type PriceList struct {
 	CapacityType pb.CapacityType
 	// Prices is by type. It is NotSold where the list lacks the type.
 	Prices []int64
-	// Counts is by type, and holds only the offers that can run out.
+	// Counts is by type, and holds only the offers that can run out. EC2's spot and on-demand lists have none.
 	Counts map[int]int64
 
 	sold      typeSet

@@ -36,7 +36,7 @@ func (s Set) in(place int) typeSet {
 	return nil
 }
 
-// seek is in, for places that are asked for in order. It also returns the blocks that are still to come.
+// seek returns the types in a place, and the blocks after it. Ask for places in order.
 func (s Set) seek(place int) (typeSet, Set) {
 	if len(s) > 0 && s[0].place < place {
 		i, _ := slices.BinarySearchFunc(s, place, byPlace)

@@ -135,7 +135,7 @@ func (a *assigner) tryGrow(p *Placement, h *Host, n *narrowing) bool {
 
 func (a *assigner) join(p *Placement, h *Host, n *narrowing) {
 	if h.New() {
-		p.offers, h.settled = a.offersBeside(h, n), false
+		p.offers, h.sized = a.offersBeside(h, n), false
 	}
 	if !h.Open() && len(h.seats) == 0 {
 		p.relaxed = relaxedOn(a.queue.Class, n, a.counts.On(h.Node))

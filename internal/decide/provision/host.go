@@ -25,8 +25,8 @@ type Host struct {
 	// The rest is for a new node. It is planned on the first of its offers.
 	name   string
 	offers []offer.ID
-	// settled says that its offers suit its pods as they are now.
-	settled bool
+	// sized says that its offers suit its pods as they are now.
+	sized bool
 }
 
 // Placement is a pod and where it goes.

@@ -133,7 +133,7 @@ func (l *Limits) affordable(s offer.Set) offer.Set {
 	return s.Without(offer.Union(exceeded...))
 }
 
-// within is affordable, for one limit.
+// within returns the offers of s that limit i had room for as the pass began.
 func (l *Limits) within(i int, s offer.Set) offer.Set {
 	if pool := l.all[i].pool; pool != nil && !pool.Offers.Meets(s) {
 		return s

@@ -4,8 +4,8 @@
 // takes a Demand, hosts and Limits, and returns a Result. A launch round calls it once, for the pods that are waiting.
 // The search for a move calls it for each trial, with the pods that would be evicted.
 //
-// Provision works in four steps, each in a file of its own: assign narrows each pod's offers by its preferences,
-// buy packs the pods, verify has fit check them all again, and Launches words the new nodes as requests.
+// Each step has a file of its own. open.go uses seats and open nodes, and assign.go narrows each other pod's offers.
+// buy.go packs the pods, verify.go has fit check them all again, and launches.go words the new nodes as requests.
 // docs/scheduling.md describes the method.
 package provision
 
@@ -54,8 +54,8 @@ type queue struct {
 	pods    []fit.Pod
 	evicted bool
 	keep    *Score
-	// unseated counts the passes that took its pods off a new node to meet minValues.
-	unseated, unseatedIn int
+	// takenOff counts the passes that took its pods off a new node to meet minValues.
+	takenOff, takenOffIn int
 }
 
 // Provision finds room for a demand: on some hosts, or else on new nodes within some limits. It changes none of them.
@@ -141,7 +141,7 @@ func enqueue(pods []Pod) []*queue {
 }
 
 // alone reports whether each of its pods gets a node to itself, as sharing keeps breaking minValues.
-func (q *queue) alone() bool { return q.unseated >= 3 }
+func (q *queue) alone() bool { return q.takenOff >= 3 }
 
 func one(b bool) int {
 	if b {

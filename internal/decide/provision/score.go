@@ -44,7 +44,7 @@ func scoreOn(c *Class, tally *fit.Tally, node *fit.Node, weight int32) Score {
 	return Score{string(kept), weight, max(slices.IndexFunc(c.terms, func(p *preference) bool { return p.metOn(tally.On(node)) }), 0)}
 }
 
-// keptBy is metOn, for a pod that is counted on the node already.
+// keptBy reports whether a preference holds for a pod that the tally already counts on the node.
 func (p *preference) keptBy(c *Class, tally *fit.Tally, node *fit.Node) bool {
 	if p.group == nil {
 		return p.metOn(tally.On(node))

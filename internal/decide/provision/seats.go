@@ -13,8 +13,8 @@ import (
 type Seat struct {
 	*pb.Seat
 	MoveID string
-	// Offered says that the move has got far enough for successors to take the seat.
-	Offered bool
+	// Available says that the move has got far enough for successors to take the seat.
+	Available bool
 }
 
 // Seats returns the seats of all the moves that are under way.
@@ -56,7 +56,7 @@ func attachSeats(seats []Seat, hosts []*Host) map[string][]*seat {
 		if s.host != nil {
 			s.host.seats = append(s.host.seats, s)
 		}
-		if given.Offered && len(s.replacements) > 0 {
+		if given.Available && len(s.replacements) > 0 {
 			offered[given.GetOwnerUid()] = append(offered[given.GetOwnerUid()], s)
 		}
 	}

@@ -7,8 +7,8 @@ import "slices"
 func verify(r *Result) {
 	for {
 		for _, h := range r.Hosts {
-			if h.New() && !h.settled {
-				settle(r, h)
+			if h.New() && !h.sized {
+				size(r, h)
 			}
 		}
 		r.Hosts = slices.DeleteFunc(r.Hosts, func(h *Host) bool { return h.New() && len(h.offers) == 0 })
@@ -18,19 +18,19 @@ func verify(r *Result) {
 	}
 }
 
-// settle finds a new node's offers after its pods have changed. It takes pods off until minValues can be met.
-func settle(r *Result, h *Host) {
+// size finds a new node's offers after its pods have changed. It takes pods off until minValues can be met.
+func size(r *Result, h *Host) {
 	for len(h.Placements) > 0 {
 		if offers := pick(r.limits, h, options(r.planner, h, nil)); offers != nil {
 			r.limits.charge(h, offers)
-			h.empty, h.settled = nil, true
+			h.empty, h.sized = nil, true
 			return
 		}
 		last := h.Placements[len(h.Placements)-1]
 		last.Host, h.Placements = nil, h.Placements[:len(h.Placements)-1]
-		if last.queue.unseatedIn != r.pass {
-			last.queue.unseatedIn = r.pass
-			last.queue.unseated++
+		if last.queue.takenOffIn != r.pass {
+			last.queue.takenOffIn = r.pass
+			last.queue.takenOff++
 		}
 	}
 	r.limits.charge(h, nil)
@@ -58,7 +58,7 @@ func placeAgain(r *Result) bool {
 	for _, p := range left {
 		p.queue.pods = append(p.queue.pods, p.Pod)
 		if p.Host != nil && p.Host.New() {
-			p.Host.settled, whole = false, false
+			p.Host.sized, whole = false, false
 		}
 	}
 	return whole

@@ -92,6 +92,9 @@ func poolUsage(s *Snapshot, priced bool) map[string]Usage {
 	}
 	for _, info := range w.NodeInfos() {
 		m := info.Machine
+		if info.Superseded { // Its instance counts once.
+			continue
+		}
 		if m.State != nil {
 			add(info.Pool, m)
 		} else if pool := m.Node.GetLabels()[model.LabelPool]; pool != "" && info.Phase != world.Terminated && !s.Pool(pool).GetForeign() {

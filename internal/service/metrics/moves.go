@@ -123,7 +123,7 @@ func countDecision(counter *prometheus.CounterVec, move *pb.Move) {
 	}
 }
 
-// observeMove goes by the world and not by move.ended, as a move also ends at its deadline with no event.
+// observeMove goes by the world and not by move.ended, as an overdue move ends with no event if no scheduler ends it.
 func (s *Store) observeMove(w *world.World, id string, live bool) {
 	old, state, c := s.moves.get(id), w.Moves[id], s.counters.moves
 	if state == nil {

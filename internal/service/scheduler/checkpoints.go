@@ -21,10 +21,10 @@ func (c *Core) checkpoint(w *world.World, now time.Time, out *ready) {
 	switch saving := &c.checkpoints; {
 	case saving.running:
 	case saving.due && len(out.Events) > 0:
-		out.WakeBy(now) // Copying the world would delay these events.
+		out.WakeBy(now) // Forking the world would delay these events.
 	case saving.due && w.Sequence > saving.last.Sequence:
 		saving.running, saving.due = true, false
-		out.Calls = append(out.Calls, &saveCheckpoint{copied: w.Fork(), keep: c.settings.Checkpoints})
+		out.Calls = append(out.Calls, &saveCheckpoint{fork: w.Fork(), keep: c.settings.Checkpoints})
 	case now.Before(saving.lookAt):
 		saving.due = false
 		out.WakeBy(saving.lookAt)
@@ -62,15 +62,15 @@ func (r *readLog) done(c *Core, err error, at time.Time) {
 	c.checkpoints.due = c.checkpointCallEnded(err) && c.settings.checkpointDue(c.checkpoints.last, r.log, at)
 }
 
-// saveCheckpoint encodes a copy of the world, as the fold must not wait for that.
+// saveCheckpoint encodes a fork of the world, as the fold must not wait for that.
 type saveCheckpoint struct {
-	copied func() *world.World
-	keep   int
-	saved  bus.Checkpoint
+	fork  func() *world.World
+	keep  int
+	saved bus.Checkpoint
 }
 
 func (s *saveCheckpoint) do(ctx context.Context, clients Clients) error {
-	at, saved := clients.Now(), s.copied().Checkpoint()
+	at, saved := clients.Now(), s.fork().Checkpoint()
 	s.saved = bus.Checkpoint{Epoch: saved.GetEpoch(), Sequence: saved.GetSequence(), SavedAt: at}
 	return clients.Log.SaveCheckpoint(ctx, saved, s.keep)
 }

@@ -182,7 +182,7 @@ func (c *Core) review(w *world.World, now time.Time, out *ready) {
 	}
 }
 
-// retirementDue is zero during a search, so that the two never spend one disruption budget twice.
+// retirementDue is zero during a search, so that a retirement round does not use up the disruption budget that the search counts on.
 func (c *Core) retirementDue(now time.Time) time.Time {
 	switch {
 	case c.searchRunning:

@@ -117,7 +117,7 @@ func TestAReviewGoesFirstButNeverStarvesLaunches(t *testing.T) {
 	r := quietRig(t)
 	r.settle()
 	// The rig never folds the review, so the world goes on needing one.
-	r.world.ShortBoots["short"] = &pb.ShortBoot{}
+	r.world.UnreviewedBoots["short"] = &pb.UnreviewedBoot{}
 	var kinds []pb.RoundKind
 	for range 4 {
 		r.core.batch.dueBy(r.now)

@@ -2,8 +2,7 @@
 //
 // Core says when each kind of round is due. A batch gathers pending pods for a launch round, and
 // retirement rounds come at intervals. A review runs whenever the world needs one. These run inside Step.
-// What is slow runs beside the loop, as a
-// Call on a fork of the world: the search for a move, a shadow round, and saving a checkpoint.
+// What is slow runs beside the loop, as a Call on a fork of the world: the search for a move, a shadow round, and saving a checkpoint.
 package scheduler
 
 import (

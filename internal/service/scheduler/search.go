@@ -57,7 +57,7 @@ func (s *search) done(c *Core, _ error, at time.Time) {
 func (c *Core) commit(w *world.World, now time.Time, out *ready) {
 	s, objection := c.proposal, ""
 	c.proposal, out.Wake = nil, now
-	checked := c.decider.survives(&c.searching, now, func() { objection = decide.Commit(w, c.settings.Decide, now, s.plan) })
+	checked := c.decider.survives(&c.searching, now, func() { objection = decide.RecheckMove(w, c.settings.Decide, now, s.plan) })
 	if objection != "" {
 		c.decider.logger.Info("dropping a move", "round", s.plan.RoundID, "reason", objection)
 	} else if checked {

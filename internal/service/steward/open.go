@@ -81,7 +81,7 @@ func (p *pass) open(b *boot) {
 		return
 	}
 	// Stay cordoned while a series of binds is running, as its pods were checked with this node closed to kube-scheduler.
-	if held && !overdue && (p.needsCordon(b) || p.binds.serial > 0 && b.node.GetCordoned()) {
+	if held && (!timedOut && p.needsCordon(b) || !overdue && p.binds.serial > 0 && b.node.GetCordoned()) {
 		return
 	}
 	if !p.nominate(b) {
@@ -115,7 +115,9 @@ func (p *pass) starting(b *boot, template *pb.Template) string {
 	}
 	a := cmp.Or(p.arrivals[b.node.GetInstanceId()], &arrival{})
 	// Installing a driver can restart the container runtime or the machine. So a node that is not Ready now is taken as it last was.
-	if b.node.GetReady() {
+	// Nor has a startup taint gone until the kubelet has seen that.
+	lagging := a.starting != "" && slices.ContainsFunc(a.cached, func(n cachedNode) bool { return len(n.Taints) > 0 && !p.reached(n.until) })
+	if b.node.GetReady() && !lagging {
 		a.starting = snapshot.Starting(b.node, template, boughtFor)
 	}
 	return a.starting

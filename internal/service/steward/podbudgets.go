@@ -62,7 +62,7 @@ func (p *pass) findEnding() ending {
 			}
 		}
 	}
-	for pod := range p.w.LosingNodes() {
+	for pod := range p.w.PodsLosingTheirNodes() {
 		count(pod)
 	}
 	for id := range p.w.Instances {

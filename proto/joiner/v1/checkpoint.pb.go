@@ -27,41 +27,41 @@ const (
 type Checkpoint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A reader refuses a version above its own.
-	Version        int32                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	Epoch          string                 `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Sequence       uint64                 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	Time           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
-	Sources        []*SourceState         `protobuf:"bytes,5,rep,name=sources,proto3" json:"sources,omitempty"`
-	Pods           []*PodState            `protobuf:"bytes,6,rep,name=pods,proto3" json:"pods,omitempty"`
-	Nodes          []*Node                `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Pools          []*Pool                `protobuf:"bytes,8,rep,name=pools,proto3" json:"pools,omitempty"`
-	NodeClasses    []*NodeClass           `protobuf:"bytes,9,rep,name=node_classes,json=nodeClasses,proto3" json:"node_classes,omitempty"`
-	DaemonSets     []*DaemonSet           `protobuf:"bytes,10,rep,name=daemon_sets,json=daemonSets,proto3" json:"daemon_sets,omitempty"`
-	Namespaces     []*Namespace           `protobuf:"bytes,11,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
-	Claims         []*Claim               `protobuf:"bytes,12,rep,name=claims,proto3" json:"claims,omitempty"`
-	Volumes        []*Volume              `protobuf:"bytes,13,rep,name=volumes,proto3" json:"volumes,omitempty"`
-	StorageClasses []*StorageClass        `protobuf:"bytes,14,rep,name=storage_classes,json=storageClasses,proto3" json:"storage_classes,omitempty"`
-	AttachLimits   []*AttachLimits        `protobuf:"bytes,15,rep,name=attach_limits,json=attachLimits,proto3" json:"attach_limits,omitempty"`
-	Types          []*InstanceType        `protobuf:"bytes,16,rep,name=types,proto3" json:"types,omitempty"`
-	Resolutions    []*Resolution          `protobuf:"bytes,17,rep,name=resolutions,proto3" json:"resolutions,omitempty"`
-	Launches       []*LaunchState         `protobuf:"bytes,18,rep,name=launches,proto3" json:"launches,omitempty"`
-	Boots          []*BootState           `protobuf:"bytes,19,rep,name=boots,proto3" json:"boots,omitempty"`
-	Instances      []*InstanceState       `protobuf:"bytes,20,rep,name=instances,proto3" json:"instances,omitempty"`
-	Marks          []*Mark                `protobuf:"bytes,21,rep,name=marks,proto3" json:"marks,omitempty"`
-	Classes        []*ClassState          `protobuf:"bytes,22,rep,name=classes,proto3" json:"classes,omitempty"`
-	Measurements   []*Measurement         `protobuf:"bytes,23,rep,name=measurements,proto3" json:"measurements,omitempty"`
-	EndedInstances []*EndedInstance       `protobuf:"bytes,24,rep,name=ended_instances,json=endedInstances,proto3" json:"ended_instances,omitempty"`
-	Breakers       []*BreakerState        `protobuf:"bytes,25,rep,name=breakers,proto3" json:"breakers,omitempty"`
-	PodBudgets     []*PodBudget           `protobuf:"bytes,26,rep,name=pod_budgets,json=podBudgets,proto3" json:"pod_budgets,omitempty"`
-	NodeClaims     []*NodeClaim           `protobuf:"bytes,27,rep,name=node_claims,json=nodeClaims,proto3" json:"node_claims,omitempty"`
-	Moves          []*MoveState           `protobuf:"bytes,28,rep,name=moves,proto3" json:"moves,omitempty"`
-	Regrets        []*RegretState         `protobuf:"bytes,29,rep,name=regrets,proto3" json:"regrets,omitempty"`
-	Shadow         *Shadow                `protobuf:"bytes,30,opt,name=shadow,proto3" json:"shadow,omitempty"`
-	ClassBreakers  []*BreakerState        `protobuf:"bytes,31,rep,name=class_breakers,json=classBreakers,proto3" json:"class_breakers,omitempty"`
-	FailedBoots    []*FailedBoot          `protobuf:"bytes,32,rep,name=failed_boots,json=failedBoots,proto3" json:"failed_boots,omitempty"`
-	ShortBoots     []*ShortBoot           `protobuf:"bytes,33,rep,name=short_boots,json=shortBoots,proto3" json:"short_boots,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Version         int32                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Epoch           string                 `protobuf:"bytes,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Sequence        uint64                 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Time            *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	Sources         []*SourceState         `protobuf:"bytes,5,rep,name=sources,proto3" json:"sources,omitempty"`
+	Pods            []*PodState            `protobuf:"bytes,6,rep,name=pods,proto3" json:"pods,omitempty"`
+	Nodes           []*Node                `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Pools           []*Pool                `protobuf:"bytes,8,rep,name=pools,proto3" json:"pools,omitempty"`
+	NodeClasses     []*NodeClass           `protobuf:"bytes,9,rep,name=node_classes,json=nodeClasses,proto3" json:"node_classes,omitempty"`
+	DaemonSets      []*DaemonSet           `protobuf:"bytes,10,rep,name=daemon_sets,json=daemonSets,proto3" json:"daemon_sets,omitempty"`
+	Namespaces      []*Namespace           `protobuf:"bytes,11,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	Claims          []*Claim               `protobuf:"bytes,12,rep,name=claims,proto3" json:"claims,omitempty"`
+	Volumes         []*Volume              `protobuf:"bytes,13,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	StorageClasses  []*StorageClass        `protobuf:"bytes,14,rep,name=storage_classes,json=storageClasses,proto3" json:"storage_classes,omitempty"`
+	AttachLimits    []*AttachLimits        `protobuf:"bytes,15,rep,name=attach_limits,json=attachLimits,proto3" json:"attach_limits,omitempty"`
+	Types           []*InstanceType        `protobuf:"bytes,16,rep,name=types,proto3" json:"types,omitempty"`
+	Resolutions     []*Resolution          `protobuf:"bytes,17,rep,name=resolutions,proto3" json:"resolutions,omitempty"`
+	Launches        []*LaunchState         `protobuf:"bytes,18,rep,name=launches,proto3" json:"launches,omitempty"`
+	Boots           []*BootState           `protobuf:"bytes,19,rep,name=boots,proto3" json:"boots,omitempty"`
+	Instances       []*InstanceState       `protobuf:"bytes,20,rep,name=instances,proto3" json:"instances,omitempty"`
+	Marks           []*Mark                `protobuf:"bytes,21,rep,name=marks,proto3" json:"marks,omitempty"`
+	Classes         []*ClassState          `protobuf:"bytes,22,rep,name=classes,proto3" json:"classes,omitempty"`
+	Measurements    []*Measurement         `protobuf:"bytes,23,rep,name=measurements,proto3" json:"measurements,omitempty"`
+	EndedInstances  []*EndedInstance       `protobuf:"bytes,24,rep,name=ended_instances,json=endedInstances,proto3" json:"ended_instances,omitempty"`
+	Breakers        []*BreakerState        `protobuf:"bytes,25,rep,name=breakers,proto3" json:"breakers,omitempty"`
+	PodBudgets      []*PodBudget           `protobuf:"bytes,26,rep,name=pod_budgets,json=podBudgets,proto3" json:"pod_budgets,omitempty"`
+	NodeClaims      []*NodeClaim           `protobuf:"bytes,27,rep,name=node_claims,json=nodeClaims,proto3" json:"node_claims,omitempty"`
+	Moves           []*MoveState           `protobuf:"bytes,28,rep,name=moves,proto3" json:"moves,omitempty"`
+	Regrets         []*RegretState         `protobuf:"bytes,29,rep,name=regrets,proto3" json:"regrets,omitempty"`
+	Shadow          *Shadow                `protobuf:"bytes,30,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	ClassBreakers   []*BreakerState        `protobuf:"bytes,31,rep,name=class_breakers,json=classBreakers,proto3" json:"class_breakers,omitempty"`
+	FailedBoots     []*FailedBoot          `protobuf:"bytes,32,rep,name=failed_boots,json=failedBoots,proto3" json:"failed_boots,omitempty"`
+	UnreviewedBoots []*UnreviewedBoot      `protobuf:"bytes,33,rep,name=unreviewed_boots,json=unreviewedBoots,proto3" json:"unreviewed_boots,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Checkpoint) Reset() {
@@ -318,9 +318,9 @@ func (x *Checkpoint) GetFailedBoots() []*FailedBoot {
 	return nil
 }
 
-func (x *Checkpoint) GetShortBoots() []*ShortBoot {
+func (x *Checkpoint) GetUnreviewedBoots() []*UnreviewedBoot {
 	if x != nil {
-		return x.ShortBoots
+		return x.UnreviewedBoots
 	}
 	return nil
 }
@@ -738,8 +738,8 @@ func (x *BootState) GetBoughtIn() string {
 	return ""
 }
 
-// ShortBoot is a boot that ended short of its plan, as things stood then. It is kept until boot.reviewed.
-type ShortBoot struct {
+// UnreviewedBoot is a boot that ended short of its plan, as things stood then. It is kept until boot.reviewed.
+type UnreviewedBoot struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Boot     *BootState             `protobuf:"bytes,1,opt,name=boot,proto3" json:"boot,omitempty"`
 	Instance *InstanceState         `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -751,20 +751,20 @@ type ShortBoot struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ShortBoot) Reset() {
-	*x = ShortBoot{}
+func (x *UnreviewedBoot) Reset() {
+	*x = UnreviewedBoot{}
 	mi := &file_joiner_v1_checkpoint_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ShortBoot) String() string {
+func (x *UnreviewedBoot) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ShortBoot) ProtoMessage() {}
+func (*UnreviewedBoot) ProtoMessage() {}
 
-func (x *ShortBoot) ProtoReflect() protoreflect.Message {
+func (x *UnreviewedBoot) ProtoReflect() protoreflect.Message {
 	mi := &file_joiner_v1_checkpoint_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -776,40 +776,40 @@ func (x *ShortBoot) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ShortBoot.ProtoReflect.Descriptor instead.
-func (*ShortBoot) Descriptor() ([]byte, []int) {
+// Deprecated: Use UnreviewedBoot.ProtoReflect.Descriptor instead.
+func (*UnreviewedBoot) Descriptor() ([]byte, []int) {
 	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *ShortBoot) GetBoot() *BootState {
+func (x *UnreviewedBoot) GetBoot() *BootState {
 	if x != nil {
 		return x.Boot
 	}
 	return nil
 }
 
-func (x *ShortBoot) GetInstance() *InstanceState {
+func (x *UnreviewedBoot) GetInstance() *InstanceState {
 	if x != nil {
 		return x.Instance
 	}
 	return nil
 }
 
-func (x *ShortBoot) GetNode() *Node {
+func (x *UnreviewedBoot) GetNode() *Node {
 	if x != nil {
 		return x.Node
 	}
 	return nil
 }
 
-func (x *ShortBoot) GetPodUids() []string {
+func (x *UnreviewedBoot) GetPodUids() []string {
 	if x != nil {
 		return x.PodUids
 	}
 	return nil
 }
 
-func (x *ShortBoot) GetEndedAt() *timestamppb.Timestamp {
+func (x *UnreviewedBoot) GetEndedAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.EndedAt
 	}
@@ -1855,7 +1855,7 @@ var File_joiner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\xe2\f\n" +
+	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\xf1\f\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x14\n" +
@@ -1895,9 +1895,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\aregrets\x18\x1d \x03(\v2\x16.joiner.v1.RegretStateR\aregrets\x12)\n" +
 	"\x06shadow\x18\x1e \x01(\v2\x11.joiner.v1.ShadowR\x06shadow\x12>\n" +
 	"\x0eclass_breakers\x18\x1f \x03(\v2\x17.joiner.v1.BreakerStateR\rclassBreakers\x128\n" +
-	"\ffailed_boots\x18  \x03(\v2\x15.joiner.v1.FailedBootR\vfailedBoots\x125\n" +
-	"\vshort_boots\x18! \x03(\v2\x14.joiner.v1.ShortBootR\n" +
-	"shortBoots\"\x80\x02\n" +
+	"\ffailed_boots\x18  \x03(\v2\x15.joiner.v1.FailedBootR\vfailedBoots\x12D\n" +
+	"\x10unreviewed_boots\x18! \x03(\v2\x19.joiner.v1.UnreviewedBootR\x0funreviewedBoots\"\x80\x02\n" +
 	"\vSourceState\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\tR\tpublisher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x125\n" +
@@ -1938,8 +1937,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\bround_id\x18\x06 \x01(\tR\aroundId\x12\x16\n" +
 	"\x06lacked\x18\a \x01(\tR\x06lacked\x12\x17\n" +
 	"\amove_id\x18\b \x01(\tR\x06moveId\x12\x1b\n" +
-	"\tbought_in\x18\t \x01(\tR\bboughtIn\"\xe2\x01\n" +
-	"\tShortBoot\x12(\n" +
+	"\tbought_in\x18\t \x01(\tR\bboughtIn\"\xe7\x01\n" +
+	"\x0eUnreviewedBoot\x12(\n" +
 	"\x04boot\x18\x01 \x01(\v2\x14.joiner.v1.BootStateR\x04boot\x124\n" +
 	"\binstance\x18\x02 \x01(\v2\x18.joiner.v1.InstanceStateR\binstance\x12#\n" +
 	"\x04node\x18\x03 \x01(\v2\x0f.joiner.v1.NodeR\x04node\x12\x19\n" +
@@ -2083,7 +2082,7 @@ var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*PodState)(nil),              // 2: joiner.v1.PodState
 	(*LaunchState)(nil),           // 3: joiner.v1.LaunchState
 	(*BootState)(nil),             // 4: joiner.v1.BootState
-	(*ShortBoot)(nil),             // 5: joiner.v1.ShortBoot
+	(*UnreviewedBoot)(nil),        // 5: joiner.v1.UnreviewedBoot
 	(*InstanceState)(nil),         // 6: joiner.v1.InstanceState
 	(*MoveState)(nil),             // 7: joiner.v1.MoveState
 	(*Seat)(nil),                  // 8: joiner.v1.Seat
@@ -2158,7 +2157,7 @@ var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
 	31, // 26: joiner.v1.Checkpoint.shadow:type_name -> joiner.v1.Shadow
 	12, // 27: joiner.v1.Checkpoint.class_breakers:type_name -> joiner.v1.BreakerState
 	13, // 28: joiner.v1.Checkpoint.failed_boots:type_name -> joiner.v1.FailedBoot
-	5,  // 29: joiner.v1.Checkpoint.short_boots:type_name -> joiner.v1.ShortBoot
+	5,  // 29: joiner.v1.Checkpoint.unreviewed_boots:type_name -> joiner.v1.UnreviewedBoot
 	16, // 30: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
 	32, // 31: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
 	16, // 32: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
@@ -2168,10 +2167,10 @@ var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
 	36, // 36: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
 	37, // 37: joiner.v1.BootState.template:type_name -> joiner.v1.Template
 	16, // 38: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
-	4,  // 39: joiner.v1.ShortBoot.boot:type_name -> joiner.v1.BootState
-	6,  // 40: joiner.v1.ShortBoot.instance:type_name -> joiner.v1.InstanceState
-	17, // 41: joiner.v1.ShortBoot.node:type_name -> joiner.v1.Node
-	16, // 42: joiner.v1.ShortBoot.ended_at:type_name -> google.protobuf.Timestamp
+	4,  // 39: joiner.v1.UnreviewedBoot.boot:type_name -> joiner.v1.BootState
+	6,  // 40: joiner.v1.UnreviewedBoot.instance:type_name -> joiner.v1.InstanceState
+	17, // 41: joiner.v1.UnreviewedBoot.node:type_name -> joiner.v1.Node
+	16, // 42: joiner.v1.UnreviewedBoot.ended_at:type_name -> google.protobuf.Timestamp
 	38, // 43: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
 	16, // 44: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
 	16, // 45: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp

@@ -12,8 +12,8 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// TestCommit has the world move on between a search and the logging of its move.
-func TestCommit(t *testing.T) {
+// TestRecheckMove has the world move on between a search and the logging of its move.
+func TestRecheckMove(t *testing.T) {
 	oneAtATime := func(p *pb.Pool) { p.Disruption.Budgets = []*pb.Budget{{Nodes: 1}} }
 	drift := func(s *stage) { s.runRetiring("image", []string{"ami-new"}) }
 	thin := func(s *stage) { s.halve() }
@@ -53,9 +53,22 @@ func TestCommit(t *testing.T) {
 				t.Fatalf("no move was found: %v", plan.Stays)
 			}
 			test.meanwhile(s, plan)
-			if got := decide.Commit(s.World, s.Settings, s.Now, plan); (got == "") != (test.want == "") || !strings.Contains(got, test.want) {
+			if got := decide.RecheckMove(s.World, s.Settings, s.Now, plan); (got == "") != (test.want == "") || !strings.Contains(got, test.want) {
 				t.Errorf("the objection is %q, want %q", got, test.want)
 			}
 		})
+	}
+}
+
+func TestAMoveDoesNotCountOnANodeThatIsNotReady(t *testing.T) {
+	s := running(t, workload.Services(1, 150))
+	s.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: &pb.Node{
+		Uid: "down", Name: "down", Allocatable: &pb.Resources{CpuMilli: 1 << 20, MemoryBytes: 1 << 50, Pods: 1000},
+	}}})
+	s.Wait(time.Minute)
+	for _, destination := range decide.Move(s.World, s.Settings, s.Now).Move.GetDestinations() {
+		if destination.GetNodeName() == "down" {
+			t.Errorf("%d pods would go to it", len(destination.GetPodUids()))
+		}
 	}
 }

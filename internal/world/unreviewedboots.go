@@ -8,8 +8,8 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// noteShortBoot keeps the facts of a boot that ends, for the scheduler to review, unless it went as planned.
-func noteShortBoot(w *World, boot *pb.BootState) {
+// noteUnreviewedBoot keeps the facts of a boot that ends, for the scheduler to review, unless it went as planned.
+func noteUnreviewedBoot(w *World, boot *pb.BootState) {
 	m := w.Machine(boot.GetInstanceId())
 	var stranded []string
 	for _, state := range w.Bindable(boot.GetPlannedId()) {
@@ -19,17 +19,17 @@ func noteShortBoot(w *World, boot *pb.BootState) {
 		}
 	}
 	if m.State != nil && (!m.Node.GetReady() || len(stranded) > 0 || boot.GetLacked() != "") {
-		w.ShortBoots[boot.GetPlannedId()] = &pb.ShortBoot{Boot: boot, Instance: proto.CloneOf(m.State), Node: m.Node, PodUids: stranded, EndedAt: w.now()}
+		w.UnreviewedBoots[boot.GetPlannedId()] = &pb.UnreviewedBoot{Boot: boot, Instance: proto.CloneOf(m.State), Node: m.Node, PodUids: stranded, EndedAt: w.now()}
 	}
 }
 
 func reviewBoot(w *World, review *pb.BootReview) {
-	short := w.ShortBoots[review.GetPlannedId()]
-	if short == nil {
+	ended := w.UnreviewedBoots[review.GetPlannedId()]
+	if ended == nil {
 		return
 	}
-	drop(w, KindBoot, w.ShortBoots, review.GetPlannedId())
-	boot := short.GetBoot()
+	drop(w, KindBoot, w.UnreviewedBoots, review.GetPlannedId())
+	boot := ended.GetBoot()
 	if instance := w.Instances[boot.GetInstanceId()]; instance != nil {
 		instance.MissingDevice = review.GetMissingDevice()
 		if instance.GetUnused() {
@@ -37,20 +37,20 @@ func reviewBoot(w *World, review *pb.BootReview) {
 		}
 		w.changed(KindInstance, boot.GetInstanceId())
 	}
-	for _, uid := range short.GetPodUids() {
+	for _, uid := range ended.GetPodUids() {
 		w.changed(KindPod, uid) // It may now be planned again.
 	}
 	if w.Pools[boot.GetTemplate().GetPoolUid()] == nil {
 		return
 	}
 	if review.GetFailed() {
-		failBoot(w, boot, short.GetInstance())
+		failBoot(w, boot, ended.GetInstance())
 	}
 	for _, class := range review.GetClasses() {
-		countAgainstClass(w, boot, short.GetInstance(), class)
+		countAgainstClass(w, boot, ended.GetInstance(), class)
 	}
 	if review.GetAgainstPool() {
-		countAgainstPool(w, boot, short.GetInstance())
+		countAgainstPool(w, boot, ended.GetInstance())
 	}
 }
 
@@ -62,8 +62,8 @@ func uncounted(w *World, poolUID string) iter.Seq[*pb.BootState] {
 				return
 			}
 		}
-		for _, short := range w.ShortBoots {
-			if short.GetBoot().GetTemplate().GetPoolUid() == poolUID && !yield(short.GetBoot()) {
+		for _, ended := range w.UnreviewedBoots {
+			if ended.GetBoot().GetTemplate().GetPoolUid() == poolUID && !yield(ended.GetBoot()) {
 				return
 			}
 		}
