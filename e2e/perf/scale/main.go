@@ -69,22 +69,23 @@ func run(ctx context.Context, nodes int, chosen []part) error {
 	if err := stack.Build(ctx, os.Stderr, stack.NATS, stack.Scheduler); err != nil {
 		return err
 	}
-	small, err := measure(ctx, nodes/10, chosen)
+	small, err := measure(ctx, nodes/10, true, chosen)
 	if err != nil {
 		return err
 	}
-	large, err := measure(ctx, nodes, chosen)
+	large, err := measure(ctx, nodes, false, chosen)
 	fmt.Printf("\n%s/%s, %d cores, %s\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	return errors.Join(err, report(os.Stdout, nodes, small, large))
 }
 
 // measure returns the figures that it has, even with an error.
-func measure(ctx context.Context, nodes int, chosen []part) ([]figure, error) {
+func measure(ctx context.Context, nodes int, tenth bool, chosen []part) ([]figure, error) {
 	r, err := newRig(nodes)
 	if err != nil {
 		return nil, err
 	}
 	defer r.close()
+	r.tenth = tenth
 	for _, p := range slices.Concat([]part{{"setting up", setUp}}, chosen, []part{{"peak memory", peak}}) {
 		fmt.Fprintf(os.Stderr, "%d nodes: %s\n", nodes, p.name)
 		if err := p.run(ctx, r); err != nil {

@@ -3,14 +3,17 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/decide/workload"
 	"joiner.sh/joiner/internal/kube/manifest"
+	service "joiner.sh/joiner/internal/service/scheduler"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -18,31 +21,61 @@ import (
 // Ten times the teams may cost this many times as much.
 const steepestForTeams = 12
 
-// teams measures one launch round for many teams, in this process, where its CPU time and memory can be told apart.
+// teams records what one launch round for many teams costs.
 func teams(_ context.Context, r *rig) error {
+	measured, err := teamRounds()
+	for _, m := range measured {
+		if m.teams == teamsAt(r) {
+			r.record(figure{name: m.name, value: float64(m.teams)},
+				figure{name: "A round for them all, median ms", value: median(m.ms), linear: true, steepest: steepestForTeams},
+				figure{name: "All that it allocates, MiB", value: median(m.mib), linear: true, steepest: steepestForTeams})
+		}
+	}
+	return err
+}
+
+const fewTeams, manyTeams = 20, 200
+
+func teamsAt(r *rig) int {
+	if r.tenth {
+		return fewTeams
+	}
+	return manyTeams
+}
+
+type teamRound struct {
+	name    string
+	teams   int
+	world   *world.World
+	ms, mib []float64
+}
+
+// teamRounds runs in this process, where a round's memory can be told apart. The sizes take turns, as a shared machine's speed drifts.
+var teamRounds = sync.OnceValues(func() ([]*teamRound, error) {
+	var rounds []*teamRound
 	for _, kind := range []struct {
 		name     string
 		generate func(int) []byte
 	}{{"Tainted team pools", workload.Teams}, {"Tenants of one pool", workload.Tenants}} {
-		n := r.scaled(200)
-		w, err := offlineWorld(kind.generate(n))
-		if err != nil {
-			return err
-		}
-		var took, allocated []float64
-		for range 9 {
-			ms, mib, err := measureRound(w)
+		for _, n := range []int{fewTeams, manyTeams} {
+			w, err := offlineWorld(kind.generate(n))
 			if err != nil {
-				return err
+				return nil, err
 			}
-			took, allocated = append(took, ms), append(allocated, mib)
+			rounds = append(rounds, &teamRound{name: kind.name, teams: n, world: w})
 		}
-		r.record(figure{name: kind.name, value: float64(n)},
-			figure{name: "A round for them all, median ms", value: median(took), linear: true, steepest: steepestForTeams},
-			figure{name: "All that it allocates, MiB", value: median(allocated), linear: true, steepest: steepestForTeams})
 	}
-	return nil
-}
+	for range 9 {
+		for _, round := range rounds {
+			ms, mib, err := measureRound(round.world)
+			if err != nil {
+				return nil, err
+			}
+			round.ms, round.mib = append(round.ms, ms), append(round.mib, mib)
+		}
+	}
+	return rounds, nil
+})
 
 func offlineWorld(manifests []byte) (*world.World, error) {
 	var set manifest.Set
@@ -80,6 +113,17 @@ func manyPools(ctx context.Context, r *rig) error {
 	}
 	var waited []float64
 	for range 9 {
+		// A controller's pod that comes within --batch-idle of the last is not lone.
+		quiet := time.Now().Add(service.DefaultSettings().Batch.Idle)
+		err := r.await(ctx, "the last pod to be long past", func() error {
+			if time.Now().Before(quiet) {
+				return errors.New("it is too soon")
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 		_, total, err := r.decideOn(ctx, r.cluster.Lone(false))
 		if err != nil {
 			return err

@@ -27,6 +27,7 @@ const (
 // rig is three NATS servers and a scheduler, each a process. It stands in for the watcher and the launcher.
 type rig struct {
 	nodes   int
+	tenth   bool // It is the smaller of the two sizes.
 	dir     string
 	loose   *stack.Loose
 	cluster *cluster.Cluster

@@ -121,7 +121,11 @@ func (p *Planner) readyPools(s *snapshot.Snapshot, labelSets map[string][]map[st
 
 // Pods returns the pods of all the classes.
 func (p *Planner) Pods() []Pod {
-	var pods []Pod
+	n := 0
+	for _, c := range p.Classes {
+		n += len(c.Pods)
+	}
+	pods := make([]Pod, 0, n)
 	for _, c := range p.Classes {
 		for _, pod := range c.Pods {
 			pods = append(pods, Pod{Pod: pod, Class: c})

@@ -131,7 +131,7 @@ func enqueue(pods []Pod) []*queue {
 			q, last = byKey[k], k
 		}
 		if q == nil {
-			q = &queue{Class: pod.Class, evicted: k.evicted, keep: pod.Keep}
+			q = &queue{Class: pod.Class, evicted: k.evicted, keep: pod.Keep, pods: make([]fit.Pod, 0, min(len(pods), len(pod.Class.Pods)))}
 			byKey[k], queues = q, append(queues, q)
 		}
 		q.pods = append(q.pods, pod.Pod)

@@ -1,9 +1,9 @@
 package snapshot
 
 import (
-	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/model"
@@ -58,18 +58,22 @@ func (s *Snapshot) Hosts() []Host {
 
 // Waiting returns the pending and the displaced pods that have no node yet, by UID.
 func (s *Snapshot) Waiting() []fit.Pod {
-	var pods []fit.Pod
+	var waiting []*pb.Pod
 	for state := range s.World.Pending() {
 		if state.GetPlannedId() == "" && !s.Nominated(state.GetPod()) {
-			pods = append(pods, s.Pod(state.GetPod()))
+			waiting = append(waiting, state.GetPod())
 		}
 	}
 	for state := range s.World.Displaced() {
 		if state.GetPlannedId() == "" {
-			pods = append(pods, s.Pod(state.GetPod()))
+			waiting = append(waiting, state.GetPod())
 		}
 	}
-	slices.SortFunc(pods, func(a, b fit.Pod) int { return cmp.Compare(a.GetUid(), b.GetUid()) })
+	slices.SortFunc(waiting, func(a, b *pb.Pod) int { return strings.Compare(a.GetUid(), b.GetUid()) })
+	pods := make([]fit.Pod, len(waiting))
+	for i, pod := range waiting {
+		pods[i] = s.Pod(pod)
+	}
 	return pods
 }
 
