@@ -56,7 +56,7 @@ func distinct(names []string) []string { return slices.Compact(slices.Sorted(sli
 
 // callsInTheCode finds each of the SDK's request types that the launcher names.
 func callsInTheCode(a *account) (calls []string) {
-	for _, pkg := range []string{"service/launcher", "aws/nodeclass"} {
+	for _, pkg := range []string{"service/launcher", "aws/nodeclass", "aws/fleet"} {
 		paths, err := filepath.Glob("../../internal/" + pkg + "/*.go")
 		a.check(err)
 		for _, path := range slices.DeleteFunc(paths, func(p string) bool { return strings.HasSuffix(p, "_test.go") }) {

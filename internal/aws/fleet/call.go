@@ -1,7 +1,7 @@
 // Package fleet words a launch as a call of EC2 Fleet, and reads what EC2 says back. It makes no calls itself.
 //
 // NewDraft groups a launch's offerings by the launch templates that they need. Once those exist, Draft.Call gives
-// the call that the launcher logs. Input words that for the SDK, and ReadAnswer reads the result.
+// the call that the launcher logs. Request words that for the SDK, and ReadAnswer reads the result.
 package fleet
 
 import (
@@ -61,8 +61,8 @@ func echoed(sent []*pb.Override, echo *types.LaunchTemplateAndOverridesResponse)
 	return nil
 }
 
-// Input depends on the logged call alone, so that a repeat is the same request.
-func Input(call *pb.Call) *ec2.CreateFleetInput {
+// Request depends on the logged call alone, so that a repeat is the same request.
+func Request(call *pb.Call) *ec2.CreateFleetInput {
 	input := &ec2.CreateFleetInput{
 		Type: types.FleetTypeInstant, ClientToken: new(call.GetClientToken()),
 		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{

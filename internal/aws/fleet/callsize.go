@@ -6,7 +6,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// These are upper bounds on the encoded size of each part of the request that Input builds.
+// These are upper bounds on the encoded size of each part of what Request builds.
 
 const templateBytes = 2*len("&LaunchTemplateConfigs.50.LaunchTemplateSpecification.LaunchTemplateName=") + 160
 

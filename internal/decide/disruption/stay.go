@@ -168,11 +168,7 @@ func backoff(c *Checker, m world.Machine) time.Duration {
 	if m.State.GetSetbacks() == 0 {
 		return 0
 	}
-	wait, longest := c.Settings.GetMoveBackoff().AsDuration(), c.Settings.GetLongestMoveBackoff().AsDuration()
-	for n := m.State.GetSetbacks(); n > 1 && wait < longest; n-- {
-		wait *= 2
-	}
-	return min(wait, longest)
+	return model.Backoff(c.Settings.GetMoveBackoff().AsDuration(), c.Settings.GetLongestMoveBackoff().AsDuration(), int(m.State.GetSetbacks()))
 }
 
 func pace(c *Checker, m world.Machine, reason pb.RetirementReason) Stay {

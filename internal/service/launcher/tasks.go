@@ -117,7 +117,7 @@ func (t *deleteTemplate) run(ctx context.Context, c *Cloud) error {
 
 func (t *createFleet) run(ctx context.Context, c *Cloud) error {
 	// The core repeats this call itself, so that it is never made while the world is stale.
-	out, err := c.EC2.CreateFleet(ctx, fleet.Input(t.call), func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
+	out, err := c.EC2.CreateFleet(ctx, fleet.Request(t.call), func(o *ec2.Options) { o.Retryer = aws.NopRetryer{} })
 	if err != nil {
 		return err
 	}
