@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -33,6 +35,8 @@ type failedBind struct {
 	failures int
 	next     time.Time
 	reason   string
+	// boundAlready says that the pod is on some node, or gone, though the log does not show that yet.
+	boundAlready bool
 }
 
 func newBinds() binds {
@@ -43,6 +47,16 @@ func (b *binds) forget(w *world.World) {
 	seen := func(uid string) bool { return w.Pods[uid] == nil || w.Pods[uid].GetPod().GetNodeName() != "" }
 	maps.DeleteFunc(b.unseen, func(uid, _ string) bool { return seen(uid) })
 	maps.DeleteFunc(b.failed, func(uid string, _ *failedBind) bool { return seen(uid) })
+}
+
+// miscounted reports whether a pod is known to be elsewhere than the log says. Until the log catches up, no spread can be checked.
+func (b *binds) miscounted() bool {
+	for _, failed := range b.failed {
+		if failed.boundAlready {
+			return true
+		}
+	}
+	return false
 }
 
 func (s PodOnNode) binding() *pb.Binding {
@@ -61,7 +75,7 @@ type bindPass struct {
 // bindPods checks each pod that is assigned to a booting node. It binds those that it may, and records the others in their boot.
 func (p *pass) bindPods(booting []*boot) {
 	bp := bindPass{pass: p, series: map[int][]PodOnNode{}}
-	bp.paused = p.binds.serial > 0 || p.mayBeSkewed() || slices.ContainsFunc(booting, p.uncordoning)
+	bp.paused = p.binds.serial > 0 || p.binds.miscounted() || p.mayBeSkewed() || slices.ContainsFunc(booting, p.uncordoning)
 	for _, b := range booting {
 		for _, state := range p.w.Bindable(b.machine.State.GetPlannedId()) {
 			if p.binds.unseen[state.GetPod().GetUid()] != "" {
@@ -173,7 +187,7 @@ func (c *Core) bindDone(action Bind, result Result, now time.Time) {
 	if earlier := c.binds.failed[uid]; earlier != nil {
 		failures += earlier.failures
 	}
-	c.binds.failed[uid] = &failedBind{failures, now.Add(c.settings.backoff(failures)), result.Err.Error()}
+	c.binds.failed[uid] = &failedBind{failures, now.Add(c.settings.backoff(failures)), result.Err.Error(), apierrors.IsConflict(result.Err)}
 	if action.Serial {
 		c.binds.serialAt = now.Add(c.settings.BackoffMin)
 	}

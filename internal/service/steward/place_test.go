@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -225,6 +228,18 @@ func TestASpreadIsBoundInSeriesAndCheckedAgainAfterAFailure(t *testing.T) {
 	r.expect("pod.bound")
 	r.wait(r.settings.BackoffMin)
 	r.expect("bind n1 n2 m2") // m2 must not go on the assumption that n1 did
+}
+
+func TestASpreadWaitsForTheLogToShowAPodThatIsBoundAlready(t *testing.T) {
+	r := newRig(t)
+	r.boot("m", nil, pod("m1", spread), pod("m2", spread))
+	r.boot("n", nil, pod("n1", spread), pod("n2", spread))
+	r.expect("bind m1 n1 n2 m2")
+	r.finish(Result{Err: apierrors.NewConflict(schema.GroupResource{Resource: "pods/binding"}, "m1", errRefused)})
+	r.wait(r.settings.BackoffMin)
+	r.expect()
+	r.showBound("m1", "m", true)
+	r.expect("bind n1 n2 m2")
 }
 
 func TestAFailedBindBacksOffAlone(t *testing.T) {
