@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"joiner.sh/joiner/e2e/faults/audit"
@@ -210,7 +211,11 @@ func retiring(node *corev1.Node) bool {
 // checkNodes judges the start of each retirement. A node uses its pool's budget until its instance is terminated.
 func (j *judge) checkNodes() {
 	leaving := map[string]string{} // the pool, by node name
+	served := map[string]bool{}
 	for _, w := range j.writes {
+		if pod := w.pod(); pod != nil && !slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == "DaemonSet" }) {
+			served[pod.Spec.NodeName] = true
+		}
 		if w.node() == nil {
 			continue
 		}
@@ -228,7 +233,10 @@ func (j *judge) checkNodes() {
 				others++
 			}
 		}
-		if leaving[name] = pool; others >= budgets[pool] {
+		leaving[name] = pool
+		// A broken node that never served a pod is given back whatever the budgets say, as that disrupts no one.
+		useless := !served[name] && (j.byNode[name].InstanceType == gpuType || j.byNode[name].Zone == darkZone && len(j.darkness) > 0)
+		if others >= budgets[pool] && !useless {
 			j.report(rulesKept, "%s was retired at %s, while %d others used up the budget of pool %s", name, w.seenAt.Format(time.TimeOnly), others, pool)
 		}
 		if covers(j.stale, name, w.seenAt) {
