@@ -13,9 +13,10 @@ import (
 // A package imports only from the rows under its own. So services never import one another, and decide cannot reach a client.
 var rows = []string{
 	"cli",
+	"history/simulate",
 	"cli/adopt cli/doctor service/watcher service/scheduler service/launcher service/steward service/metrics service/console",
 	"service/console/consoletest history/replay/replaytest bus/bustest",
-	"service history/replay history/simulate aws/fleet",
+	"service history/replay history/actors aws/fleet",
 	"bus kube decide aws/nodeclass",
 	"decide/move history/story history/recording kube/manifest",
 	"decide/provision decide/disruption decide/workload",

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"time"
 
+	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -41,4 +42,12 @@ func Again(kind pb.RoundKind, w *world.World, settings *pb.Settings, now time.Ti
 // newPlan returns an empty plan, and reports whether the world is fresh enough to decide on.
 func newPlan(w *world.World, settings *pb.Settings, now time.Time, suffix string) (plan Plan, fresh bool) {
 	return Plan{RoundID: fmt.Sprintf("%s-%d%s", w.Epoch, w.Sequence, suffix)}, w.Stale(now, settings.GetStaleAfter().AsDuration()) == ""
+}
+
+// longestHold bounds how long a plan is trusted to hold, in case it rests on a wait that its round did not note.
+const longestHold = 5 * time.Minute
+
+func holds(c *disruption.Checker) time.Time {
+	c.Before(c.Now.Add(longestHold))
+	return c.Next()
 }

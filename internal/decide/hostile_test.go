@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"joiner.sh/joiner/internal/decide"
-	"joiner.sh/joiner/internal/history/simulate"
+	"joiner.sh/joiner/internal/history/actors"
 	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -127,7 +127,7 @@ func TestNoObjectStopsTheOthers(t *testing.T) {
 func TestAPodPastALimitKeepsOnlyItsOwnNode(t *testing.T) {
 	s := hostile(t, poolOf("teams", exists("team")+", "+in(model.LabelInstanceType, "m5.large"))+
 		deploymentOf("odd", 1, "nodeSelector: {team: a}")+deploymentOf("other", 1, "nodeSelector: {team: b}"))
-	s.Live(2 * simulate.Step)
+	s.Live(2 * actors.Step)
 	// An older watcher publishes such a pod whole.
 	odd := proto.CloneOf(s.World.Pods["default/odd-0"].GetPod())
 	odd.Spec.Hash, odd.Spec.NodeAffinity = "odd", &pb.NodeAffinity{}
@@ -138,7 +138,7 @@ func TestAPodPastALimitKeepsOnlyItsOwnNode(t *testing.T) {
 	}
 	s.PutPod(odd)
 	s.run([]string{"image", "ami-new"})
-	s.Live(9 * simulate.Step)
+	s.Live(9 * actors.Step)
 	for _, state := range s.World.Instances {
 		node := s.World.NodeOf(state.GetInstance().GetId())
 		kept := node.GetName() == odd.GetNodeName()

@@ -17,7 +17,9 @@ func Move(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	if !fresh {
 		return plan
 	}
-	proposal, stays := move.Search(disruption.NewChecker(snapshot.New(w), settings, now), plan.RoundID)
+	c := disruption.NewChecker(snapshot.New(w), settings, now)
+	proposal, stays := move.Search(c, plan.RoundID)
+	plan.Holds = holds(c)
 	plan.Move, plan.Launches, plan.Nodes, plan.Stays = proposal.Move, proposal.Launches, proposal.Nodes, stays
 	return plan
 }

@@ -45,6 +45,8 @@ type Plan struct {
 
 	// Wake is when time alone may change the answer, or, after a retirement round, when a move round is due. Zero: never.
 	Wake time.Time
+	// Holds is until when a retirement round or a move round would have nothing more to say about the same world.
+	Holds time.Time
 }
 
 // Expectation is a pod and the open node that has room for it.

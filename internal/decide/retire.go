@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -28,18 +29,36 @@ func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 		return plan
 	}
 	r := &retirer{disruption.NewChecker(snapshot.New(w), settings, now), plan}
-	for _, state := range world.Sorted(w.Moves) {
+	r.advanceMoves()
+	if w.Paused() == "" {
+		r.retireUnneeded()
+	}
+	r.plan.Holds = holds(r.Checker)
+	return r.plan
+}
+
+func (r *retirer) advanceMoves() {
+	for _, state := range world.Sorted(r.World.Moves) {
 		step := move.Advance(r.Checker, state)
 		r.plan.Retirements = append(r.plan.Retirements, step.Retirements...)
 		if step.End != nil {
-			r.plan.MoveEnds, r.plan.Wake = append(r.plan.MoveEnds, step.End), now
+			r.plan.MoveEnds, r.plan.Wake = append(r.plan.MoveEnds, step.End), r.Now
 		}
 	}
-	if w.Paused() != "" {
-		return r.plan
+}
+
+func (r *retirer) retireUnneeded() {
+	machines := r.World.Nodeless()
+	for _, info := range r.World.NodeInfos() {
+		m := info.Machine
+		busy := info.Phase == world.Open && !m.Empty() && m.State.GetInterruption() == nil && r.Deleted(m) == ""
+		if m.State != nil && !info.Superseded && !busy {
+			machines = append(machines, m)
+		}
 	}
+	slices.SortFunc(machines, func(a, b world.Machine) int { return cmp.Compare(a.ID(), b.ID()) })
 	var empty []world.Machine
-	for _, m := range w.Machines() {
+	for _, m := range machines {
 		if m.Retired() || r.retireIfLost(m) {
 			continue
 		}
@@ -48,7 +67,6 @@ func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 		}
 	}
 	r.retireEmpty(empty)
-	return r.plan
 }
 
 func (r *retirer) retire(m world.Machine, reason pb.RetirementReason, message string) {
@@ -58,7 +76,7 @@ func (r *retirer) retire(m world.Machine, reason pb.RetirementReason, message st
 // retireIfLost retires a machine that is going, or of no use, whatever its pool says. It reports whether this is one.
 func (r *retirer) retireIfLost(m world.Machine) bool {
 	interruption, deleted := disruption.Interruption(m, r.Now), r.Deleted(m)
-	age, timeout := r.Now.Sub(m.State.GetSince().AsTime()), r.Settings.GetRegistrationTimeout().AsDuration()
+	timeout := r.Settings.GetRegistrationTimeout().AsDuration()
 	switch {
 	case interruption != "" && (deleted != "" || disruption.Spared(r.Snapshot, m).None()):
 		r.retire(m, disruption.Interrupted, interruption)
@@ -72,10 +90,10 @@ func (r *retirer) retireIfLost(m world.Machine) bool {
 		return false
 	case m.State.GetRegistered():
 		r.retire(m, disruption.NodeDeleted, "its Node was deleted")
-	case age >= timeout:
+	case !r.Within(m.State.GetSince(), timeout):
 		r.retire(m, pb.RetirementReason_RETIREMENT_REASON_NEVER_REGISTERED, fmt.Sprintf("it did not register within %s: %s", timeout, provision.JoinAdvice))
 	// One that is slow to register is left to its timeout, so that it counts against its pool.
-	case r.surplus(m) && age < r.Settings.GetMoveTimeout().AsDuration()/2:
+	case r.surplus(m) && r.Within(m.State.GetSince(), r.Settings.GetMoveTimeout().AsDuration()/2):
 		r.retire(m, disruption.Empty, surplusMessage)
 	default:
 		return false
@@ -160,7 +178,7 @@ const pendingPatience = 2
 // passedOver reports whether a pod's scheduler has had its chance to use an empty node, as when the pod waits in a queue for a quota.
 func (r *retirer) passedOver(empty world.Machine, pod fit.Pod) bool {
 	// A new node gets the whole time, as a gang needs all its nodes at once and they come one by one.
-	both := min(r.Now.Sub(r.World.Pods[pod.GetUid()].GetPendingSince().AsTime()), r.Now.Sub(empty.State.GetSince().AsTime()))
-	return both >= pendingPatience*r.Settings.GetRegistrationTimeout().AsDuration() &&
-		r.Now.Sub(empty.State.GetEmptySince().AsTime()) >= r.Settings.GetExpectedWait().AsDuration()
+	patience := pendingPatience * r.Settings.GetRegistrationTimeout().AsDuration()
+	return !r.Within(r.World.Pods[pod.GetUid()].GetPendingSince(), patience) && !r.Within(empty.State.GetSince(), patience) &&
+		!r.Within(empty.State.GetEmptySince(), r.Settings.GetExpectedWait().AsDuration())
 }

@@ -10,7 +10,7 @@ import (
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/decide/workload"
-	"joiner.sh/joiner/internal/history/simulate"
+	"joiner.sh/joiner/internal/history/actors"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -30,7 +30,7 @@ func running(t testing.TB, manifests []byte, narrowing ...*pb.Requirement) *stag
 		s.Market.Answer(&s.Cluster)
 		s.register(nil)
 		s.Steward.Open(&s.Cluster)
-		simulate.Schedule(&s.Cluster)
+		actors.Schedule(&s.Cluster)
 	}
 	for state := range s.World.Pending() {
 		t.Fatalf("pod %s has no node", state.GetPod().GetName())
@@ -91,8 +91,8 @@ func halveAndSettle(t testing.TB, manifests []byte) (cost, evictions float64) {
 		if before == s.Controllers.Successors { // a regret may be all that holds it
 			s.Wait(time.Hour)
 			start = start.Add(time.Hour)
-			s.Live(2 * simulate.Step)
-			s.Live(2 * simulate.Step)
+			s.Live(2 * actors.Step)
+			s.Live(2 * actors.Step)
 		}
 	}
 	for state := range s.World.Pending() {

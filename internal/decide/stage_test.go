@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/internal/decide"
-	"joiner.sh/joiner/internal/history/simulate"
+	"joiner.sh/joiner/internal/history/actors"
 	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -20,7 +20,7 @@ import (
 
 // stage is a world, with a scenario playing Kubernetes, EC2 and the clock.
 type stage struct {
-	simulate.Cluster
+	actors.Cluster
 	t       testing.TB
 	files   map[string]string
 	outages []outage
@@ -35,11 +35,11 @@ type stage struct {
 func newStage(t testing.TB, files map[string]string) *stage {
 	t.Helper()
 	s := &stage{t: t, files: files}
-	s.Cluster = simulate.Cluster{
+	s.Cluster = actors.Cluster{
 		Settings: decide.DefaultSettings(), Now: time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC), Decided: s.checkRound,
-		Market:   simulate.Market{Outage: s.outage, Answered: s.tellAnswer},
-		Kubelets: simulate.Kubelets{Edit: s.applyQuirks, NoDaemons: true}, // Scenarios list the pods that they have.
-		Steward:  simulate.Steward{Unbound: func(pod *pb.Pod, reason string) { s.say(pod.GetName(), "is not bound:", reason) }},
+		Market:   actors.Market{Outage: s.outage, Answered: s.tellAnswer},
+		Kubelets: actors.Kubelets{Edit: s.applyQuirks, NoDaemons: true}, // Scenarios list the pods that they have.
+		Steward:  actors.Steward{Unbound: func(pod *pb.Pod, reason string) { s.say(pod.GetName(), "is not bound:", reason) }},
 	}
 	return s
 }
@@ -210,7 +210,7 @@ func (s *stage) apply(name string) {
 }
 
 // checkRound checks that deciding leaves the world alone and gives the same answer on a fork.
-func (s *stage) checkRound(round simulate.Round, plan decide.Plan, events []*pb.Event) {
+func (s *stage) checkRound(round actors.Round, plan decide.Plan, events []*pb.Event) {
 	if !s.hasty {
 		fork := s.World.Fork()()
 		before := proto.CloneOf(fork.Checkpoint())

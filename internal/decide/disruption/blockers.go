@@ -27,7 +27,7 @@ func protects(c *Checker, pod *pb.Pod, reason pb.RetirementReason) Stay {
 	switch {
 	case pod.GetDeleting():
 		return Stay{}
-	case model.Protected(pod, c.Now):
+	case c.Protected(pod):
 		return says(RuleDoNotDisrupt, "has the annotation "+model.AnnotationDoNotDisrupt)
 	case model.Overhead(pod):
 		return Stay{}

@@ -80,6 +80,9 @@ func allowanceOf(c *Checker, pool *pb.Pool, reason string) *Allowance {
 	}
 	allowed := count.nodes
 	for _, budget := range pool.GetDisruption().GetBudgets() {
+		if budget.GetSchedule() != "" { // A schedule starts and ends on a whole minute.
+			c.Before(c.Now.Truncate(time.Minute).Add(time.Minute))
+		}
 		if len(budget.GetReasons()) > 0 && !slices.Contains(budget.GetReasons(), reason) || !active(budget, c.Now) {
 			continue
 		}

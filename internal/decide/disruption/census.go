@@ -15,27 +15,28 @@ const wholeCluster = ""
 
 func takeCensus(w *world.World) map[string]census {
 	counts := map[string]census{}
-	for id := range w.Instances {
-		if m := w.Machine(id); m.Node != nil && m.Opened() {
-			counts[m.Pool()] = counts[m.Pool()].with(m)
-			counts[wholeCluster] = counts[wholeCluster].with(m)
+	var whole census
+	for _, info := range w.NodeInfos() {
+		if m := info.Machine; !info.Superseded && m.Opened() {
+			counts[info.Pool], whole = counts[info.Pool].with(m, info.Phase), whole.with(m, info.Phase)
 		}
 	}
+	counts[wholeCluster] = whole
 	return counts
 }
 
-func (c census) with(m world.Machine) census {
+func (c census) with(m world.Machine, phase world.Phase) census {
 	if !keptThoughBroken(m) {
 		c.repairable++
 		if m.Node.GetAilment() != nil {
 			c.unhealthy++
 		}
 	}
-	if m.Phase() == world.Drained && m.Stopping() { // Its pods have gone, and EC2 may take minutes to end it.
+	if phase == world.Drained && m.Stopping() { // Its pods have gone, and EC2 may take minutes to end it.
 		return c
 	}
 	c.nodes++
-	if m.Phase() >= world.Leaving {
+	if phase >= world.Leaving {
 		c.leaving++
 	} else if !m.Node.GetReady() && !keptThoughBroken(m) {
 		c.unready++

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -19,8 +17,8 @@ import (
 // Checker answers for the nodes of one world at one time.
 type Checker struct {
 	*snapshot.Snapshot
+	Clock
 	Settings *pb.Settings
-	Now      time.Time
 	// Recovering says that history was lost so lately that any node may be one that pods are counting on.
 	Recovering bool
 	// PodBudgets indexes the PodDisruptionBudgets when it is first called.
@@ -38,7 +36,7 @@ type Checker struct {
 func NewChecker(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Checker {
 	w := s.World
 	c := &Checker{
-		Snapshot: s, Settings: settings, Now: now, paused: w.Paused() != "",
+		Snapshot: s, Settings: settings, Clock: Clock{Now: now}, paused: w.Paused() != "",
 		unclaimed: map[string]bool{}, replacing: map[string]bool{}, allowances: map[allowanceKey]*Allowance{},
 		PodBudgets: sync.OnceValue(func() *PodBudgets { return IndexPodBudgets(w) }),
 		pinned:     sync.OnceValue(func() map[string]string { return pinnedPods(w) }),
@@ -47,11 +45,19 @@ func NewChecker(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Che
 	for id := range w.Moves {
 		c.replacing[id] = true
 	}
-	for _, state := range w.Instances {
+	note := func(state *pb.InstanceState) {
 		if id := state.GetRetirement().GetMoveId(); id != "" && !state.GetDrained() {
 			c.replacing[id] = true
 		}
-		c.Recovering = c.Recovering || state.GetInherited() && c.since(state.GetSince()) < settings.GetRegistrationTimeout().AsDuration()
+		if state.GetInherited() && c.Within(state.GetSince(), settings.GetRegistrationTimeout().AsDuration()) {
+			c.Recovering = true
+		}
+	}
+	for _, info := range w.NodeInfos() {
+		note(info.Machine.State)
+	}
+	for _, m := range w.Nodeless() {
+		note(m.State)
 	}
 	for _, claim := range w.NodeClaims {
 		if claim.GetDeleting() {
@@ -61,12 +67,10 @@ func NewChecker(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Che
 	return c
 }
 
-func (c *Checker) since(t *timestamppb.Timestamp) time.Duration { return c.Now.Sub(t.AsTime()) }
-
 // A replacement waits for a blocked drain for this many move timeouts. That outlasts most deploys, and bounds the bill.
 const replacementPatience = 6
 
 // Replacing reports whether a machine was bought for pods that may still be evicted.
 func (c *Checker) Replacing(m world.Machine) bool {
-	return c.replacing[m.State.GetBoughtFor()] && c.since(m.State.GetSince()) < replacementPatience*c.Settings.GetMoveTimeout().AsDuration()
+	return c.replacing[m.State.GetBoughtFor()] && c.Within(m.State.GetSince(), replacementPatience*c.Settings.GetMoveTimeout().AsDuration())
 }

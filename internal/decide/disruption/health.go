@@ -9,7 +9,7 @@ import (
 // unhealthyFor says how a node has been unhealthy for too long, or "".
 func unhealthyFor(c *Checker, node *pb.Node) string {
 	after, condition := c.Settings.GetRepairAfter().AsDuration(), node.GetAilment()
-	if after == 0 || condition.GetSince() == nil || c.since(condition.GetSince()) < after {
+	if after == 0 || condition.GetSince() == nil || c.Within(condition.GetSince(), after) {
 		return ""
 	}
 	return fmt.Sprintf("it has had the condition %s for over %s", condition.GetCondition(), after)

@@ -40,7 +40,7 @@ func returning(c *Checker, m world.Machine) Stay {
 	first := ""
 	for resident := range c.World.PodsOn(m.Node.GetName()) {
 		pod := resident.GetPod()
-		stuck := pod.GetGoneBy() != nil && c.since(pod.GetGoneBy()) >= stuckAfter
+		stuck := pod.GetGoneBy() != nil && !c.Within(pod.GetGoneBy(), stuckAfter)
 		if name := model.PodName(pod); pod.GetDeleting() && !stuck && model.ComesBack(pod) && (first == "" || name < first) {
 			first = name
 		}
@@ -48,7 +48,7 @@ func returning(c *Checker, m world.Machine) Stay {
 	switch {
 	case first != "":
 		return Stay{RuleReturningPod, fmt.Sprintf("pod %s is terminating, and its controller may make it again", first)}
-	case m.State.GetVacatedAt() != nil && c.since(m.State.GetVacatedAt()) < returnWait:
+	case m.State.GetVacatedAt() != nil && c.Within(m.State.GetVacatedAt(), returnWait):
 		return Stay{RuleReturningPod, fmt.Sprintf("a pod has just left it, and its controller has %s to make it again", returnWait)}
 	}
 	return Stay{}

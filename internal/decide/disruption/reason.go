@@ -47,7 +47,7 @@ func (c *Checker) Deleted(m world.Machine) string {
 	switch {
 	case m.Node.GetDeleting():
 		return "its Node is being deleted"
-	case c.unclaimed[m.ID()]:
+	case len(c.unclaimed) > 0 && c.unclaimed[m.ID()]:
 		return "its NodeClaim is being deleted"
 	}
 	return ""
@@ -71,8 +71,8 @@ func (c *Checker) Want(m world.Machine) (pb.RetirementReason, string) {
 	if m.Empty() && c.Keeps(m, Empty).None() {
 		return Empty, fmt.Sprintf("it has been empty for %s", c.since(m.State.GetEmptySince()).Truncate(time.Second))
 	}
-	age := c.since(cmp.Or(m.State.GetInstance().GetLaunchedAt(), m.State.GetSince()))
-	if after := pool.GetDisruption().GetExpireAfter(); after != nil && age >= after.AsDuration() {
+	launched := cmp.Or(m.State.GetInstance().GetLaunchedAt(), m.State.GetSince())
+	if after := pool.GetDisruption().GetExpireAfter(); after != nil && !c.Within(launched, after.AsDuration()) {
 		return Expired, fmt.Sprintf("it is older than its pool allows (%s)", after.AsDuration())
 	}
 	if unhealthy != "" {

@@ -81,9 +81,9 @@ func consolidating(c *Checker, m world.Machine, reason pb.RetirementReason) Stay
 	}
 	after := c.Pool(m.Pool()).GetDisruption().GetConsolidateAfter().AsDuration()
 	switch {
-	case reason == Empty && c.since(m.State.GetEmptySince()) < after:
+	case reason == Empty && c.Within(m.State.GetEmptySince(), after):
 		return Stay{RuleConsolidateAfter, fmt.Sprintf("it is empty, and its pool keeps empty nodes for %s", after)}
-	case reason != Empty && c.since(m.State.GetPodsChangedAt()) < after:
+	case reason != Empty && c.Within(m.State.GetPodsChangedAt(), after):
 		return Stay{RuleConsolidateAfter, fmt.Sprintf("its pods have changed within its pool's consolidateAfter (%s)", after)}
 	case reason == Underused && RoomJustFreed(c, m):
 		return Stay{RuleRegret, fmt.Sprintf(
@@ -116,7 +116,7 @@ func regretWait(c *Checker, m world.Machine) time.Duration {
 
 // RoomJustFreed reports whether a node's room was freed too lately to count as spare. A periodic job may need it again.
 func RoomJustFreed(c *Checker, m world.Machine) bool {
-	return c.since(m.State.GetRoomFreedAt()) < regretWait(c, m)
+	return c.Within(m.State.GetRoomFreedAt(), regretWait(c, m))
 }
 
 // Forbids returns what users have set against a retirement, or what a pod would lose by it. It is asked again just before a move starts.
@@ -161,7 +161,7 @@ func backingOff(c *Checker, m world.Machine, reason pb.RetirementReason) bool {
 	if Optional(failed) && !Optional(reason) || Forceful(failed) {
 		return false
 	}
-	return c.since(m.State.GetSetbackAt()) < backoff(c, m)
+	return c.Within(m.State.GetSetbackAt(), backoff(c, m))
 }
 
 func backoff(c *Checker, m world.Machine) time.Duration {
@@ -175,7 +175,7 @@ func pace(c *Checker, m world.Machine, reason pb.RetirementReason) Stay {
 	busy := !m.Empty()
 	switch {
 	case reason == NodeDeleted:
-	case reason == PoolDeleted && busy && c.since(m.State.GetOrphanedAt()) < c.Settings.GetDeletedPoolWait().AsDuration():
+	case reason == PoolDeleted && busy && c.Within(m.State.GetOrphanedAt(), c.Settings.GetDeletedPoolWait().AsDuration()):
 		return Stay{RuleBackoff, fmt.Sprintf("its pool was deleted, and has %s to be created again", c.Settings.GetDeletedPoolWait().AsDuration())}
 	case busy && backingOff(c, m, reason):
 		return Stay{RuleBackoff, fmt.Sprintf("a move of it failed (%s), so the next waits for %s", m.State.GetSetback(), backoff(c, m))}

@@ -58,9 +58,9 @@ func Advance(c *disruption.Checker, state *pb.MoveState) Step {
 		return old.State.GetMoveId() == m.GetId() && old.Phase() < world.Drained
 	})
 	switch {
-	case !draining && (len(state.GetSeats()) == 0 || c.Now.Sub(state.GetProgressAt().AsTime()) >= successorWait):
+	case !draining && (len(state.GetSeats()) == 0 || !c.Within(state.GetProgressAt(), successorWait)):
 		step.End = &pb.MoveEnd{MoveId: m.GetId(), Message: "no node of it is left to drain"}
-	case !c.Now.Before(m.GetDeadline().AsTime()):
+	case !c.Before(m.GetDeadline().AsTime()):
 		return Step{End: &pb.MoveEnd{MoveId: m.GetId(), Message: world.MoveLapsed}}
 	}
 	return step
@@ -70,13 +70,13 @@ func (m underWay) beforeStart() Step {
 	callOff := func(message string) Step {
 		return Step{End: &pb.MoveEnd{MoveId: m.GetId(), CalledOff: true, Message: message}}
 	}
-	o, late := m.obstacle(), !m.Now.Before(m.GetReadyBy().AsTime())
+	o, late := m.obstacle(), !m.Before(m.GetReadyBy().AsTime())
 	switch {
 	case !slices.ContainsFunc(m.GetRetirements(), m.awaitsStart):
 		return callOff("its nodes are going anyway")
 	case o.final:
 		return callOff(o.reason)
-	case !m.Now.Before(m.GetDeadline().AsTime()):
+	case !m.Before(m.GetDeadline().AsTime()):
 		return callOff(world.MoveLapsed)
 	case late && !disruption.Forceful(m.GetReason()):
 		return callOff("it could not start in time: " + cmp.Or(o.reason, "the world was stale"))
@@ -137,7 +137,7 @@ func (m underWay) obstacle() obstacle {
 func (m underWay) destinationsAreQuiet() bool {
 	return !slices.ContainsFunc(m.GetDestinations(), func(d *pb.Destination) bool {
 		to := cmp.Or(m.World.Replacement(m.GetId(), d.GetPlannedId()).State, m.World.MachineOfNode(m.World.NodeNamed(d.GetNodeName())).State)
-		return m.Now.Sub(to.GetPodsChangedAt().AsTime()) < disruption.RoomWait
+		return m.Within(to.GetPodsChangedAt(), disruption.RoomWait)
 	})
 }
 

@@ -58,6 +58,16 @@ func (n *realNode) AppendLabelled(to []fit.Pod, filters []model.LabelBits) []fit
 	return to
 }
 
+// Registered returns all the Nodes as kube-scheduler sees them, by name.
+func (s *Snapshot) Registered() []*fit.Node {
+	infos := s.World.NodeInfos()
+	all, nodes := make([]realNode, len(infos)), make([]*fit.Node, len(infos))
+	for i, info := range infos {
+		nodes[i] = all[i].withPods(s, info)
+	}
+	return nodes
+}
+
 // asItIs returns a node as kube-scheduler sees it.
 func asItIs(s *Snapshot, node *pb.Node) *fit.Node {
 	return new(realNode).withPods(s, s.World.NodeInfo(node.GetName()))

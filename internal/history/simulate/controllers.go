@@ -1,29 +1,178 @@
 package simulate
 
 import (
+	"cmp"
 	"fmt"
-	"math/rand/v2"
-	"slices"
+	"maps"
+	"strconv"
+	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"joiner.sh/joiner/internal/kube/manifest"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Controllers plays the controllers of pods.
-type Controllers struct {
-	// Successors counts the pods that they have made.
-	Successors int
+// workloads plays the controllers of pods.
+type workloads struct {
+	named   map[string]*controller  // by NAMESPACE/NAME
+	arrived map[string]*controller  // by the UID that a Depart step will name
+	pods    map[string]*pod         // by UID, until they end
+	budgets map[string][]*podBudget // by namespace
+	runs    int
 }
 
-// Replace makes a pending successor for each of some pods that has a controller. They come in a shuffled order.
-func (x *Controllers) Replace(c *Cluster, gone []*pb.Pod) {
-	gone = slices.DeleteFunc(slices.Clone(gone), func(pod *pb.Pod) bool { return pod.GetOwner() == nil || model.Overhead(pod) })
-	for _, i := range rand.New(rand.NewPCG(c.World.Sequence, 0)).Perm(len(gone)) {
-		x.Successors++
-		next := proto.CloneOf(gone[i])
-		next.Uid, next.NodeName, next.Unschedulable, next.Phase = fmt.Sprintf("successor-%06d", x.Successors), "", true, pb.Phase_PHASE_PENDING
-		c.PutPod(next)
+// controller keeps some replicas. Each run of a Job has one of its own, and so has each pod that comes from a log.
+type controller struct {
+	manifest.Controller
+	// revision counts the restarts, and current is the pod that the latest makes.
+	revision int
+	current  *pb.Pod
+	// runs is how long a Job's pod takes, or zero.
+	runs    time.Duration
+	pods    []*pod
+	budgets []*podBudget
+	due     bool
+}
+
+type pod struct {
+	uid        string
+	controller *controller
+	revision   int
+	ready      bool
+	record     *PodRecord
+}
+
+func (p *pod) stopping() bool { return p.record.Stopped != nil || p.record.gone }
+
+func startWorkloads(c *cluster, controllers []manifest.Controller, budgets []manifest.PodBudget) {
+	c.workloads = workloads{named: map[string]*controller{}, arrived: map[string]*controller{}, pods: map[string]*pod{}, budgets: map[string][]*podBudget{}}
+	for _, b := range budgets {
+		c.workloads.budgets[b.GetNamespace()] = append(c.workloads.budgets[b.GetNamespace()], &podBudget{PodBudget: b})
 	}
+	for _, spec := range controllers {
+		x := newController(c, spec)
+		c.workloads.named[spec.String()] = x
+		restart(c, x)
+	}
+	for _, state := range world.Sorted(c.world.Pods) {
+		switch listed := state.GetPod(); {
+		case model.Overhead(listed):
+		case c.workloads.named[model.Workload(listed).String()] != nil || listed.GetDeleting() || model.Finished(listed):
+			deletePod(c, listed.GetUid())
+		default:
+			inherit(c, listed)
+		}
+	}
+}
+
+func newController(c *cluster, spec manifest.Controller) *controller {
+	x := &controller{Controller: spec, current: spec.Template}
+	for _, b := range c.workloads.budgets[spec.Namespace] {
+		if model.Selects(b.GetSelector(), spec.Template.GetLabels()) {
+			x.budgets = append(x.budgets, b)
+		}
+	}
+	x.Replicas = 0
+	scale(c, x, spec.Replicas)
+	return x
+}
+
+// arrive starts to keep one pod like some pod, under its owner.
+func arrive(c *cluster, like *pb.Pod, runs time.Duration) *controller {
+	x := newController(c, manifest.Controller{WorkloadKey: model.Workload(like), Template: like, Replicas: 1})
+	x.runs = runs
+	if runs == 0 {
+		c.workloads.arrived[like.GetUid()] = x
+	}
+	return x
+}
+
+// inherit takes on a pod that the world had at the start.
+func inherit(c *cluster, listed *pb.Pod) {
+	p := track(c, arrive(c, listed, 0), listed.GetUid())
+	if listed.GetNodeName() == "" {
+		c.kubeScheduler.active = append(c.kubeScheduler.active, p)
+		return
+	}
+	p.record.Node, p.record.Bound = listed.GetNodeName(), new(0.0)
+	countReady(c, p, listed.GetReady())
+	runPod(c, p)
+}
+
+// runJob makes one pod from a Job's template, under a Job of its own.
+func runJob(c *cluster, job *controller, length time.Duration) {
+	c.workloads.runs++
+	like, name := shallowCopy(job.Template, &pb.Pod{}), fmt.Sprintf("%s-%d", job.Name, c.workloads.runs)
+	like.Owner = &pb.Owner{Kind: "Job", Name: name, Uid: job.Namespace + "/" + name}
+	arrive(c, like, max(length, time.Millisecond)).WorkloadKey = job.WorkloadKey
+}
+
+func scale(c *cluster, x *controller, replicas int) {
+	for _, b := range x.budgets {
+		b.expected += replicas - x.Replicas
+	}
+	x.Replicas = replicas
+	reconcileSoon(c, x)
+}
+
+// restart starts a new revision.
+func restart(c *cluster, x *controller) {
+	x.revision++
+	x.current = shallowCopy(x.Template, &pb.Pod{})
+	x.current.Owner = &pb.Owner{Kind: x.Kind, Name: x.Name, Uid: x.Kind + "/" + x.String()}
+	if x.Kind == "Deployment" {
+		hash := "r" + strconv.Itoa(x.revision)
+		x.current.Labels = map[string]string{model.LabelTemplateHash: hash}
+		maps.Copy(x.current.GetLabels(), x.Template.GetLabels())
+		x.current.Owner = &pb.Owner{Kind: "ReplicaSet", Name: x.Name + "-" + hash, Uid: x.String() + "/" + hash}
+	}
+	reconcileSoon(c, x)
+}
+
+// countReady notes that a pod is Ready, or is not any more.
+func countReady(c *cluster, p *pod, ready bool) {
+	for _, b := range p.controller.budgets {
+		if ready && !p.ready {
+			b.healthy++
+		} else if p.ready && !ready {
+			b.healthy--
+		}
+	}
+	p.ready = ready
+	if ready && p.record.Ready == nil {
+		p.record.Ready = new(c.seconds())
+	}
+	reconcileSoon(c, p.controller)
+}
+
+func reconcileSoon(c *cluster, x *controller) {
+	if x.due {
+		return
+	}
+	x.due = true
+	c.after(0, func() {
+		x.due = false
+		reconcile(c, x)
+		for _, b := range x.budgets {
+			b.publish(c)
+		}
+	})
+}
+
+func create(c *cluster, x *controller) {
+	made, id := shallowCopy(x.current, &pb.Pod{}), c.random.Uint64()
+	made.Uid = fmt.Sprintf("%016x", id)
+	made.Name = cmp.Or(made.GetOwner().GetName(), x.Name) + "-" + made.GetUid()[:8]
+	made.NodeName, made.NominatedNodeName, made.Phase = "", "", pb.Phase_PHASE_PENDING
+	made.Unschedulable, made.Deleting, made.Ready = false, false, false
+	made.CreatedAt, made.BoundAt, made.StartedAt, made.ReadyAt, made.GoneBy = c.stamp(), nil, nil, nil, nil
+	c.putPod(made)
+	c.kubeScheduler.active = append(c.kubeScheduler.active, track(c, x, made.GetUid()))
+}
+
+func track(c *cluster, x *controller, uid string) *pod {
+	p := &pod{uid: uid, controller: x, revision: x.revision, record: &PodRecord{Workload: x.String(), Kind: x.Kind, Created: c.seconds()}}
+	x.pods, c.workloads.pods[uid], c.ledger.Pods = append(x.pods, p), p, append(c.ledger.Pods, p.record)
+	return p
 }

@@ -1,64 +1,140 @@
 package simulate
 
 import (
-	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/history/actors"
 	"joiner.sh/joiner/internal/model"
-	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Kubelets registers the instances that boot. Each Node is Ready, and admitted by the steward, from the start.
-type Kubelets struct {
-	// Edit, if set, changes a Node before it is published.
-	Edit func(*pb.Node, *pb.Offering)
-	// NoDaemons leaves the DaemonSets' pods out.
-	NoDaemons bool
-}
-
-// Register publishes a Node for each booting instance. It publishes one again if its boot goes on, except for a move's replacement.
-func (k *Kubelets) Register(c *Cluster) {
-	for _, boot := range world.Sorted(c.World.Boots) {
-		m := c.World.PlannedMachine(boot.GetPlannedId())
-		if m.State == nil || m.Node != nil && boot.GetMoveId() != "" {
-			continue
-		}
-		k.register(c, m)
-	}
-}
-
-func (k *Kubelets) register(c *Cluster, m world.Machine) {
-	s, template, offering := snapshot.New(c.World), m.Boot.GetTemplate(), m.State.GetInstance().GetOffering()
-	pool, t, name := s.Pool(m.Pool()), c.World.Types[offering.GetInstanceType()], "node-"+m.ID()
-	size := pool.Supply.Size(t)
-	node := &pb.Node{
-		Uid: m.ID(), Name: name, InstanceId: m.ID(), Ready: true, Cordoned: true, Hold: &pb.Hold{Owner: model.HoldAdmission},
-		Labels: map[string]string{model.LabelHostname: name}, Taints: slices.Clone(template.GetTaints()),
-		Capacity: proto.CloneOf(size.Capacity), Allocatable: proto.CloneOf(size.Allocatable),
-		CreatedAt: timestamppb.New(c.Now), Finalizer: true, Digests: template.GetDigests(), Fallback: template.GetFallback(),
-	}
-	for _, labels := range []map[string]string{template.GetLabels(), t.GetLabels(), pool.Supply.ZoneLabels(offering.GetZone())} {
-		maps.Copy(node.GetLabels(), labels)
-	}
-	if k.Edit != nil {
-		k.Edit(node, offering)
-	}
-	c.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})
-	if k.NoDaemons {
+// register has an instance that has booted join the cluster, with its DaemonSets' pods.
+func register(c *cluster, id string) {
+	m := c.world.Machine(id)
+	if m.State == nil {
 		return
 	}
-	settled := fit.Node{Name: name, Labels: fit.Labels{node.GetLabels()}, Taints: template.GetTaints()}
-	for _, daemon := range s.Daemons() {
-		if settled.Admits(daemon.GetSpec()).OK() {
-			pod := proto.CloneOf(daemon.Pod)
-			pod.Uid = pod.GetName() + "-" + name
-			c.start(pod, name)
+	if c.ec2.darkZones[m.State.GetInstance().GetOffering().GetZone()] {
+		c.after(c.Boot, func() { register(c, id) })
+		return
+	}
+	node := actors.NewNode(snapshot.New(c.world), m, c.now)
+	addTaint(node, &pb.Taint{Key: model.TaintUnregistered, Effect: pb.Effect_EFFECT_NO_EXECUTE})
+	c.publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: node}})
+}
+
+// startDaemons gives a node the DaemonSets' pods that it lacks.
+func startDaemons(c *cluster, node *pb.Node) {
+	s, residents := snapshot.New(c.world), podsOn(c.world, node.GetName())
+	for _, daemon := range actors.Daemons(s, node, s.Template(c.world.MachineOfNode(node)).GetTaints()) {
+		if slices.ContainsFunc(residents, func(p *pb.Pod) bool { return p.GetOwner().GetUid() == daemon.GetOwner().GetUid() }) {
+			continue
 		}
+		daemon.Uid, daemon.Name = daemon.GetNamespace()+"/"+daemon.GetUid(), daemon.GetUid()
+		daemon.Spec = c.world.DaemonSets[daemon.GetOwner().GetUid()].GetSpec()
+		daemon.NodeName, daemon.Phase, daemon.Ready = node.GetName(), pb.Phase_PHASE_RUNNING, true
+		c.putPod(daemon)
+	}
+}
+
+// bind puts a pod on a node, whose kubelet starts it.
+func bind(c *cluster, p *pod, nodeName string) {
+	p.record.Node, p.record.Bound = nodeName, new(c.seconds())
+	c.editPod(p.uid, func(pod *pb.Pod) {
+		pod.NodeName, pod.NominatedNodeName, pod.Unschedulable, pod.Phase = nodeName, "", false, pb.Phase_PHASE_RUNNING
+		pod.BoundAt, pod.StartedAt = c.stamp(), c.stamp()
+	})
+	runPod(c, p)
+}
+
+// runPod has a bound pod become Ready, and a Job's finish.
+func runPod(c *cluster, p *pod) {
+	c.after(c.PodStart, func() {
+		if !cutOff(c, p) {
+			setReady(c, p, true)
+		}
+	})
+	if p.controller.runs == 0 {
+		return
+	}
+	c.after(p.controller.runs, func() {
+		if p.stopping() {
+			return
+		}
+		scale(c, p.controller, 0)
+		c.editPod(p.uid, func(pod *pb.Pod) { pod.Phase, pod.Ready = pb.Phase_PHASE_SUCCEEDED, false })
+		end(c, p)
+	})
+}
+
+func cutOff(c *cluster, p *pod) bool {
+	return c.ec2.darkZones[c.world.NodeInfo(p.record.Node).Zone]
+}
+
+func setReady(c *cluster, p *pod, ready bool) {
+	if p.stopping() || p.ready == ready {
+		return
+	}
+	countReady(c, p, ready)
+	c.editPod(p.uid, func(pod *pb.Pod) {
+		pod.Ready, pod.ReadyAt = ready, nil
+		if ready {
+			pod.ReadyAt = c.stamp()
+		}
+	})
+}
+
+// stop deletes a pod, which ends once its kubelet has stopped it.
+func stop(c *cluster, p *pod) {
+	if p.stopping() {
+		return
+	}
+	p.record.Stopped = new(c.seconds())
+	if p.record.Bound == nil {
+		end(c, p)
+		return
+	}
+	countReady(c, p, false)
+	c.editPod(p.uid, func(pod *pb.Pod) {
+		pod.Deleting, pod.Ready, pod.GoneBy = true, false, timestamppb.New(c.now.Add(c.PodStop))
+	})
+	c.after(c.PodStop, func() {
+		if !cutOff(c, p) {
+			end(c, p)
+		}
+	})
+}
+
+// lose ends a pod whose instance has gone.
+func lose(c *cluster, uid string) {
+	p := c.workloads.pods[uid]
+	if p == nil {
+		deletePod(c, uid)
+		return
+	}
+	if !p.stopping() {
+		p.record.Lost, p.record.Stopped = true, new(c.seconds())
+	}
+	end(c, p)
+}
+
+// end removes a pod that takes no more room.
+func end(c *cluster, p *pod) {
+	if p.record.gone {
+		return
+	}
+	countReady(c, p, false)
+	p.record.Ended, p.record.gone = c.seconds(), true
+	delete(c.workloads.pods, p.uid)
+	deletePod(c, p.uid)
+	retryUnschedulable(c)
+}
+
+func deletePod(c *cluster, uid string) {
+	if pod := c.world.Pods[uid].GetPod(); pod != nil {
+		c.publish(pb.Watcher, &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: &pb.Deletion{Uid: uid, Namespace: pod.GetNamespace(), Name: pod.GetName()}}})
 	}
 }

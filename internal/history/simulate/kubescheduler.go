@@ -3,62 +3,59 @@ package simulate
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/history/actors"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Schedule plays kube-scheduler: each pod in turn goes to the open node that it prefers, and then to the emptiest.
-func Schedule(c *Cluster) {
-	view := snapshot.New(c.World)
-	pods := slices.DeleteFunc(view.Waiting(), func(pod fit.Pod) bool { return pod.GetSpec().GetSchedulerName() != "" })
-	if len(pods) == 0 {
-		return
-	}
-	var all, open []*fit.Node
-	for _, h := range view.Hosts() {
-		if h.Machine.Node == nil {
-			continue
-		}
-		all = append(all, h.Node)
-		if !h.Machine.Node.GetCordoned() && !h.Going {
-			open = append(open, h.Node)
-		}
-	}
-	topology := fit.NewTopology(view.Namespaces(), pods, all)
-	tally := topology.Tally(all)
-	placed := map[*pb.Pod]string{}
-	for _, pod := range pods {
-		subject := topology.Subject(pod)
-		fitting := slices.DeleteFunc(slices.Clone(open), func(n *fit.Node) bool { return !n.Check(pod).OK() || !tally.On(n).Check(subject).OK() })
-		if len(fitting) > 0 {
-			best := slices.MaxFunc(fitting, func(a, b *fit.Node) int {
-				return cmp.Compare(score(pod, subject, tally.On(a)), score(pod, subject, tally.On(b)))
-			})
-			best.Add(pod)
-			tally.Add(subject, best)
-			placed[pod.Pod] = best.Name
-		}
-	}
-	for _, pod := range pods {
-		if name := placed[pod.Pod]; name != "" {
-			c.start(pod.Pod, name)
-		}
-	}
+// retryTime is kube-scheduler's first backoff, after which it tries an unschedulable pod again if the cluster has changed.
+const retryTime = time.Second
+
+// kubeScheduler holds the pods that have no node, in the order in which they came.
+type kubeScheduler struct {
+	active, unschedulable []*pod
+	retrying              bool
 }
 
-// score weighs a preference above any difference in load.
-func score(pod fit.Pod, subject fit.Subject, view fit.View) int64 {
-	n := view.Node()
-	score := -n.Requested.GetCpuMilli()*100/max(n.Allocatable.GetCpuMilli(), 1) - n.Requested.GetMemoryBytes()*100/max(n.Allocatable.GetMemoryBytes(), 1)
-	for _, preferred := range pod.GetSpec().GetPreferredNodeTerms() {
-		if n.MeetsTerm(preferred.GetTerm()) {
-			score += 200 * int64(preferred.GetWeight())
+func retryUnschedulable(c *cluster) {
+	k := &c.kubeScheduler
+	if k.retrying || len(k.unschedulable) == 0 {
+		return
+	}
+	k.retrying = true
+	c.after(retryTime, func() { k.active, k.unschedulable, k.retrying = append(k.unschedulable, k.active...), nil, false })
+}
+
+// schedule gives kube-scheduler its turn.
+func schedule(c *cluster) {
+	k := &c.kubeScheduler
+	queue := slices.DeleteFunc(k.active, func(p *pod) bool { return p.record.gone || p.record.Bound != nil })
+	k.active = nil
+	if len(queue) == 0 {
+		return
+	}
+	priority := func(p *pod) int32 { return p.controller.Template.GetSpec().GetPriority() }
+	slices.SortStableFunc(queue, func(a, b *pod) int { return cmp.Compare(priority(b), priority(a)) })
+	s, pods := snapshot.New(c.world), make([]fit.Pod, len(queue))
+	for i, p := range queue {
+		pods[i] = s.Pod(c.world.Pods[p.uid].GetPod())
+	}
+	bound := false
+	for i, name := range actors.Choose(s, pods, c.random.IntN) {
+		if name != "" {
+			bind(c, queue[i], name)
+			bound = bound || len(pods[i].GetSpec().GetSpreads()) > 0
+			continue
+		}
+		k.unschedulable = append(k.unschedulable, queue[i])
+		if !pods[i].GetUnschedulable() {
+			c.editPod(queue[i].uid, func(pod *pb.Pod) { pod.Unschedulable = true })
 		}
 	}
-	for _, g := range subject.PreferredAntiAffinity {
-		score -= 200 * int64(view.Members(g))
+	if bound { // A spread may now allow what it did not.
+		retryUnschedulable(c)
 	}
-	return score
 }

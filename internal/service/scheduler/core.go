@@ -41,13 +41,13 @@ type term struct {
 	// reviewed says that the latest Step was a review. The next one may not be, or a stream of reviews could keep launches out.
 	reviewed bool
 
-	retireAt time.Time
+	retirements, searches cadence
 	// passedOver says that a launch round went ahead of retirement's turn. The next one may not.
 	passedOver bool
 
 	searchWanted, searchRunning bool
-	// searchAt ends the rest after a search. PackAt is when shadow mode next packs the pools afresh.
-	searchAt, packAt time.Time
+	// packAt is when shadow mode next packs the pools afresh.
+	packAt time.Time
 
 	checkpoints checkpoints
 }
@@ -82,9 +82,15 @@ func NewCore(settings Settings, logger *slog.Logger) *Core {
 	}
 }
 
-// Observe gathers what calls for a launch round.
+// Observe gathers what calls for a round.
 func (c *Core) Observe(w *world.World, update service.Update) bool {
 	c.batch.observe(w, update, update.At)
+	if update.Reset || len(update.Changes) > 0 {
+		c.retirements.changed, c.searches.changed = true, true
+	}
+	if update.Reset || slices.ContainsFunc(update.Changes, func(change world.Change) bool { return presses(w, change) }) {
+		c.searches.pressing = true
+	}
 	return true
 }
 
@@ -97,7 +103,7 @@ func (c *Core) Done(call Call, err error, at time.Time) { call.done(c, err, at) 
 // Step runs the round that is due, if any, and starts the calls that are.
 func (c *Core) Step(w *world.World, now time.Time) service.Ready[Call] {
 	if !c.begun {
-		c.begun, c.retireAt = true, now.Add(c.settings.RetireInterval)
+		c.begun, c.retirements.earliest = true, now.Add(c.settings.RetireInterval)
 		c.batch.dueBy(now)
 		if w.Shadow != nil && !c.settings.Shadow {
 			c.outbox = []*pb.Event{shadowEnded()}
@@ -190,7 +196,8 @@ func (c *Core) retirementDue(now time.Time) time.Time {
 	case c.searchWanted:
 		return now
 	default:
-		return c.retireAt
+		// A search starts from a retirement round.
+		return later(c.retirements.earliest, slices.MinFunc([]time.Time{c.retirements.due(), c.searches.due()}, time.Time.Compare))
 	}
 }
 
@@ -201,8 +208,9 @@ func (c *Core) retire(w *world.World, now time.Time, out *ready) {
 		return
 	}
 	plan, events := c.decider.round(w, &c.retiring, decide.Retire, now)
-	out.Events, c.retireAt = events, now.Add(c.settings.RetireInterval)
+	out.Events = events
+	c.retirements = cadence{earliest: now.Add(c.settings.RetireInterval), holds: plan.Holds}
 	// While retirement rounds panic, a move would never be taken further.
 	backingOff := now.Before(c.retiring.retryAt) || now.Before(c.searching.retryAt)
-	c.searchWanted = !backingOff && (!plan.Wake.IsZero() || !now.Before(c.searchAt))
+	c.searchWanted = !backingOff && (!plan.Wake.IsZero() || !now.Before(c.searches.due()))
 }

@@ -43,6 +43,9 @@ func (d *decider) round(w *world.World, r *rounds, decides planner, started time
 		return decide.Plan{Wake: r.retryAt}, nil
 	}
 	r.failures = 0
+	if !plan.Holds.IsZero() { // The log's clock may be ahead of this replica's.
+		plan.Holds = started.Add(plan.Holds.Sub(now))
+	}
 	if len(events) == 0 {
 		return plan, nil
 	}

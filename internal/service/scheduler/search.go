@@ -9,9 +9,6 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A search that found nothing is followed by a pause of at least this many times its length, which bounds its share of a CPU.
-const searchRest = 10
-
 // A search is a round that may be slow: for a move, or in shadow mode. It runs
 // on a fork of the world, so that neither the fold nor a launch waits for it.
 type search struct {
@@ -19,6 +16,7 @@ type search struct {
 	decides planner
 	fork    func() *world.World
 	rounds  rounds
+	pods    int
 
 	plan   decide.Plan
 	events []*pb.Event
@@ -27,7 +25,8 @@ type search struct {
 
 func (c *Core) startSearch(w *world.World, r rounds, decides planner, out *ready) {
 	c.searchWanted, c.searchRunning = false, true
-	out.Calls = append(out.Calls, &search{decider: c.decider, decides: decides, fork: w.Fork(), rounds: r})
+	c.searches.start()
+	out.Calls = append(out.Calls, &search{decider: c.decider, decides: decides, fork: w.Fork(), rounds: r, pods: len(w.Pods)})
 }
 
 func (s *search) do(_ context.Context, clients Clients) error {
@@ -46,11 +45,12 @@ func (s *search) done(c *Core, _ error, at time.Time) {
 	c.searchRunning = false
 	if c.settings.Shadow {
 		c.shadowing, c.packAt, c.outbox = s.rounds, s.plan.Wake, s.events
-		c.searchAt = at.Add(max(shadowRest*s.took, c.settings.Batch.Recheck))
+		c.searches.earliest = at.Add(max(shadowRest*s.took, c.settings.Batch.Recheck))
 		return
 	}
-	c.searching, c.searchAt = s.rounds, at.Add(max(c.settings.MoveInterval, searchRest*s.took))
-	c.proposal = s
+	c.searching, c.proposal = s.rounds, s
+	c.searches.earliest = later(at.Add(max(c.settings.MoveInterval, searchRest*s.took)), s.rounds.retryAt)
+	c.searches.routine, c.searches.holds = at.Add(routineRest(s.plan, s.pods)), s.plan.Holds
 }
 
 // commit publishes a search's plan, unless what has happened since the fork stands against it.
@@ -60,6 +60,7 @@ func (c *Core) commit(w *world.World, now time.Time, out *ready) {
 	checked := c.decider.survives(&c.searching, now, func() { objection = decide.RecheckMove(w, c.settings.Decide, now, s.plan) })
 	if objection != "" {
 		c.decider.logger.Info("dropping a move", "round", s.plan.RoundID, "reason", objection)
+		c.searches.changed = true
 	} else if checked {
 		out.Events = s.events
 	}

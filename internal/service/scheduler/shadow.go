@@ -17,8 +17,8 @@ func (c *Core) shadow(w *world.World, now time.Time, out *ready) {
 		return // Its result, or the message that makes the world fresh, causes a step.
 	}
 	due := shadowDue(w, &c.batch, c.packAt)
-	if due.Before(c.searchAt) {
-		due = c.searchAt
+	if due.Before(c.searches.earliest) {
+		due = c.searches.earliest
 	}
 	if now.Before(due) {
 		out.WakeBy(due)

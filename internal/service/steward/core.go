@@ -51,6 +51,7 @@ type term struct {
 	mirrors  mirrors
 	// begun says that the term has looked at the nodes. Takeover is nil unless that found something to wait for.
 	begun    bool
+	survey   survey
 	takeover *takeover
 }
 
@@ -89,6 +90,7 @@ func (c *Core) Begin() {
 
 // reset takes a new world, empty or from a checkpoint.
 func (c *Core) reset(w *world.World) {
+	c.survey = survey{}
 	clear(c.arrivals)
 	clear(c.loggedBinds)
 	for id := range w.Instances {
@@ -106,6 +108,7 @@ func (c *Core) Observe(w *world.World, update service.Update) bool {
 	}
 	entry, changes := update.Entry, update.Changes
 	for _, change := range changes {
+		c.survey.observe(w, change)
 		if change.Kind == world.KindInstance {
 			c.observeInstance(w, change.Key)
 		}
@@ -138,6 +141,8 @@ type pass struct {
 	// fresh says that both sources are up to date, so the world may be acted on. Watched says that at least the watcher is.
 	fresh, watched bool
 	paused         bool
+	// wants counts the calls of want.
+	wants int
 
 	// Each of these reads the world when it is first called.
 	snapshot   func() *snapshot.Snapshot
@@ -161,8 +166,8 @@ func (c *Core) Step(w *world.World, now time.Time) service.Ready[Action] {
 	p.noteTakeover()
 
 	var booting []*boot
-	for _, node := range world.Sorted(w.Nodes) {
-		if b := p.reconcile(node); b != nil {
+	for _, node := range p.unsettled() {
+		if b := p.look(node); b != nil {
 			booting = append(booting, b)
 		}
 	}
@@ -240,6 +245,7 @@ func (p *pass) reached(t time.Time) bool {
 
 // want starts an action, unless it is running, backing off, or done and not yet seen in the log.
 func (p *pass) want(action Action) *attempt {
+	p.wants++
 	t := action.task()
 	a := p.attempts[t.key]
 	if a == nil {

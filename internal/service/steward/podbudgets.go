@@ -65,10 +65,10 @@ func (p *pass) findEnding() ending {
 	for pod := range p.w.PodsLosingTheirNodes() {
 		count(pod)
 	}
-	for id := range p.w.Instances {
-		m := p.w.Machine(id)
-		node, drained := m.Node, m.Phase() == world.Drained
-		if node == nil || !drained && !m.Stopping() {
+	for _, info := range p.w.NodeInfos() {
+		m := info.Machine
+		node, drained := m.Node, info.Phase == world.Drained
+		if info.Phase <= world.Open || info.Superseded || !drained && !m.Stopping() {
 			continue
 		}
 		if node.GetReady() {

@@ -1,4 +1,4 @@
-package simulate
+package actors
 
 import (
 	"fmt"
@@ -22,13 +22,13 @@ type Market struct {
 	launched int
 }
 
-// markFor is the launcher's default for --unavailable-for.
-const markFor = 3 * time.Minute
+// MarkFor is the launcher's default for --unavailable-for.
+const MarkFor = 3 * time.Minute
 
 // Answer answers the open launches.
 func (m *Market) Answer(c *Cluster) {
 	for _, state := range world.Sorted(c.World.Launches) {
-		answer := m.answer(c, state.GetLaunch())
+		answer := m.Fleet(c.World, state.GetLaunch(), c.Now)
 		if m.Answered != nil {
 			m.Answered(state.GetLaunch(), answer)
 		}
@@ -36,7 +36,8 @@ func (m *Market) Answer(c *Cluster) {
 	}
 }
 
-func (m *Market) answer(c *Cluster, launch *pb.Launch) *pb.Event {
+// Fleet returns the outcome of one launch.
+func (m *Market) Fleet(w *world.World, launch *pb.Launch, now time.Time) *pb.Event {
 	i := slices.IndexFunc(launch.GetOfferings(), func(o *pb.Offering) bool {
 		if m.Outage == nil {
 			return true
@@ -45,10 +46,10 @@ func (m *Market) answer(c *Cluster, launch *pb.Launch) *pb.Event {
 		return !out
 	})
 	if i < 0 {
-		return &pb.Event{Body: &pb.Event_LaunchFailed{LaunchFailed: m.failure(c, launch)}}
+		return &pb.Event{Body: &pb.Event_LaunchFailed{LaunchFailed: m.failure(launch, now)}}
 	}
 	success, template := &pb.LaunchSuccess{LaunchId: launch.GetId()}, launch.GetTemplate()
-	image := sizing.Image(c.World.Resolutions[template.GetNodeClassUid()], c.World.Types[launch.GetOfferings()[i].GetInstanceType()])
+	image := sizing.Image(w.Resolutions[template.GetNodeClassUid()], w.Types[launch.GetOfferings()[i].GetInstanceType()])
 	for range launch.GetNodes() {
 		m.launched++
 		success.Instances = append(success.Instances, &pb.Instance{
@@ -58,8 +59,8 @@ func (m *Market) answer(c *Cluster, launch *pb.Launch) *pb.Event {
 	return &pb.Event{Body: &pb.Event_LaunchSucceeded{LaunchSucceeded: success}}
 }
 
-func (m *Market) failure(c *Cluster, launch *pb.Launch) *pb.LaunchFailure {
-	until := timestamppb.New(c.Now.Add(markFor))
+func (m *Market) failure(launch *pb.Launch, now time.Time) *pb.LaunchFailure {
+	until := timestamppb.New(now.Add(MarkFor))
 	failure := &pb.LaunchFailure{LaunchId: launch.GetId(), Class: pb.FailureClass_FAILURE_CLASS_CAPACITY, Code: "UnfulfillableCapacity"}
 	if code, _ := m.Outage(launch.GetOfferings()[0]); code != "" {
 		failure.Class, failure.Code = pb.FailureClass_FAILURE_CLASS_UNKNOWN, code

@@ -1,8 +1,9 @@
-// Package simulate plays the rest of a cluster around the real decide, with no I/O and a clock of its own.
+// Package actors plays the rest of a cluster around Joiner, with no I/O.
 //
-// A Cluster holds a world. Its actors publish what EC2, the kubelets, the steward, controllers and kube-scheduler would.
-// Live gives them all their turns, or a caller can give each its own. The scenario files of package decide run on it.
-package simulate
+// Market.Fleet, NewNode, Daemons and Choose say what EC2, a kubelet, the DaemonSet controller and kube-scheduler would do.
+// Package simulate gives them their turns as time passes, around the real services.
+// A Cluster gives them turns that take no time, around decide alone. The scenario files of package decide run on it.
+package actors
 
 import (
 	"time"

@@ -1,0 +1,121 @@
+package simulate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/history/actors"
+	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// fleetTime is about how long EC2 takes to answer a Fleet call.
+const fleetTime = time.Second
+
+// ec2 plays EC2 and the launcher.
+type ec2 struct {
+	market    actors.Market
+	instances map[string]*NodeRecord // by ID, until they are terminated
+	// asked holds the IDs of the launches that await their answer.
+	asked     map[string]bool
+	shortages []shortage
+	darkZones map[string]bool
+	images    int
+}
+
+func startEC2(c *cluster) {
+	c.ec2 = ec2{instances: map[string]*NodeRecord{}, asked: map[string]bool{}, darkZones: map[string]bool{}}
+	c.ec2.market.Outage = func(o *pb.Offering) (string, bool) {
+		return "", c.ec2.darkZones[o.GetZone()] || slices.ContainsFunc(c.ec2.shortages, func(s shortage) bool { return c.now.Before(s.until) && s.matches(o) })
+	}
+	var open []world.Change
+	for _, m := range c.world.Machines() {
+		run(c, m.ID())
+		open = append(open, world.Change{Kind: world.KindInstance, Key: m.ID()})
+	}
+	for _, state := range world.Sorted(c.world.Launches) {
+		open = append(open, world.Change{Kind: world.KindLaunch, Key: state.GetLaunch().GetId()})
+	}
+	observeEC2(c, open)
+}
+
+// observeEC2 takes on the launches and terminations that some changes call for.
+func observeEC2(c *cluster, changes []world.Change) {
+	for _, change := range changes {
+		id := change.Key
+		switch {
+		case change.Kind == world.KindLaunch && c.world.Launches[id] != nil && !c.ec2.asked[id]:
+			c.ec2.asked[id] = true
+			c.after(fleetTime, func() { answer(c, id) })
+		case change.Kind == world.KindInstance && c.world.Machine(id).Terminable():
+			c.after(0, func() { terminate(c, id) })
+		}
+	}
+}
+
+func answer(c *cluster, launchID string) {
+	delete(c.ec2.asked, launchID)
+	launch := c.world.Launches[launchID].GetLaunch()
+	if launch == nil {
+		return
+	}
+	outcome := c.ec2.market.Fleet(c.world, launch, c.now)
+	instances := outcome.GetLaunchSucceeded().GetInstances()
+	for _, instance := range instances {
+		instance.LaunchedAt = c.stamp()
+	}
+	c.publish(pb.Launcher, outcome)
+	for _, instance := range instances {
+		run(c, instance.GetId())
+	}
+}
+
+// run starts to bill an instance, and lets it boot.
+func run(c *cluster, id string) {
+	m := c.world.Machine(id)
+	offering := m.State.GetInstance().GetOffering()
+	record := &NodeRecord{
+		Name: cmp.Or(m.Node.GetName(), "node-"+id), Pool: m.Pool(), InstanceType: offering.GetInstanceType(), Zone: offering.GetZone(),
+		CapacityType: model.CapacityTypeName(offering.GetCapacityType()), Launched: c.seconds(),
+		PricePerHour: float64(snapshot.InstancePrice(c.world, m.State)) / 1e6,
+	}
+	c.ec2.instances[id], c.ledger.Nodes = record, append(c.ledger.Nodes, record)
+	if m.Node == nil {
+		c.after(c.Boot, func() { register(c, id) })
+	}
+	drawInterruption(c, id, offering)
+}
+
+// terminate ends an instance, and the pods that are still on it. The steward deletes its Node.
+func terminate(c *cluster, id string) {
+	record, m := c.ec2.instances[id], c.world.Machine(id)
+	if record == nil {
+		return
+	}
+	delete(c.ec2.instances, id)
+	record.Ended, record.gone = c.seconds(), true
+	if retirement := m.State.GetRetirement(); retirement != nil {
+		record.Reason = strings.ToLower(strings.TrimPrefix(retirement.GetReason().String(), "RETIREMENT_REASON_"))
+	}
+	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: &pb.InstanceEnd{InstanceId: id}}})
+	if m.Node == nil {
+		return
+	}
+	c.editNode(m.Node.GetUid(), func(node *pb.Node) { node.Ready, node.Cordoned = false, true })
+	for _, resident := range podsOn(c.world, m.Node.GetName()) {
+		lose(c, resident.GetUid())
+	}
+}
+
+// podsOn returns a node's pods, by UID.
+func podsOn(w *world.World, nodeName string) (pods []*pb.Pod) {
+	for state := range w.PodsOn(nodeName) {
+		pods = append(pods, state.GetPod())
+	}
+	slices.SortFunc(pods, func(a, b *pb.Pod) int { return cmp.Compare(a.GetUid(), b.GetUid()) })
+	return pods
+}

@@ -1,0 +1,139 @@
+package simulate
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"joiner.sh/joiner/internal/kube/manifest"
+	"joiner.sh/joiner/internal/world"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+// Action is what a step of a timeline does.
+type Action string
+
+// The actions of a timeline file. Target and Value are the step's.
+const (
+	Scale       Action = "scale"       // Set workload Target's replicas to Value.
+	Restart     Action = "restart"     // Roll workload Target, by its strategy.
+	RunJob      Action = "run"         // Make one pod from Job Target, which finishes Value seconds after it starts.
+	Unavailable Action = "unavailable" // EC2 has none of the offerings Target for Value seconds.
+	Interrupt   Action = "interrupt"   // AWS warns Value spot instances of the offerings Target, or all of them for 0.
+	Darken      Action = "darken"      // Zone Target is cut off for Value seconds.
+	Image       Action = "image"       // The node classes that the glob Target names get a new image.
+	End         Action = "end"         // The run stops.
+)
+
+// These actions are for a timeline that is made from a log.
+const (
+	Arrive  Action = "arrive"  // Keep one pod like Pod. With a Value, it finishes that many seconds after it starts.
+	Depart  Action = "depart"  // Stop keeping the pod that arrived, or was there at the start, with the UID Target.
+	Publish Action = "publish" // Publisher publishes Events.
+)
+
+// Step is one line of a timeline.
+type Step struct {
+	At     time.Duration
+	Action Action
+	Target string
+	Value  int64
+	// Origin says where the step was read, for errors.
+	Origin string
+
+	Pod       *pb.Pod
+	Publisher pb.Publisher
+	Events    []*pb.Event
+}
+
+// check returns the first step that cannot be taken, with the cause.
+func (in *Input) check() error {
+	if len(in.Timeline) == 0 {
+		return errors.New("the timeline has no steps")
+	}
+	kinds, replicas, pods := map[string]string{}, map[string]int64{}, int64(0)
+	for _, x := range in.Controllers {
+		if other := kinds[x.String()]; other != "" {
+			return fmt.Errorf("%s names both a %s and a %s, and a timeline cannot tell them apart: rename one", x, other, x.Kind)
+		}
+		kinds[x.String()] = x.Kind
+	}
+	for _, step := range in.Timeline {
+		if err := step.check(in.World, kinds[step.Target]); err != nil {
+			return fmt.Errorf("%s: %w", step.Origin, err)
+		}
+		if step.Action == Scale {
+			pods, replicas[step.Target] = pods+step.Value-replicas[step.Target], step.Value
+		}
+		if pods > manifest.MaxPods || pods < 0 {
+			return fmt.Errorf("%s: takes the cluster past the limit of %d pods", step.Origin, manifest.MaxPods)
+		}
+	}
+	return nil
+}
+
+// check is given the kind of the workload that the step names, if it names one.
+func (s Step) check(w *world.World, kind string) (err error) {
+	switch s.Action {
+	case Scale, Restart, RunJob:
+		if kind == "" {
+			return fmt.Errorf("the manifests have no Deployment, StatefulSet or Job %.80q: write it as NAMESPACE/NAME", s.Target)
+		}
+		if (kind == "Job") != (s.Action == RunJob) {
+			return fmt.Errorf("%s is a %s: use run for a Job, and scale or restart for the others", s.Target, kind)
+		}
+	case Unavailable, Interrupt:
+		_, err = parseOfferings(s.Target)
+	case Darken:
+		for _, resolution := range w.Resolutions {
+			if slices.ContainsFunc(resolution.GetSubnets(), func(subnet *pb.Subnet) bool { return subnet.GetZone() == s.Target }) {
+				return nil
+			}
+		}
+		return fmt.Errorf("no node class has a subnet in zone %.80q", s.Target)
+	case Image:
+		for _, class := range w.NodeClasses {
+			if ok, _ := path.Match(s.Target, class.GetName()); ok {
+				return nil
+			}
+		}
+		return fmt.Errorf("%.80q names no node class: write * for all", s.Target)
+	case Arrive, Depart, Publish, End:
+	default:
+		return fmt.Errorf("%.80q is no action", s.Action)
+	}
+	return err
+}
+
+func (s Step) take(c *cluster) {
+	length := time.Duration(s.Value) * time.Second
+	which, _ := parseOfferings(s.Target) // Those that need it have been checked.
+	switch x := c.workloads.named[s.Target]; s.Action {
+	case Scale:
+		scale(c, x, int(s.Value))
+	case Restart:
+		restart(c, x)
+	case RunJob:
+		runJob(c, x, length)
+	case Unavailable:
+		c.ec2.shortages = append(c.ec2.shortages, shortage{which, c.now.Add(length)})
+	case Interrupt:
+		interruptSome(c, which, int(s.Value))
+	case Darken:
+		darken(c, s.Target, length)
+	case Image:
+		publishImage(c, s.Target)
+	case Arrive:
+		arrive(c, s.Pod, length)
+	case Depart:
+		if kept := c.workloads.arrived[s.Target]; kept != nil {
+			delete(c.workloads.arrived, s.Target)
+			scale(c, kept, 0)
+		}
+	case Publish:
+		c.publish(s.Publisher, s.Events...)
+	case End:
+	}
+}
