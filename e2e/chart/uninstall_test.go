@@ -16,6 +16,7 @@ func uninstall(r *release) {
 	t, ctx, nodes := r.t, r.ctx, r.Kube.CoreV1().Nodes()
 	const theirs = "example.com/theirs"
 	disrupted := corev1.NodeSpec{Taints: []corev1.Taint{{Key: model.TaintDisrupted, Effect: corev1.TaintEffectNoSchedule}}}
+	reserved := []corev1.Taint{{Key: model.TaintReserved, Effect: corev1.TaintEffectNoSchedule}}
 	cases := []struct {
 		name, hold string
 		finalizers []string
@@ -23,6 +24,8 @@ func uninstall(r *release) {
 		want       string
 	}{
 		{"admitted", model.HoldAdmission, []string{model.Finalizer}, corev1.NodeSpec{Unschedulable: true}, ""},
+		{"reserved", model.HoldAdmission, []string{model.Finalizer}, corev1.NodeSpec{Taints: reserved}, ""},
+		{"reserved-and-cordoned", model.HoldAdmission, nil, corev1.NodeSpec{Taints: reserved, Unschedulable: true}, "cordon"},
 		{"retired", model.HoldRetirement, []string{theirs, model.Finalizer}, disrupted, theirs},
 		{"cordoned-by-hand", "", []string{model.Finalizer}, corev1.NodeSpec{Unschedulable: true}, "cordon"},
 		{"karpenters", "", nil, disrupted, "taint"},
@@ -64,7 +67,7 @@ func uninstall(r *release) {
 		if node.Spec.Unschedulable {
 			left = append(left, "cordon")
 		}
-		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.TaintDisrupted }) {
+		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.TaintDisrupted || t.Key == model.TaintReserved }) {
 			left = append(left, "taint")
 		}
 		if strings.Contains(fmt.Sprint(node.Annotations), "joiner.sh/") {

@@ -48,6 +48,8 @@ const (
 	TaintUnregistered  = "karpenter.sh/unregistered"
 	TaintDisrupted     = "karpenter.sh/disrupted"
 	TaintUnschedulable = "node.kubernetes.io/unschedulable"
+	// TaintReserved takes over from the cordon on a replacement that waits for its move's successors.
+	TaintReserved = "joiner.sh/reserved"
 
 	AnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
 	AnnotationDoNotEvict   = "karpenter.sh/do-not-evict"

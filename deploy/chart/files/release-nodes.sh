@@ -5,21 +5,24 @@
 set -euf
 
 rows=$(kubectl get nodes -o jsonpath='{range .items[*]}{.metadata.name} owner={.metadata.annotations.joiner\.sh/hold-owner} {.spec.taints[*].key} {.metadata.finalizers[*]} {"\n"}{end}')
-cordoned='' tainted='' held='' finalized=''
+cordoned='' reserved='' tainted='' held='' finalized=''
 IFS='
 '
 for row in $rows; do
 	node=${row%% *}
 	case $row in
+	*" owner=admission "*"joiner.sh/reserved "*) held="$held $node" ;;
 	*" owner=admission "*) cordoned="$cordoned $node" held="$held $node" ;;
 	*" owner=retirement "*"karpenter.sh/disrupted "*) tainted="$tainted $node" held="$held $node" ;;
 	*" owner=retirement "*) held="$held $node" ;;
 	esac
+	case $row in *" joiner.sh/reserved "*) reserved="$reserved $node" ;; esac
 	case $row in *" joiner.sh/termination "*) finalized="$finalized $node" ;; esac
 done
 IFS=' '
 
 [ -z "$cordoned" ] || kubectl uncordon $cordoned
+[ -z "$reserved" ] || kubectl taint nodes $reserved joiner.sh/reserved-
 [ -z "$tainted" ] || kubectl taint nodes $tainted karpenter.sh/disrupted-
 [ -z "$held" ] || kubectl annotate nodes $held joiner.sh/hold-owner- joiner.sh/hold-deadline-
 # shellcheck disable=SC2016 # The dollar is the patch's own.

@@ -179,14 +179,18 @@ func (c *cluster) broken(pod *resident) string {
 	return c.brokenAffinity(pod, node)
 }
 
+func reserves(taint corev1.Taint) bool { return taint.Key == "joiner.sh/reserved" }
+
+// held reports whether the steward has closed a node, by a cordon or by its taint. If there are both, the cordon is a user's.
 func held(node *corev1.Node) bool {
-	return node != nil && node.Spec.Unschedulable && node.Annotations["joiner.sh/hold-owner"] == "admission"
+	return node != nil && node.Annotations["joiner.sh/hold-owner"] == "admission" &&
+		node.Spec.Unschedulable != slices.ContainsFunc(node.Spec.Taints, reserves)
 }
 
-// untolerated looks through the cordon under which the steward binds, and no other.
+// untolerated looks through the cordon or taint under which the steward binds, and no other.
 func untolerated(pod *resident, node *corev1.Node) (corev1.Taint, bool) {
 	taints := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
-		return t.Effect == corev1.TaintEffectPreferNoSchedule || t.Key == corev1.TaintNodeUnschedulable
+		return t.Effect == corev1.TaintEffectPreferNoSchedule || t.Key == corev1.TaintNodeUnschedulable || reserves(t) && held(node)
 	})
 	if node.Spec.Unschedulable && !held(node) {
 		taints = append(taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})

@@ -26,8 +26,8 @@ func TestReplay(t *testing.T) {
 	)
 	// In a story, a capital is a node that registers in a zone of that name, and a small letter a bind to it.
 	for _, c := range []struct {
-		name, nodeSpec, podSpec, story, want string
-		late                                 int
+		name, hold, nodeSpec, podSpec, story, want string
+		late                                       int
 	}{
 		{name: "a full node", story: "Aaa"},
 		{name: "one pod too many", story: "Aaaa", want: "no room for its cpu"},
@@ -35,6 +35,9 @@ func TestReplay(t *testing.T) {
 		{name: "a drain", nodeSpec: "taints: [{key: karpenter.sh/disrupted, effect: NoSchedule}]", story: "Aa", want: "disrupted", late: 1},
 		{name: "no node", story: "a", want: "no such node", late: 1},
 		{name: "a user's cordon", nodeSpec: "unschedulable: true", story: "Aa", want: "taint node.kubernetes.io/unschedulable"},
+		{name: "a reserved node", hold: "admission", nodeSpec: "taints: [{key: joiner.sh/reserved, effect: NoSchedule}]", story: "Aa"},
+		{name: "its taint without a hold", nodeSpec: "taints: [{key: joiner.sh/reserved, effect: NoSchedule}]", story: "Aa", want: "reserved"},
+		{name: "a user's cordon on it", hold: "admission", nodeSpec: "unschedulable: true, taints: [{key: joiner.sh/reserved, effect: NoSchedule}]", story: "Aa", want: "taint"},
 		{name: "a selector", podSpec: "nodeSelector: {zone: a}", story: "ABab", want: "node selector"},
 		{name: "a zone that comes after the binds", podSpec: spread, story: "AaaBb"},
 		{name: "a zone that comes between them", podSpec: spread, story: "AaBab", want: "spread over zone"},
@@ -46,7 +49,7 @@ func TestReplay(t *testing.T) {
 			for i, step := range strings.Split(c.story, "") {
 				if name := strings.ToLower(step); name != step {
 					changes = append(changes, change{node: parse[corev1.Node](t, fmt.Sprintf(
-						"metadata: {name: %[1]s, labels: {zone: %[1]s}}\nspec: {%s}\nstatus: {allocatable: {cpu: 2, pods: 9}}", name, c.nodeSpec))})
+						"metadata: {name: %[1]s, labels: {zone: %[1]s}, annotations: {joiner.sh/hold-owner: %q}}\nspec: {%s}\nstatus: {allocatable: {cpu: 2, pods: 9}}", name, c.hold, c.nodeSpec))})
 					continue
 				}
 				changes = append(changes, change{pod: parse[corev1.Pod](t, fmt.Sprintf(

@@ -299,7 +299,7 @@ func holds(node *corev1.Node) (found []string) {
 		found = append(found, "a cordon")
 	}
 	for _, taint := range node.Spec.Taints {
-		if strings.HasPrefix(taint.Key, "karpenter.sh/") {
+		if strings.HasPrefix(taint.Key, "karpenter.sh/") || strings.HasPrefix(taint.Key, "joiner.sh/") {
 			found = append(found, "the taint "+taint.Key)
 		}
 	}

@@ -139,7 +139,14 @@ func (j *judge) bound(by *thread, p *pod, n *node) {
 	known := where(j.kube.podsOn(n, false), func(other *pod) bool {
 		return !other.set.tolerant || other.set.daemon() || other.boundAt.Before(by.knewUntil)
 	})
-	broken := cmp.Or(repels(n.Node, p.set, corev1.TaintNodeNotReady), p.claim.excludes(n), crowds(n.Node, p.set, known))
+	passing := []string{corev1.TaintNodeNotReady}
+	if n.Annotations[model.AnnotationHoldOwner] == model.HoldAdmission {
+		passing = append(passing, model.TaintReserved)
+	}
+	if n.tainted(model.TaintReserved) {
+		j.count("bind to a reserved node")
+	}
+	broken := cmp.Or(repels(n.Node, p.set, passing...), p.claim.excludes(n), crowds(n.Node, p.set, known))
 	if broken == "" && later(p.set.shrankAt, j.kube.zonesChangedAt).Before(by.knewUntil) {
 		broken = j.kube.skews(n, p.set, false)
 	}

@@ -83,7 +83,7 @@ func (j *judge) unrest() *Violation {
 func marked(n *node) bool {
 	_, excluded := n.Labels[corev1.LabelNodeExcludeBalancers]
 	return excluded || n.Spec.Unschedulable || n.DeletionTimestamp != nil || n.Annotations[model.AnnotationHoldOwner] != "" ||
-		n.tainted(model.TaintDisrupted) || n.tainted(model.TaintUnregistered)
+		n.tainted(model.TaintDisrupted) || n.tainted(model.TaintUnregistered) || n.tainted(model.TaintReserved)
 }
 
 // affordable reports whether a pool that a pod can use has room for the smallest instance that would help it.

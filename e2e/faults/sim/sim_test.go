@@ -23,7 +23,7 @@ var exercised = []string{
 	"lost request", "lost answer", "slow call", "duplicate publish", "duplicate notice", "fenced publish", "pause", "partition", "lag",
 	"checkpoint restored", "retention", "log lost", "outage", "EC2 refused", "partial fleet", "never joined", "interruption",
 	"node deleted", "node unready", "instance killed", "drift", "bind", "eviction", "eviction refused", "termination",
-	"move.planned", "pod.relaxed", "pod.refused", "pod.nominated", "launch.failed",
+	"move.planned", "pod.relaxed", "pod.refused", "pod.nominated", "launch.failed", "bind to a reserved node",
 	"rollout of a ReplicaSet", "rollout of a StatefulSet", "Job finished", "grace period used up", "unready pod evicted",
 	"ebs volume made", "local volume made", "volume detached", "local volume lost", "rejected by a cached Node", "request sent to a dead node",
 	"startup taint late", "startup taint stuck", "GPU driver late", "GPU driver stuck", "sick device", "dark zone", "late bind", "invalid preference",

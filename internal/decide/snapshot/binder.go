@@ -167,6 +167,8 @@ func (b *Binder) moving(g *fit.Group) bool {
 	return !b.stuck[g]
 }
 
+var reservation = []*pb.Taint{{Key: model.TaintReserved, Effect: pb.Effect_EFFECT_NO_SCHEDULE}}
+
 func needsKubeScheduler(pod fit.Pod, wide []*fit.Group) string {
 	switch spec := pod.GetSpec(); {
 	case slices.ContainsFunc(pod.Storage().Needs, func(n fit.VolumeNeed) bool { return n.Unbound }):
@@ -177,6 +179,8 @@ func needsKubeScheduler(pod fit.Pod, wide []*fit.Group) string {
 		return "it is in an anti-affinity wider than a host"
 	case fit.ToleratesCordon(spec):
 		return "it tolerates the cordon"
+	case fit.Repels(reservation, spec) == nil:
+		return "it tolerates the taint " + model.TaintReserved
 	}
 	return ""
 }

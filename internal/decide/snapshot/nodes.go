@@ -107,6 +107,12 @@ func whenOpened(s *Snapshot, node *pb.Node, n *fit.Node) *fit.Node {
 	return n
 }
 
+// LacksDaemon reports whether a DaemonSet that will run on a booting node has no pod on it yet.
+func LacksDaemon(s *Snapshot, node *pb.Node) bool {
+	n := asItIs(s, node)
+	return len(whenOpened(s, node, n).Pods()) > len(n.Pods())
+}
+
 // addDaemons keeps room on n for the DaemonSets that would run on a node like as, and are not on n yet.
 func addDaemons(s *Snapshot, n, as *fit.Node) {
 	for _, daemon := range s.Daemons() {

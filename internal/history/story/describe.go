@@ -151,7 +151,9 @@ func nodePhase(node *pb.Node) string {
 	case node.GetReady():
 		phase = "Ready"
 	}
-	if node.GetCordoned() {
+	if node.GetReserved() {
+		phase += " and reserved for a move's pods"
+	} else if node.GetCordoned() {
 		phase += " and cordoned"
 	}
 	return phase

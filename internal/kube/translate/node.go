@@ -38,10 +38,24 @@ func Node(node *corev1.Node) *pb.Node {
 	for _, taint := range node.Spec.Taints {
 		n.Taints = append(n.Taints, &pb.Taint{Key: taint.Key, Value: taint.Value, Effect: effects[taint.Effect]})
 	}
+	showReservation(n)
 	n.Ready = slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 	return n
+}
+
+// showReservation shows the steward's taint as the cordon that it took over from, so that no decision tells the two apart.
+// Beside someone else's cordon, or without its hold, it is a taint like any other.
+func showReservation(n *pb.Node) {
+	if n.GetCordoned() || n.GetHold().GetOwner() != model.HoldAdmission {
+		return
+	}
+	for _, taint := range n.GetTaints() {
+		if taint.GetKey() == model.TaintReserved && taint.GetEffect() == pb.Effect_EFFECT_NO_SCHEDULE {
+			taint.Key, n.Cordoned, n.Reserved = model.TaintUnschedulable, true, true
+		}
+	}
 }
 
 // agentConditions are those of EKS's node monitoring agent. False means a fault that only a new node mends.

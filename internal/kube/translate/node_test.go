@@ -12,6 +12,20 @@ import (
 	"joiner.sh/joiner/internal/kube/translate"
 )
 
+func TestAReservationIsShownAsACordonOnlyWhileItStandsForOne(t *testing.T) {
+	const (
+		held   = "metadata: {annotations: {joiner.sh/hold-owner: admission}}\n"
+		taints = "taints: [{key: joiner.sh/reserved, effect: NoSchedule}]"
+		rest   = ` capacity {} allocatable {}`
+		hold   = ` hold {owner: "admission" deadline {}}`
+		stray  = `taints {key: "joiner.sh/reserved" effect: EFFECT_NO_SCHEDULE}`
+	)
+	expect(t, translate.Node(read[corev1.Node](t, held+"spec: {"+taints+"}")),
+		`taints {key: "node.kubernetes.io/unschedulable" effect: EFFECT_NO_SCHEDULE} cordoned: true reserved: true`+hold+rest)
+	expect(t, translate.Node(read[corev1.Node](t, held+"spec: {unschedulable: true, "+taints+"}")), stray+` cordoned: true`+hold+rest)
+	expect(t, translate.Node(read[corev1.Node](t, "spec: {"+taints+"}")), stray+rest)
+}
+
 func TestNode(t *testing.T) {
 	expect(t, translate.Node(read[corev1.Node](t, `
 metadata:

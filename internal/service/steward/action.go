@@ -78,6 +78,9 @@ type PodOnNode struct {
 // Nominate asks kube-scheduler to try a node first.
 type Nominate struct{ PodOnNode }
 
+// Reserve swaps the cordon of an admission hold for the taint joiner.sh/reserved, in one write.
+type Reserve struct{ Node *pb.Node }
+
 // Release ends a hold, labels a node as initialised, or both.
 type Release struct {
 	Node *pb.Node
@@ -181,6 +184,7 @@ func (s PodOnNode) podTask(verb string) task {
 
 func (a Admit) task() task   { return nodeTask("admit", a.Node) }
 func (a Bind) task() task    { return a.Pods[0].podTask("bind") }
+func (a Reserve) task() task { return nodeTask("reserve", a.Node) }
 func (a Inspect) task() task { return nodeTask("inspect", a.Node) }
 func (a Evict) task() task   { return a.podTask("evict") }
 func (a Delete) task() task  { return a.podTask("delete") }

@@ -23,6 +23,8 @@ type arrival struct {
 	// node is its latest version, and cached has the earlier ones that its kubelet may still have in its cache.
 	node   *pb.Node
 	cached []cachedNode
+	// For a replacement: when it could first take its successors, and when a pod was last seen that one of its seats is for.
+	usableAt, awaitedAt time.Time
 }
 
 func (c *Core) observeInstance(w *world.World, id string) {
@@ -72,7 +74,7 @@ func (p *pass) admit(m world.Machine) {
 		admit.Digests = snapshot.LateDigests(p.w, m.Pool(), m.Node)
 	}
 	deadline := registeredAt(m).Add(p.settings.CordonTimeout)
-	if move := p.cordoningMove(m); move != nil {
+	if move := p.closingMove(m); move != nil {
 		deadline = move.GetDeadline().AsTime()
 	}
 	if planned && p.settings.Placement == PlacementBind && deadline.After(p.now) {
@@ -105,7 +107,9 @@ func labelledInitialised(node *pb.Node) bool {
 // It also adds today's digests to a node that lacks one, because it was adopted or launched by an older release.
 func (p *pass) initialiseLate(m world.Machine) {
 	node := m.Node
-	if !labelledInitialised(node) && snapshot.Uninitialised(node, p.snapshot().Template(m)) == "" {
+	if hasStrayReservation(node) {
+		p.want(Release{Node: node, Owner: model.HoldAdmission})
+	} else if !labelledInitialised(node) && snapshot.Uninitialised(node, p.snapshot().Template(m)) == "" {
 		p.want(Release{Node: node, Initialised: true})
 	} else if pool := p.w.PoolNamed(m.Pool()); lacksAny(node, pool.GetDigests()) ||
 		lacksAny(node, p.w.NodeClassNamed(pool.GetNodeClass()).GetDigests()) || snapshot.OwedRequirements(pool, node) {

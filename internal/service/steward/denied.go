@@ -32,6 +32,8 @@ func (c *Core) noteDenial(action Action, tried *attempt, err error, now time.Tim
 	switch a := action.(type) {
 	case Admit:
 		node = a.Node
+	case Reserve:
+		node = a.Node
 	case Release:
 		node = a.Node
 	case Inspect:

@@ -17,14 +17,28 @@ func owned(p *pb.Pod) { p.Owner = &pb.Owner{Kind: "ReplicaSet", Uid: "web"} }
 
 // moving has node n in a move, with the replacement "new" registered.
 func moving(t *testing.T, open bool) *rig {
+	r := admittingReplacement(t, open)
+	if open {
+		r.expect("node.admitted")
+		return r
+	}
+	r.expect("node.admitted", "reserve new")
+	r.finish(Result{})
+	r.showNode("new", func(n *pb.Node) { n.Reserved = true })
+	return r
+}
+
+// admittingReplacement stops short of the pass that first sees the replacement admitted.
+func admittingReplacement(t *testing.T, open bool) *rig {
 	r := newRig(t)
 	r.opened("n")
+	r.putPod(pod("old", owned, func(p *pb.Pod) { p.NodeName, p.Unschedulable = "n", false }))
 	r.apply(pb.Scheduler, &pb.Event{Body: &pb.Event_LaunchRequested{LaunchRequested: &pb.Launch{
 		Id: "new", MoveId: "m", Nodes: []*pb.PlannedNode{{Id: "new"}}, Template: &pb.Template{Pool: "default", PoolUid: "pool"},
 	}}})
 	r.apply(pb.Scheduler, &pb.Event{Body: &pb.Event_MovePlanned{MovePlanned: &pb.Move{
 		Id: "m", Open: open, Deadline: timestamppb.New(r.now.Add(20 * time.Minute)),
-		Retirements: []*pb.Retirement{{InstanceId: "i-n"}}, Destinations: []*pb.Destination{{PlannedId: "new"}},
+		Retirements: []*pb.Retirement{{InstanceId: "i-n"}}, Destinations: []*pb.Destination{{PlannedId: "new", PodUids: []string{"old"}}},
 	}}})
 	r.expect("inspect n")
 	r.finish(Result{Inspection: &Inspection{}})
@@ -37,7 +51,6 @@ func moving(t *testing.T, open bool) *rig {
 	admit, _ := r.finish(Result{}).(Admit)
 	r.showAdmitted("new")
 	r.showNode("new", func(n *pb.Node) { n.Hold.Deadline = timestamppb.New(admit.CordonUntil) })
-	r.expect("node.admitted")
 	return r
 }
 

@@ -20,6 +20,9 @@ type boot struct {
 	machine world.Machine
 	node    *pb.Node
 
+	// expecting says that it is a replacement, and that successors may still come to it.
+	expecting bool
+
 	binding  bool // some are being bound
 	left     bool // some are another scheduler's
 	nominees []PodOnNode
@@ -34,6 +37,7 @@ type obstacle struct {
 }
 
 func (p *pass) place(booting []*boot) {
+	p.noteSeats(booting)
 	p.bindPods(booting)
 	quiet := make(map[string]time.Time, len(booting))
 	for _, b := range booting {
@@ -76,12 +80,22 @@ func (p *pass) open(b *boot) {
 	if overdue && !timedOut {
 		p.tellSlowStart(b, starting)
 	}
+	if hasStrayReservation(b.node) {
+		p.want(Release{Node: b.node, Owner: model.HoldAdmission})
+		return
+	}
 	held := b.node.GetHold().GetOwner() == model.HoldAdmission
-	if held && (p.awaitsSuccessors(b) || p.awaitsLateBind(b)) {
+	if held && p.awaitsSuccessors(b) {
+		p.reserve(b)
+		return
+	}
+	if held && p.awaitsLateBind(b) {
 		return
 	}
 	// Stay cordoned while a series of binds is running, as its pods were checked with this node closed to kube-scheduler.
-	if held && (!timedOut && p.needsCordon(b) || !overdue && p.binds.serial > 0 && b.node.GetCordoned()) {
+	// A replacement is not overdue merely because its successors came late.
+	patient := !overdue || p.closingMove(b.machine) != nil
+	if held && (!timedOut && p.needsCordon(b) || patient && p.binds.serial > 0 && b.node.GetCordoned()) {
 		return
 	}
 	if !p.nominate(b) {
@@ -158,17 +172,17 @@ func (p *pass) mayBeNeeded(b *boot) bool {
 	return false
 }
 
-// cordoningMove returns the move that bought an instance, if the node must stay cordoned for that move's successors, or nil.
-func (p *pass) cordoningMove(m world.Machine) *pb.Move {
+// closingMove returns the move that bought an instance, if the node is kept from kube-scheduler for that move's successors, or nil.
+func (p *pass) closingMove(m world.Machine) *pb.Move {
 	if move := p.w.Moves[m.State.GetBoughtFor()].GetMove(); !move.GetOpen() {
 		return move
 	}
 	return nil
 }
 
-// awaitsSuccessors reports whether a move's replacement stays cordoned. It is uncordoned early if the cordon keeps a pod from running.
+// awaitsSuccessors reports whether a move's replacement stays closed to kube-scheduler. It opens early if that keeps a pod from running.
 func (p *pass) awaitsSuccessors(b *boot) bool {
-	if p.cordoningMove(b.machine) == nil || !b.node.GetCordoned() || b.left || len(b.nominees)+len(b.misfits) > 0 {
+	if !b.expecting || !b.node.GetCordoned() || b.left || len(b.nominees)+len(b.misfits) > 0 {
 		return false
 	}
 	overdue := func(o obstacle) bool {
@@ -189,11 +203,13 @@ func (p *pass) needsCordon(b *boot) bool {
 // uncordoning reports whether a node may be open to kube-scheduler before the log says so.
 // It is false once the write has failed, so that such a node does not delay the binds on other nodes.
 func (p *pass) uncordoning(b *boot) bool {
-	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() || p.cordoningMove(b.machine) != nil || p.needsCordon(b) {
+	if b.node.GetHold().GetOwner() != model.HoldAdmission || !b.node.GetCordoned() {
 		return false
 	}
-	write := p.attempts[Release{Node: b.node, Owner: model.HoldAdmission}.task().key]
-	return write == nil || write.failures == 0
+	if write := p.attempts[Release{Node: b.node, Owner: model.HoldAdmission}.task().key]; write != nil {
+		return write.failures == 0
+	}
+	return !b.expecting && !p.needsCordon(b)
 }
 
 // nominate reports whether each nomination has been tried. They are hints, so one that fails delays nothing.

@@ -54,6 +54,8 @@ func (p Performer) Perform(ctx context.Context, action Action) Result {
 		result = p.admit(ctx, a)
 	case Nominate:
 		result.Err = p.nominate(ctx, a)
+	case Reserve:
+		_, result.Err = p.edit(ctx, a.Node, reserveNode)
 	case Release:
 		result.Err = p.release(ctx, a)
 	case Inspect:

@@ -27,7 +27,7 @@ func (p Performer) closeNode(ctx context.Context, a Inspect) (*corev1.Node, erro
 	var closed *corev1.Node // It is the node before the edit, if it was already closed to pods.
 	node, err := p.edit(ctx, a.Node, func(node *corev1.Node) {
 		closed = nil
-		if node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.TaintUnregistered }) {
+		if translate.Node(node).GetCordoned() || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.TaintUnregistered }) {
 			closed = node.DeepCopy()
 		}
 		endHold(node, model.HoldAdmission) // a node has one hold, and the taint does the cordon's job

@@ -143,16 +143,31 @@ func setHold(node *corev1.Node, owner string, deadline time.Time) {
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, model.AnnotationHoldDeadline, deadline.UTC().Format(time.RFC3339))
 }
 
-// endHold undoes a cordon or taint only if the node says that it is the owner's.
+// reserveNode changes only a node that the steward has cordoned.
+func reserveNode(node *corev1.Node) {
+	if n := translate.Node(node); n.GetHold().GetOwner() == model.HoldAdmission && node.Spec.Unschedulable && !hasStrayReservation(n) {
+		uncordon(node)
+		addTaint(node, corev1.Taint{Key: model.TaintReserved, Effect: corev1.TaintEffectNoSchedule})
+	}
+}
+
+func uncordon(node *corev1.Node) {
+	node.Spec.Unschedulable = false
+	// Kubernetes would remove it a moment later, after kube-scheduler had tried and cleared the nominations.
+	removeTaint(node, model.TaintUnschedulable)
+}
+
+// endHold undoes a cordon or taint only if the node says that it is the owner's. The taint joiner.sh/reserved is nobody else's.
 func endHold(node *corev1.Node, owner string) {
+	reserved := owner == model.HoldAdmission && removeTaint(node, model.TaintReserved)
 	if node.Annotations[model.AnnotationHoldOwner] != owner {
 		return
 	}
 	switch owner {
 	case model.HoldAdmission:
-		node.Spec.Unschedulable = false
-		// Kubernetes would remove it a moment later, after kube-scheduler had tried and cleared the nominations.
-		removeTaint(node, model.TaintUnschedulable)
+		if !reserved { // A cordon on a reserved node is someone else's.
+			uncordon(node)
+		}
 	case model.HoldRetirement:
 		removeTaint(node, model.TaintDisrupted)
 	default:

@@ -38,7 +38,7 @@ func (p Performer) bindOne(ctx context.Context, on PodOnNode, confirm bool) erro
 		if err != nil {
 			return err
 		}
-		if !node.Spec.Unschedulable {
+		if !translate.Node(node).GetCordoned() {
 			return outdated(errors.New("the node is no longer cordoned"))
 		}
 	}

@@ -41,7 +41,7 @@ type Move struct {
 	// It ends then, whatever is left of it.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// Its replacements open before the evictions, so that kube-scheduler can weigh the pods' preferences.
-	// Otherwise they stay cordoned, and the steward binds the successors.
+	// Otherwise they stay closed to it, and the steward binds the successors.
 	Open bool `protobuf:"varint,9,opt,name=open,proto3" json:"open,omitempty"`
 	// For a consolidation: it is regretted if its pool buys this much an hour, this soon after it starts.
 	RegretMarginMicros int64                `protobuf:"varint,10,opt,name=regret_margin_micros,json=regretMarginMicros,proto3" json:"regret_margin_micros,omitempty"`

@@ -27,15 +27,16 @@ type Node struct {
 	Uid   string                 `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// From the provider ID. Names are reused, so this is what ties a node to its instance.
-	InstanceId   string            `protobuf:"bytes,3,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
-	Labels       map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Taints       []*Taint          `protobuf:"bytes,5,rep,name=taints,proto3" json:"taints,omitempty"`
-	Capacity     *Resources        `protobuf:"bytes,6,opt,name=capacity,proto3" json:"capacity,omitempty"`
-	Allocatable  *Resources        `protobuf:"bytes,7,opt,name=allocatable,proto3" json:"allocatable,omitempty"`
-	Ready        bool              `protobuf:"varint,8,opt,name=ready,proto3" json:"ready,omitempty"`
-	Cordoned     bool              `protobuf:"varint,9,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
-	Deleting     bool              `protobuf:"varint,10,opt,name=deleting,proto3" json:"deleting,omitempty"`
-	DoNotDisrupt bool              `protobuf:"varint,11,opt,name=do_not_disrupt,json=doNotDisrupt,proto3" json:"do_not_disrupt,omitempty"`
+	InstanceId  string            `protobuf:"bytes,3,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	Labels      map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Taints      []*Taint          `protobuf:"bytes,5,rep,name=taints,proto3" json:"taints,omitempty"`
+	Capacity    *Resources        `protobuf:"bytes,6,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Allocatable *Resources        `protobuf:"bytes,7,opt,name=allocatable,proto3" json:"allocatable,omitempty"`
+	Ready       bool              `protobuf:"varint,8,opt,name=ready,proto3" json:"ready,omitempty"`
+	// Also set while it is reserved.
+	Cordoned     bool `protobuf:"varint,9,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
+	Deleting     bool `protobuf:"varint,10,opt,name=deleting,proto3" json:"deleting,omitempty"`
+	DoNotDisrupt bool `protobuf:"varint,11,opt,name=do_not_disrupt,json=doNotDisrupt,proto3" json:"do_not_disrupt,omitempty"`
 	// It carries Joiner's finalizer.
 	Finalizer bool `protobuf:"varint,12,opt,name=finalizer,proto3" json:"finalizer,omitempty"`
 	// Set while a cordon or taint on it is Joiner's.
@@ -47,6 +48,8 @@ type Node struct {
 	Fallback bool              `protobuf:"varint,17,opt,name=fallback,proto3" json:"fallback,omitempty"`
 	// The condition that has been bad for longest, if any is.
 	Ailment *Ailment `protobuf:"bytes,18,opt,name=ailment,proto3" json:"ailment,omitempty"`
+	// Its admission hold is the taint joiner.sh/reserved. That does a cordon's job, so the other fields show it as one.
+	Reserved bool `protobuf:"varint,30,opt,name=reserved,proto3" json:"reserved,omitempty"`
 	// It is too large to publish, and this is only part of it.
 	StandIn       bool `protobuf:"varint,60,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -209,6 +212,13 @@ func (x *Node) GetAilment() *Ailment {
 	return nil
 }
 
+func (x *Node) GetReserved() bool {
+	if x != nil {
+		return x.Reserved
+	}
+	return false
+}
+
 func (x *Node) GetStandIn() bool {
 	if x != nil {
 		return x.StandIn
@@ -328,7 +338,7 @@ var File_joiner_v1_node_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x14joiner/v1/node.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xd7\x06\n" +
+	"\x14joiner/v1/node.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xf3\x06\n" +
 	"\x04Node\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -351,7 +361,8 @@ const file_joiner_v1_node_proto_rawDesc = "" +
 	"deleted_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tdeletedAt\x126\n" +
 	"\adigests\x18\x10 \x03(\v2\x1c.joiner.v1.Node.DigestsEntryR\adigests\x12\x1a\n" +
 	"\bfallback\x18\x11 \x01(\bR\bfallback\x12,\n" +
-	"\aailment\x18\x12 \x01(\v2\x12.joiner.v1.AilmentR\aailment\x12\x19\n" +
+	"\aailment\x18\x12 \x01(\v2\x12.joiner.v1.AilmentR\aailment\x12\x1a\n" +
+	"\breserved\x18\x1e \x01(\bR\breserved\x12\x19\n" +
 	"\bstand_in\x18< \x01(\bR\astandIn\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
