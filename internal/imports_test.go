@@ -18,7 +18,7 @@ var rows = []string{
 	"service/console/consoletest history/replay/replaytest bus/bustest",
 	"service history/replay history/actors aws/fleet",
 	"bus kube decide aws/nodeclass",
-	"decide/move history/story history/recording kube/manifest",
+	"decide/move history/story history/bill history/recording kube/manifest",
 	"decide/provision decide/disruption decide/workload",
 	"decide/snapshot decide/pack",
 	"aws/offering",

@@ -83,6 +83,20 @@ func doEachRolesWork(t *testing.T, c *cluster) {
 	}
 	_, err = c.as(bus.RoleReader).Lags(ctx)
 	must(t, err)
+
+	must(t, c.as("metrics").SaveHour(ctx, bus.Hour{Start: time.Unix(0, 0), Data: []byte("costs")}))
+	for _, role := range []string{"metrics", bus.RoleReader} {
+		b, read := c.as(role), ""
+		hours, err := b.StoredHours(ctx)
+		must(t, err)
+		must(t, b.LoadHours(ctx, hours, func(hour bus.Hour) error {
+			read += string(hour.Data)
+			return nil
+		}))
+		if read != "costs" {
+			t.Errorf("the %s read the stored hours as %q", role, read)
+		}
+	}
 }
 
 func TestWhoMayPublishWhat(t *testing.T) {
@@ -100,6 +114,11 @@ func TestWhoMayPublishWhat(t *testing.T) {
 		"$JS.API.STREAM.PURGE.OBJ_joiner-a-checkpoints":  "scheduler",
 		"$JS.API.STREAM.CREATE.joiner-a":                 writers,
 		"$JS.API.STREAM.CREATE.KV_joiner-a-leases":       writers,
+		"joiner-costs.a.2026-01-31T14":                   "metrics",
+		"$JS.API.STREAM.CREATE.COSTS_joiner-a":           "metrics",
+		"$JS.API.STREAM.PURGE.COSTS_joiner-a":            nobody,
+		"$JS.API.DIRECT.GET.COSTS_joiner-a":              nobody,
+		"$JS.API.CONSUMER.CREATE.COSTS_joiner-a.c":       nobody,
 		"$JS.API.STREAM.CREATE.another":                  nobody,
 		"$JS.API.STREAM.PURGE.joiner-a":                  nobody,
 		"$JS.API.STREAM.PURGE.KV_joiner-a-leases":        nobody,
@@ -112,7 +131,7 @@ func TestWhoMayPublishWhat(t *testing.T) {
 	for _, publisher := range publishers {
 		allowed["$KV.joiner-a-leases."+string(publisher)] = string(publisher)
 	}
-	for _, stream := range []string{"joiner-a", "KV_joiner-a-leases", "OBJ_joiner-a-checkpoints"} {
+	for _, stream := range []string{"joiner-a", "KV_joiner-a-leases", "OBJ_joiner-a-checkpoints", "COSTS_joiner-a"} {
 		for _, verb := range []string{"UPDATE", "DELETE", "MSG.DELETE", "RESTORE", "SNAPSHOT"} {
 			allowed["$JS.API.STREAM."+verb+"."+stream] = nobody
 		}

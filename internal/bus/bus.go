@@ -1,4 +1,4 @@
-// Package bus is Joiner's use of NATS JetStream: the event log, leader election and checkpoints.
+// Package bus is Joiner's use of NATS JetStream: the event log, leader election, checkpoints and the store of hourly costs.
 //
 // Connect returns a Bus for one cluster. A service that publishes then calls Ensure to create the log,
 // Acquire to take the Lease that makes it the active replica, and Writer to publish. A service that reads

@@ -35,11 +35,17 @@ func (p *point) Set(value string) error {
 		p.Point = replay.Point{Time: time.Now().Add(-ago).UTC()}
 		return nil
 	}
-	if t, err := time.Parse(time.RFC3339Nano, value); err == nil && !t.IsZero() {
-		p.Point = replay.Point{Time: t.UTC()}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); err == nil && days > 0 {
+		p.Point = replay.Point{Time: time.Now().UTC().AddDate(0, 0, -int(days))}
 		return nil
 	}
-	return errors.New("must be a sequence from 1, a time such as 2026-01-31T14:05:00Z, or how long ago, such as 30m")
+	for _, layout := range []string{time.RFC3339Nano, time.DateOnly} {
+		if t, err := time.Parse(layout, value); err == nil && !t.IsZero() {
+			p.Point = replay.Point{Time: t.UTC()}
+			return nil
+		}
+	}
+	return errors.New("must be a sequence from 1, a time such as 2026-01-31T14:05:00Z or 2026-01-31, or how long ago, such as 30m or 7d")
 }
 
 // rangeOptions are --since and --until.

@@ -35,6 +35,7 @@ func newWhy() *cobra.Command {
 
   # An instance that never became a node
   joiner why node i-0123456789abcdef0`),
+		newWhyCost(),
 	)
 	return cmd
 }

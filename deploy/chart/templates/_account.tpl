@@ -51,6 +51,16 @@ text/template. It takes .Cluster, and .Passwords, which maps each role to a NATS
           # See how far each service has read.
           "$JS.API.CONSUMER.LIST.{{ $log }}"
           {{- end }}
+          {{- if eq $role "metrics" "reader" }}
+          # Read the hourly costs.
+          "$JS.API.STREAM.INFO.COSTS_{{ $log }}"
+          "$JS.API.STREAM.MSG.GET.COSTS_{{ $log }}"
+          {{- end }}
+          {{- if eq $role "metrics" }}
+          # Add to them.
+          "joiner-costs.{{ $cluster }}.*"
+          "$JS.API.STREAM.CREATE.COSTS_{{ $log }}"
+          {{- end }}
           {{- if eq $role "scheduler" }}
           # Write and delete checkpoints.
           "$O.{{ $log }}-checkpoints.>"

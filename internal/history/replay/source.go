@@ -1,8 +1,9 @@
 // Package replay reads a live log or a recording, rebuilds the world at any point of it, and decides its rounds again.
 //
 // Log and File return a Source. Its At returns the world at one Point, and its Open returns a Cursor that steps
-// through a Range. The commands are built on those two: Why tells the story of a pod or a node, Record writes
-// a recording, Verify checks that each round gives the logged events, and Compare decides each round with other pools.
+// through a Range. The commands are built on those two: Why tells the story of a pod or a node, Cost and WhyCost
+// give the bill and what moved it, Record writes a recording,
+// Verify checks that each round gives the logged events, and Compare decides each round with other pools.
 package replay
 
 import (
@@ -111,6 +112,8 @@ type Range struct {
 type Cursor struct {
 	// World has folded the message that Next last returned. At first it is the world just before the range.
 	World *world.World
+	// Changes is what that message changed.
+	Changes []world.Change
 
 	source *Source
 	stream *stream
@@ -168,7 +171,7 @@ func (c *Cursor) Next(ctx context.Context) (pb.Entry, error) {
 		return pb.Entry{}, io.EOF
 	}
 	c.peeked = pb.Entry{}
-	c.World.Apply(entry)
+	c.Changes = c.World.Apply(entry)
 	return entry, nil
 }
 

@@ -85,6 +85,7 @@ func TestTheDocsListEveryFamilyOfEveryService(t *testing.T) {
 func TestTheDocsHaveTheTypesAndLabelsOfAScrape(t *testing.T) {
 	f := newFixture(t)
 	f.everything()
+	f.registry.MustRegister(newStoredUntil())
 	parser := expfmt.NewTextParser(prommodel.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(f.page()))
 	if err != nil {

@@ -2,34 +2,45 @@
 //
 // It keeps one entry per live object and renders each scrape from those
 // entries. No series is ever remembered, so none has to be deleted.
+// Beside that, a keeper stores what each hour cost, for joiner cost to read once the log no longer has it.
 package metrics
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"joiner.sh/joiner/internal/history/bill"
 	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 )
 
 // Definition describes the metrics service.
 func Definition() service.Definition {
-	perObject, interval := true, time.Second
+	perObject, interval, costLabel := true, time.Second, "team"
 	return service.Definition{
 		Name:    "metrics",
 		Summary: "Serves Prometheus series for the cluster's pods, nodes and pools, read from the log.",
 		Flags: func(f *pflag.FlagSet) {
 			f.BoolVar(&perObject, "per-object-series", perObject, "serve series for each pod and each node")
 			f.DurationVar(&interval, "summary-interval", interval, "how often the pools' and the cluster's gauges are worked out")
+			f.StringVar(&costLabel, "cost-label", costLabel, "the label of pods and namespaces that stored hourly costs can be summed by")
 		},
 		Run: func(ctx context.Context, env *service.Env) error {
 			if interval <= 0 {
 				return errors.New("--summary-interval must be above zero")
 			}
+			if err := bill.CheckLabel(costLabel); err != nil {
+				return fmt.Errorf("--cost-label: %w", err)
+			}
+			var keeping sync.WaitGroup
+			defer keeping.Wait()
+			keeper := newKeeper(env, costLabel)
+			keeping.Go(func() { keeper.run(ctx) })
 			run(ctx, env, NewStore(Options{PerObject: perObject, StaleAfter: env.Options.StaleAfter, Now: time.Now}), interval)
 			return nil
 		},

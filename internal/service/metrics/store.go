@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/history/bill"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
@@ -29,6 +30,9 @@ type Store struct {
 	instances entries[instanceEntry] // by instance ID
 	moves     entries[moveEntry]     // by move ID
 	pools     entries[poolCounters]  // by name, as that is what series are told apart by
+
+	// rates is read only by Summarize, so scrapes need no lock for it.
+	rates *bill.Rates
 
 	counters *counters
 	summary  atomic.Pointer[summary]
@@ -69,7 +73,7 @@ type instanceEntry struct {
 
 // NewStore returns an empty store. It shows no objects until its first Summarize.
 func NewStore(options Options) *Store {
-	s := &Store{options: options, counters: newCounters()}
+	s := &Store{options: options, counters: newCounters(), rates: bill.NewRates(world.New(), "")}
 	s.summary.Store(&summary{staleSince: options.Now()})
 	return s
 }
@@ -80,6 +84,7 @@ func (s *Store) Observe(w *world.World, update service.Update) {
 		s.reset(w)
 		return
 	}
+	s.rates.Observe(w, update.Changes)
 	for _, change := range update.Changes {
 		switch change.Kind {
 		case world.KindPod:
@@ -109,6 +114,7 @@ func (s *Store) reset(w *world.World) {
 		staleSince = s.options.Now()
 	}
 	s.summary.Store(&summary{staleSince: staleSince})
+	s.rates = bill.NewRates(w, "")
 	s.pods.clear()
 	s.nodes.clear()
 	s.instances.clear()

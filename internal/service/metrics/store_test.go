@@ -205,7 +205,7 @@ func TestPoolGauges(t *testing.T) {
 		usage = append(usage, fmt.Sprintf(`karpenter_nodepools_usage{nodepool="general",resource_type=%q} %d`, resource, value))
 	}
 	f.want("nodepools_usage", usage...)
-	f.want("hourly_cost", `joiner_pool_hourly_cost_dollars{nodepool="general"} 0.16`)
+	f.want("pool_hourly_cost", `joiner_pool_hourly_cost_dollars{nodepool="general"} 0.16`)
 	f.want("node_count", "karpenter_cluster_state_node_count 4")
 
 	f.retire("b")
@@ -280,7 +280,7 @@ func TestPerObjectSeriesCanBeTurnedOff(t *testing.T) {
 	f := newFixture(t)
 	f.everything()
 	perObject := func(line string) bool {
-		return isCount(line) || strings.Contains(line, "node_name=") || strings.Contains(line, "namespace=")
+		return isCount(line) || strings.Contains(line, "node_name=") || strings.HasPrefix(line, "karpenter_pods_state{")
 	}
 	want := slices.DeleteFunc(f.matching(""), perObject)
 	f.restart(false)

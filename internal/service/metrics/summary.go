@@ -41,6 +41,7 @@ func (s *Store) Summarize(w *world.World) {
 	emit(newSeries(nodeCount, float64(len(w.Nodes))))
 	emit(newSeries(paused, float64(min(len(w.Paused()), 1))))
 	summarizePools(w, now, emit)
+	summarizeCost(w, s.rates.Lines(), emit)
 	summarizeMarks(w, now, emit)
 	summarizeShadow(w.Shadow, emit)
 	summarizeMoves(w, emit)
