@@ -14,7 +14,7 @@ import (
 var rows = []string{
 	"cli",
 	"history/simulate",
-	"cli/adopt cli/doctor service/watcher service/scheduler service/launcher service/steward service/metrics service/console",
+	"cli/adopt cli/assess cli/doctor service/watcher service/scheduler service/launcher service/steward service/metrics service/console",
 	"service/console/consoletest history/replay/replaytest bus/bustest",
 	"service history/replay history/actors aws/fleet",
 	"bus kube decide aws/nodeclass",

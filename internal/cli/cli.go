@@ -76,7 +76,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(newPlan(), newStatus(), newWhy(), newEvents(), newRecord(), newReplay(), newConsole(), newVersion())
-	root.AddCommand(newDoctor(), newAdopt(), newPause(), newResume(), newCatalog())
+	root.AddCommand(newDoctor(), newAdopt(), newPause(), newResume(), newCatalog(), newAssess())
 	root.AddCommand(newCost())
 	return root
 }

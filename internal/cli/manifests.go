@@ -3,11 +3,15 @@ package cli
 import (
 	"errors"
 	"io"
-
-	"joiner.sh/joiner/internal/kube/manifest"
 )
 
-func readManifests(set *manifest.Set, flag string, paths []string, stdin io.Reader) (err error) {
+// objectReader is a manifest.Set or a manifest.Dump.
+type objectReader interface {
+	Read(name string, r io.Reader) error
+	ReadPath(path string) error
+}
+
+func readManifests(set objectReader, flag string, paths []string, stdin io.Reader) (err error) {
 	for _, path := range paths {
 		switch path {
 		case "":

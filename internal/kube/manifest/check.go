@@ -79,15 +79,19 @@ func (c checker) refuse(prefix string, problems []*pb.Problem) error {
 func (c checker) checkClass(class *pb.NodeClass) error {
 	var fatal []*pb.Problem
 	for _, p := range class.GetProblems() {
-		field := p.GetField()
-		if hasPrefix(field, "spec.kubelet", "spec.blockDeviceMappings", "spec.instanceStorePolicy", "spec.amiFamily") ||
-			strings.HasSuffix(field, ".alias") {
+		if changesSize(p) {
 			fatal = append(fatal, p)
 		} else {
-			c.warnf(field, "%s (in a cluster, this would stop its pools from launching)", p.GetMessage())
+			c.warnf(p.GetField(), "%s (in a cluster, this would stop its pools from launching)", p.GetMessage())
 		}
 	}
 	return c.refuse("", fatal)
+}
+
+// changesSize reports whether a node class's problem is in a field that decides how much room its nodes have.
+func changesSize(p *pb.Problem) bool {
+	return hasPrefix(p.GetField(), "spec.kubelet", "spec.blockDeviceMappings", "spec.instanceStorePolicy", "spec.amiFamily") ||
+		strings.HasSuffix(p.GetField(), ".alias")
 }
 
 func (c checker) checkCount(field string, count *int32) error {

@@ -35,6 +35,9 @@ type cluster struct {
 	pods       []*pb.Pod
 	podNames   map[string]bool // by UID
 	copied     int             // labels and claims that replicas could not share
+
+	// dumped says that the nodes are all of a real cluster's, so that it has no zones but theirs.
+	dumped bool
 }
 
 // Events returns what the watcher would publish for the input, without a sync around it.
@@ -111,6 +114,14 @@ func (c *cluster) node(o *object, node *corev1.Node) *pb.Node {
 		return translate.Node(node)
 	}
 	node = node.DeepCopy()
+	completeNode(node)
+	if len(node.Status.Allocatable) == 0 {
+		c.warnings.add(o.at.say("status.allocatable", "is missing, so the node has no room for pods"))
+	}
+	return translate.Node(node)
+}
+
+func completeNode(node *corev1.Node) {
 	status := &node.Status
 	if node.Labels[model.LabelHostname] == "" {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, model.LabelHostname, node.Name)
@@ -126,10 +137,6 @@ func (c *cluster) node(o *object, node *corev1.Node) *pb.Node {
 	if _, ok := status.Allocatable[corev1.ResourcePods]; !ok && len(status.Allocatable) > 0 {
 		status.Allocatable[corev1.ResourcePods] = *resource.NewQuantity(kubeletMaxPods, resource.DecimalSI)
 	}
-	if len(status.Allocatable) == 0 {
-		c.warnings.add(o.at.say("status.allocatable", "is missing, so the node has no room for pods"))
-	}
-	return translate.Node(node)
 }
 
 // namespaces returns those in the input, and those that its objects are in.

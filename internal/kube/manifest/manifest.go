@@ -4,6 +4,8 @@
 // Fill a Set with Read or ReadPath, which decode and validate each object. Events then applies defaults, makes
 // each workload's pods and PersistentVolumeClaims, and returns what the watcher would publish. World also adds
 // instance types and subnets from Offline. Afterwards, Notes and Warnings say what was assumed or looks wrong.
+//
+// A Dump reads what a running cluster has, as kubectl get prints it. It makes no pods, and takes far larger input.
 package manifest
 
 import (

@@ -103,6 +103,12 @@ func (c *cluster) subnets(region string) (string, []*pb.Subnet, error) {
 	for _, letter := range []string{"a", "b", "c"} {
 		p.zones[region+letter] = region
 	}
+	if c.dumped && len(p.zoneIDs) > 0 { // It has an entry for the zone of each node.
+		maps.DeleteFunc(p.zones, func(zone, _ string) bool {
+			_, hasNode := p.zoneIDs[zone]
+			return !hasNode
+		})
+	}
 	var subnets []*pb.Subnet
 	taken := slices.Collect(maps.Values(p.zoneIDs))
 	for _, zone := range slices.Sorted(maps.Keys(p.zones)) {

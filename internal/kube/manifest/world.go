@@ -33,15 +33,19 @@ const (
 // World returns a new world that holds the input, as if the watcher and the launcher had just synced.
 // It has zones a, b and c of the region, and any other of its zones that the input names.
 func (s *Set) World(o Offline) (*world.World, error) {
+	c, err := s.build()
+	if err != nil {
+		return nil, err
+	}
+	return c.world(o)
+}
+
+func (c *cluster) world(o Offline) (*world.World, error) {
 	if o.Types == nil {
 		o.Types = catalog.Bundled()
 	}
 	if o.Now.IsZero() {
 		o.Now = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
-	}
-	c, err := s.build()
-	if err != nil {
-		return nil, err
 	}
 	region, subnets, err := c.subnets(o.Region)
 	if err != nil {
@@ -91,7 +95,7 @@ func (s *Set) World(o Offline) (*world.World, error) {
 	return w, nil
 }
 
-// completeClasses gives every pool a class that is Ready.
+// completeClasses gives every pool a class. It is Ready unless the size of its nodes is in doubt.
 func (c *cluster) completeClasses() {
 	for _, pool := range c.pools {
 		named := pool.GetNodeClass()
@@ -106,8 +110,8 @@ func (c *cluster) completeClasses() {
 		}
 	}
 	for _, class := range c.classes {
-		// These problems only affect launching, and were reported when the class was read.
-		class.Problems = nil
+		// The other problems only affect launching, and are reported where the class is read.
+		class.Problems = slices.DeleteFunc(class.GetProblems(), func(p *pb.Problem) bool { return !changesSize(p) })
 		class.Family = cmp.Or(class.GetFamily(), pb.ImageFamily_IMAGE_FAMILY_AL2023)
 	}
 }
