@@ -145,6 +145,15 @@ func TestOnlyRunningPodsArePacked(t *testing.T) {
 	}
 }
 
+func TestAnEmptyNodeIsASavingOnlyIfItsPodsWereDumped(t *testing.T) {
+	d := underused(inPool, defaultPool)
+	d.pod(d.node("m5.large", inPool), "DaemonSet/agent", "10m", "10Mi")
+	d.node("m5.xlarge", inPool)
+	r := d.assess(t)
+	wantCosts(t, r, currentCost+0.096+0.192, packedCost+0.192)
+	wantText(t, r.BestCase, "1 empty node")
+}
+
 func wantText(t *testing.T, lines []string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

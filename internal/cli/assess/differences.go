@@ -27,10 +27,10 @@ func (d *differences) add(kind, name, field, message string) {
 	i, known := d.index[key]
 	if !known {
 		i, d.index[key] = len(d.list), len(d.list)
-		d.list = append(d.list, Difference{Kind: kind, Field: field, Message: message, Objects: []string{}})
+		d.list = append(d.list, Difference{Kind: kind, Field: model.Printable(field), Message: model.Printable(message), Objects: []string{}})
 	}
 	if name != "" {
-		d.list[i].Objects = append(d.list[i].Objects, name)
+		d.list[i].Objects = append(d.list[i].Objects, model.Printable(name))
 	}
 }
 

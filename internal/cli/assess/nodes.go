@@ -190,6 +190,10 @@ func (c *cluster) setApart() {
 			problems[pool.GetName()] = snapshot.PoolStatus(s, pool).Problems
 		}
 	}
+	hasDaemons := map[string]bool{}
+	for _, n := range c.nodes {
+		hasDaemons[n.pool] = hasDaemons[n.pool] || len(n.overhead) > 0
+	}
 	for _, n := range c.nodes {
 		switch {
 		case !n.packable():
@@ -199,6 +203,8 @@ func (c *cluster) setApart() {
 			n.apart = cause{ApartReserved, "it is in a capacity reservation, which is billed whether or not it is used"}
 		case n.GetDeleting() || !n.GetReady() || slices.ContainsFunc(n.GetTaints(), leaving):
 			n.apart = cause{ApartUnsettled, "it is starting, broken or on its way out, under any autoscaler"}
+		case hasDaemons[n.pool] && len(n.overhead)+len(n.pods) == 0:
+			n.apart = cause{ApartUnsettled, "it lacks even its pool's DaemonSets, so it is new, or its pods are not in the input"}
 		case s.LocalClaim(n.Node) != "":
 			n.apart = cause{ApartLocalVolume, "it holds a local volume, which would be lost with it"}
 		}

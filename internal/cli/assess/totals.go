@@ -94,7 +94,7 @@ func (c *cluster) group(causes map[*node]cause, key func(cause) cause) []Apart {
 		i, known := index[key(why)]
 		if !known {
 			i, index[key(why)] = len(groups), len(groups)
-			groups = append(groups, Apart{Rule: why.rule, Reason: why.reason, Priced: n.price > 0})
+			groups = append(groups, Apart{Rule: why.rule, Reason: model.Printable(why.reason), Priced: n.price > 0})
 		}
 		g := &groups[i]
 		g.Nodes, g.Pods = append(g.Nodes, n.GetName()), g.Pods+len(n.pods)
@@ -107,7 +107,7 @@ func (c *cluster) group(causes map[*node]cause, key func(cause) cause) []Apart {
 func unplaced(packed packing) []Unplaced {
 	byReason := map[string]Unplaced{}
 	for _, pod := range slices.Sorted(maps.Keys(packed.unplaced)) {
-		reason := packed.unplaced[pod]
+		reason := model.Printable(packed.unplaced[pod])
 		byReason[reason] = Unplaced{reason, append(byReason[reason].Pods, pod)}
 	}
 	all := append([]Unplaced{}, world.Sorted(byReason)...)

@@ -40,8 +40,9 @@ func (p piece) decode() ([]*entry, error) {
 	if !p.isYAML {
 		return decodeEntries(p.at, p.text, p.implied)
 	}
-	if !bytes.Contains(p.text, []byte(" &")) {
-		if data, err := kubeyaml.YAMLToJSON(prune(p.text)); err == nil {
+	text := prune(p.text)
+	if mayAlias := bytes.ContainsRune(text, '&') && bytes.ContainsRune(text, '*'); !mayAlias {
+		if data, err := kubeyaml.YAMLToJSON(text); err == nil {
 			return decodeEntries(p.at, data, p.implied)
 		}
 	}
@@ -101,13 +102,19 @@ func decodeEntries(at origin, data jsontext.Value, implied typeMeta) ([]*entry, 
 	}
 	e := &entry{key: key{t.kind, h.Metadata.Namespace, h.Metadata.Name}}
 	if kinds[t.kind].apiVersion != t.apiVersion {
+		// To pass over a pod that was edited by hand would make the cluster look cheaper.
+		if meant := closest(t.kind, []string{kindPod, kindNode}); meant != "" && related(t.apiVersion, "v1") {
+			return nil, at.errorf("", "is a %.80q of %.80q: did you mean a %s of v1?", t.kind, t.apiVersion, meant)
+		}
 		e.kind, e.foreign = t.kind+" of "+t.apiVersion, &Foreign{t.apiVersion, t.kind, e.path()}
 		return []*entry{e}, nil
 	}
-	if e.namespace = ""; kinds[t.kind].namespaced {
+	e.namespace = ""
+	if kinds[t.kind].namespaced {
 		e.namespace = cmp.Or(h.Metadata.Namespace, metav1.NamespaceDefault)
 	}
-	if at.object = t.kind + " " + short(e.path()); e.name == "" {
+	at.object = t.kind + " " + short(e.path())
+	if e.name == "" {
 		return nil, at.errorf("metadata.name", "is required")
 	}
 	if err := e.decode(data); err != nil {

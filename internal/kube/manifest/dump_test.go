@@ -74,6 +74,7 @@ func TestABrokenDumpIsRefused(t *testing.T) {
 		{strings.Replace(text, "cpu: 750m", "cpu: lots", 1), "(Pod shop/web-6d5f8c7b9d-x7k2p): spec.containers.0.resources.requests.cpu: cannot be read"},
 		{strings.Replace(data, `"750m"`, `"1e-999999999"`, 1), "requests.cpu: cannot be read"},
 		{strings.Replace(text, "priority: 0", "priority: [", 1), "is not valid YAML"},
+		{strings.Replace(text, "kind: Pod", "kind: pod", 1), "did you mean a Pod of v1?"},
 		{"NAME    STATUS   AGE\nnode-1  Ready    3d\n", "with -o yaml or -o json"},
 		{"error: the server doesn't have a resource type \"nodepools\"\n", "with -o yaml or -o json"},
 		{"\x1f\x8b\x08\x00", "is compressed"},
