@@ -162,6 +162,10 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
+# Lets the steward read Deployments and patch pods' metadata, which it needs for pods and pools with the annotation joiner.sh/surge.
+surge:
+  enabled: true
+
 # After `helm uninstall`, a Job takes Joiner's finalizers, cordons and taints off the nodes, and removes its NodeClaims.
 releaseNodes:
   enabled: true

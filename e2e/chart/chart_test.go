@@ -49,6 +49,7 @@ func TestTheChart(t *testing.T) {
 	}{
 		{"fallback and retirement", fallBackAndRetire},
 		{"the watcher cannot write", watcherCannotWrite},
+		{"the steward patches only a pod's metadata", stewardPatchesOnlyMetadata},
 		{"the CLI finds the log", cliFindsTheLog},
 		{"logs hold no credential and no denial", logsAreClean},
 		{"only the scheduler can request a launch", onlySchedulerLaunches},

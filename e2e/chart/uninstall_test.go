@@ -40,6 +40,9 @@ func uninstall(r *release) {
 	}
 
 	must(t, r.Apply(ctx, []byte(`
+{apiVersion: v1, kind: Pod, metadata: {name: surging, namespace: default, labels: {joiner.sh/surging: h}, annotations: {joiner.sh/surge-deadline: soon}},
+  spec: {containers: [{name: main, image: pause}]}}
+---
 {apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: joiners, labels: {joiner.sh/instance-id: i-1}, finalizers: [joiner.sh/termination]},
   spec: {requirements: [], nodeClassRef: {group: joiner.sh, kind: EC2NodeClass, name: default}}}
 ---
@@ -76,6 +79,11 @@ func uninstall(r *release) {
 		if got := strings.Join(left, " "); got != c.want {
 			t.Errorf("node %s is left with %q, want %q", c.name, got, c.want)
 		}
+	}
+	back, err := r.Kube.CoreV1().Pods(metav1.NamespaceDefault).Get(ctx, "surging", metav1.GetOptions{})
+	must(t, err)
+	if len(back.Labels) != 1 || back.Labels[model.LabelTemplateHash] != "h" || len(back.Annotations) > 0 {
+		t.Errorf("the surging pod is left with %v and %v", back.Labels, back.Annotations)
 	}
 	claims, err := r.Dynamic.Resource(stack.NodeClaims).List(ctx, metav1.ListOptions{})
 	must(t, err)

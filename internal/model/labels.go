@@ -72,6 +72,19 @@ const (
 	Finalizer = "joiner.sh/termination"
 )
 
+// The names of a surge, which moves a single replica without downtime.
+const (
+	// AnnotationSurge is how a pod or a pool opts in.
+	AnnotationSurge = "joiner.sh/surge"
+	// LabelSurging takes the place of LabelTemplateHash, with its value, while the pod waits for its successor.
+	LabelSurging = "joiner.sh/surging"
+	// AnnotationSurgeDeadline (RFC 3339) and AnnotationSurgeMinReady (a duration) go with LabelSurging.
+	AnnotationSurgeDeadline = "joiner.sh/surge-deadline"
+	AnnotationSurgeMinReady = "joiner.sh/surge-min-ready"
+	// AnnotationSurgeRefused says why the pod's Deployment allows no second pod. The scheduler sees no Deployments.
+	AnnotationSurgeRefused = "joiner.sh/surge-refused"
+)
+
 // What marks a NodeClaim as Joiner's.
 const (
 	// NodeClaimGroup is the group in its nodeClassRef. Karpenter manages only those with its provider's.

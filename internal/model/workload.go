@@ -21,7 +21,10 @@ const cronDigits = 8
 // Workload returns a pod's Deployment, Argo Rollout or CronJob, or else its controller, or else the pod itself.
 // The log does not hold the objects in between, so this goes by how their controllers name them.
 func Workload(p *pb.Pod) WorkloadKey {
-	owner := p.GetOwner()
+	owner, hash := p.GetOwner(), p.GetLabels()[LabelTemplateHash]
+	if surging := p.GetSurging(); surging != nil {
+		owner, hash = surging.GetOwner(), p.GetLabels()[LabelSurging]
+	}
 	if owner == nil {
 		return WorkloadKey{p.GetNamespace(), "Pod", p.GetName()}
 	}
@@ -32,7 +35,7 @@ func Workload(p *pb.Pod) WorkloadKey {
 	}
 	parent, suffix := key.Name[:dash], key.Name[dash+1:]
 	switch {
-	case key.Kind == "ReplicaSet" && suffix == p.GetLabels()[LabelTemplateHash]:
+	case key.Kind == "ReplicaSet" && suffix == hash:
 		key.Kind, key.Name = "Deployment", parent
 	case key.Kind == "ReplicaSet" && suffix == p.GetLabels()["rollouts-pod-template-hash"]:
 		key.Kind, key.Name = "Rollout", parent

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Takes Joiner's cordons, taints and finalizers off all nodes, removes its NodeClaims, and leaves everyone else's.
+# Takes Joiner's cordons, taints and finalizers off all nodes, puts surging pods back, removes its NodeClaims, and leaves everyone else's.
 # Stop the steward first, or it puts them back. It needs only kubectl, and can be run again.
 # shellcheck disable=SC2086 # The lists of names are split on purpose.
 set -euf
@@ -27,6 +27,16 @@ IFS=' '
 [ -z "$held" ] || kubectl annotate nodes $held joiner.sh/hold-owner- joiner.sh/hold-deadline-
 # shellcheck disable=SC2016 # The dollar is the patch's own.
 [ -z "$finalized" ] || kubectl patch nodes $finalized -p '{"metadata":{"$deleteFromPrimitiveList/finalizers":["joiner.sh/termination"]}}'
+
+# A ReplicaSet adopts a surging pod again once that has its label back.
+surging=$(kubectl get pods --all-namespaces --selector joiner.sh/surging \
+	-o jsonpath='{range .items[*]}{.metadata.namespace} {.metadata.name} {.metadata.labels.joiner\.sh/surging} {end}')
+set -- $surging
+while [ $# -ge 3 ]; do
+	kubectl patch pod --namespace "$1" "$2" --type merge -p '{"metadata":{"labels":{"pod-template-hash":"'"$3"'","joiner.sh/surging":null},
+		"annotations":{"joiner.sh/surge-deadline":null,"joiner.sh/surge-min-ready":null}}}'
+	shift 3
+done
 
 # The finalizers go first, as a delete that waits on one would retire the node once Joiner is back.
 if ! claims=$(kubectl get --raw /apis/karpenter.sh/v1/nodeclaims?limit=1 2>&1); then

@@ -27,6 +27,8 @@ metadata: {name: joiner-watcher}
 {{- end }}
 
 {{- if include "joiner.runs" (list $ "steward") }}
+{{- /* An upgrade with --reuse-values from a chart that lacks this value gets no new rights. */}}
+{{- $surge := (.Values.surge).enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -47,9 +49,34 @@ rules:
     verbs: [get]
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [get]}
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses/status], verbs: [update]}
+  {{- if $surge }}
+  - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: joiner-steward}
 {{ include "joiner.binding" (list $ "steward") }}
+{{- if and $surge (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}
+---
+# RBAC cannot narrow a patch to metadata, and whoever changes a pod's image runs code in it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: joiner-steward}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  matchConditions:
+    - name: steward
+      expression: {{ printf "request.userInfo.username == 'system:serviceaccount:%s:joiner-steward'" .Release.Namespace | quote }}
+  validations:
+    - {expression: object.spec == oldObject.spec, message: "Joiner's steward may change only a pod's metadata"}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: joiner-steward}
+spec: {policyName: joiner-steward, validationActions: [Deny]}
+{{- end }}
 {{- end }}

@@ -20,6 +20,7 @@ metadata:
   {{- include "joiner.afterUninstall" 0 | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get, list, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

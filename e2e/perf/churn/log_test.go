@@ -291,6 +291,8 @@ func (c *cluster) run(w *wave) {
 		switch i % 100 {
 		case 1: // Its node has a DaemonSet's pod.
 			pod.Owner = &pb.Owner{Kind: "DaemonSet", Name: w.id, Uid: w.id + "-ds"}
+		case 2:
+			pod.SurgeRefusal = w.id
 		case 7: // deleted while it is still pending
 			continue
 		case 8:

@@ -42,6 +42,8 @@ func protects(c *Checker, pod *pb.Pod, reason pb.RetirementReason) Stay {
 		return says(RuleUnmovablePod, "must share a host with other pods, which cannot all move at once")
 	case pod.GetSpec().GetGrouped():
 		return says(RuleUnmovablePod, "is in a pod group")
+	case c.surges.forbids(pod) != "":
+		return says(RuleSurge, CannotSurge(c.surges.Obstacle(pod)))
 	}
 	if pod.GetPhase() == pb.Phase_PHASE_PENDING { // the eviction API asks no budget
 		return Stay{}
@@ -51,6 +53,7 @@ func protects(c *Checker, pod *pb.Pod, reason pb.RetirementReason) Stay {
 	case len(budgets) > 1:
 		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudgets %s and %s, and Kubernetes evicts no such pod: narrow one of them",
 			budgets[0].GetName(), budgets[1].GetName()))
+	case len(budgets) == 1 && c.surges.frees(pod, budgets[0], reason):
 	case len(budgets) == 1 && budgets[0].GetExhausted() && (pod.GetReady() || !budgets[0].GetFreesUnready() && !budgets[0].GetMet()):
 		return says(RulePodBudget, fmt.Sprintf("is in PodDisruptionBudget %s, which allows no eviction now", budgets[0].GetName()))
 	}

@@ -24,6 +24,7 @@ type Checker struct {
 	// PodBudgets indexes the PodDisruptionBudgets when it is first called.
 	PodBudgets func() *PodBudgets
 
+	surges     *Surges
 	paused     bool
 	unclaimed  map[string]bool // instances whose NodeClaim is being deleted
 	replacing  map[string]bool // moves that have not ended, or still have a node to drain
@@ -36,7 +37,7 @@ type Checker struct {
 func NewChecker(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Checker {
 	w := s.World
 	c := &Checker{
-		Snapshot: s, Settings: settings, Clock: Clock{Now: now}, paused: w.Paused() != "",
+		Snapshot: s, surges: NewSurges(s), Settings: settings, Clock: Clock{Now: now}, paused: w.Paused() != "",
 		unclaimed: map[string]bool{}, replacing: map[string]bool{}, allowances: map[allowanceKey]*Allowance{},
 		PodBudgets: sync.OnceValue(func() *PodBudgets { return IndexPodBudgets(w) }),
 		pinned:     sync.OnceValue(func() map[string]string { return pinnedPods(w) }),

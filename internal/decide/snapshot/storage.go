@@ -107,3 +107,8 @@ func (x *storageIndex) need(key string, pod *pb.Pod) (need fit.VolumeNeed, probl
 	}
 	return need, ""
 }
+
+// Claim returns one of a pod's claims, or nil.
+func (s *Snapshot) Claim(pod *pb.Pod, name string) *pb.Claim {
+	return s.storage().claims[pod.GetNamespace()+"/"+name]
+}

@@ -26,6 +26,8 @@ func perform(c *cluster, action steward.Action) (result steward.Result) {
 		if result.Admitted {
 			startDaemons(c, a.Node)
 		}
+	case steward.Reserve:
+		c.editNode(a.Node.GetUid(), func(node *pb.Node) { node.Reserved = node.GetHold().GetOwner() == model.HoldAdmission })
 	case steward.Release:
 		c.editNode(a.Node.GetUid(), func(node *pb.Node) { release(node, a) })
 		if a.Owner == model.HoldRetirement && c.world.MachineOfNode(a.Node).State != nil {
@@ -42,6 +44,10 @@ func perform(c *cluster, action steward.Action) (result steward.Result) {
 		}
 	case steward.Nominate:
 		c.editPod(a.Pod.GetUid(), func(pod *pb.Pod) { pod.NominatedNodeName = a.Node.GetName() })
+	case steward.Surge:
+		surge(c, a)
+	case steward.Rejoin:
+		rejoin(c, a)
 	case steward.Evict:
 		result.Err = evict(c, a.Pod.GetUid(), true)
 	case steward.Delete:
@@ -71,7 +77,7 @@ func admit(node *pb.Node, a steward.Admit) (first bool) {
 
 func release(node *pb.Node, a steward.Release) {
 	if a.Owner != "" && node.GetHold().GetOwner() == a.Owner {
-		node.Hold, node.Cordoned = nil, node.GetCordoned() && a.Owner != model.HoldAdmission
+		node.Hold, node.Reserved, node.Cordoned = nil, false, node.GetCordoned() && a.Owner != model.HoldAdmission
 		removeTaint(node, model.TaintDisrupted)
 	}
 	if a.Owner == model.HoldRetirement {

@@ -37,6 +37,7 @@ func Pod(pod *corev1.Pod) *pb.Pod {
 		CreatedAt: timestamp(&pod.CreationTimestamp), StartedAt: timestamp(pod.Status.StartTime),
 	}
 	p.DoNotDisrupt, p.DoNotDisruptFor = protection(pod.Annotations)
+	setSurge(p, pod)
 	bound := pod.Spec.NodeName != ""
 	if bound {
 		p.BoundAt = p.GetCreatedAt() // unless a scheduler bound it later

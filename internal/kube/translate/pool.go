@@ -39,6 +39,7 @@ func newPool(meta metav1.Object, kind pb.PoolKind) *pool {
 	if name := meta.GetName(); name == "" || !validValue(name) {
 		p.problems.add("metadata.name", "becomes a label on each node, and "+badValue, name)
 	}
+	p.setSurge(meta.GetAnnotations())
 	return p
 }
 

@@ -30,6 +30,7 @@ func Claim(claim *corev1.PersistentVolumeClaim) *pb.Claim {
 		Uid: string(claim.UID), Namespace: claim.Namespace, Name: claim.Name,
 		VolumeName: claim.Spec.VolumeName, StorageClass: class,
 		SinglePod: slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod), Deleting: claim.DeletionTimestamp != nil,
+		Shared: slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany),
 		Ephemeral: slices.ContainsFunc(claim.OwnerReferences, func(o metav1.OwnerReference) bool {
 			return o.Kind == "Pod" && ptr.Deref(o.Controller, false)
 		}),

@@ -6,6 +6,7 @@
 //
 // A new node is admitted and cordoned (admit.go), has its planned pods bound (bind.go), and is opened to kube-scheduler (open.go).
 // A retired node is tainted and inspected (retire.go), has its pods evicted (evict.go) and is reported as drained (drained.go).
+// A replacement is kept for its move's successors (reserve.go), and a single replica can get its successor first (surge.go).
 // Its Node is deleted once the instance has gone (remove.go). The narrator turns the log into Kubernetes Events (story.go, notice.go).
 package steward
 
@@ -33,6 +34,8 @@ type Core struct {
 	arrivals map[string]*arrival // by instance ID
 	// loggedBinds maps the UIDs of pods that a steward has bound, and the watcher still shows as pending, to their nodes' names.
 	loggedBinds map[string]string
+	// surgeMarked has the UIDs of the pods that are surging, or were refused a surge.
+	surgeMarked map[string]bool
 
 	term
 }
@@ -72,7 +75,7 @@ func (a *attempt) tried() bool { return a.done || a.failures > 0 }
 
 // NewCore returns a core that has seen nothing.
 func NewCore(settings Settings) *Core {
-	c := &Core{settings: settings, narrator: newNarrator(), arrivals: map[string]*arrival{}, loggedBinds: map[string]string{}}
+	c := &Core{settings: settings, narrator: newNarrator(), arrivals: map[string]*arrival{}, loggedBinds: map[string]string{}, surgeMarked: map[string]bool{}}
 	c.Begin()
 	return c
 }
@@ -93,6 +96,10 @@ func (c *Core) reset(w *world.World) {
 	c.survey = survey{}
 	clear(c.arrivals)
 	clear(c.loggedBinds)
+	clear(c.surgeMarked)
+	for uid := range w.Pods {
+		c.observeSurge(w, uid)
+	}
 	for id := range w.Instances {
 		c.observeInstance(w, id)
 	}
@@ -114,6 +121,9 @@ func (c *Core) Observe(w *world.World, update service.Update) bool {
 		}
 		if change.Kind == world.KindNode {
 			c.observeNode(w, w.Nodes[change.Key])
+		}
+		if change.Kind == world.KindPod {
+			c.observeSurge(w, change.Key)
 		}
 		if change.Kind == world.KindPod && !model.Pending(w.Pods[change.Key].GetPod()) {
 			delete(c.loggedBinds, change.Key)
@@ -148,6 +158,7 @@ type pass struct {
 	snapshot   func() *snapshot.Snapshot
 	podBudgets func() *disruption.PodBudgets
 	ending     func() ending
+	surges     func() *disruption.Surges
 }
 
 // Step returns what to do now.
@@ -161,6 +172,7 @@ func (c *Core) Step(w *world.World, now time.Time) service.Ready[Action] {
 	}
 	p.snapshot = sync.OnceValue(func() *snapshot.Snapshot { return snapshot.New(w) })
 	p.podBudgets = sync.OnceValue(func() *disruption.PodBudgets { return disruption.IndexPodBudgets(w) })
+	p.surges = sync.OnceValue(func() *disruption.Surges { return disruption.NewSurges(p.snapshot()) })
 	p.ending = sync.OnceValue(p.findEnding)
 	c.binds.forget(w)
 	p.noteTakeover()
@@ -172,6 +184,7 @@ func (c *Core) Step(w *world.World, now time.Time) service.Ready[Action] {
 		}
 	}
 	p.place(booting)
+	p.unmarkPods()
 	p.report()
 	p.mirror()
 	p.narrate()

@@ -40,6 +40,10 @@ func (c *Core) noteDenial(action Action, tried *attempt, err error, now time.Tim
 		node = a.Node
 	case Remove:
 		node = a.Node
+	case Surge:
+		c.noteSurgeDenial(a.PodOnNode, tried, err, now)
+	case Rejoin:
+		c.noteSurgeDenial(a.PodOnNode, tried, err, now)
 	}
 	if node == nil || !denied(err) {
 		return

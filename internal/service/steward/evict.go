@@ -56,6 +56,9 @@ func (d draining) on(pod *pb.Pod) PodOnNode { return PodOnNode{Pod: pod, Node: d
 
 // evictOne asks for a pod's eviction if nothing stands in the way, and reports whether that has been granted.
 func (d draining) evictOne(pod *pb.Pod) bool {
+	if d.awaitsSurge(pod) {
+		return false
+	}
 	action := d.eviction(pod)
 	if a := d.attempts[action.task().key]; a != nil && (a.done || a.running) {
 		return d.want(action).done

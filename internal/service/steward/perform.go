@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -19,6 +20,7 @@ const fieldManager = "joiner"
 // Performer makes the calls that actions stand for.
 type Performer struct {
 	core corev1client.CoreV1Interface
+	apps appsv1client.DeploymentsGetter
 	// events has a rate limit of its own, so that Events never take a bind's turn.
 	events   corev1client.EventsGetter
 	custom   dynamic.Interface
@@ -29,16 +31,17 @@ type Performer struct {
 // NewPerformer gives each action's calls a timeout.
 func NewPerformer(config *rest.Config, timeout time.Duration) (Performer, error) {
 	core, errCore := corev1client.NewForConfig(config)
+	apps, errApps := appsv1client.NewForConfig(config)
 	events, errEvents := corev1client.NewForConfig(config)
 	// Karpenter's older CRDs lack some status fields, and would warn at every write.
 	quiet := rest.CopyConfig(config)
 	quiet.WarningHandlerWithContext = rest.NoWarnings{}
 	custom, errCustom := dynamic.NewForConfig(quiet)
 	meta, errMeta := metadata.NewForConfig(config)
-	if err := errors.Join(errCore, errEvents, errCustom, errMeta); err != nil {
+	if err := errors.Join(errCore, errApps, errEvents, errCustom, errMeta); err != nil {
 		return Performer{}, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	return Performer{core: core, events: events, custom: custom, metadata: meta, timeout: timeout}, nil
+	return Performer{core: core, apps: apps, events: events, custom: custom, metadata: meta, timeout: timeout}, nil
 }
 
 // Perform makes an action's calls.
@@ -60,6 +63,12 @@ func (p Performer) Perform(ctx context.Context, action Action) Result {
 		result.Err = p.release(ctx, a)
 	case Inspect:
 		result.Inspection, result.Err = p.inspect(ctx, a)
+	case Surge:
+		result.Err = p.surge(ctx, a)
+	case Rejoin:
+		result.Err = p.rejoin(ctx, a)
+	case Reconsider:
+		result.Err = p.reconsider(ctx, a)
 	case Evict:
 		result.Err = p.evict(ctx, a)
 	case Delete:

@@ -57,8 +57,8 @@ func (p Performer) edit(ctx context.Context, known *pb.Node, change func(*corev1
 }
 
 // guardedPatch applies only to the version that was read. An update would also drop the fields of a newer Kubernetes.
-func guardedPatch(before, after *corev1.Node) ([]byte, error) {
-	before.ResourceVersion = "" // which puts it in the patch
+func guardedPatch(before, after metav1.Object) ([]byte, error) {
+	before.SetResourceVersion("") // which puts it in the patch
 	from, errFrom := json.Marshal(before)
 	to, errTo := json.Marshal(after)
 	if err := errors.Join(errFrom, errTo); err != nil {

@@ -26,6 +26,7 @@ type drain struct {
 	// budgets has the UIDs of the PodDisruptionBudgets whose pods may come back to the node.
 	budgets map[string]bool
 	room    roomCheck
+	surged  surgeProgress
 	// objection is why the retirement must be called off, or "".
 	objection string
 	// emptyAt is when the wait for volumes began.
@@ -96,6 +97,10 @@ func (d draining) advance() (over bool) {
 func (d draining) removePods() (warning string, done bool) {
 	if !evicts(d.machine.State.GetRetirement()) {
 		return d.drained()
+	}
+	d.surge()
+	if d.objection != "" {
+		return "", false
 	}
 	forceAt := d.forceAt()
 	if d.evict(forceAt) {
@@ -195,7 +200,7 @@ func (d draining) findObjection() string {
 		case model.Protected(pod, d.now):
 			return name + " has the annotation " + model.AnnotationDoNotDisrupt
 		case model.Overhead(pod):
-		case disruption.Optional(retirement.GetReason()) && (pod.GetOwner() == nil || resident.Tolerates):
+		case disruption.Optional(retirement.GetReason()) && (pod.GetOwner() == nil && pod.GetSurging() == nil || resident.Tolerates):
 			return name + " cannot be moved"
 		case retirement.GetGiveUpAt() != nil && d.reached(retirement.GetGiveUpAt().AsTime()):
 			return name + " could not be evicted in time"

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/history/story"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -114,9 +115,9 @@ func (n *narrator) observeCalledOffMove(w *world.World, instanceID string) {
 	}
 }
 
-// stayed queues an Event only for nodes that would otherwise be retired. A reason that comes back renews its Event.
+// stayed queues an Event only for nodes that would otherwise be retired, or whose pod cannot surge. A reason that comes back renews its Event.
 func (n *narrator) stayed(w *world.World, stay *pb.Stay) {
-	if stay.GetWanted() == pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED {
+	if stay.GetWanted() == pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED && stay.GetRule() != string(disruption.RuleSurge) {
 		return
 	}
 	message := story.DescribeStay(stay)

@@ -23,6 +23,57 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Surge says whether a single replica gets a Ready successor before it is evicted.
+type Surge int32
+
+const (
+	// As its node's pool says.
+	Surge_SURGE_UNSPECIFIED Surge = 0
+	Surge_SURGE_ON          Surge = 1
+	Surge_SURGE_OFF         Surge = 2
+)
+
+// Enum value maps for Surge.
+var (
+	Surge_name = map[int32]string{
+		0: "SURGE_UNSPECIFIED",
+		1: "SURGE_ON",
+		2: "SURGE_OFF",
+	}
+	Surge_value = map[string]int32{
+		"SURGE_UNSPECIFIED": 0,
+		"SURGE_ON":          1,
+		"SURGE_OFF":         2,
+	}
+)
+
+func (x Surge) Enum() *Surge {
+	p := new(Surge)
+	*p = x
+	return p
+}
+
+func (x Surge) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Surge) Descriptor() protoreflect.EnumDescriptor {
+	return file_joiner_v1_pod_proto_enumTypes[0].Descriptor()
+}
+
+func (Surge) Type() protoreflect.EnumType {
+	return &file_joiner_v1_pod_proto_enumTypes[0]
+}
+
+func (x Surge) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Surge.Descriptor instead.
+func (Surge) EnumDescriptor() ([]byte, []int) {
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{0}
+}
+
 type Phase int32
 
 const (
@@ -62,11 +113,11 @@ func (x Phase) String() string {
 }
 
 func (Phase) Descriptor() protoreflect.EnumDescriptor {
-	return file_joiner_v1_pod_proto_enumTypes[0].Descriptor()
+	return file_joiner_v1_pod_proto_enumTypes[1].Descriptor()
 }
 
 func (Phase) Type() protoreflect.EnumType {
-	return &file_joiner_v1_pod_proto_enumTypes[0]
+	return &file_joiner_v1_pod_proto_enumTypes[1]
 }
 
 func (x Phase) Number() protoreflect.EnumNumber {
@@ -75,7 +126,7 @@ func (x Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Phase.Descriptor instead.
 func (Phase) EnumDescriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{0}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{1}
 }
 
 // Pod holds what decisions need, and never a pod's environment or arguments.
@@ -106,6 +157,12 @@ type Pod struct {
 	DoNotDisruptFor *durationpb.Duration `protobuf:"bytes,19,opt,name=do_not_disrupt_for,json=doNotDisruptFor,proto3" json:"do_not_disrupt_for,omitempty"`
 	// When a terminating pod's grace period ends.
 	GoneBy *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=gone_by,json=goneBy,proto3" json:"gone_by,omitempty"`
+	// Its annotation joiner.sh/surge.
+	Surge Surge `protobuf:"varint,30,opt,name=surge,proto3,enum=joiner.v1.Surge" json:"surge,omitempty"`
+	// Why it cannot surge, where only its Deployment or that annotation shows it.
+	SurgeRefusal string `protobuf:"bytes,31,opt,name=surge_refusal,json=surgeRefusal,proto3" json:"surge_refusal,omitempty"`
+	// Set while it waits outside its ReplicaSet for a successor. It then has no owner.
+	Surging *Surging `protobuf:"bytes,32,opt,name=surging,proto3" json:"surging,omitempty"`
 	// It is too large to publish, and this is only part of it.
 	StandIn       bool `protobuf:"varint,60,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -282,11 +339,95 @@ func (x *Pod) GetGoneBy() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Pod) GetSurge() Surge {
+	if x != nil {
+		return x.Surge
+	}
+	return Surge_SURGE_UNSPECIFIED
+}
+
+func (x *Pod) GetSurgeRefusal() string {
+	if x != nil {
+		return x.SurgeRefusal
+	}
+	return ""
+}
+
+func (x *Pod) GetSurging() *Surging {
+	if x != nil {
+		return x.Surging
+	}
+	return nil
+}
+
 func (x *Pod) GetStandIn() bool {
 	if x != nil {
 		return x.StandIn
 	}
 	return false
+}
+
+// Surging is what the steward writes on a pod that it takes out of its ReplicaSet, so that any steward can go on or undo it.
+type Surging struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Owner *Owner                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	// When the wait for a Ready successor ends.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Its Deployment's minReadySeconds.
+	MinReady      *durationpb.Duration `protobuf:"bytes,3,opt,name=min_ready,json=minReady,proto3" json:"min_ready,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Surging) Reset() {
+	*x = Surging{}
+	mi := &file_joiner_v1_pod_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Surging) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Surging) ProtoMessage() {}
+
+func (x *Surging) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_pod_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Surging.ProtoReflect.Descriptor instead.
+func (*Surging) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Surging) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *Surging) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *Surging) GetMinReady() *durationpb.Duration {
+	if x != nil {
+		return x.MinReady
+	}
+	return nil
 }
 
 // Owner is a pod's controller. A static pod's has the kind Node.
@@ -301,7 +442,7 @@ type Owner struct {
 
 func (x *Owner) Reset() {
 	*x = Owner{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[1]
+	mi := &file_joiner_v1_pod_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -313,7 +454,7 @@ func (x *Owner) String() string {
 func (*Owner) ProtoMessage() {}
 
 func (x *Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[1]
+	mi := &file_joiner_v1_pod_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -326,7 +467,7 @@ func (x *Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owner.ProtoReflect.Descriptor instead.
 func (*Owner) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{1}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Owner) GetKind() string {
@@ -382,7 +523,7 @@ type PodSpec struct {
 
 func (x *PodSpec) Reset() {
 	*x = PodSpec{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[2]
+	mi := &file_joiner_v1_pod_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -394,7 +535,7 @@ func (x *PodSpec) String() string {
 func (*PodSpec) ProtoMessage() {}
 
 func (x *PodSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[2]
+	mi := &file_joiner_v1_pod_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -407,7 +548,7 @@ func (x *PodSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSpec.ProtoReflect.Descriptor instead.
 func (*PodSpec) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{2}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PodSpec) GetHash() string {
@@ -539,7 +680,7 @@ type PreferredNodeTerm struct {
 
 func (x *PreferredNodeTerm) Reset() {
 	*x = PreferredNodeTerm{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[3]
+	mi := &file_joiner_v1_pod_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +692,7 @@ func (x *PreferredNodeTerm) String() string {
 func (*PreferredNodeTerm) ProtoMessage() {}
 
 func (x *PreferredNodeTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[3]
+	mi := &file_joiner_v1_pod_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +705,7 @@ func (x *PreferredNodeTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreferredNodeTerm.ProtoReflect.Descriptor instead.
 func (*PreferredNodeTerm) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{3}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PreferredNodeTerm) GetWeight() int32 {
@@ -593,7 +734,7 @@ type HostPort struct {
 
 func (x *HostPort) Reset() {
 	*x = HostPort{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[4]
+	mi := &file_joiner_v1_pod_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +746,7 @@ func (x *HostPort) String() string {
 func (*HostPort) ProtoMessage() {}
 
 func (x *HostPort) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[4]
+	mi := &file_joiner_v1_pod_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +759,7 @@ func (x *HostPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPort.ProtoReflect.Descriptor instead.
 func (*HostPort) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{4}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *HostPort) GetIp() string {
@@ -660,7 +801,7 @@ type Spread struct {
 
 func (x *Spread) Reset() {
 	*x = Spread{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[5]
+	mi := &file_joiner_v1_pod_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +813,7 @@ func (x *Spread) String() string {
 func (*Spread) ProtoMessage() {}
 
 func (x *Spread) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[5]
+	mi := &file_joiner_v1_pod_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +826,7 @@ func (x *Spread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spread.ProtoReflect.Descriptor instead.
 func (*Spread) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{5}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Spread) GetTopologyKey() string {
@@ -754,7 +895,7 @@ type PodTerm struct {
 
 func (x *PodTerm) Reset() {
 	*x = PodTerm{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[6]
+	mi := &file_joiner_v1_pod_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -766,7 +907,7 @@ func (x *PodTerm) String() string {
 func (*PodTerm) ProtoMessage() {}
 
 func (x *PodTerm) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[6]
+	mi := &file_joiner_v1_pod_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -779,7 +920,7 @@ func (x *PodTerm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodTerm.ProtoReflect.Descriptor instead.
 func (*PodTerm) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{6}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PodTerm) GetTopologyKey() string {
@@ -838,7 +979,7 @@ type PodBudget struct {
 
 func (x *PodBudget) Reset() {
 	*x = PodBudget{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[7]
+	mi := &file_joiner_v1_pod_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +991,7 @@ func (x *PodBudget) String() string {
 func (*PodBudget) ProtoMessage() {}
 
 func (x *PodBudget) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[7]
+	mi := &file_joiner_v1_pod_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +1004,7 @@ func (x *PodBudget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodBudget.ProtoReflect.Descriptor instead.
 func (*PodBudget) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{7}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PodBudget) GetUid() string {
@@ -937,7 +1078,7 @@ type DaemonSet struct {
 
 func (x *DaemonSet) Reset() {
 	*x = DaemonSet{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[8]
+	mi := &file_joiner_v1_pod_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1090,7 @@ func (x *DaemonSet) String() string {
 func (*DaemonSet) ProtoMessage() {}
 
 func (x *DaemonSet) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[8]
+	mi := &file_joiner_v1_pod_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1103,7 @@ func (x *DaemonSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DaemonSet.ProtoReflect.Descriptor instead.
 func (*DaemonSet) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{8}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DaemonSet) GetUid() string {
@@ -1013,7 +1154,7 @@ type Namespace struct {
 
 func (x *Namespace) Reset() {
 	*x = Namespace{}
-	mi := &file_joiner_v1_pod_proto_msgTypes[9]
+	mi := &file_joiner_v1_pod_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1166,7 @@ func (x *Namespace) String() string {
 func (*Namespace) ProtoMessage() {}
 
 func (x *Namespace) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_pod_proto_msgTypes[9]
+	mi := &file_joiner_v1_pod_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1179,7 @@ func (x *Namespace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Namespace.ProtoReflect.Descriptor instead.
 func (*Namespace) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{9}
+	return file_joiner_v1_pod_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Namespace) GetUid() string {
@@ -1073,7 +1214,7 @@ var File_joiner_v1_pod_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_pod_proto_rawDesc = "" +
 	"\n" +
-	"\x13joiner/v1/pod.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\x8f\a\n" +
+	"\x13joiner/v1/pod.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\x8a\b\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1097,11 +1238,18 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"started_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x125\n" +
 	"\bready_at\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\areadyAt\x12F\n" +
 	"\x12do_not_disrupt_for\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\x0fdoNotDisruptFor\x123\n" +
-	"\agone_by\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x06goneBy\x12\x19\n" +
+	"\agone_by\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x06goneBy\x12&\n" +
+	"\x05surge\x18\x1e \x01(\x0e2\x10.joiner.v1.SurgeR\x05surge\x12#\n" +
+	"\rsurge_refusal\x18\x1f \x01(\tR\fsurgeRefusal\x12,\n" +
+	"\asurging\x18  \x01(\v2\x12.joiner.v1.SurgingR\asurging\x12\x19\n" +
 	"\bstand_in\x18< \x01(\bR\astandIn\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"A\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa1\x01\n" +
+	"\aSurging\x12&\n" +
+	"\x05owner\x18\x01 \x01(\v2\x10.joiner.v1.OwnerR\x05owner\x126\n" +
+	"\bdeadline\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x126\n" +
+	"\tmin_ready\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bminReady\"A\n" +
 	"\x05Owner\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -1177,7 +1325,11 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"\x06paused\x18\x04 \x01(\tR\x06paused\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*k\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*;\n" +
+	"\x05Surge\x12\x15\n" +
+	"\x11SURGE_UNSPECIFIED\x10\x00\x12\f\n" +
+	"\bSURGE_ON\x10\x01\x12\r\n" +
+	"\tSURGE_OFF\x10\x02*k\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_PENDING\x10\x01\x12\x11\n" +
@@ -1197,70 +1349,77 @@ func file_joiner_v1_pod_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_pod_proto_rawDescData
 }
 
-var file_joiner_v1_pod_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_joiner_v1_pod_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_joiner_v1_pod_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_joiner_v1_pod_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_joiner_v1_pod_proto_goTypes = []any{
-	(Phase)(0),                    // 0: joiner.v1.Phase
-	(*Pod)(nil),                   // 1: joiner.v1.Pod
-	(*Owner)(nil),                 // 2: joiner.v1.Owner
-	(*PodSpec)(nil),               // 3: joiner.v1.PodSpec
-	(*PreferredNodeTerm)(nil),     // 4: joiner.v1.PreferredNodeTerm
-	(*HostPort)(nil),              // 5: joiner.v1.HostPort
-	(*Spread)(nil),                // 6: joiner.v1.Spread
-	(*PodTerm)(nil),               // 7: joiner.v1.PodTerm
-	(*PodBudget)(nil),             // 8: joiner.v1.PodBudget
-	(*DaemonSet)(nil),             // 9: joiner.v1.DaemonSet
-	(*Namespace)(nil),             // 10: joiner.v1.Namespace
-	nil,                           // 11: joiner.v1.Pod.LabelsEntry
-	nil,                           // 12: joiner.v1.DaemonSet.LabelsEntry
-	nil,                           // 13: joiner.v1.Namespace.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
-	(*Resources)(nil),             // 16: joiner.v1.Resources
-	(*Requirement)(nil),           // 17: joiner.v1.Requirement
-	(*NodeAffinity)(nil),          // 18: joiner.v1.NodeAffinity
-	(*Toleration)(nil),            // 19: joiner.v1.Toleration
-	(*Problem)(nil),               // 20: joiner.v1.Problem
-	(*NodeTerm)(nil),              // 21: joiner.v1.NodeTerm
-	(*Selector)(nil),              // 22: joiner.v1.Selector
+	(Surge)(0),                    // 0: joiner.v1.Surge
+	(Phase)(0),                    // 1: joiner.v1.Phase
+	(*Pod)(nil),                   // 2: joiner.v1.Pod
+	(*Surging)(nil),               // 3: joiner.v1.Surging
+	(*Owner)(nil),                 // 4: joiner.v1.Owner
+	(*PodSpec)(nil),               // 5: joiner.v1.PodSpec
+	(*PreferredNodeTerm)(nil),     // 6: joiner.v1.PreferredNodeTerm
+	(*HostPort)(nil),              // 7: joiner.v1.HostPort
+	(*Spread)(nil),                // 8: joiner.v1.Spread
+	(*PodTerm)(nil),               // 9: joiner.v1.PodTerm
+	(*PodBudget)(nil),             // 10: joiner.v1.PodBudget
+	(*DaemonSet)(nil),             // 11: joiner.v1.DaemonSet
+	(*Namespace)(nil),             // 12: joiner.v1.Namespace
+	nil,                           // 13: joiner.v1.Pod.LabelsEntry
+	nil,                           // 14: joiner.v1.DaemonSet.LabelsEntry
+	nil,                           // 15: joiner.v1.Namespace.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(*Resources)(nil),             // 18: joiner.v1.Resources
+	(*Requirement)(nil),           // 19: joiner.v1.Requirement
+	(*NodeAffinity)(nil),          // 20: joiner.v1.NodeAffinity
+	(*Toleration)(nil),            // 21: joiner.v1.Toleration
+	(*Problem)(nil),               // 22: joiner.v1.Problem
+	(*NodeTerm)(nil),              // 23: joiner.v1.NodeTerm
+	(*Selector)(nil),              // 24: joiner.v1.Selector
 }
 var file_joiner_v1_pod_proto_depIdxs = []int32{
-	11, // 0: joiner.v1.Pod.labels:type_name -> joiner.v1.Pod.LabelsEntry
-	2,  // 1: joiner.v1.Pod.owner:type_name -> joiner.v1.Owner
-	3,  // 2: joiner.v1.Pod.spec:type_name -> joiner.v1.PodSpec
-	0,  // 3: joiner.v1.Pod.phase:type_name -> joiner.v1.Phase
-	14, // 4: joiner.v1.Pod.created_at:type_name -> google.protobuf.Timestamp
-	14, // 5: joiner.v1.Pod.bound_at:type_name -> google.protobuf.Timestamp
-	14, // 6: joiner.v1.Pod.started_at:type_name -> google.protobuf.Timestamp
-	14, // 7: joiner.v1.Pod.ready_at:type_name -> google.protobuf.Timestamp
-	15, // 8: joiner.v1.Pod.do_not_disrupt_for:type_name -> google.protobuf.Duration
-	14, // 9: joiner.v1.Pod.gone_by:type_name -> google.protobuf.Timestamp
-	16, // 10: joiner.v1.PodSpec.requests:type_name -> joiner.v1.Resources
-	16, // 11: joiner.v1.PodSpec.limits:type_name -> joiner.v1.Resources
-	17, // 12: joiner.v1.PodSpec.node_selector:type_name -> joiner.v1.Requirement
-	18, // 13: joiner.v1.PodSpec.node_affinity:type_name -> joiner.v1.NodeAffinity
-	4,  // 14: joiner.v1.PodSpec.preferred_node_terms:type_name -> joiner.v1.PreferredNodeTerm
-	19, // 15: joiner.v1.PodSpec.tolerations:type_name -> joiner.v1.Toleration
-	5,  // 16: joiner.v1.PodSpec.host_ports:type_name -> joiner.v1.HostPort
-	6,  // 17: joiner.v1.PodSpec.spreads:type_name -> joiner.v1.Spread
-	7,  // 18: joiner.v1.PodSpec.affinity:type_name -> joiner.v1.PodTerm
-	7,  // 19: joiner.v1.PodSpec.anti_affinity:type_name -> joiner.v1.PodTerm
-	7,  // 20: joiner.v1.PodSpec.preferred_affinity:type_name -> joiner.v1.PodTerm
-	7,  // 21: joiner.v1.PodSpec.preferred_anti_affinity:type_name -> joiner.v1.PodTerm
-	20, // 22: joiner.v1.PodSpec.unmodelled:type_name -> joiner.v1.Problem
-	21, // 23: joiner.v1.PreferredNodeTerm.term:type_name -> joiner.v1.NodeTerm
-	22, // 24: joiner.v1.Spread.selector:type_name -> joiner.v1.Selector
-	22, // 25: joiner.v1.PodTerm.selector:type_name -> joiner.v1.Selector
-	22, // 26: joiner.v1.PodTerm.namespace_selector:type_name -> joiner.v1.Selector
-	22, // 27: joiner.v1.PodBudget.selector:type_name -> joiner.v1.Selector
-	12, // 28: joiner.v1.DaemonSet.labels:type_name -> joiner.v1.DaemonSet.LabelsEntry
-	3,  // 29: joiner.v1.DaemonSet.spec:type_name -> joiner.v1.PodSpec
-	13, // 30: joiner.v1.Namespace.labels:type_name -> joiner.v1.Namespace.LabelsEntry
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	13, // 0: joiner.v1.Pod.labels:type_name -> joiner.v1.Pod.LabelsEntry
+	4,  // 1: joiner.v1.Pod.owner:type_name -> joiner.v1.Owner
+	5,  // 2: joiner.v1.Pod.spec:type_name -> joiner.v1.PodSpec
+	1,  // 3: joiner.v1.Pod.phase:type_name -> joiner.v1.Phase
+	16, // 4: joiner.v1.Pod.created_at:type_name -> google.protobuf.Timestamp
+	16, // 5: joiner.v1.Pod.bound_at:type_name -> google.protobuf.Timestamp
+	16, // 6: joiner.v1.Pod.started_at:type_name -> google.protobuf.Timestamp
+	16, // 7: joiner.v1.Pod.ready_at:type_name -> google.protobuf.Timestamp
+	17, // 8: joiner.v1.Pod.do_not_disrupt_for:type_name -> google.protobuf.Duration
+	16, // 9: joiner.v1.Pod.gone_by:type_name -> google.protobuf.Timestamp
+	0,  // 10: joiner.v1.Pod.surge:type_name -> joiner.v1.Surge
+	3,  // 11: joiner.v1.Pod.surging:type_name -> joiner.v1.Surging
+	4,  // 12: joiner.v1.Surging.owner:type_name -> joiner.v1.Owner
+	16, // 13: joiner.v1.Surging.deadline:type_name -> google.protobuf.Timestamp
+	17, // 14: joiner.v1.Surging.min_ready:type_name -> google.protobuf.Duration
+	18, // 15: joiner.v1.PodSpec.requests:type_name -> joiner.v1.Resources
+	18, // 16: joiner.v1.PodSpec.limits:type_name -> joiner.v1.Resources
+	19, // 17: joiner.v1.PodSpec.node_selector:type_name -> joiner.v1.Requirement
+	20, // 18: joiner.v1.PodSpec.node_affinity:type_name -> joiner.v1.NodeAffinity
+	6,  // 19: joiner.v1.PodSpec.preferred_node_terms:type_name -> joiner.v1.PreferredNodeTerm
+	21, // 20: joiner.v1.PodSpec.tolerations:type_name -> joiner.v1.Toleration
+	7,  // 21: joiner.v1.PodSpec.host_ports:type_name -> joiner.v1.HostPort
+	8,  // 22: joiner.v1.PodSpec.spreads:type_name -> joiner.v1.Spread
+	9,  // 23: joiner.v1.PodSpec.affinity:type_name -> joiner.v1.PodTerm
+	9,  // 24: joiner.v1.PodSpec.anti_affinity:type_name -> joiner.v1.PodTerm
+	9,  // 25: joiner.v1.PodSpec.preferred_affinity:type_name -> joiner.v1.PodTerm
+	9,  // 26: joiner.v1.PodSpec.preferred_anti_affinity:type_name -> joiner.v1.PodTerm
+	22, // 27: joiner.v1.PodSpec.unmodelled:type_name -> joiner.v1.Problem
+	23, // 28: joiner.v1.PreferredNodeTerm.term:type_name -> joiner.v1.NodeTerm
+	24, // 29: joiner.v1.Spread.selector:type_name -> joiner.v1.Selector
+	24, // 30: joiner.v1.PodTerm.selector:type_name -> joiner.v1.Selector
+	24, // 31: joiner.v1.PodTerm.namespace_selector:type_name -> joiner.v1.Selector
+	24, // 32: joiner.v1.PodBudget.selector:type_name -> joiner.v1.Selector
+	14, // 33: joiner.v1.DaemonSet.labels:type_name -> joiner.v1.DaemonSet.LabelsEntry
+	5,  // 34: joiner.v1.DaemonSet.spec:type_name -> joiner.v1.PodSpec
+	15, // 35: joiner.v1.Namespace.labels:type_name -> joiner.v1.Namespace.LabelsEntry
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_pod_proto_init() }
@@ -1274,8 +1433,8 @@ func file_joiner_v1_pod_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_pod_proto_rawDesc), len(file_joiner_v1_pod_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   13,
+			NumEnums:      2,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -337,7 +337,9 @@ type Disruption struct {
 	Budgets     []*Budget            `protobuf:"bytes,3,rep,name=budgets,proto3" json:"budgets,omitempty"`
 	Policy      ConsolidationPolicy  `protobuf:"varint,4,opt,name=policy,proto3,enum=joiner.v1.ConsolidationPolicy" json:"policy,omitempty"`
 	// terminationGracePeriod: the longest that a drain takes. Absent: no limit.
-	GracePeriod   *durationpb.Duration `protobuf:"bytes,5,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
+	GracePeriod *durationpb.Duration `protobuf:"bytes,5,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
+	// The pool's annotation joiner.sh/surge: its single replicas get a Ready successor before they are evicted.
+	Surge         bool `protobuf:"varint,20,opt,name=surge,proto3" json:"surge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -405,6 +407,13 @@ func (x *Disruption) GetGracePeriod() *durationpb.Duration {
 		return x.GracePeriod
 	}
 	return nil
+}
+
+func (x *Disruption) GetSurge() bool {
+	if x != nil {
+		return x.Surge
+	}
+	return false
 }
 
 // Budget bounds how many of a pool's nodes are retired at once.
@@ -531,14 +540,15 @@ const file_joiner_v1_pool_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a:\n" +
 	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcb\x02\n" +
 	"\n" +
 	"Disruption\x12F\n" +
 	"\x11consolidate_after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x10consolidateAfter\x12<\n" +
 	"\fexpire_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\vexpireAfter\x12+\n" +
 	"\abudgets\x18\x03 \x03(\v2\x11.joiner.v1.BudgetR\abudgets\x126\n" +
 	"\x06policy\x18\x04 \x01(\x0e2\x1e.joiner.v1.ConsolidationPolicyR\x06policy\x12<\n" +
-	"\fgrace_period\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\"\xa5\x01\n" +
+	"\fgrace_period\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\x12\x14\n" +
+	"\x05surge\x18\x14 \x01(\bR\x05surge\"\xa5\x01\n" +
 	"\x06Budget\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x18\n" +
 	"\apercent\x18\x02 \x01(\bR\apercent\x12\x18\n" +

@@ -36,7 +36,9 @@ type Claim struct {
 	// The node that kube-scheduler chose, while its volume is being made.
 	SelectedNode string `protobuf:"bytes,8,opt,name=selected_node,json=selectedNode,proto3" json:"selected_node,omitempty"`
 	// A pod owns it, so its data ends with that pod.
-	Ephemeral     bool `protobuf:"varint,9,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	Ephemeral bool `protobuf:"varint,9,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	// ReadWriteMany or ReadOnlyMany.
+	Shared        bool `protobuf:"varint,30,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -130,6 +132,13 @@ func (x *Claim) GetSelectedNode() string {
 func (x *Claim) GetEphemeral() bool {
 	if x != nil {
 		return x.Ephemeral
+	}
+	return false
+}
+
+func (x *Claim) GetShared() bool {
+	if x != nil {
+		return x.Shared
 	}
 	return false
 }
@@ -366,7 +375,7 @@ var File_joiner_v1_storage_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x17joiner/v1/storage.proto\x12\tjoiner.v1\x1a\x15joiner/v1/rules.proto\"\x8f\x02\n" +
+	"\x17joiner/v1/storage.proto\x12\tjoiner.v1\x1a\x15joiner/v1/rules.proto\"\xa7\x02\n" +
 	"\x05Claim\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -378,7 +387,8 @@ const file_joiner_v1_storage_proto_rawDesc = "" +
 	"single_pod\x18\x06 \x01(\bR\tsinglePod\x12\x1a\n" +
 	"\bdeleting\x18\a \x01(\bR\bdeleting\x12#\n" +
 	"\rselected_node\x18\b \x01(\tR\fselectedNode\x12\x1c\n" +
-	"\tephemeral\x18\t \x01(\bR\tephemeral\"\xb7\x01\n" +
+	"\tephemeral\x18\t \x01(\bR\tephemeral\x12\x16\n" +
+	"\x06shared\x18\x1e \x01(\bR\x06shared\"\xb7\x01\n" +
 	"\x06Volume\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12<\n" +

@@ -1,0 +1,31 @@
+package translate_test
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.sh/joiner/internal/kube/apis"
+	"joiner.sh/joiner/internal/kube/translate"
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
+
+func TestTheSurgeAnnotation(t *testing.T) {
+	for value, want := range map[string]struct {
+		pod       pb.Surge
+		pool, bad bool
+	}{
+		"true":  {pod: pb.Surge_SURGE_ON, pool: true},
+		"false": {pod: pb.Surge_SURGE_OFF},
+		"yse":   {pod: pb.Surge_SURGE_ON, bad: true},
+	} {
+		object := `metadata: {name: a, annotations: {joiner.sh/surge: "` + value + `"}}`
+		if pod := translate.Pod(read[corev1.Pod](t, object)); pod.GetSurge() != want.pod || strings.Contains(pod.GetSurgeRefusal(), value) != want.bad {
+			t.Errorf("%s: the pod is %v", value, pod)
+		}
+		if pool := translate.NodePool(read[apis.NodePool](t, object)); pool.GetDisruption().GetSurge() != want.pool || len(pool.GetWarnings()) > 0 != want.bad {
+			t.Errorf("%s: the pool is %v", value, pool)
+		}
+	}
+}
