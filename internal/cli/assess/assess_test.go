@@ -129,6 +129,15 @@ func TestNewNodesAreNoRoomierThanRealOnes(t *testing.T) {
 	}
 }
 
+func TestPodsWithSecurityGroupsMayUseOtherTypes(t *testing.T) {
+	d := underused(inPool, defaultPool)
+	for i, n := range d.nodes {
+		n.Status.Allocatable[model.PodENI] = resource.MustParse("38")
+		d.pods[i].Spec.Containers[0].Resources.Requests[model.PodENI] = resource.MustParse("1")
+	}
+	wantCosts(t, d.assess(t), currentCost, packedCost)
+}
+
 func TestOnlyRunningPodsArePacked(t *testing.T) {
 	d := underused(inPool, defaultPool, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}, spec: {replicas: 50}}`)
 	d.pod(d.nodes[0], "Job/done", "4", "1Gi").Status.Phase = corev1.PodSucceeded

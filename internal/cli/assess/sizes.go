@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"joiner.sh/joiner/internal/aws/sizing"
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -35,7 +36,7 @@ func (c *cluster) sizes() (all []*pb.Measurement) {
 		for _, t := range world.Sorted(c.today.Types) {
 			all = append(all, &pb.Measurement{
 				NodeClassUid: class.GetUid(), NodeClassGeneration: class.GetGeneration(), InstanceType: t.GetName(),
-				Allocatable: seen.correct(t.GetName(), estimate(t.GetName()), known),
+				Allocatable: seen.correct(t, estimate(t.GetName()), known),
 			})
 		}
 	}
@@ -53,6 +54,8 @@ type measured struct {
 	// capped says that this number is under theirs, so that it gives smaller types no more.
 	capped    bool
 	leastDisk int64
+	// podENI says that pods can have security groups of their own.
+	podENI bool
 }
 
 func measure(nodes []*node, estimate func(instanceType string) *pb.Resources) measured {
@@ -70,6 +73,7 @@ func measure(nodes []*node, estimate func(instanceType string) *pb.Resources) me
 		m.shortCPU = min(m.shortCPU, max(expected.GetCpuMilli()-has.GetCpuMilli(), 0))
 		m.shortMemory = min(m.shortMemory, max(expected.GetMemoryBytes()-has.GetMemoryBytes(), 0))
 		m.leastDisk = min(m.leastDisk, has.GetEphemeralStorageBytes())
+		m.podENI = m.podENI || model.Amount(has, model.PodENI) > 0
 		m.capped = m.capped && has.GetPods() <= expected.GetPods()
 		podCounts[has.GetPods()], asEstimated = true, asEstimated && has.GetPods() == expected.GetPods()
 	}
@@ -80,7 +84,7 @@ func measure(nodes []*node, estimate func(instanceType string) *pb.Resources) me
 }
 
 // correct returns the size to plan a type with. It has more CPU or memory than the estimate in no case.
-func (m measured) correct(instanceType string, estimate *pb.Resources, classKnown bool) *pb.Resources {
+func (m measured) correct(t *pb.InstanceType, estimate *pb.Resources, classKnown bool) *pb.Resources {
 	size := proto.CloneOf(estimate)
 	// An amount of 0 would count as not measured.
 	size.CpuMilli, size.MemoryBytes = max(size.GetCpuMilli()-m.shortCPU, 1), max(size.GetMemoryBytes()-m.shortMemory, 1)
@@ -90,7 +94,10 @@ func (m measured) correct(instanceType string, estimate *pb.Resources, classKnow
 	if !classKnown && m.leastDisk > 0 {
 		size.EphemeralStorageBytes = m.leastDisk
 	}
-	for name, amount := range model.Amounts(m.least[instanceType]) {
+	if m.podENI {
+		model.SetAmount(size, model.PodENI, model.Amount(sizing.New(nil, &pb.Network{PodEni: true}).Capacity(t), model.PodENI))
+	}
+	for name, amount := range model.Amounts(m.least[t.GetName()]) {
 		if name == model.CPU || name == model.Memory {
 			amount = min(amount, model.Amount(size, name))
 		}
