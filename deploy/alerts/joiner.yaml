@@ -103,6 +103,15 @@ groups:
           summary: Launches keep failing, with class {{ $labels.class }}.
           runbook: docs/runbooks.md#joinerlaunchesfailing
 
+      - alert: JoinerZoneOutage
+        expr: max by (cluster, zone) (joiner_zone_outage_dead_nodes) > 0
+        # Nodes come back zone by zone after a fault of the control plane's, which looks like an outage for some seconds.
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Zone {{ $labels.zone }} has an outage, with {{ $value }} dead nodes.
+          runbook: docs/runbooks.md#joinerzoneoutage
+
       - alert: JoinerPoolPaused
         # One node is tried between two pauses, which may take half an hour.
         expr: max by (cluster, nodepool, scope) (max_over_time(joiner_pool_pauses[40m])) > 0

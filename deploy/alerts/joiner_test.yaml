@@ -206,6 +206,22 @@ tests:
               runbook: docs/runbooks.md#joinerobjecttoolarge
       - {alertname: JoinerObjectTooLarge, eval_time: 20m}
 
+  - name: one zone has an outage, and another seems to for a moment
+    interval: 30s
+    input_series:
+      - {series: 'joiner_zone_outage_dead_nodes{zone="us-east-1a", instance="a"}', values: 12x20 stale}
+      - {series: 'joiner_zone_outage_dead_nodes{zone="us-east-1a", instance="b"}', values: 12x20 stale}
+      - {series: 'joiner_zone_outage_dead_nodes{zone="us-east-1b"}', values: _x8 3 stale}
+    alert_rule_test:
+      - alertname: JoinerZoneOutage
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, zone: us-east-1a}
+            exp_annotations:
+              summary: Zone us-east-1a has an outage, with 12 dead nodes.
+              runbook: docs/runbooks.md#joinerzoneoutage
+      - {alertname: JoinerZoneOutage, eval_time: 12m}
+
   - name: a class is paused, tries a node for half an hour, is paused again and is mended
     interval: 1m
     input_series:

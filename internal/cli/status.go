@@ -113,6 +113,9 @@ func (s *status) table(w io.Writer, colours palette, all bool) {
 	if s.Stale != "" {
 		fmt.Fprintln(&b, colours.warning("Nothing is launched or retired: "+s.Stale+"."))
 	}
+	for _, outage := range s.Outages {
+		fmt.Fprintln(&b, colours.warning(outage.Text))
+	}
 	limit := statusRows
 	if all {
 		limit = -1

@@ -14,7 +14,7 @@ const maxCauses = 32
 // Events returns what the scheduler publishes for a plan that was decided on w.
 // A refusal is left out for pods that already have it, and a stay likewise for nodes.
 func (p Plan) Events(w *world.World) []*pb.Event {
-	events := p.reviews()
+	events := append(p.outageEvents(), p.reviews()...)
 	if p.Shadow != nil {
 		events = append(events, &pb.Event{Body: &pb.Event_ShadowReported{ShadowReported: p.Shadow}})
 	}

@@ -24,6 +24,8 @@ type Plan struct {
 	Refusals    []*pb.Refusal
 	Bans        []*pb.Ban
 	PoolPauses  []*pb.PoolPause
+	Outages     []*pb.Outage
+	OutageEnds  []*pb.OutageEnd
 	Retirements []*pb.Retirement
 	// Move, if there is one, has the launches as its replacements.
 	Move     *pb.Move

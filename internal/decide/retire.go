@@ -29,6 +29,7 @@ func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 		return plan
 	}
 	r := &retirer{disruption.NewChecker(snapshot.New(w), settings, now), plan}
+	r.plan.Outages, r.plan.OutageEnds = watchZones(r.Checker)
 	r.advanceMoves()
 	if w.Paused() == "" {
 		r.retireUnneeded()

@@ -18,6 +18,7 @@ import (
 func DefaultSettings() *pb.Settings {
 	return &pb.Settings{
 		SoftHosts: 3, MaxInstanceTypes: 60, AlternativePercent: 40, SpotInstanceTypes: 15, SpotAlternativePercent: 100,
+		SpreadPercent: 2, PreferencePriceFactor: 3, ZoneOutagePercent: 55, LongestZoneOutage: durationpb.New(6 * time.Hour),
 		BanAfterFailures: 3, BanFor: durationpb.New(10 * time.Minute), BannedPace: durationpb.New(30 * time.Second),
 		LaunchDeadline: durationpb.New(time.Minute), RegistrationTimeout: durationpb.New(15 * time.Minute),
 		StaleAfter: durationpb.New(30 * time.Second), ExpectedWait: durationpb.New(time.Minute),
@@ -38,6 +39,8 @@ func Flags(f *pflag.FlagSet, s *pb.Settings) {
 	f.Var(count{&s.AlternativePercent, 0}, "alternative-percent", "how much dearer than the planned offering another in the same launch may be")
 	f.Var(count{&s.SpotInstanceTypes, 0}, "spot-instance-types", "a spot launch with fewer instance types takes dearer ones until it has this many")
 	f.Var(count{&s.SpotAlternativePercent, 0}, "spot-alternative-percent", "how much dearer than the planned offering those may be")
+	f.Var(count{&s.SpreadPercent, 0}, "spread-percent", "how much more a plan may cost to keep replicas on several nodes and in several zones (0: do not spread them)")
+	f.Var(count{&s.PreferencePriceFactor, 0}, "preference-price-factor", "relax a preference that shortages make this many times dearer, if falling back is cheaper (0: never)")
 }
 
 // LiveFlags binds the settings that matter only as time passes.
@@ -50,6 +53,8 @@ func LiveFlags(f *pflag.FlagSet, s *pb.Settings) {
 	f.Var(count{&s.PausePoolAfter, 0}, "pause-pool-after", "pause a pool, for one class of pods or for all, after this many rounds in a row whose nodes never joined or went unused (0: never)")
 	f.Var(duration{s.GetPausePoolFor()}, "pause-pool-for", "how long a pool's first pause lasts; it doubles when repeated")
 	f.Var(duration{s.GetLongestPoolPause()}, "longest-pool-pause", "the most that a pool's pause doubles to")
+	f.Var(count{&s.ZoneOutagePercent, 0}, "zone-outage-percent", "a zone has an outage when this share of its nodes is dead, and at least two (0: never)")
+	f.Var(duration{s.GetLongestZoneOutage()}, "longest-zone-outage", "nodes that have been dead for this long no longer keep launches out of their zone")
 	f.Var(duration{s.GetExpectedWait()}, "expected-wait", "report a pod that fits an open node but is still pending after this long")
 	f.Var(dollars{&s.EvictionCostMicros}, "eviction-cost", "a consolidation must save this much for each pod that it evicts, in dollars an hour")
 	f.Var(count{&s.MinSavingPercent, 0}, "min-saving-percent", "a consolidation must also save this share of what its nodes cost")

@@ -108,7 +108,7 @@ func (s *stage) run(words []string) []string {
 		s.World, err = world.Restore(proto.CloneOf(s.World.Checkpoint()))
 		s.must(err)
 	default:
-		s.runRetiring(words[0], args)
+		s.runZones(words[0], args)
 	}
 	return s.said
 }

@@ -48,6 +48,8 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 			if body.MoveEnded.GetCalledOff() {
 				s.say("call the move off:", body.MoveEnded.GetMessage())
 			}
+		case *pb.Event_OutageDeclared, *pb.Event_OutageEnded:
+			s.tellOutage(event)
 		case *pb.Event_BootReviewed:
 			s.tellBootReview(body.BootReviewed)
 		case *pb.Event_PoolRegretted:
@@ -110,10 +112,13 @@ func (s *stage) tellLaunch(launch *pb.Launch) {
 		zones = append(zones, strings.TrimPrefix(o.GetZone(), "us-east-1"))
 	}
 	slices.Sort(zones)
-	first := launch.GetOfferings()[0]
+	first, where := launch.GetOfferings()[0], strings.Join(slices.Compact(zones), "|")
+	if zone := strings.TrimPrefix(launch.GetZone(), "us-east-1"); zone != "" && zone != where {
+		where += ", " + zone + " first,"
+	}
 	words := []string{
 		"launch", count(len(launch.GetNodes()), first.GetInstanceType()), model.CapacityTypeName(first.GetCapacityType()),
-		"in", strings.Join(slices.Compact(zones), "|"), "from", launch.GetTemplate().GetPool(),
+		"in", where, "from", launch.GetTemplate().GetPool(),
 	}
 	if launch.GetTemplate().GetEfa() {
 		words = append(words, "with EFA")

@@ -26,10 +26,10 @@ func reviewBoots(w *world.World) (reviews []*pb.BootReview) {
 func reviewBoot(w *world.World, ended *pb.UnreviewedBoot) *pb.BootReview {
 	boot, m := ended.GetBoot(), world.Machine{State: ended.GetInstance(), Node: ended.GetNode()}
 	review := &pb.BootReview{PlannedId: boot.GetPlannedId(), InstanceId: m.ID()}
-	// It is not the pool's fault if AWS reclaims an instance. One that stops by itself, as with a disk key that it may not use, does count.
+	// It is not the pool's fault if AWS reclaims an instance, or its zone fails. One that stops by itself, as with a disk key that it may not use, does count.
 	reclaimed := m.Interrupted() && m.State.GetInterruption().GetKind() < pb.InterruptionKind_INTERRUPTION_KIND_STOPPED
 	registered, opened := m.State.GetRegistered(), m.State.GetOpened()
-	if reclaimed || registered && !opened {
+	if reclaimed || w.InOutage(m) || registered && !opened {
 		return review
 	}
 	var stranded []*pb.Pod

@@ -34,6 +34,13 @@ func Protected(p *pb.Pod, now time.Time) bool {
 // Stateful reports whether a StatefulSet owns the pod. It makes a successor only once the pod has gone.
 func Stateful(p *pb.Pod) bool { return p.GetOwner().GetKind() == "StatefulSet" }
 
+// Replica reports whether a pod is of a kind that kube-scheduler spreads by default, apart from the others of its controller.
+// The pods of a Deployment name it as their owner only when they are read from a manifest.
+func Replica(p *pb.Pod) bool {
+	kind := p.GetOwner().GetKind()
+	return kind == "ReplicaSet" || kind == "StatefulSet" || kind == "ReplicationController" || kind == "Deployment"
+}
+
 // ComesBack reports whether a pod's controller is likely to make it again once it has gone, with the same needs.
 // Operators and the Recreate strategy do so as a StatefulSet does, and only their claims or their host tell.
 func ComesBack(p *pb.Pod) bool {

@@ -94,6 +94,10 @@ func applyScheduler(w *World, event *pb.Event) {
 		reviewBoot(w, body.BootReviewed)
 	case *pb.Event_PoolRegretted:
 		putRegret(w, body.PoolRegretted)
+	case *pb.Event_OutageDeclared:
+		declareOutage(w, body.OutageDeclared)
+	case *pb.Event_OutageEnded:
+		endOutage(w, body.OutageEnded.GetZone())
 	case *pb.Event_ShadowReported:
 		w.Shadow = body.ShadowReported
 		if w.Shadow.GetEnded() {

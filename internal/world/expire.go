@@ -50,6 +50,7 @@ func expire(w *World) {
 	}
 	expireBreakers(w)
 	expireFailedBoots(w)
+	expireOutages(w)
 	expireMoves(w)
 	expireRegrets(w)
 	maps.DeleteFunc(w.UnreviewedBoots, func(_ string, ended *pb.UnreviewedBoot) bool {

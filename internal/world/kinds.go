@@ -29,6 +29,7 @@ const (
 	KindBreaker      Kind = "breaker"
 	KindClassBreaker Kind = "classbreaker" // by pool UID
 	KindMove         Kind = "move"
+	KindOutage       Kind = "outage"
 	KindShadow       Kind = "shadow" // with no key
 	KindSource       Kind = "source" // a sync finished, or was lost
 )
@@ -130,6 +131,8 @@ var collections = []collection{
 		func(w *World, c *checkpoint) (*map[string]*pb.RegretState, *[]*pb.RegretState) {
 			return &w.Regrets, &c.Regrets
 		}),
+	shared((*pb.Outage).GetZone,
+		func(w *World, c *checkpoint) (*map[string]*pb.Outage, *[]*pb.Outage) { return &w.Outages, &c.Outages }),
 	table[ClassKey, *pb.BreakerState]{
 		key: func(b *pb.BreakerState) ClassKey { return ClassKey{b.GetPoolUid(), b.GetClass()} }, order: ClassKey.compare, edited: true,
 		in: func(w *World, c *checkpoint) (*map[ClassKey]*pb.BreakerState, *[]*pb.BreakerState) {

@@ -140,7 +140,7 @@ func (w *World) Machines() []Machine {
 func join(w *World, instanceID string, node *pb.Node) Machine {
 	m := Machine{State: w.Instances[instanceID], Node: node}
 	if m.State == nil {
-		m.terminated = w.Ended[instanceID] != nil
+		m.terminated = instanceID != "" && w.Ended[instanceID] != nil
 	} else if boot := w.Boots[m.State.GetPlannedId()]; boot != nil && boot.GetInstanceId() == instanceID {
 		m.Boot = boot
 	}

@@ -39,12 +39,13 @@ type podIndexes struct {
 	assigned    podSets                        // by planned node ID
 	displaced   podSets                        // by owner UID
 	daemonSpecs map[string]map[*pb.PodSpec]int // by DaemonSet UID, how many pods have each
+	replicas    map[string]map[string]int      // by controller UID, how many run on each node
 }
 
 func newPodIndexes() podIndexes {
 	return podIndexes{
 		pending: podSet{}, unreviewed: podSet{}, nodes: map[string]*NodeInfo{}, assigned: podSets{}, displaced: podSets{},
-		daemonSpecs: map[string]map[*pb.PodSpec]int{},
+		daemonSpecs: map[string]map[*pb.PodSpec]int{}, replicas: map[string]map[string]int{},
 	}
 }
 
@@ -59,6 +60,7 @@ func (x podIndexes) add(state *pb.PodState) {
 		on.count(pod.GetSpec())
 	}
 	x.countDaemon(pod, 1)
+	x.countReplica(pod, 1)
 	x.addChoices(state)
 }
 
@@ -74,6 +76,7 @@ func (x podIndexes) remove(state *pb.PodState) {
 		x.dropIfUnused(pod.GetNodeName())
 	}
 	x.countDaemon(pod, -1)
+	x.countReplica(pod, -1)
 	x.removeChoices(state)
 }
 

@@ -61,7 +61,7 @@ func (w *World) Bindable(plannedID string) []*pb.PodState {
 	return slices.DeleteFunc(w.Assigned(plannedID), (*pb.PodState).GetDisplaced)
 }
 
-// Displaced yields the pods on interrupted nodes, in no order. Each is planned for until its controller has made a successor.
+// Displaced yields the pods on interrupted nodes and those of an outage, in no order. Each is planned for until its controller has made a successor.
 func (w *World) Displaced() iter.Seq[*pb.PodState] {
 	return func(yield func(*pb.PodState) bool) {
 		for _, states := range w.index.displaced {

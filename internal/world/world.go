@@ -65,6 +65,7 @@ type World struct {
 	Breakers        map[string]*pb.BreakerState   // by pool UID
 	ClassBreakers   map[ClassKey]*pb.BreakerState
 	Regrets         map[string]*pb.RegretState // by pool UID
+	Outages         map[string]*pb.Outage      // by zone
 
 	// Shadow is the latest report, while the scheduler is in shadow mode.
 	Shadow *pb.Shadow

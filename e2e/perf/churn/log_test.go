@@ -328,6 +328,7 @@ func (c *cluster) interrupt(w *wave) {
 	successor := &pb.Pod{Uid: dud + "-successor", Unschedulable: true, Owner: w.pods[4].GetOwner(), Spec: w.pods[4].GetSpec()}
 	c.put(successor.GetUid(), &pb.Event{Body: &pb.Event_PodUnschedulable{PodUnschedulable: successor}})
 	c.remove(successor.GetUid(), &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: gone(successor.GetUid())}})
+	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_OutageDeclared{OutageDeclared: &pb.Outage{Zone: w.id, Until: c.after(time.Minute)}}})
 	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_PoolPaused{PoolPaused: &pb.PoolPause{PoolUid: w.pool.GetUid(), Until: c.after(time.Hour)}}})
 	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_ClassPaused{ClassPaused: &pb.PoolPause{
 		PoolUid: w.pool.GetUid(), Class: model.Class(waiting), Until: c.after(time.Hour),

@@ -80,10 +80,14 @@ func Request(call *pb.Call) *ec2.CreateFleetInput {
 			LaunchTemplateName: new(t.GetName()), Version: new(t.GetVersion()),
 		}}
 		for _, o := range t.GetOverrides() {
-			config.Overrides = append(config.Overrides, types.FleetLaunchTemplateOverridesRequest{
+			override := types.FleetLaunchTemplateOverridesRequest{
 				InstanceType: types.InstanceType(o.GetInstanceType()), ImageId: nodeclass.Given(o.GetImageId()),
 				SubnetId: new(o.GetSubnetId()), AvailabilityZone: new(o.GetZone()),
-			})
+			}
+			if o.GetPriority() > 0 {
+				override.Priority = new(float64(o.GetPriority()))
+			}
+			config.Overrides = append(config.Overrides, override)
 		}
 		input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, config)
 	}

@@ -12,7 +12,11 @@ const templateBytes = 2*len("&LaunchTemplateConfigs.50.LaunchTemplateSpecificati
 
 func overrideBytes(o *pb.Override) int {
 	const names = 4*len("&LaunchTemplateConfigs.50.Overrides.500.=") + len("InstanceType"+"AvailabilityZone"+"ImageId"+"SubnetId")
-	return names + len(o.GetInstanceType()) + len(o.GetZone()) + len(o.GetImageId()) + len("subnet-0123456789abcdef0")
+	size := names + len(o.GetInstanceType()) + len(o.GetZone()) + len(o.GetImageId()) + len("subnet-0123456789abcdef0")
+	if o.GetPriority() > 0 {
+		size += len("&LaunchTemplateConfigs.50.Overrides.500.Priority=500")
+	}
+	return size
 }
 
 // fixedBytes is for the tags, which are sent for four kinds of resource, and the few other parameters.

@@ -64,6 +64,9 @@ func NewDraft(
 			continue
 		}
 		override := &pb.Override{InstanceType: t.GetName(), Zone: offering.GetZone(), ImageId: resolution.GetImages()[image].GetId()}
+		if prioritized(launch) {
+			override.Priority = int32(len(seen) + 1)
+		}
 		if room < overrideBytes(override)+templateBytes && len(seen) > 0 {
 			break
 		}
@@ -131,12 +134,15 @@ func (d *Draft) Call(epoch string, subnetByZone map[string]string) *pb.Call {
 	if call.GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_SPOT {
 		call.AllocationStrategy = "price-capacity-optimized"
 	}
+	if prioritized(d.Launch) {
+		call.AllocationStrategy = "prioritized"
+	}
 	for _, group := range d.groups {
 		usable := &pb.CallTemplate{Name: group.GetName(), Version: group.GetVersion()}
 		for _, o := range group.GetOverrides() {
 			if subnet := subnetByZone[o.GetZone()]; subnet != "" {
 				usable.Overrides = append(usable.Overrides,
-					&pb.Override{InstanceType: o.GetInstanceType(), Zone: o.GetZone(), ImageId: o.GetImageId(), SubnetId: subnet})
+					&pb.Override{InstanceType: o.GetInstanceType(), Zone: o.GetZone(), ImageId: o.GetImageId(), SubnetId: subnet, Priority: o.GetPriority()})
 			}
 		}
 		if len(usable.GetOverrides()) > 0 {
@@ -144,6 +150,12 @@ func (d *Draft) Call(epoch string, subnetByZone map[string]string) *pb.Call {
 		}
 	}
 	return call
+}
+
+// prioritized reports whether Fleet must try a launch's offerings in their order, which puts its zone first.
+// For spot, Fleet takes priorities only as hints, so such a launch lists no other zone.
+func prioritized(launch *pb.Launch) bool {
+	return launch.GetZone() != "" && capacityType(launch) == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND
 }
 
 func capacityType(launch *pb.Launch) pb.CapacityType {

@@ -30,6 +30,7 @@ type Checker struct {
 	replacing  map[string]bool // moves that have not ended, or still have a node to drain
 	pinned     func() map[string]string
 	census     func() map[string]census
+	awaited    func() []awaitedPods
 	allowances map[allowanceKey]*Allowance
 }
 
@@ -43,6 +44,7 @@ func NewChecker(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Che
 		pinned:     sync.OnceValue(func() map[string]string { return pinnedPods(w) }),
 		census:     sync.OnceValue(func() map[string]census { return takeCensus(w) }),
 	}
+	c.awaited = sync.OnceValue(func() []awaitedPods { return findAwaited(c) })
 	for id := range w.Moves {
 		c.replacing[id] = true
 	}

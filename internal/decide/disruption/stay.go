@@ -48,7 +48,7 @@ func (s Stay) None() bool { return s.Rule == "" }
 
 // Keeps returns the first thing that keeps a node from being retired now for a reason.
 func (c *Checker) Keeps(m world.Machine, reason pb.RetirementReason) Stay {
-	for _, check := range []func(*Checker, world.Machine, pb.RetirementReason) Stay{unsettled, consolidating, (*Checker).Forbids, pace} {
+	for _, check := range []func(*Checker, world.Machine, pb.RetirementReason) Stay{unsettled, deadOrNeeded, consolidating, (*Checker).Forbids, pace} {
 		if stay := check(c, m, reason); !stay.None() {
 			return stay
 		}

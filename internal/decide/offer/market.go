@@ -236,8 +236,7 @@ func (m *Market) LowestPrice(s Set) int64 {
 	lowest := int64(math.MaxInt64)
 	for _, b := range s {
 		list := m.places[b.place].PriceList
-		order := list.cheapestFirst()
-		lowest = min(lowest, list.Prices[order[slices.IndexFunc(order, b.types.has)]])
+		lowest = min(lowest, list.Prices[list.cheapestOf(b.types)])
 	}
 	return lowest
 }

@@ -87,9 +87,10 @@ func (l *PriceList) types() typeSet {
 	return l.sold
 }
 
-func (l *PriceList) cheapestFirst() []int {
+// cheapestOf returns the cheapest of some types, one of which must be sold.
+func (l *PriceList) cheapestOf(types typeSet) int {
 	if l.ascending == nil {
 		l.ascending = slices.SortedFunc(l.types().all(), func(a, b int) int { return cmp.Compare(l.Prices[a], l.Prices[b]) })
 	}
-	return l.ascending
+	return l.ascending[slices.IndexFunc(l.ascending, types.has)]
 }

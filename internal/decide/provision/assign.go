@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"slices"
 
 	"joiner.sh/joiner/internal/decide/fit"
@@ -12,7 +13,7 @@ import (
 func useAnyNodes(r *Result, countUnbought bool) {
 	shared := &pass{Result: r, counts: r.tally.Clone()}
 	placeInTurn(r, r.queues, func(q *queue) placer {
-		a := &assigner{pass: shared, queue: q, chooser: newChooser(r.planner, q.Class, r.limits), joining: map[joinKey]offer.Set{}}
+		a := &assigner{pass: shared, queue: q, chooser: newChooser(r.planner, q.Class, len(q.pods), r.limits), joining: map[joinKey]offer.Set{}}
 		a.search = &hostSearch{result: r, queue: q, tally: shared.counts, eligible: a.mayJoin}
 		if countUnbought {
 			a.addDomains()
@@ -58,12 +59,7 @@ func (a *assigner) addDomains() {
 
 func (a *assigner) place(p *Placement) bool {
 	n := a.chooser.narrowing(a.counts)
-	h := a.search.first(p, func(h *Host) bool {
-		if h.Open() {
-			return a.search.keepsScore(h)
-		}
-		return a.asGoodAsNew(n, h.Node)
-	})
+	h := a.hostFor(p, n)
 	// Growing a node spends limits at once, so it must not get ahead of pods that the packer has yet to see.
 	if h == nil && len(n.choices) == 0 && (!a.buying || a.limits.None()) {
 		h = a.grow(p, n)
@@ -79,6 +75,20 @@ func (a *assigner) place(p *Placement) bool {
 		return false
 	}
 	return true
+}
+
+// hostFor returns a node that has room for a pod and is good enough, or nil. The one that has all the pod's replicas comes last.
+func (a *assigner) hostFor(p *Placement, n *narrowing) *Host {
+	var last *Host
+	sole := a.spreading.soleNodeOf(p).name
+	h := a.search.first(p, func(h *Host) bool {
+		good := h.Open() && a.search.keepsScore(h) || !h.Open() && a.asGoodAsNew(n, h.Node)
+		if good && h.Name == sole {
+			last = h
+		}
+		return good && h != last
+	})
+	return cmp.Or(h, last)
 }
 
 func (a *assigner) mayJoin(h *Host) bool {

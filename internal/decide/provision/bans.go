@@ -53,7 +53,7 @@ func (s *shortages) ban(c *Class, history *pb.ClassState, banned offer.Set) offe
 	if failed.Empty() {
 		return nil
 	}
-	offers, n := narrowByNode(m, c, c.usable.Without(banned).Or(failed))
+	offers, n := narrowByNode(s.planner, c, c.usable.Without(banned).Or(failed))
 	if offers.Meets(failed) {
 		// What failed earlier with the same preferences is only marked. It must not come back before the rest are tried.
 		offers = offers.Or(offer.FromLog(m, history.GetTried()...).And(n.equals(m, c, offers)))

@@ -13,17 +13,13 @@ const breadthPercent = 5
 // broaden packs again if a spot node is of a type, such as the very largest, for which few others could stand in.
 // It keeps the pods off all such types, unless that leaves a pod out or costs much more.
 func broaden(o *order) *order {
-	sets := make([]offer.Set, len(o.items))
-	for i, it := range o.items {
-		sets[i] = it.offers
-	}
-	used := offer.Union(sets...)
+	used := o.offered()
 	broad := func(planned offer.ID) bool { return hasAlternatives(o.planner, planned, used) }
 	if !slices.ContainsFunc(o.nodes, func(n packedNode) bool { return !broad(n.offer) }) {
 		return o
 	}
 	safe := used.Where(broad)
-	other := &order{planner: o.planner, limits: o.limits, items: slices.Clone(o.items)}
+	other := &order{planner: o.planner, limits: o.limits, items: slices.Clone(o.items), counters: o.counters}
 	for i, it := range other.items {
 		if it.offers.Meets(safe) {
 			other.items[i].offers = it.offers.And(safe)

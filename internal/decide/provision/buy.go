@@ -20,6 +20,7 @@ func buy(r *Result) {
 	}
 	o := broaden(ration(r, hostless))
 	o.shareOut()
+	keepApart(r, o)
 	for i, node := range o.nodes {
 		h := &Host{name: strconv.Itoa(r.pass) + "-" + strconv.Itoa(i)}
 		for _, share := range node.pods {

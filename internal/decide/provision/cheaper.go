@@ -11,7 +11,7 @@ import (
 func Cheaper(p *Planner, c *Class, priceMicros int64) string {
 	m := p.market
 	cheaper := m.Offers.Where(func(o offer.ID) bool { return m.Price(o) < priceMicros })
-	chooser := newChooser(p, c, p.Limits)
+	chooser := newChooser(p, c, 1, p.Limits)
 	n, available := chooser.narrowing(p.tally), cheaper.And(chooser.available)
 	switch {
 	case cheaper.Empty():

@@ -16,6 +16,7 @@ type choice struct {
 type chooser struct {
 	planner *Planner
 	class   *Class
+	pods    int // how many of the class are waiting
 	limits  *Limits
 	// available is what the class can buy in this pass.
 	available  offer.Set
@@ -25,8 +26,8 @@ type chooser struct {
 	latest     map[*domain]*choice
 }
 
-func newChooser(p *Planner, c *Class, limits *Limits) *chooser {
-	ch := &chooser{planner: p, class: c, limits: limits, available: limits.affordable(c.usable)}
+func newChooser(p *Planner, c *Class, pods int, limits *Limits) *chooser {
+	ch := &chooser{planner: p, class: c, pods: pods, limits: limits, available: limits.affordable(c.usable)}
 	ch.narrowings, ch.latest = map[string]*narrowing{}, map[*domain]*choice{}
 	for _, d := range c.domains {
 		if d.offers.Meets(c.possible) {
@@ -54,7 +55,7 @@ func (ch *chooser) narrowing(tally *fit.Tally) *narrowing {
 	}
 	allowed := ch.domainsWhere(tally, func(v fit.View) bool { return v.Check(c.subject).OK() })
 	left, n := narrower{
-		market: ch.planner.market, class: c, allowed: allowed.And(c.possible), available: allowed.And(ch.available),
+		planner: ch.planner, class: c, pods: ch.pods, allowed: allowed.And(c.possible), available: allowed.And(ch.available),
 		shortages: func() []filter { return ch.planner.shortages.filters(c, ch.limits) },
 		keeping: func(p *preference) offer.Set {
 			if p.group == nil {

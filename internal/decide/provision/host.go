@@ -27,6 +27,8 @@ type Host struct {
 	offers []offer.ID
 	// sized says that its offers suit its pods as they are now.
 	sized bool
+	// zone is set if the node should be launched there, to keep its pods apart from their other replicas.
+	zone string
 }
 
 // Placement is a pod and where it goes.
@@ -36,6 +38,8 @@ type Placement struct {
 	Host *Host
 
 	queue *queue
+	// controller is set if the pod is spread apart from that controller's other pods.
+	controller string
 	// offers are those that a new node with this pod may become.
 	offers  offer.Set
 	choice  *choice
@@ -106,7 +110,12 @@ func options(p *Planner, h *Host, more []int64) offer.Set {
 // pick returns the fewest options in a node's place that it needs: the cheapest that
 // the limits allow, and others until minValues is met. It returns nil if they fall short.
 func pick(limits *Limits, h *Host, options offer.Set) []offer.ID {
-	m, planned := limits.market, h.offers[0]
+	return pickBeside(limits, h, options, h.offers[0])
+}
+
+// pickBeside is pick, in the place of another offer of the node's pool.
+func pickBeside(limits *Limits, h *Host, options offer.Set, planned offer.ID) []offer.ID {
+	m := limits.market
 	variety := offer.NewVariety(m, m.Place(planned).Pool)
 	options = options.Beside(planned)
 	var picked []offer.ID

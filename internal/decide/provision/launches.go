@@ -43,14 +43,15 @@ type batch struct {
 func (r *Result) Launches(roundID string, settings *pb.Settings) (launches []*pb.Launch, nodes []Node) {
 	m := r.planner.market
 	var batches []*batch
-	open := map[string][]*batch{} // by the offers that a node cannot do without
+	open := map[string][]*batch{} // by the offers that a node cannot do without, and its zone
 	swaps := newSwaps(r)
 	for _, h := range r.Hosts {
 		if !h.New() {
 			continue
 		}
-		key := fmt.Sprint(h.offers)
-		widen(r.limits, settings, h, options(r.planner, h, nil).And(swaps.harmless(h.offers[0])))
+		allowed := holdToZone(r.planner, settings, h, options(r.planner, h, nil).And(swaps.harmless(h.offers[0])))
+		key := fmt.Sprint(h.offers, h.zone)
+		widen(r.limits, settings, h, allowed)
 		open[key] = slices.DeleteFunc(open[key], func(b *batch) bool {
 			return len(b.hosts) == maxLaunchNodes || b.pods+len(h.Placements) > model.MaxEventPods
 		})
@@ -74,7 +75,7 @@ func (r *Result) Launches(roundID string, settings *pb.Settings) (launches []*pb
 
 func newLaunch(r *Result, b *batch) *pb.Launch {
 	m := r.planner.market
-	launch := &pb.Launch{Template: m.Place(b.offers[0]).Template}
+	launch := &pb.Launch{Template: m.Place(b.offers[0]).Template, Zone: b.hosts[0].zone}
 	for _, o := range b.offers {
 		launch.Offerings = append(launch.Offerings, offer.Offering(m, o))
 	}
@@ -152,6 +153,6 @@ func widen(limits *Limits, settings *pb.Settings, h *Host, options offer.Set) {
 		}
 		offers, ceiling = append(offers, o), max(ceiling, price) // The higher ceiling lets the type's other zones in too.
 	}
-	slices.SortStableFunc(offers[1:], func(a, b offer.ID) int { return cmp.Compare(m.Price(a), m.Price(b)) })
+	slices.SortStableFunc(offers[1:], func(a, b offer.ID) int { return cmp.Compare(rank(m, settings, h, a), rank(m, settings, h, b)) })
 	limits.charge(h, offers)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"joiner.sh/joiner/internal/decide/offer"
+	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // narrowing is where a pod should go, given the domains that its hard rules allow at the moment.
@@ -15,10 +16,11 @@ type narrowing struct {
 }
 
 // narrower applies a class's preferences, then pool weight, then the order of its required terms.
-// It skips each step that would leave nothing. Price is left to the packer.
+// It skips each step that would leave nothing, or that shortages have made too dear. Otherwise price is left to the packer.
 type narrower struct {
-	market *offer.Market
-	class  *Class
+	planner *Planner
+	class   *Class
+	pods    int // how many of the class need a node
 	// allowed holds the offers that keep all hard rules, and available those of them that can be bought now.
 	allowed, available offer.Set
 	// keeping returns the offers that keep a preference.
@@ -28,18 +30,26 @@ type narrower struct {
 }
 
 func (x narrower) narrow() (offer.Set, *narrowing) {
-	m, c, n := x.market, x.class, &narrowing{}
-	left, ideal := m.Diverse(x.available), x.allowed
+	m, c, n := x.planner.market, x.class, &narrowing{}
+	// If nothing were short, ideal would keep all the preferences that are kept, and usual would also lack those that are not.
+	left, ideal, usual := m.Diverse(x.available), x.allowed, x.allowed
 	if left.Empty() {
 		return nil, n
 	}
 	step := func(p *preference) bool {
 		rule := x.keeping(p)
-		if next := m.Diverse(left.And(rule)); !next.Empty() {
-			left, ideal = next, ideal.And(rule)
+		next := m.Diverse(left.And(rule))
+		prices, dear := x.tooDear(rule, left, usual)
+		switch {
+		case dear:
+			left, n.relaxed = m.Diverse(left.Without(rule)), append(n.relaxed, relaxation{p, prices.String()})
+		case next.Empty():
+			n.relaxed = append(n.relaxed, relaxation{p, x.cause(x.allowed.And(rule), ideal.And(rule))})
+		default:
+			left, ideal, usual = next, ideal.And(rule), usual.And(rule)
 			return true
 		}
-		n.relaxed = append(n.relaxed, relaxation{p, x.cause(x.allowed.And(rule), ideal.And(rule))})
+		usual = usual.Without(rule).Or(left)
 		return false
 	}
 	for _, p := range c.preferences {
@@ -47,12 +57,27 @@ func (x narrower) narrow() (offer.Set, *narrowing) {
 			n.kept = append(n.kept, p)
 		}
 	}
-	left = asHeavyAs(m, left, left.First()) // Offers come in the order of their pools' weights.
+	left = x.heaviest(left, usual, n)
+	usual = asHeavyAs(m, usual, left.First())
 	n.term = slices.IndexFunc(c.terms, step)
 	if n.term < 0 { // Only together do its terms meet minValues.
 		n.term, n.relaxed = len(c.terms), n.relaxed[:len(n.relaxed)-len(c.terms)]
 	}
 	return left, n
+}
+
+// heaviest returns the offers of the heaviest pools that are not too dear. Offers come in the order of their pools' weights.
+func (x narrower) heaviest(left, usual offer.Set, n *narrowing) offer.Set {
+	m := x.planner.market
+	for {
+		pool, rule := m.Place(left.First()).Pool, asHeavyAs(m, usual, left.First())
+		prices, dear := x.tooDear(rule, left, usual)
+		if !dear {
+			return left.And(rule)
+		}
+		weight := &preference{path: "NodePool spec.weight", kind: pb.RelaxationKind_RELAXATION_KIND_POOL_WEIGHT, what: "pool " + pool.GetName(), offers: rule}
+		left, usual, n.relaxed = m.Diverse(left.Without(rule)), usual.Without(rule), append(n.relaxed, relaxation{weight, prices.String()})
+	}
 }
 
 // cause says why a preference cannot be kept. Alone holds the offers that
@@ -65,7 +90,7 @@ func (x narrower) cause(alone, together offer.Set) string {
 		return "no pool offers a node that meets it and the pod's hard rules"
 	case together.Empty():
 		return "it conflicts with a preference that comes first"
-	case !x.market.Diverse(together.And(x.available)).Empty():
+	case !x.planner.market.Diverse(together.And(x.available)).Empty():
 		return "a heavier pool does not meet it"
 	}
 	for _, f := range x.shortages() {
@@ -77,8 +102,8 @@ func (x narrower) cause(alone, together offer.Set) string {
 }
 
 // narrowByNode returns what a new pod of a class would be narrowed to, by the rules that look only at the node.
-func narrowByNode(m *offer.Market, c *Class, available offer.Set) (offer.Set, *narrowing) {
-	return narrower{market: m, class: c, allowed: c.possible, available: available, keeping: func(p *preference) offer.Set {
+func narrowByNode(planner *Planner, c *Class, available offer.Set) (offer.Set, *narrowing) {
+	return narrower{planner: planner, class: c, pods: len(c.Pods), allowed: c.possible, available: available, keeping: func(p *preference) offer.Set {
 		if p.group != nil {
 			return c.possible
 		}

@@ -54,9 +54,12 @@ func placeInTurn(r *Result, queues []*queue, newPlacer func(*queue) placer) {
 		before = len(r.Placements)
 		for i, q := range queues {
 			for len(q.pods) > 0 {
-				p := &Placement{Pod: q.pods[0], queue: q}
+				p := &Placement{Pod: q.pods[0], queue: q, controller: r.spreading.controller(q.Class, q.pods[0])}
 				if !placers[i](p) {
 					break
+				}
+				if p.Host != nil {
+					r.spreading.soleNodeOf(p).note(p.Host.Name)
 				}
 				q.pods, r.Placements = q.pods[1:], append(r.Placements, p)
 			}
@@ -97,7 +100,7 @@ func (s *hostSearch) first(p *Placement, goodEnough func(*Host) bool) *Host {
 	return nil
 }
 
-// emptiest returns the open node that kube-scheduler would likely choose.
+// emptiest returns the open node that kube-scheduler would likely choose. The node that has all the pod's replicas comes last.
 func (s *hostSearch) emptiest(p *Placement) *Host {
 	for _, h := range s.result.Hosts[s.next:] {
 		if h.Lacks(p.Pod.GetSpec().GetRequests()) == "" && s.eligible(h) {
@@ -106,9 +109,12 @@ func (s *hostSearch) emptiest(p *Placement) *Host {
 	}
 	s.next = len(s.result.Hosts)
 	var best *Host
-	least := int64(math.MaxInt64)
+	least, sole := int64(math.MaxInt64), s.result.spreading.soleNodeOf(p).name
 	s.maybe = slices.DeleteFunc(s.maybe, func(h *Host) bool {
 		load := loadOf(h.Node)
+		if h.Name == sole {
+			load += fullLoad
+		}
 		if load >= least {
 			return false
 		}
@@ -124,6 +130,9 @@ func (s *hostSearch) emptiest(p *Placement) *Host {
 func (s *hostSearch) keepsScore(h *Host) bool {
 	return s.queue.keptOn(s.result.planner.world, s.tally.On(h.Node))
 }
+
+// fullLoad is that of a node with no CPU or memory left.
+const fullLoad = 2000
 
 // loadOf is the sum of a node's used shares of CPU and memory, in thousandths.
 func loadOf(n *fit.Node) int64 {

@@ -13,6 +13,8 @@ type order struct {
 	planner *Planner
 	limits  *Limits
 	items   []item
+	// counters is how many of the packer's counters the items use.
+	counters int
 
 	nodes []packedNode // dearest first
 	left  []int        // by item: the pods that the limits left out
@@ -33,13 +35,14 @@ type packedNode struct {
 
 func newOrder(r *Result, placements []*Placement) *order {
 	type key struct {
-		choice *choice
-		seed   *preference
+		choice     *choice
+		seed       *preference
+		controller string
 	}
 	o := &order{planner: r.planner, limits: r.limits}
 	rules, index := newHostRules(r, placements), map[key]int{}
 	for _, p := range placements {
-		k := key{p.choice, rules.seed(p.queue)}
+		k := key{p.choice, rules.seed(p.queue), p.controller}
 		i, known := index[k]
 		if !known {
 			i, index[k] = len(o.items), len(o.items)
@@ -54,6 +57,7 @@ func newOrder(r *Result, placements []*Placement) *order {
 		o.items[i].Count++
 		o.items[i].placements = append(o.items[i].placements, p)
 	}
+	o.counters = len(rules.counters)
 	o.pack()
 	return o
 }
@@ -115,6 +119,10 @@ func (o *order) packParts(parts [][]int) {
 			o.nodes = append(o.nodes, packedNode{shapes[node.Shape], node.Pods})
 		}
 	}
+	o.sortNodes()
+}
+
+func (o *order) sortNodes() {
 	m := o.planner.market
 	slices.SortStableFunc(o.nodes, func(a, b packedNode) int {
 		return cmp.Or(cmp.Compare(m.Price(b.offer), m.Price(a.offer)), cmp.Compare(b.offer, a.offer))
@@ -165,6 +173,15 @@ func (o *order) problem(part []int) (problem pack.Problem, shapes []offer.ID) {
 		problem.Sets = append(problem.Sets, members)
 	}
 	return problem, shapes
+}
+
+// offered returns the offers that some item may use.
+func (o *order) offered() offer.Set {
+	sets := make([]offer.Set, len(o.items))
+	for i, it := range o.items {
+		sets[i] = it.offers
+	}
+	return offer.Union(sets...)
 }
 
 func (o *order) overdraws() bool {

@@ -30,6 +30,7 @@ type Planner struct {
 	tally     *fit.Tally
 	divider   *divider
 	shortages *shortages
+	census    *census
 }
 
 // round is what the parts of a planner share.
@@ -67,6 +68,7 @@ func NewPlanner(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, host
 			p.Hosts = append(p.Hosts, h)
 		}
 	}
+	p.census = &census{world: s.World, hosts: p.Hosts}
 	pods = screen(p.round, pods)
 	p.topology = fit.NewTopology(s.Namespaces(), slices.Concat(pods, s.Daemons()), nodes)
 	p.tally = p.topology.Tally(nodes)

@@ -50,7 +50,7 @@ func (a *Appraiser) Worth(pods []Pod, most int64) int64 {
 	need, offers := make([]int64, len(rooms.Dimensions)), m.Offers
 	for i, pod := range pods {
 		if _, known := a.best[pod.Class]; !known {
-			a.best[pod.Class], _ = narrowByNode(m, pod.Class, pod.Class.usable)
+			a.best[pod.Class], _ = narrowByNode(a.planner, pod.Class, pod.Class.usable)
 		}
 		if i == 0 || pod.Class != pods[i-1].Class {
 			offers = offers.And(a.best[pod.Class])

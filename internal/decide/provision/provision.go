@@ -6,6 +6,7 @@
 //
 // Each step has a file of its own. open.go uses seats and open nodes, and assign.go narrows each other pod's offers.
 // buy.go packs the pods, verify.go has fit check them all again, and launches.go words the new nodes as requests.
+// Along the way, apart.go and zones.go spread replicas over nodes and zones.
 // docs/scheduling.md describes the method.
 package provision
 
@@ -46,6 +47,8 @@ type Result struct {
 	before  *fit.Tally // without the placements
 	tally   *fit.Tally // with them
 	pass    int
+
+	spreading *spreading
 }
 
 // queue is the pods of one class that have no node yet, and must keep the same.
@@ -61,7 +64,7 @@ type queue struct {
 // Provision finds room for a demand: on some hosts, or else on new nodes within some limits. It changes none of them.
 func (p *Planner) Provision(demand Demand, hosts []snapshot.Host, limits *Limits) *Result {
 	r := &Result{planner: p, Hosts: newHosts(hosts), queues: enqueue(demand.Pods), limits: limits.clone(), before: p.tally}
-	r.seats = attachSeats(demand.Seats, r.Hosts)
+	r.seats, r.spreading = attachSeats(demand.Seats, r.Hosts), newSpreading(p, demand.Pods)
 	evicted := slices.DeleteFunc(slices.Clone(r.queues), func(q *queue) bool { return !q.evicted })
 	if len(evicted) > 0 {
 		r.before = p.tally.Clone()
@@ -78,6 +81,7 @@ func (p *Planner) Provision(demand Demand, hosts []snapshot.Host, limits *Limits
 	// kube-scheduler will use the open nodes, whatever Joiner would prefer.
 	useOpenNodes(r, r.queues)
 	r.buyInPasses()
+	chooseZones(r)
 	return r
 }
 

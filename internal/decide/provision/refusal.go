@@ -15,6 +15,7 @@ import (
 // The rules that refusals count besides fit's.
 const (
 	ruleUnavailable fit.Rule = "unavailable"
+	ruleOutage      fit.Rule = "zone-outage"
 	ruleBan         fit.Rule = "ban"
 	rulePaused      fit.Rule = "paused"
 	ruleAvoided     fit.Rule = "avoided"

@@ -112,14 +112,14 @@ func weightOf(w *world.World, node *fit.Node) int32 {
 
 // Attainable returns the score that a pod could have on a node that can be bought now, if that is higher than the one that it has.
 func (p *Planner) Attainable(c *Class, has Score) Score {
-	return bestScore(p.market, c, has, p.Limits.affordable(c.usable))
+	return bestScore(p, c, has, p.Limits.affordable(c.usable))
 }
 
 // Ideal is Attainable, if nothing were short.
-func (p *Planner) Ideal(c *Class, has Score) Score { return bestScore(p.market, c, has, c.possible) }
+func (p *Planner) Ideal(c *Class, has Score) Score { return bestScore(p, c, has, c.possible) }
 
-func bestScore(m *offer.Market, c *Class, has Score, available offer.Set) Score {
-	left, n := narrowByNode(m, c, available)
+func bestScore(planner *Planner, c *Class, has Score, available offer.Set) Score {
+	left, n := narrowByNode(planner, c, available)
 	if left.Empty() {
 		return has
 	}
@@ -127,7 +127,7 @@ func bestScore(m *offer.Market, c *Class, has Score, available offer.Set) Score 
 	for i, p := range c.preferences {
 		kept[i] = byte('0' + one(slices.Contains(n.kept, p)))
 	}
-	best := Score{string(kept), m.Place(left.First()).Pool.GetWeight(), min(n.term, max(len(c.terms)-1, 0))}
+	best := Score{string(kept), planner.market.Place(left.First()).Pool.GetWeight(), min(n.term, max(len(c.terms)-1, 0))}
 	if best.Compare(has, c) <= 0 {
 		return has
 	}

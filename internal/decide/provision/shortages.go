@@ -11,12 +11,14 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// shortages are what rules offers out for a time: marks, breakers, bans and failed boots.
+// shortages are what rules offers out for a time: zone outages, marks, breakers, bans and failed boots.
 type shortages struct {
 	*round
-	market *offer.Market
-	limits *Limits
+	planner *Planner
+	market  *offer.Market
+	limits  *Limits
 
+	outages filter
 	marks   []mark
 	marked  offer.Set
 	avoided []filter
@@ -31,7 +33,7 @@ type mark struct {
 }
 
 func newShortages(p *Planner) *shortages {
-	s := &shortages{round: p.round, market: p.market, limits: p.Limits}
+	s := &shortages{round: p.round, planner: p, market: p.market, limits: p.Limits, outages: outageFilter(p.round, p.market)}
 	var marked []offer.Set
 	for _, logged := range p.world.SortedMarks() {
 		if !p.until(logged.GetUntil().AsTime()) {
@@ -50,7 +52,7 @@ func newShortages(p *Planner) *shortages {
 
 // apply works out which of its possible offers a class can use now.
 func (s *shortages) apply(c *Class) {
-	c.usable = c.possible.Without(s.marked)
+	c.usable = s.outages.keep(c.possible).Without(s.marked)
 	s.applyBreakers(c)
 	banned := s.applyBans(c)
 	s.applyAvoidances(c)
@@ -61,7 +63,7 @@ func (s *shortages) apply(c *Class) {
 
 // filters returns the rules that can pass with time.
 func (s *shortages) filters(c *Class, limits *Limits) []filter {
-	return slices.Concat([]filter{{ruleUnavailable, allBut(s.marked), s.describeMarks}}, c.withheld, limitFilters(limits))
+	return slices.Concat([]filter{s.outages, {ruleUnavailable, allBut(s.marked), s.describeMarks}}, c.withheld, limitFilters(limits))
 }
 
 // describeMarks words the marks on some offers, by the one that ends first.

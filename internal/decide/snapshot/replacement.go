@@ -16,6 +16,8 @@ func Replaces(s *Snapshot, m world.Machine, podUIDs []string) Verdict {
 	switch {
 	case m.Going():
 		return Verdict{Action: Never, Reason: "it is going away"}
+	case s.World.InOutage(m):
+		return Verdict{Action: Never, Reason: "its zone has an outage"}
 	case !node.GetFinalizer():
 		return Verdict{Action: Wait, Reason: "it has not joined the cluster"}
 	}

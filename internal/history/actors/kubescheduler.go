@@ -12,7 +12,8 @@ import (
 // Schedule has kube-scheduler bind the pods that are waiting.
 func Schedule(c *Cluster) {
 	view := snapshot.New(c.World)
-	pods := slices.DeleteFunc(view.Waiting(), func(pod fit.Pod) bool { return pod.GetSpec().GetSchedulerName() != "" })
+	// A displaced pod waits too, but is still bound.
+	pods := slices.DeleteFunc(view.Waiting(), func(pod fit.Pod) bool { return pod.GetSpec().GetSchedulerName() != "" || pod.GetNodeName() != "" })
 	for i, name := range Choose(view, pods, func(int) int { return 0 }) {
 		if name != "" {
 			c.start(pods[i].Pod, name)

@@ -74,7 +74,7 @@ func (p *Purchase) Explain(w *world.World, cheaper func(podUID string, priceMicr
 				name, model.Count(len(uids)-1, "other pod")))
 		}
 	}
-	reasons = slices.Concat(reasons, p.marks(w), p.bans(w, pod), p.fleet(w))
+	reasons = slices.Concat(reasons, p.marks(w), p.bans(w, pod), p.zone(w), p.fleet(w))
 	for _, reason := range reasons {
 		c.Reasons = append(c.Reasons, model.Printable(reason))
 	}
@@ -137,12 +137,31 @@ func (p *Purchase) bans(w *world.World, pod *pb.Pod) []string {
 	return reasons
 }
 
+// zone says what chose the node's zone, where it was not the price.
+func (p *Purchase) zone(w *world.World) []string {
+	var reasons []string
+	for _, outage := range world.Sorted(w.Outages) {
+		reasons = append(reasons, fmt.Sprintf("Zone %s was ruled out, as it had an outage.", outage.GetZone()))
+	}
+	zone := p.Launch.GetZone()
+	if zone == "" {
+		return reasons
+	}
+	reason := fmt.Sprintf("Zone %s was chosen to keep its pods apart from their other replicas.", zone)
+	if p.Got != nil && p.Got.GetZone() != zone {
+		reason += fmt.Sprintf(" EC2 fell back to %s.", p.Got.GetZone())
+	}
+	return append(reasons, reason)
+}
+
 // fleet describes the choice of offerings that was left to EC2 Fleet.
 func (p *Purchase) fleet(w *world.World) []string {
 	offerings := p.Launch.GetOfferings()
 	switch first := offerings[0]; {
 	case p.Got == nil || len(offerings) == 1:
 		return nil
+	case p.Call.GetAllocationStrategy() == "prioritized":
+		return []string{fmt.Sprintf("EC2 tried the launch's %d offerings in order, starting with %s, and this is the first that it had.", len(offerings), offering(first))}
 	case snapshot.Price(w, p.Got) <= first.GetPriceMicros():
 		return []string{fmt.Sprintf("EC2 chose the cheapest of the %d offerings that the launch allowed.", len(offerings))}
 	default:

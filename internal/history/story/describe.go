@@ -23,7 +23,7 @@ func (n names) describe(event *pb.Event) string {
 	if n.World == nil {
 		n.World = &world.World{}
 	}
-	for _, describe := range []func(*pb.Event) string{n.watcher, n.scheduler, n.launcher, n.steward, source} {
+	for _, describe := range []func(*pb.Event) string{n.watcher, n.scheduler, describeOutage, n.launcher, n.steward, source} {
 		if text := describe(event); text != "" {
 			return model.Printable(text)
 		}
@@ -236,6 +236,9 @@ func (n names) request(launch *pb.Launch) string {
 	text += fmt.Sprintf(": %s at %s an hour", offering(offerings[0]), model.Dollars(offerings[0].GetPriceMicros()))
 	if len(offerings) > 1 {
 		text += ", or " + model.Count(len(offerings)-1, "other offering")
+	}
+	if launch.GetZone() != "" {
+		text += "; " + launch.GetZone() + " is chosen to spread replicas"
 	}
 	return text
 }

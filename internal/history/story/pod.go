@@ -140,7 +140,7 @@ func (t *Teller) podState(w *world.World, entry pb.Entry) {
 	t.followMove(w)
 	if id := state.GetPlannedId(); id != "" && id != t.plannedID {
 		t.follow(w, id)
-		t.infer(entry, "pod.assigned", "took over the room that launch "+t.launchID+" bought for its predecessor on an interrupted node")
+		t.infer(entry, "pod.assigned", "took over the room that launch "+t.launchID+" bought for its predecessor on an interrupted or dead node")
 	}
 	if t.plannedID == "" || state.GetPlannedId() != "" {
 		return
@@ -173,7 +173,7 @@ func (t *Teller) podSummary(w *world.World, now time.Time, staleAfter time.Durat
 	case state.GetPendingSince() != nil:
 		return fmt.Sprintf("has waited for %s: %s", Span(max(now.Sub(state.GetPendingSince().AsTime()), 0)), Waiting(w, state, now, staleAfter))
 	case state.GetDisplaced():
-		return "is " + podPhase(t.pod) + ", which AWS is taking away; for its successor, " + Waiting(w, state, now, staleAfter)
+		return "is " + podPhase(t.pod) + ", " + model.Printable(displacement(w, t.pod)) + "; for its successor, " + Waiting(w, state, now, staleAfter)
 	case model.Overhead(t.pod) && t.pod.GetNodeName() == "":
 		return "is " + podPhase(t.pod) + ", and no node is bought for a DaemonSet's or static pod"
 	default:

@@ -27,6 +27,7 @@ type Status struct {
 	Stays       []StayCount   `json:"stays"`
 	Pending     []PendingPod  `json:"pendingPods"`
 	Unavailable []Unavailable `json:"unavailable"`
+	Outages     []Outage      `json:"zoneOutages"`
 	Services    []Service     `json:"services"`
 	// Shadow is set in shadow mode.
 	Shadow *Shadow `json:"shadow,omitempty"`
@@ -142,7 +143,7 @@ const DefaultStaleAfter = 30 * time.Second
 func StatusOf(w *world.World, now time.Time, staleAfter time.Duration) Status {
 	s := Status{
 		Sequence: w.Sequence, Time: now, Stale: w.Stale(now, staleAfter), Paused: model.Printable(w.Paused()), CostPerHour: model.InDollars(CostMicros(w)),
-		Nodes: []Node{}, Pending: []PendingPod{}, Unavailable: []Unavailable{}, Shadow: shadowOf(w.Shadow),
+		Nodes: []Node{}, Pending: []PendingPod{}, Unavailable: []Unavailable{}, Outages: outages(w), Shadow: shadowOf(w.Shadow),
 	}
 	for _, state := range w.Instances {
 		s.Nodes = append(s.Nodes, nodeOf(w, state))

@@ -40,6 +40,7 @@ type overview struct {
 	Pools       []story.Pool    `json:"pools"`
 	Pending     pending         `json:"pending"`
 	Unavailable unavailable     `json:"unavailable"`
+	Outages     []story.Outage  `json:"zoneOutages"`
 	Services    []story.Service `json:"services"`
 }
 
@@ -76,6 +77,7 @@ func (c *Console) takeGlance(ctx context.Context) *glance {
 		o.Notice = strings.TrimSuffix(o.Notice, ".") + ". Joiner is paused: " + shorten(status.Paused)
 	}
 	o.Sequence, o.Time, o.Pools, o.Services = status.Sequence, status.Time, status.Pools, status.Services
+	o.Outages = status.Outages
 	o.Totals, o.Pending, o.Unavailable = total(status), groupPending(status.Pending), groupUnavailable(status.Unavailable)
 	return &glance{takenAt: time.Now(), overview: o, nodes: status.Nodes}
 }

@@ -245,6 +245,7 @@ func (f *fixture) everything() {
 	f.open("moved")
 	f.begin(f.plan("move", underused, "", "moved"))
 	f.pause(time.Minute)
+	f.outage()
 	f.retire("gone")
 	f.terminate("gone")
 	f.from(pb.Watcher, nodeDeleted("gone"))

@@ -49,6 +49,7 @@ func (s *Store) Summarize(w *world.World) {
 	summarizeDrains(w, s.options.PerObject, emit)
 	summarizeDue(w, s.options.PerObject, emit)
 	summarizePauses(w, now, emit)
+	summarizeOutages(w, now, emit)
 	for publisher, source := range w.Sources {
 		if !source.HeardAt.IsZero() {
 			emit(newSeries(heartbeatAge, age(source.HeardAt, now), label("publisher", string(publisher))))

@@ -51,7 +51,7 @@ func later(a, b time.Time) time.Time {
 // presses reports whether a change may call for a move for more than price, or may let one go ahead.
 func presses(w *world.World, change world.Change) bool {
 	switch change.Kind {
-	case world.KindPool, world.KindNodeClass, world.KindResolution, world.KindSource, world.KindNamespace:
+	case world.KindPool, world.KindNodeClass, world.KindResolution, world.KindSource, world.KindNamespace, world.KindOutage:
 		return true
 	case world.KindNode:
 		return w.Nodes[change.Key].GetAilment() != nil

@@ -87,6 +87,11 @@ func (d *decider) log(w *world.World, round *pb.Round, events []*pb.Event) {
 		case *pb.Event_ClassBanned:
 			x := body.ClassBanned
 			log.Warn("banning offerings", "class", x.GetClass(), "code", x.GetCode(), "for", x.GetLength().AsDuration().String())
+		case *pb.Event_OutageDeclared:
+			x := body.OutageDeclared
+			log.Warn("a zone has an outage", "zone", x.GetZone(), "nodes", x.GetNodes(), "dead_nodes", x.GetDeadNodes())
+		case *pb.Event_OutageEnded:
+			log.Info("a zone's outage is over", "zone", body.OutageEnded.GetZone(), "reason", body.OutageEnded.GetMessage())
 		case *pb.Event_MovePlanned:
 			x := body.MovePlanned
 			log.Info("planning a move", "nodes", len(x.GetRetirements()), "evictions", x.GetEvictions(), "reason", x.GetRetirements()[0].GetMessage())

@@ -60,6 +60,7 @@ type Checkpoint struct {
 	ClassBreakers   []*BreakerState        `protobuf:"bytes,31,rep,name=class_breakers,json=classBreakers,proto3" json:"class_breakers,omitempty"`
 	FailedBoots     []*FailedBoot          `protobuf:"bytes,32,rep,name=failed_boots,json=failedBoots,proto3" json:"failed_boots,omitempty"`
 	UnreviewedBoots []*UnreviewedBoot      `protobuf:"bytes,33,rep,name=unreviewed_boots,json=unreviewedBoots,proto3" json:"unreviewed_boots,omitempty"`
+	Outages         []*Outage              `protobuf:"bytes,60,rep,name=outages,proto3" json:"outages,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -325,6 +326,13 @@ func (x *Checkpoint) GetUnreviewedBoots() []*UnreviewedBoot {
 	return nil
 }
 
+func (x *Checkpoint) GetOutages() []*Outage {
+	if x != nil {
+		return x.Outages
+	}
+	return nil
+}
+
 // SourceState is what the world knows of one publisher.
 type SourceState struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -445,7 +453,7 @@ type PodState struct {
 	// The latest failure that sent it back, without its marks.
 	Failure         *LaunchFailure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
 	FailureSequence uint64         `protobuf:"varint,8,opt,name=failure_sequence,json=failureSequence,proto3" json:"failure_sequence,omitempty"`
-	// It is on an interrupted node, and stands in for its successor: it waits, and can be assigned.
+	// It is on an interrupted node or a dead one in an outage, and stands in for its successor: it waits, and can be assigned.
 	Displaced bool `protobuf:"varint,9,opt,name=displaced,proto3" json:"displaced,omitempty"`
 	// It came while its controller had displaced pods, and successor.assigned has yet to say which it replaces.
 	AwaitsSuccession bool `protobuf:"varint,10,opt,name=awaits_succession,json=awaitsSuccession,proto3" json:"awaits_succession,omitempty"`
@@ -1855,7 +1863,7 @@ var File_joiner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\xf1\f\n" +
+	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x16joiner/v1/outage.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\x9e\r\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x14\n" +
@@ -1896,7 +1904,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x06shadow\x18\x1e \x01(\v2\x11.joiner.v1.ShadowR\x06shadow\x12>\n" +
 	"\x0eclass_breakers\x18\x1f \x03(\v2\x17.joiner.v1.BreakerStateR\rclassBreakers\x128\n" +
 	"\ffailed_boots\x18  \x03(\v2\x15.joiner.v1.FailedBootR\vfailedBoots\x12D\n" +
-	"\x10unreviewed_boots\x18! \x03(\v2\x19.joiner.v1.UnreviewedBootR\x0funreviewedBoots\"\x80\x02\n" +
+	"\x10unreviewed_boots\x18! \x03(\v2\x19.joiner.v1.UnreviewedBootR\x0funreviewedBoots\x12+\n" +
+	"\aoutages\x18< \x03(\v2\x11.joiner.v1.OutageR\aoutages\"\x80\x02\n" +
 	"\vSourceState\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\tR\tpublisher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x125\n" +
@@ -2109,23 +2118,24 @@ var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*PodBudget)(nil),             // 29: joiner.v1.PodBudget
 	(*NodeClaim)(nil),             // 30: joiner.v1.NodeClaim
 	(*Shadow)(nil),                // 31: joiner.v1.Shadow
-	(*Pod)(nil),                   // 32: joiner.v1.Pod
-	(*Relaxation)(nil),            // 33: joiner.v1.Relaxation
-	(*LaunchFailure)(nil),         // 34: joiner.v1.LaunchFailure
-	(*Launch)(nil),                // 35: joiner.v1.Launch
-	(*Call)(nil),                  // 36: joiner.v1.Call
-	(*Template)(nil),              // 37: joiner.v1.Template
-	(*Instance)(nil),              // 38: joiner.v1.Instance
-	(*Retirement)(nil),            // 39: joiner.v1.Retirement
-	(*Interruption)(nil),          // 40: joiner.v1.Interruption
-	(*Stay)(nil),                  // 41: joiner.v1.Stay
-	(RetirementReason)(0),         // 42: joiner.v1.RetirementReason
-	(*durationpb.Duration)(nil),   // 43: google.protobuf.Duration
-	(*Move)(nil),                  // 44: joiner.v1.Move
-	(*Resources)(nil),             // 45: joiner.v1.Resources
-	(*OfferingSet)(nil),           // 46: joiner.v1.OfferingSet
-	(*Ban)(nil),                   // 47: joiner.v1.Ban
-	(*PoolPause)(nil),             // 48: joiner.v1.PoolPause
+	(*Outage)(nil),                // 32: joiner.v1.Outage
+	(*Pod)(nil),                   // 33: joiner.v1.Pod
+	(*Relaxation)(nil),            // 34: joiner.v1.Relaxation
+	(*LaunchFailure)(nil),         // 35: joiner.v1.LaunchFailure
+	(*Launch)(nil),                // 36: joiner.v1.Launch
+	(*Call)(nil),                  // 37: joiner.v1.Call
+	(*Template)(nil),              // 38: joiner.v1.Template
+	(*Instance)(nil),              // 39: joiner.v1.Instance
+	(*Retirement)(nil),            // 40: joiner.v1.Retirement
+	(*Interruption)(nil),          // 41: joiner.v1.Interruption
+	(*Stay)(nil),                  // 42: joiner.v1.Stay
+	(RetirementReason)(0),         // 43: joiner.v1.RetirementReason
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	(*Move)(nil),                  // 45: joiner.v1.Move
+	(*Resources)(nil),             // 46: joiner.v1.Resources
+	(*OfferingSet)(nil),           // 47: joiner.v1.OfferingSet
+	(*Ban)(nil),                   // 48: joiner.v1.Ban
+	(*PoolPause)(nil),             // 49: joiner.v1.PoolPause
 }
 var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
 	16, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
@@ -2158,58 +2168,59 @@ var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
 	12, // 27: joiner.v1.Checkpoint.class_breakers:type_name -> joiner.v1.BreakerState
 	13, // 28: joiner.v1.Checkpoint.failed_boots:type_name -> joiner.v1.FailedBoot
 	5,  // 29: joiner.v1.Checkpoint.unreviewed_boots:type_name -> joiner.v1.UnreviewedBoot
-	16, // 30: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
-	32, // 31: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
-	16, // 32: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
-	33, // 33: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
-	34, // 34: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
-	35, // 35: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
-	36, // 36: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
-	37, // 37: joiner.v1.BootState.template:type_name -> joiner.v1.Template
-	16, // 38: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
-	4,  // 39: joiner.v1.UnreviewedBoot.boot:type_name -> joiner.v1.BootState
-	6,  // 40: joiner.v1.UnreviewedBoot.instance:type_name -> joiner.v1.InstanceState
-	17, // 41: joiner.v1.UnreviewedBoot.node:type_name -> joiner.v1.Node
-	16, // 42: joiner.v1.UnreviewedBoot.ended_at:type_name -> google.protobuf.Timestamp
-	38, // 43: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
-	16, // 44: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
-	16, // 45: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
-	39, // 46: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
-	40, // 47: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
-	16, // 48: joiner.v1.InstanceState.pods_changed_at:type_name -> google.protobuf.Timestamp
-	16, // 49: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
-	16, // 50: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
-	41, // 51: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
-	42, // 52: joiner.v1.InstanceState.setback_reason:type_name -> joiner.v1.RetirementReason
-	16, // 53: joiner.v1.InstanceState.orphaned_at:type_name -> google.protobuf.Timestamp
-	43, // 54: joiner.v1.InstanceState.grace_period:type_name -> google.protobuf.Duration
-	16, // 55: joiner.v1.InstanceState.vacated_at:type_name -> google.protobuf.Timestamp
-	44, // 56: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
-	8,  // 57: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
-	16, // 58: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
-	15, // 59: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
-	45, // 60: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
-	16, // 61: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
-	16, // 62: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
-	16, // 63: joiner.v1.RegretState.consolidation_until:type_name -> google.protobuf.Timestamp
-	16, // 64: joiner.v1.RegretState.regrets_until:type_name -> google.protobuf.Timestamp
-	16, // 65: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
-	16, // 66: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
-	46, // 67: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
-	46, // 68: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
-	47, // 69: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
-	16, // 70: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
-	48, // 71: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
-	43, // 72: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
-	16, // 73: joiner.v1.FailedBoot.launched_at:type_name -> google.protobuf.Timestamp
-	16, // 74: joiner.v1.FailedBoot.failed_at:type_name -> google.protobuf.Timestamp
-	45, // 75: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
-	16, // 76: joiner.v1.Measurement.until:type_name -> google.protobuf.Timestamp
-	77, // [77:77] is the sub-list for method output_type
-	77, // [77:77] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	32, // 30: joiner.v1.Checkpoint.outages:type_name -> joiner.v1.Outage
+	16, // 31: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
+	33, // 32: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
+	16, // 33: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
+	34, // 34: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
+	35, // 35: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
+	36, // 36: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
+	37, // 37: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
+	38, // 38: joiner.v1.BootState.template:type_name -> joiner.v1.Template
+	16, // 39: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
+	4,  // 40: joiner.v1.UnreviewedBoot.boot:type_name -> joiner.v1.BootState
+	6,  // 41: joiner.v1.UnreviewedBoot.instance:type_name -> joiner.v1.InstanceState
+	17, // 42: joiner.v1.UnreviewedBoot.node:type_name -> joiner.v1.Node
+	16, // 43: joiner.v1.UnreviewedBoot.ended_at:type_name -> google.protobuf.Timestamp
+	39, // 44: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
+	16, // 45: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
+	16, // 46: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
+	40, // 47: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
+	41, // 48: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
+	16, // 49: joiner.v1.InstanceState.pods_changed_at:type_name -> google.protobuf.Timestamp
+	16, // 50: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
+	16, // 51: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
+	42, // 52: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
+	43, // 53: joiner.v1.InstanceState.setback_reason:type_name -> joiner.v1.RetirementReason
+	16, // 54: joiner.v1.InstanceState.orphaned_at:type_name -> google.protobuf.Timestamp
+	44, // 55: joiner.v1.InstanceState.grace_period:type_name -> google.protobuf.Duration
+	16, // 56: joiner.v1.InstanceState.vacated_at:type_name -> google.protobuf.Timestamp
+	45, // 57: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
+	8,  // 58: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
+	16, // 59: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
+	15, // 60: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
+	46, // 61: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
+	16, // 62: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
+	16, // 63: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
+	16, // 64: joiner.v1.RegretState.consolidation_until:type_name -> google.protobuf.Timestamp
+	16, // 65: joiner.v1.RegretState.regrets_until:type_name -> google.protobuf.Timestamp
+	16, // 66: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
+	16, // 67: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
+	47, // 68: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
+	47, // 69: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
+	48, // 70: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
+	16, // 71: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
+	49, // 72: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
+	44, // 73: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
+	16, // 74: joiner.v1.FailedBoot.launched_at:type_name -> google.protobuf.Timestamp
+	16, // 75: joiner.v1.FailedBoot.failed_at:type_name -> google.protobuf.Timestamp
+	46, // 76: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
+	16, // 77: joiner.v1.Measurement.until:type_name -> google.protobuf.Timestamp
+	78, // [78:78] is the sub-list for method output_type
+	78, // [78:78] is the sub-list for method input_type
+	78, // [78:78] is the sub-list for extension type_name
+	78, // [78:78] is the sub-list for extension extendee
+	0,  // [0:78] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_checkpoint_proto_init() }
@@ -2223,6 +2234,7 @@ func file_joiner_v1_checkpoint_proto_init() {
 	file_joiner_v1_node_proto_init()
 	file_joiner_v1_nodeclaim_proto_init()
 	file_joiner_v1_nodeclass_proto_init()
+	file_joiner_v1_outage_proto_init()
 	file_joiner_v1_pod_proto_init()
 	file_joiner_v1_pool_proto_init()
 	file_joiner_v1_round_proto_init()

@@ -131,6 +131,8 @@ type Event struct {
 	//	*Event_SeatTaken
 	//	*Event_BootReviewed
 	//	*Event_PoolRegretted
+	//	*Event_OutageEnded
+	//	*Event_OutageDeclared
 	//	*Event_TypeUpdated
 	//	*Event_TypeDeleted
 	//	*Event_NodeclassResolved
@@ -600,6 +602,24 @@ func (x *Event) GetPoolRegretted() *Regret {
 	return nil
 }
 
+func (x *Event) GetOutageEnded() *OutageEnd {
+	if x != nil {
+		if x, ok := x.Body.(*Event_OutageEnded); ok {
+			return x.OutageEnded
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetOutageDeclared() *Outage {
+	if x != nil {
+		if x, ok := x.Body.(*Event_OutageDeclared); ok {
+			return x.OutageDeclared
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTypeUpdated() *InstanceType {
 	if x != nil {
 		if x, ok := x.Body.(*Event_TypeUpdated); ok {
@@ -925,6 +945,15 @@ type Event_PoolRegretted struct {
 	PoolRegretted *Regret `protobuf:"bytes,216,opt,name=pool_regretted,json=poolRegretted,proto3,oneof"`
 }
 
+type Event_OutageEnded struct {
+	OutageEnded *OutageEnd `protobuf:"bytes,298,opt,name=outage_ended,json=outageEnded,proto3,oneof"`
+}
+
+type Event_OutageDeclared struct {
+	// It comes again, whole, when the zone's dead nodes change.
+	OutageDeclared *Outage `protobuf:"bytes,299,opt,name=outage_declared,json=outageDeclared,proto3,oneof"`
+}
+
 type Event_TypeUpdated struct {
 	TypeUpdated *InstanceType `protobuf:"bytes,300,opt,name=type_updated,json=typeUpdated,proto3,oneof"`
 }
@@ -1078,6 +1107,10 @@ func (*Event_SeatTaken) isEvent_Body() {}
 func (*Event_BootReviewed) isEvent_Body() {}
 
 func (*Event_PoolRegretted) isEvent_Body() {}
+
+func (*Event_OutageEnded) isEvent_Body() {}
+
+func (*Event_OutageDeclared) isEvent_Body() {}
 
 func (*Event_TypeUpdated) isEvent_Body() {}
 
@@ -1524,10 +1557,10 @@ var File_joiner_v1_event_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15joiner/v1/event.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x16joiner/v1/review.proto\x1a\x15joiner/v1/round.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"G\n" +
+	"\x15joiner/v1/event.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x16joiner/v1/outage.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x16joiner/v1/review.proto\x1a\x15joiner/v1/round.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"G\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12(\n" +
-	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\xcd\x1d\n" +
+	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\xc8\x1e\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06causes\x18\x01 \x03(\x04R\x06causes\x124\n" +
 	"\fsync_started\x18\n" +
@@ -1583,7 +1616,9 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"seat_taken\x18\xd6\x01 \x01(\v2\x15.joiner.v1.SeatTakingH\x00R\tseatTaken\x12=\n" +
 	"\rboot_reviewed\x18\xd7\x01 \x01(\v2\x15.joiner.v1.BootReviewH\x00R\fbootReviewed\x12;\n" +
-	"\x0epool_regretted\x18\xd8\x01 \x01(\v2\x11.joiner.v1.RegretH\x00R\rpoolRegretted\x12=\n" +
+	"\x0epool_regretted\x18\xd8\x01 \x01(\v2\x11.joiner.v1.RegretH\x00R\rpoolRegretted\x12:\n" +
+	"\foutage_ended\x18\xaa\x02 \x01(\v2\x14.joiner.v1.OutageEndH\x00R\voutageEnded\x12=\n" +
+	"\x0foutage_declared\x18\xab\x02 \x01(\v2\x11.joiner.v1.OutageH\x00R\x0eoutageDeclared\x12=\n" +
 	"\ftype_updated\x18\xac\x02 \x01(\v2\x17.joiner.v1.InstanceTypeH\x00R\vtypeUpdated\x129\n" +
 	"\ftype_deleted\x18\xad\x02 \x01(\v2\x13.joiner.v1.DeletionH\x00R\vtypeDeleted\x12G\n" +
 	"\x12nodeclass_resolved\x18\xae\x02 \x01(\v2\x15.joiner.v1.ResolutionH\x00R\x11nodeclassResolved\x129\n" +
@@ -1683,14 +1718,16 @@ var file_joiner_v1_event_proto_goTypes = []any{
 	(*SeatTaking)(nil),            // 34: joiner.v1.SeatTaking
 	(*BootReview)(nil),            // 35: joiner.v1.BootReview
 	(*Regret)(nil),                // 36: joiner.v1.Regret
-	(*InstanceType)(nil),          // 37: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 38: joiner.v1.Resolution
-	(*Call)(nil),                  // 39: joiner.v1.Call
-	(*LaunchSuccess)(nil),         // 40: joiner.v1.LaunchSuccess
-	(*LaunchFailure)(nil),         // 41: joiner.v1.LaunchFailure
-	(*Instance)(nil),              // 42: joiner.v1.Instance
-	(*Interruption)(nil),          // 43: joiner.v1.Interruption
-	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
+	(*OutageEnd)(nil),             // 37: joiner.v1.OutageEnd
+	(*Outage)(nil),                // 38: joiner.v1.Outage
+	(*InstanceType)(nil),          // 39: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 40: joiner.v1.Resolution
+	(*Call)(nil),                  // 41: joiner.v1.Call
+	(*LaunchSuccess)(nil),         // 42: joiner.v1.LaunchSuccess
+	(*LaunchFailure)(nil),         // 43: joiner.v1.LaunchFailure
+	(*Instance)(nil),              // 44: joiner.v1.Instance
+	(*Interruption)(nil),          // 45: joiner.v1.Interruption
+	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
 }
 var file_joiner_v1_event_proto_depIdxs = []int32{
 	1,  // 0: joiner.v1.Batch.events:type_name -> joiner.v1.Event
@@ -1739,27 +1776,29 @@ var file_joiner_v1_event_proto_depIdxs = []int32{
 	34, // 43: joiner.v1.Event.seat_taken:type_name -> joiner.v1.SeatTaking
 	35, // 44: joiner.v1.Event.boot_reviewed:type_name -> joiner.v1.BootReview
 	36, // 45: joiner.v1.Event.pool_regretted:type_name -> joiner.v1.Regret
-	37, // 46: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
-	4,  // 47: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
-	38, // 48: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
-	39, // 49: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
-	40, // 50: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
-	41, // 51: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
-	42, // 52: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
-	5,  // 53: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
-	43, // 54: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
-	6,  // 55: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
-	7,  // 56: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
-	7,  // 57: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
-	8,  // 58: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
-	6,  // 59: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
-	6,  // 60: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
-	44, // 61: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	37, // 46: joiner.v1.Event.outage_ended:type_name -> joiner.v1.OutageEnd
+	38, // 47: joiner.v1.Event.outage_declared:type_name -> joiner.v1.Outage
+	39, // 48: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
+	4,  // 49: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
+	40, // 50: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
+	41, // 51: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
+	42, // 52: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
+	43, // 53: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
+	44, // 54: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
+	5,  // 55: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
+	45, // 56: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
+	6,  // 57: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
+	7,  // 58: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
+	7,  // 59: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
+	8,  // 60: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
+	6,  // 61: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
+	6,  // 62: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
+	46, // 63: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_event_proto_init() }
@@ -1773,6 +1812,7 @@ func file_joiner_v1_event_proto_init() {
 	file_joiner_v1_node_proto_init()
 	file_joiner_v1_nodeclaim_proto_init()
 	file_joiner_v1_nodeclass_proto_init()
+	file_joiner_v1_outage_proto_init()
 	file_joiner_v1_pod_proto_init()
 	file_joiner_v1_pool_proto_init()
 	file_joiner_v1_review_proto_init()
@@ -1825,6 +1865,8 @@ func file_joiner_v1_event_proto_init() {
 		(*Event_SeatTaken)(nil),
 		(*Event_BootReviewed)(nil),
 		(*Event_PoolRegretted)(nil),
+		(*Event_OutageEnded)(nil),
+		(*Event_OutageDeclared)(nil),
 		(*Event_TypeUpdated)(nil),
 		(*Event_TypeDeleted)(nil),
 		(*Event_NodeclassResolved)(nil),

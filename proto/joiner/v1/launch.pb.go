@@ -162,7 +162,9 @@ type Launch struct {
 	// The classes of its pods.
 	Classes []string `protobuf:"bytes,7,rep,name=classes,proto3" json:"classes,omitempty"`
 	// Set if its nodes are the replacements of a move, which lists their pods.
-	MoveId        string `protobuf:"bytes,8,opt,name=move_id,json=moveId,proto3" json:"move_id,omitempty"`
+	MoveId string `protobuf:"bytes,8,opt,name=move_id,json=moveId,proto3" json:"move_id,omitempty"`
+	// The zone that keeps its pods apart from their other replicas. If set, the offerings are in the order in which to try them.
+	Zone          string `protobuf:"bytes,60,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +251,13 @@ func (x *Launch) GetClasses() []string {
 func (x *Launch) GetMoveId() string {
 	if x != nil {
 		return x.MoveId
+	}
+	return ""
+}
+
+func (x *Launch) GetZone() string {
+	if x != nil {
+		return x.Zone
 	}
 	return ""
 }
@@ -590,11 +599,13 @@ func (x *CallTemplate) GetOverrides() []*Override {
 }
 
 type Override struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	InstanceType  string                 `protobuf:"bytes,1,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
-	Zone          string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
-	SubnetId      string                 `protobuf:"bytes,3,opt,name=subnet_id,json=subnetId,proto3" json:"subnet_id,omitempty"`
-	ImageId       string                 `protobuf:"bytes,4,opt,name=image_id,json=imageId,proto3" json:"image_id,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	InstanceType string                 `protobuf:"bytes,1,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
+	Zone         string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	SubnetId     string                 `protobuf:"bytes,3,opt,name=subnet_id,json=subnetId,proto3" json:"subnet_id,omitempty"`
+	ImageId      string                 `protobuf:"bytes,4,opt,name=image_id,json=imageId,proto3" json:"image_id,omitempty"`
+	// Under the prioritized strategy, Fleet tries the lowest first. Zero: none is sent.
+	Priority      int32 `protobuf:"varint,60,opt,name=priority,proto3" json:"priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -655,6 +666,13 @@ func (x *Override) GetImageId() string {
 		return x.ImageId
 	}
 	return ""
+}
+
+func (x *Override) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
 }
 
 // LaunchSuccess gives instances to a launch's planned nodes, in order. With
@@ -976,7 +994,7 @@ var File_joiner_v1_launch_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x16joiner/v1/launch.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x15joiner/v1/rules.proto\"\xb0\x02\n" +
+	"\x16joiner/v1/launch.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x15joiner/v1/rules.proto\"\xc4\x02\n" +
 	"\x06Launch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bround_id\x18\x02 \x01(\tR\aroundId\x12/\n" +
@@ -985,7 +1003,8 @@ const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\x05nodes\x18\x05 \x03(\v2\x16.joiner.v1.PlannedNodeR\x05nodes\x126\n" +
 	"\bdeadline\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x18\n" +
 	"\aclasses\x18\a \x03(\tR\aclasses\x12\x17\n" +
-	"\amove_id\x18\b \x01(\tR\x06moveId\"\x98\x05\n" +
+	"\amove_id\x18\b \x01(\tR\x06moveId\x12\x12\n" +
+	"\x04zone\x18< \x01(\tR\x04zone\"\x98\x05\n" +
 	"\bTemplate\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x19\n" +
 	"\bpool_uid\x18\x02 \x01(\tR\apoolUid\x12$\n" +
@@ -1025,12 +1044,13 @@ const file_joiner_v1_launch_proto_rawDesc = "" +
 	"\fCallTemplate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x121\n" +
-	"\toverrides\x18\x03 \x03(\v2\x13.joiner.v1.OverrideR\toverrides\"{\n" +
+	"\toverrides\x18\x03 \x03(\v2\x13.joiner.v1.OverrideR\toverrides\"\x97\x01\n" +
 	"\bOverride\x12#\n" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x1b\n" +
 	"\tsubnet_id\x18\x03 \x01(\tR\bsubnetId\x12\x19\n" +
-	"\bimage_id\x18\x04 \x01(\tR\aimageId\"\x86\x01\n" +
+	"\bimage_id\x18\x04 \x01(\tR\aimageId\x12\x1a\n" +
+	"\bpriority\x18< \x01(\x05R\bpriority\"\x86\x01\n" +
 	"\rLaunchSuccess\x12\x1b\n" +
 	"\tlaunch_id\x18\x01 \x01(\tR\blaunchId\x121\n" +
 	"\tinstances\x18\x02 \x03(\v2\x13.joiner.v1.InstanceR\tinstances\x12%\n" +

@@ -92,6 +92,8 @@ const (
 	RelaxationKind_RELAXATION_KIND_POD_AFFINITY      RelaxationKind = 4
 	RelaxationKind_RELAXATION_KIND_POD_ANTI_AFFINITY RelaxationKind = 5
 	RelaxationKind_RELAXATION_KIND_REQUIRED_TERM     RelaxationKind = 6
+	// A heavier pool was passed over for its price.
+	RelaxationKind_RELAXATION_KIND_POOL_WEIGHT RelaxationKind = 7
 )
 
 // Enum value maps for RelaxationKind.
@@ -104,6 +106,7 @@ var (
 		4: "RELAXATION_KIND_POD_AFFINITY",
 		5: "RELAXATION_KIND_POD_ANTI_AFFINITY",
 		6: "RELAXATION_KIND_REQUIRED_TERM",
+		7: "RELAXATION_KIND_POOL_WEIGHT",
 	}
 	RelaxationKind_value = map[string]int32{
 		"RELAXATION_KIND_UNSPECIFIED":       0,
@@ -113,6 +116,7 @@ var (
 		"RELAXATION_KIND_POD_AFFINITY":      4,
 		"RELAXATION_KIND_POD_ANTI_AFFINITY": 5,
 		"RELAXATION_KIND_REQUIRED_TERM":     6,
+		"RELAXATION_KIND_POOL_WEIGHT":       7,
 	}
 )
 
@@ -372,8 +376,16 @@ type Settings struct {
 	DeletedPoolWait *durationpb.Duration `protobuf:"bytes,48,opt,name=deleted_pool_wait,json=deletedPoolWait,proto3" json:"deleted_pool_wait,omitempty"`
 	// In shadow mode, how long reports share one packing.
 	ShadowInterval *durationpb.Duration `protobuf:"bytes,60,opt,name=shadow_interval,json=shadowInterval,proto3" json:"shadow_interval,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How much more a plan may cost for keeping replicas on several nodes and in several zones. Zero: they are not spread.
+	SpreadPercent int32 `protobuf:"varint,61,opt,name=spread_percent,json=spreadPercent,proto3" json:"spread_percent,omitempty"`
+	// A preference is relaxed when shortages make it this many times dearer, and falling back is cheaper. Zero: never.
+	PreferencePriceFactor int32 `protobuf:"varint,62,opt,name=preference_price_factor,json=preferencePriceFactor,proto3" json:"preference_price_factor,omitempty"`
+	// A zone has an outage when this share of its nodes is dead. Zero: never.
+	ZoneOutagePercent int32 `protobuf:"varint,63,opt,name=zone_outage_percent,json=zoneOutagePercent,proto3" json:"zone_outage_percent,omitempty"`
+	// A node that has been dead for this long no longer counts towards an outage.
+	LongestZoneOutage *durationpb.Duration `protobuf:"bytes,64,opt,name=longest_zone_outage,json=longestZoneOutage,proto3" json:"longest_zone_outage,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -598,6 +610,34 @@ func (x *Settings) GetDeletedPoolWait() *durationpb.Duration {
 func (x *Settings) GetShadowInterval() *durationpb.Duration {
 	if x != nil {
 		return x.ShadowInterval
+	}
+	return nil
+}
+
+func (x *Settings) GetSpreadPercent() int32 {
+	if x != nil {
+		return x.SpreadPercent
+	}
+	return 0
+}
+
+func (x *Settings) GetPreferencePriceFactor() int32 {
+	if x != nil {
+		return x.PreferencePriceFactor
+	}
+	return 0
+}
+
+func (x *Settings) GetZoneOutagePercent() int32 {
+	if x != nil {
+		return x.ZoneOutagePercent
+	}
+	return 0
+}
+
+func (x *Settings) GetLongestZoneOutage() *durationpb.Duration {
+	if x != nil {
+		return x.LongestZoneOutage
 	}
 	return nil
 }
@@ -1235,7 +1275,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x05build\x18\x05 \x01(\tR\x05build\x12(\n" +
 	"\x04kind\x18\x06 \x01(\x0e2\x14.joiner.v1.RoundKindR\x04kind\x12\x16\n" +
 	"\x06events\x18\a \x01(\x05R\x06events\x12-\n" +
-	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xa3\f\n" +
+	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xfd\r\n" +
 	"\bSettings\x12\x1b\n" +
 	"\tmax_nodes\x18\x01 \x01(\x05R\bmaxNodes\x12&\n" +
 	"\x0fmax_cost_micros\x18\x02 \x01(\x03R\rmaxCostMicros\x12(\n" +
@@ -1269,7 +1309,11 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\frepair_after\x18. \x01(\v2\x19.google.protobuf.DurationR\vrepairAfter\x122\n" +
 	"\x15max_unhealthy_percent\x18/ \x01(\x05R\x13maxUnhealthyPercent\x12E\n" +
 	"\x11deleted_pool_wait\x180 \x01(\v2\x19.google.protobuf.DurationR\x0fdeletedPoolWait\x12B\n" +
-	"\x0fshadow_interval\x18< \x01(\v2\x19.google.protobuf.DurationR\x0eshadowInterval\"\x8e\x01\n" +
+	"\x0fshadow_interval\x18< \x01(\v2\x19.google.protobuf.DurationR\x0eshadowInterval\x12%\n" +
+	"\x0espread_percent\x18= \x01(\x05R\rspreadPercent\x126\n" +
+	"\x17preference_price_factor\x18> \x01(\x05R\x15preferencePriceFactor\x12.\n" +
+	"\x13zone_outage_percent\x18? \x01(\x05R\x11zoneOutagePercent\x12I\n" +
+	"\x13longest_zone_outage\x18@ \x01(\v2\x19.google.protobuf.DurationR\x11longestZoneOutage\"\x8e\x01\n" +
 	"\n" +
 	"Relaxation\x12\x19\n" +
 	"\bpod_uids\x18\x01 \x03(\tR\apodUids\x12\x1e\n" +
@@ -1329,7 +1373,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x15ROUND_KIND_RETIREMENT\x10\x02\x12\x13\n" +
 	"\x0fROUND_KIND_MOVE\x10\x03\x12\x15\n" +
 	"\x11ROUND_KIND_SHADOW\x10\x04\x12\x15\n" +
-	"\x11ROUND_KIND_REVIEW\x10\x05*\xf7\x01\n" +
+	"\x11ROUND_KIND_REVIEW\x10\x05*\x98\x02\n" +
 	"\x0eRelaxationKind\x12\x1f\n" +
 	"\x1bRELAXATION_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15RELAXATION_KIND_TAINT\x10\x01\x12\x1a\n" +
@@ -1337,7 +1381,8 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x1dRELAXATION_KIND_NODE_AFFINITY\x10\x03\x12 \n" +
 	"\x1cRELAXATION_KIND_POD_AFFINITY\x10\x04\x12%\n" +
 	"!RELAXATION_KIND_POD_ANTI_AFFINITY\x10\x05\x12!\n" +
-	"\x1dRELAXATION_KIND_REQUIRED_TERM\x10\x06*\x87\x03\n" +
+	"\x1dRELAXATION_KIND_REQUIRED_TERM\x10\x06\x12\x1f\n" +
+	"\x1bRELAXATION_KIND_POOL_WEIGHT\x10\a*\x87\x03\n" +
 	"\x10RetirementReason\x12!\n" +
 	"\x1dRETIREMENT_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17RETIREMENT_REASON_EMPTY\x10\x01\x12&\n" +
@@ -1404,25 +1449,26 @@ var file_joiner_v1_round_proto_depIdxs = []int32{
 	14, // 16: joiner.v1.Settings.repair_after:type_name -> google.protobuf.Duration
 	14, // 17: joiner.v1.Settings.deleted_pool_wait:type_name -> google.protobuf.Duration
 	14, // 18: joiner.v1.Settings.shadow_interval:type_name -> google.protobuf.Duration
-	1,  // 19: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
-	7,  // 20: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
-	8,  // 21: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
-	11, // 22: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
-	13, // 23: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
-	13, // 24: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
-	14, // 25: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
-	13, // 26: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
-	14, // 27: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
-	15, // 28: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
-	2,  // 29: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
-	13, // 30: joiner.v1.Retirement.give_up_at:type_name -> google.protobuf.Timestamp
-	13, // 31: joiner.v1.Retirement.force_at:type_name -> google.protobuf.Timestamp
-	14, // 32: joiner.v1.Retirement.grace_period:type_name -> google.protobuf.Duration
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	14, // 19: joiner.v1.Settings.longest_zone_outage:type_name -> google.protobuf.Duration
+	1,  // 20: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
+	7,  // 21: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
+	8,  // 22: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
+	11, // 23: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
+	13, // 24: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
+	13, // 25: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
+	14, // 26: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
+	13, // 27: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
+	14, // 28: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
+	15, // 29: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
+	2,  // 30: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
+	13, // 31: joiner.v1.Retirement.give_up_at:type_name -> google.protobuf.Timestamp
+	13, // 32: joiner.v1.Retirement.force_at:type_name -> google.protobuf.Timestamp
+	14, // 33: joiner.v1.Retirement.grace_period:type_name -> google.protobuf.Duration
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_round_proto_init() }

@@ -13,6 +13,8 @@ export function showOverview(overview) {
   document.title = `${visible(cluster)} · Joiner`;
   show(byId("cluster"), cluster);
   show(byId("position"), overview.sequence > 0 && `Read up to message ${number(overview.sequence)} · ${moment(now)}`);
+  show(byId("outages"), overview.zoneOutages.map(({ zone, text }) =>
+    h("p", { class: "notice bad", "data-key": zone }, h("strong", {}, "Zone outage."), " ", text)));
   showTiles(overview);
   showCost(overview.cost, now);
 
