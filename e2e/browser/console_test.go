@@ -41,11 +41,52 @@ func TestRecordingFillsEveryPanel(t *testing.T) {
 	b.sees("#unavailable", "spot in us-west-2a", "m5.xlarge", "InsufficientInstanceCapacity")
 	b.sees("#timeline", "launch.failed", "There is no Spot capacity available")
 	b.sees("#pools", "general", "2 nodes")
+	b.until("document.querySelector('#rolls-panel').hidden")
 	b.screenshot("recording")
 
 	b.do(chromedp.EmulateViewport(390, 844))
 	b.until(noSidewaysScroll)
 	b.screenshot("phone")
+}
+
+func TestSpendingZonesAndARoll(t *testing.T) {
+	s := consoletest.New(start, "general")
+	s.Roll()
+	b := open(t, serve(t, recorded(t, s)), "/")
+	b.sees("#tiles", "$0.810", "Waste per hour$0.293", "36% of the cost")
+	b.sees("#reading", "peak of $0.880") // Two of the zones have no listed price, and count at an estimate.
+	b.sees("#namespaces li", "shop")
+	b.sees("#namespaces", "search", "DaemonSets", "Idle room")
+	b.sees("#workloads", "shop/web Deployment", "search/index StatefulSet", "reports/nightly CronJob")
+	b.sees("#pools", "$0.293 idle")
+	b.sees("#zones li", "us-west-2a2 nodes, 1 spot · $0.270 an hour")
+	b.sees("#zones li:last-child", "us-west-2c")
+	b.sees("#rolls", "general", "drifted", "1 of 5 nodes gone, 1 under way, 3 waiting.", "2 nodes kept (budget)")
+	b.until("(bar => Math.abs(bar.offsetWidth / bar.parentNode.offsetWidth - 0.2) < 0.02)(document.querySelector('#rolls .bar div'))")
+	b.screenshot("roll")
+
+	// No ancestor may cut a reason off, and the longest must wrap.
+	const readable = `[...document.querySelectorAll('#nodes .standing p')].filter(p => {
+		const text = document.createRange(), frame = p.closest('.wide').getBoundingClientRect();
+		text.selectNodeContents(p);
+		const box = text.getBoundingClientRect();
+		return box.left >= frame.left && box.right <= frame.right && box.bottom <= p.closest('td').getBoundingClientRect().bottom;
+	}).length === 5`
+	b.sees("#nodes", consoletest.LongReason)
+	b.until(readable)
+	b.do(chromedp.Evaluate[chromedp.Void]("document.querySelector('#nodes-title').scrollIntoView()"))
+	b.screenshot("stays")
+
+	b.click("#workloads a[href$='deployment/shop/web']")
+	b.sees("#story-body", "This Deployment has 6 pods", "2 evictions (2 drifted)", "was evicted from node-0", "Its pods")
+	b.screenshot("deployment")
+	b.click("#story-close")
+
+	b.do(chromedp.EmulateViewport(390, 844))
+	b.until(noSidewaysScroll)
+	b.do(chromedp.Evaluate[chromedp.Void]("document.querySelector('#nodes-title').scrollIntoView(); document.querySelector('.wide').scrollLeft = 100"))
+	b.until(readable)
+	b.screenshot("phone-stays")
 }
 
 func TestThemeFollowsTheSystemUntilChosen(t *testing.T) {
@@ -144,6 +185,7 @@ func TestLiveStates(t *testing.T) {
 	b.sees("#state", "Live")
 	b.until("document.querySelector('#notice').hidden")
 	b.sees("#nodes-empty", "No nodes.")
+	b.sees("#namespaces", "Nothing is being spent.")
 	b.sees("#pending", "No pod is waiting")
 	b.screenshot("empty")
 
@@ -188,7 +230,7 @@ func TestEveryNameIsText(t *testing.T) {
 	pods := s.Pending(500, markup)
 	s.Fail(s.Request(consoletest.Spot, pods), markup, markup)
 	s.Node(markup, consoletest.OnDemand, pods)
-	s.Node("javascript:window.ran=1", consoletest.Spot, nil)
+	s.Stay(markup, markup, pb.RetirementReason_RETIREMENT_REASON_EXPIRED, s.Node("javascript:window.ran=1", consoletest.Spot, nil))
 	s.Node("node-\u202egpj.exe\x1b[2J", consoletest.Spot, nil)
 	s.Node(strings.Repeat("W", 3000), consoletest.Spot, nil)
 	s.Refuse(markup, s.Pending(1, markup+"2"))
@@ -196,7 +238,7 @@ func TestEveryNameIsText(t *testing.T) {
 	s.Add(pb.Steward, &pb.Event{Body: &pb.Event_HeartbeatSent{HeartbeatSent: &pb.Heartbeat{Build: markup}}})
 
 	b := open(t, serve(t, recorded(t, s)), "/")
-	for _, panel := range []string{"#nodes", "#pools", "#pending", "#unavailable", "#timeline"} {
+	for _, panel := range []string{"#nodes", "#pools", "#pending", "#unavailable", "#timeline", "#workloads", "#rolls"} {
 		b.sees(panel, markup)
 	}
 	b.sees("#nodes", `node-\u202egpj.exe\u001b[2J`)

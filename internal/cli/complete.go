@@ -13,7 +13,7 @@ import (
 	"joiner.sh/joiner/internal/model"
 )
 
-// complete offers the names of the pods or nodes that exist at the end of the source.
+// complete offers the names of the pods, nodes or workloads that exist at the end of the source.
 func (o *sourceOptions) complete(kind story.Kind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), o.nats.config.Timeout)
@@ -28,17 +28,24 @@ func (o *sourceOptions) complete(kind story.Kind) cobra.CompletionFunc {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		var names []string
-		if kind == story.KindPod {
+		switch {
+		case kind == story.KindPod:
 			for _, state := range w.Pods {
 				names = append(names, model.PodName(state.GetPod()))
 			}
-		} else {
+		case kind.IsWorkload():
+			for _, state := range w.Pods {
+				if workload := model.Workload(state.GetPod()); workload.Kind == kind.Title() {
+					names = append(names, workload.String())
+				}
+			}
+		default:
 			for _, node := range w.Nodes {
 				names = append(names, node.GetName())
 			}
 		}
 		slices.Sort(names)
-		return slices.DeleteFunc(names, func(name string) bool {
+		return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
 			return !strings.HasPrefix(name, typed) || !completable.MatchString(name)
 		}), cobra.ShellCompDirectiveNoFileComp
 	}

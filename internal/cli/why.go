@@ -17,11 +17,13 @@ import (
 func newWhy() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why",
-		Short: "Tell the story of a pod or a node",
+		Short: "Tell the story of a pod, a node, a workload or the cost",
 		Example: `  joiner why pod shop/web-0
-  joiner why node i-0123456789abcdef0 --from incident.jlog`,
+  joiner why node i-0123456789abcdef0 --from incident.jlog
+  joiner why deployment shop/web
+  joiner why cost --since 2h`,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("ask 'joiner why pod NAMESPACE/NAME' or 'joiner why node NAME'")
+			return errors.New("ask 'joiner why pod|deployment|statefulset NAMESPACE/NAME', 'joiner why node NAME' or 'joiner why cost'")
 		},
 	}
 	cmd.AddCommand(
@@ -35,14 +37,22 @@ func newWhy() *cobra.Command {
 
   # An instance that never became a node
   joiner why node i-0123456789abcdef0`),
-		newWhyCost(),
+		newWhyOfWorkload(story.KindDeployment, "deploy"), newWhyOfWorkload(story.KindStatefulSet, "sts"), newWhyCost(),
 	)
+	return cmd
+}
+
+// newWhyOfWorkload takes the short name that kubectl has for the kind.
+func newWhyOfWorkload(kind story.Kind, alias string) *cobra.Command {
+	short := "Tell why a " + kind.Title() + "'s pods wait, and which were evicted"
+	cmd := newWhyOf(kind, "NAMESPACE/NAME", short, "  # Who evicted its pods today?\n  joiner why "+string(kind)+" shop/web --since 24h")
+	cmd.Aliases, cmd.Long = []string{alias}, short+".\n\nThe log knows it only by its pods, so it must have had one."
 	return cmd
 }
 
 func newWhyOf(kind story.Kind, argument, short, example string) *cobra.Command {
 	var source sourceOptions
-	var at point
+	var since, at point
 	output, question := formatTable, replay.Question{Kind: kind}
 	cmd := &cobra.Command{
 		Use:     string(kind) + " " + argument,
@@ -57,11 +67,14 @@ func newWhyOf(kind story.Kind, argument, short, example string) *cobra.Command {
 		},
 		ValidArgsFunction: source.complete(kind),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if question.Name = args[0]; kind == story.KindPod {
+			if question.Name = args[0]; kind != story.KindNode {
 				question.Name = podName(args[0])
 			}
+			if _, err := (&rangeOptions{since, at}).get(); err != nil {
+				return errors.New("--since is later than --at")
+			}
 			return source.read(cmd, func(ctx context.Context, s *opened) error {
-				question.At, question.Now = at.Point, s.now(at)
+				question.Since, question.At, question.Now = since.Point, at.Point, s.now(at)
 				told, err := s.Why(ctx, question)
 				if errors.Is(err, replay.ErrNotFound) {
 					return fmt.Errorf("%w: check the name, and how far back the log reaches in joiner status", err)
@@ -73,6 +86,9 @@ func newWhyOf(kind story.Kind, argument, short, example string) *cobra.Command {
 			})
 		},
 	}
+	if kind.IsWorkload() {
+		cmd.Flags().Var(&since, "since", "start the story at this sequence, RFC 3339 time, or time ago such as 30m")
+	}
 	cmd.Flags().Var(&at, "at", "end the story at this sequence, RFC 3339 time, or time ago such as 30m")
 	addStaleAfter(cmd, &question.StaleAfter)
 	output.addFlag(cmd)
@@ -82,7 +98,7 @@ func newWhyOf(kind story.Kind, argument, short, example string) *cobra.Command {
 
 func printStory(w io.Writer, colours palette, told *story.Story) {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s %s.\n", colours.bold(strings.ToUpper(string(told.Kind[:1]))+string(told.Kind[1:])+" "+model.Printable(told.Name)), told.Summary)
+	fmt.Fprintf(&b, "%s %s.\n", colours.bold(told.Kind.Title()+" "+model.Printable(told.Name)), told.Summary)
 	for i, step := range told.Steps {
 		if i == 0 {
 			fmt.Fprintf(&b, "\nFrom %s:\n", step.Time.Format(logTime))

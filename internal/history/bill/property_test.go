@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -156,7 +157,11 @@ func checkSums(t *rapid.T, periods []bill.Period, owed float64, owedBy map[bill.
 			sum.Add(period)
 		}
 		report := sum.Report()
-		parts := bill.Total(bill.Top(report.Rows, 2))
+		top := bill.GroupTop(lines, by, 2)
+		if !slices.Equal(top, bill.Top(report.Rows, 2)) {
+			t.Fatalf("by %s the dearest are %v, of %v", by, top, report.Rows)
+		}
+		parts := bill.Total(top)
 		if parts != report.Bill || parts.Pods+parts.DaemonSets+parts.Idle != parts.Total || math.Abs(float64(parts.Total)-owed) > rounding || len(report.Gaps) > 0 {
 			t.Fatalf("by %s the rows come to %+v with gaps %v, and the bill is %+v, want %f", by, parts, report.Gaps, report.Bill, owed)
 		}

@@ -2,6 +2,7 @@ package bill
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -82,6 +83,14 @@ type Money int64
 // MarshalJSON writes the exact amount.
 func (m Money) MarshalJSON() ([]byte, error) { return []byte(m.String()), nil }
 
+// UnmarshalJSON is the inverse of MarshalJSON.
+func (m *Money) UnmarshalJSON(data []byte) error {
+	var dollars float64
+	err := json.Unmarshal(data, &dollars)
+	*m = Money(model.InMicros(dollars))
+	return err
+}
+
 // String returns dollars, with six decimals.
 func (m Money) String() string { return fmt.Sprintf("%.6f", model.InDollars(int64(m))) }
 
@@ -129,17 +138,43 @@ func (s sums) rows() []Row {
 	for name, parts := range s {
 		rows = append(rows, Row{name, parts})
 	}
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(rows, dearerFirst)
 	return rows
 }
 
-// Group sums lines, and puts the dearest row first.
-func Group(lines []Line, by By) []Row {
+func dearerFirst(a, b Row) int {
+	if a.Total != b.Total {
+		return cmp.Compare(b.Total, a.Total)
+	}
+	return strings.Compare(a.Name, b.Name)
+}
+
+func sumsOf(lines []Line, by By) sums {
 	s := sums{}
 	for _, line := range lines {
 		s.add(nameOf(line.Account, by), line)
 	}
-	return s.rows()
+	return s
+}
+
+// Group sums lines, and puts the dearest row first.
+func Group(lines []Line, by By) []Row { return sumsOf(lines, by).rows() }
+
+// GroupTop is Top of Group. It does not sort the rest, which can be a row for each pod.
+func GroupTop(lines []Line, by By, n int) []Row {
+	top, rest, all := []Row{}, Parts{}, sumsOf(lines, by)
+	for name, parts := range all {
+		i, _ := slices.BinarySearchFunc(top, Row{name, parts}, dearerFirst)
+		top = slices.Insert(top, i, Row{name, parts})
+		if len(top) > n {
+			rest.Add(top[n].Parts)
+			top = top[:n]
+		}
+	}
+	if len(all) > n {
+		top = append(top, Row{NameOther, rest})
+	}
+	return top
 }
 
 // Top keeps the first n rows, and sums the rest in one more.

@@ -1,7 +1,6 @@
 package bill
 
 import (
-	"cmp"
 	"strings"
 	"time"
 
@@ -78,8 +77,7 @@ func (all workloads) add(pod *pb.Pod, now time.Time) {
 		return
 	}
 	_, of := all.of(pod)
-	labels := pod.GetLabels()
-	hash := cmp.Or(labels[model.LabelTemplateHash], labels["rollouts-pod-template-hash"], labels["controller-revision-hash"])
+	hash := model.Revision(pod)
 	if len(of.revisions) == 0 {
 		of.startedAt = now
 	}

@@ -1,8 +1,8 @@
 // Package replay reads a live log or a recording, rebuilds the world at any point of it, and decides its rounds again.
 //
 // Log and File return a Source. Its At returns the world at one Point, and its Open returns a Cursor that steps
-// through a Range. The commands are built on those two: Why tells the story of a pod or a node, Cost and WhyCost
-// give the bill and what moved it, Record writes a recording,
+// through a Range. The commands are built on those two: Why tells the story of a pod, a node or a workload,
+// Cost and WhyCost give the bill and what moved it, Record writes a recording,
 // Verify checks that each round gives the logged events, and Compare decides each round with other pools.
 package replay
 

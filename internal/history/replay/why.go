@@ -13,7 +13,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// ErrNotFound means that the log does not mention a pod or a node.
+// ErrNotFound means that the log does not mention a pod, a node or a workload.
 var ErrNotFound = errors.New("is not in the log")
 
 // lead is how long before an object's creation its story may start. A node's story starts with the request to launch it.
@@ -22,8 +22,10 @@ const lead = 30 * time.Minute
 // Question asks for a story.
 type Question struct {
 	Kind story.Kind
-	// Name is a pod's NAMESPACE/NAME or UID, or a node's name or instance ID.
+	// Name is a pod's NAMESPACE/NAME or UID, a node's name or instance ID, or a workload's NAMESPACE/NAME.
 	Name string
+	// Since is where a workload's story starts. Zero: at the start of the log.
+	Since Point
 	// At is where the story ends. Zero: at the end of the log.
 	At Point
 	// Now is when the question is asked. Zero: at the time of the last message read.
@@ -57,8 +59,12 @@ func (s *Source) Find(ctx context.Context, kind story.Kind, name string, at Poin
 	return story.Subject{Kind: kind, Name: name}, fmt.Errorf("%s %s %w", kind, model.Printable(name), ErrNotFound)
 }
 
-// Why tells the story of a pod or a node, deleted or not. It fails with ErrNotFound if the log has none.
+// Why tells the story of a pod, a node or a workload, deleted or not. It fails with ErrNotFound if the log has none.
 func (s *Source) Why(ctx context.Context, q Question) (*story.Story, error) {
+	q.StaleAfter = cmp.Or(q.StaleAfter, story.DefaultStaleAfter)
+	if q.Kind.IsWorkload() {
+		return s.whyWorkload(ctx, q)
+	}
 	subject, err := s.Find(ctx, q.Kind, q.Name, q.At)
 	if err != nil {
 		return nil, err
@@ -83,14 +89,35 @@ func (s *Source) Why(ctx context.Context, q Question) (*story.Story, error) {
 	if q.Now.IsZero() {
 		q.Now = c.World.Time
 	}
-	if q.StaleAfter == 0 {
-		q.StaleAfter = story.DefaultStaleAfter
-	}
 	told := teller.Story(c.World, q.Now, q.StaleAfter)
 	if purchase := teller.Purchase(); purchase != nil {
 		err = s.explain(ctx, told, purchase)
 	}
 	return told, err
+}
+
+func (s *Source) whyWorkload(ctx context.Context, q Question) (*story.Story, error) {
+	c, err := s.Open(ctx, Range{Since: q.Since, Until: q.At})
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	teller := story.NewWorkloadTeller(q.Kind, q.Name, c.World)
+	err = c.Each(ctx, func(entry pb.Entry) error {
+		teller.Observe(c.World, entry, c.Changes)
+		return nil
+	})
+	if err = cmp.Or(err, c.overshot()); err != nil {
+		return nil, err
+	}
+	if q.Now.IsZero() {
+		q.Now = c.World.Time
+	}
+	told := teller.Story(c.World, q.Now, q.StaleAfter)
+	if told == nil {
+		return nil, fmt.Errorf("%s %s %w", q.Kind.Title(), model.Printable(q.Name), ErrNotFound)
+	}
+	return told, nil
 }
 
 func (s *Source) explain(ctx context.Context, told *story.Story, purchase *story.Purchase) error {

@@ -3,6 +3,7 @@
 // Describe and Events give a line for each event, and a Match selects events. StatusOf summarises a world.
 // The history of one pod or node takes two scans of the log. In the first, a Subject finds which object
 // a name refers to. In the second, a Teller collects that object's events and returns its Story.
+// A WorkloadTeller does the same for a Deployment or a StatefulSet, in one scan.
 //
 // Sentences are safe to print on a terminal. Fields that hold a name hold it unchanged, so pass those through model.Printable.
 package story

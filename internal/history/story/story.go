@@ -2,7 +2,6 @@ package story
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"joiner.sh/joiner/internal/model"
@@ -10,11 +9,11 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// Story is what happened to a pod or a node, and why.
+// Story is what happened to a pod, a node or a workload, and why.
 type Story struct {
 	Kind Kind   `json:"kind"`
 	Name string `json:"name"`
-	// ID is a pod's UID or a node's instance ID.
+	// ID is a pod's UID or a node's instance ID. It is empty for a workload.
 	ID string `json:"id"`
 	// Summary says how it stands at the end, and for a pending pod what it waits for.
 	Summary string  `json:"summary"`
@@ -22,21 +21,16 @@ type Story struct {
 	Steps   []Event `json:"steps"`
 	// Choice is absent if the log holds no launch for it.
 	Choice *Choice `json:"choice,omitempty"`
+	// Evictions counts a workload's evicted pods by the reason that their nodes went.
+	Evictions []Evictions `json:"evictions,omitempty"`
 	// Notes say what the story leaves out.
 	Notes []string `json:"notes,omitempty"`
 }
 
-// A long story keeps its start and its end.
-const (
-	firstSteps = 40
-	lastSteps  = 160
-)
-
 // Teller gathers one subject's story from a scan of the log, in bounded memory.
 type Teller struct {
 	subject Subject
-	steps   []Event
-	omitted int
+	plot
 	// inherited says that the subject existed before the scan began.
 	inherited bool
 	gone      time.Time
@@ -114,34 +108,12 @@ func (t *Teller) tell(w *world.World, entry pb.Entry, event *pb.Event) {
 	t.retell(entry, event, names{w, t.subject.ID}.describe(event))
 }
 
-// retell adds an event to the story, with a text from the subject's point of view.
-func (t *Teller) retell(entry pb.Entry, event *pb.Event, text string) {
-	step := Word(nil, entry, event)
-	step.Text = model.Printable(text)
-	t.add(step)
-}
-
-// infer adds a change that has no event of its own, such as the deletion of an object that a sync left out.
-func (t *Teller) infer(entry pb.Entry, eventType, text string) {
-	t.add(Event{Sequence: entry.Sequence, Time: entry.Time, Publisher: entry.Publisher, Type: eventType, Text: model.Printable(text)})
-}
-
-func (t *Teller) add(step Event) {
-	step.Routine = false
-	if t.steps = append(t.steps, step); len(t.steps) > firstSteps+lastSteps {
-		t.steps = slices.Delete(t.steps, firstSteps, firstSteps+1)
-		t.omitted++
-	}
-}
-
 func (t *Teller) notes() []string {
 	var notes []string
 	if t.inherited {
 		notes = append(notes, "The story began before the first event that was read.")
 	}
-	if t.omitted > 0 {
-		notes = append(notes, fmt.Sprintf("The story leaves out %s after #%d.", model.Count(t.omitted, "step"), t.steps[firstSteps-1].Sequence))
-	}
+	notes = append(notes, t.omissions()...)
 	if t.subject.Namesakes > 0 {
 		notes = append(notes, fmt.Sprintf("The name was borne before by %s. Ask by UID or instance ID for those.",
 			model.Count(t.subject.Namesakes, "other "+string(t.subject.Kind))))

@@ -15,9 +15,28 @@ type Kind string
 
 // The kinds of subject.
 const (
-	KindPod  Kind = "pod"
-	KindNode Kind = "node"
+	KindPod         Kind = "pod"
+	KindNode        Kind = "node"
+	KindDeployment  Kind = "deployment"
+	KindStatefulSet Kind = "statefulset"
 )
+
+// workloadKinds has Kubernetes' spelling of the kinds that are workloads.
+var workloadKinds = map[Kind]string{KindDeployment: "Deployment", KindStatefulSet: "StatefulSet"}
+
+// IsWorkload reports whether a story of this kind is about a set of pods.
+func (k Kind) IsWorkload() bool { return workloadKinds[k] != "" }
+
+// Title returns the kind as Kubernetes spells it.
+func (k Kind) Title() string {
+	return cmp.Or(workloadKinds[k], strings.ToUpper(string(k[:1]))+string(k[1:]))
+}
+
+// Workload returns the workload of this kind that NAMESPACE/NAME names.
+func (k Kind) Workload(name string) model.WorkloadKey {
+	namespace, name, _ := strings.Cut(name, "/")
+	return model.WorkloadKey{Namespace: namespace, Kind: workloadKinds[k], Name: name}
+}
 
 // Subject is the object that a name refers to. Names are reused, so it is the latest object that had the name.
 type Subject struct {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"joiner.sh/joiner/internal/history/bill"
 	"joiner.sh/joiner/internal/history/replay"
 	"joiner.sh/joiner/internal/history/story"
 	"joiner.sh/joiner/internal/world"
@@ -92,26 +93,32 @@ func newConsole(source *replay.Source, options Options) *Console {
 	}
 }
 
-// past is what the console keeps that a world does not. Its size is bounded.
+// past is what the console keeps that a world does not. Its size is bounded, or follows the world's.
 type past struct {
 	cost               costHistory
 	decisions, details timeline
+	rolls              rolls
+	// rates is of the present, but too slow to work out afresh for each glance.
+	rates *bill.Rates
 }
 
 func newPast(start *world.World, keep time.Duration) *past {
-	p := &past{cost: costHistory{keep: keep}, details: timeline{details: true}}
+	p := &past{cost: costHistory{keep: keep}, details: timeline{details: true}, rolls: newRolls(start), rates: bill.NewRates(start, "")}
 	p.cost.restart(start)
 	return p
 }
 
 // observe takes a message that the world has just folded.
-func (p *past) observe(w *world.World, entry pb.Entry) {
+func (p *past) observe(w *world.World, entry pb.Entry, changes []world.Change) {
+	p.rates.Observe(w, changes)
+	p.rolls.observe(w, changes)
 	p.cost.observe(w, entry)
 	p.decisions.observe(w, entry)
 	p.details.observe(w, entry)
 }
 
 func (p *past) prepend(earlier *past) {
+	p.rolls.prepend(earlier.rolls)
 	p.cost.prepend(earlier.cost)
 	p.decisions.prepend(earlier.decisions)
 	p.details.prepend(earlier.details)
@@ -126,7 +133,7 @@ func (c *Console) readPast(ctx context.Context, r replay.Range) (*past, *world.W
 	defer cursor.Close()
 	p := newPast(cursor.World, c.options.History)
 	err = cursor.Each(ctx, func(entry pb.Entry) error {
-		p.observe(cursor.World, entry)
+		p.observe(cursor.World, entry, cursor.Changes)
 		return nil
 	})
 	return p, cursor.World, err

@@ -88,9 +88,9 @@ func (h *costHistory) price(w *world.World, id string) {
 	}
 	offering, c := state.GetInstance().GetOffering(), cost{Instances: 1}
 	if offering.GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_SPOT {
-		c.SpotMicros = snapshot.Price(w, offering)
+		c.SpotMicros = snapshot.InstancePrice(w, state)
 	} else {
-		c.OnDemandMicros = snapshot.Price(w, offering)
+		c.OnDemandMicros = snapshot.InstancePrice(w, state)
 	}
 	h.byInstance[id] = c
 	h.total.add(c, 1)

@@ -19,7 +19,7 @@ import (
 var page embed.FS
 
 // Handler serves the page, and under /api/ what the page asks for. That is no public interface.
-// It answers only with types of its own and of story, so no field of an event, such as user data, can slip out.
+// It answers only with types of its own, of story and of bill, so no field of an event, such as user data, can slip out.
 func (c *Console) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, "index.html") })
@@ -78,8 +78,8 @@ func (c *Console) serveTimeline(w http.ResponseWriter, r *http.Request) {
 
 func (c *Console) serveStory(w http.ResponseWriter, r *http.Request) {
 	about := subject{story.Kind(r.URL.Query().Get("kind")), r.URL.Query().Get("name")}
-	if about.Kind != story.KindPod && about.Kind != story.KindNode || about.Name == "" {
-		http.Error(w, "a story needs a kind, pod or node, and a name", http.StatusBadRequest)
+	if about.Kind != story.KindPod && about.Kind != story.KindNode && !about.Kind.IsWorkload() || about.Name == "" {
+		http.Error(w, "a story needs a kind (pod, node, deployment or statefulset) and a name", http.StatusBadRequest)
 		return
 	}
 	told, err := c.tell(r.Context(), about)
@@ -87,7 +87,7 @@ func (c *Console) serveStory(w http.ResponseWriter, r *http.Request) {
 	case err == nil:
 		answer(w, told)
 	case errors.Is(err, replay.ErrNotFound):
-		http.Error(w, fmt.Sprintf("%v. Name a pod as NAMESPACE/NAME, and a node by its name or instance ID", err), http.StatusNotFound)
+		http.Error(w, fmt.Sprintf("%v. Name a pod or a workload as NAMESPACE/NAME, and a node by its name or instance ID", err), http.StatusNotFound)
 	case errors.Is(err, context.DeadlineExceeded):
 		http.Error(w, fmt.Sprintf("the log was not read within %s: try joiner why, or raise --story-timeout", c.options.StoryTimeout),
 			http.StatusGatewayTimeout)

@@ -72,7 +72,7 @@ func (l *live) observe(w *world.World, update service.Update) {
 	c.pastMu.Lock()
 	defer c.pastMu.Unlock()
 	if !update.Reset {
-		c.past.observe(w, update.Entry)
+		c.past.observe(w, update.Entry, update.Changes)
 		return
 	}
 	c.past = newPast(w, c.options.History)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"joiner.sh/joiner/internal/history/bill"
 	"joiner.sh/joiner/internal/history/story"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -37,6 +38,9 @@ type overview struct {
 
 	Totals      totals          `json:"totals"`
 	Cost        []costStep      `json:"cost"`
+	Spending    spending        `json:"spending"`
+	Zones       []zone          `json:"zones"`
+	Rolls       []rollProgress  `json:"rolls"`
 	Pools       []story.Pool    `json:"pools"`
 	Pending     pending         `json:"pending"`
 	Unavailable unavailable     `json:"unavailable"`
@@ -58,10 +62,12 @@ func (c *Console) takeGlance(ctx context.Context) *glance {
 	o := overview{Cluster: c.source.Cluster, RefreshMilliseconds: c.options.RefreshInterval.Milliseconds()}
 	o.State, o.Notice = c.present.condition(ctx)
 	var status story.Status
+	var rates []bill.Line
 	c.present.view(func(w *world.World, now time.Time) {
 		status = story.StatusOf(w, now, c.options.StaleAfter)
-		c.withPast(func(p *past) { o.Cost = p.cost.since(now) })
+		c.withPast(func(p *past) { o.Cost, o.Rolls, rates = p.cost.since(now), p.rolls.progress(w, now), p.rates.Lines() })
 	})
+	o.Spending, o.Zones = spendingOf(rates), zonesOf(status.Nodes)
 	switch {
 	case status.Stale == "":
 	case o.State == stateLive:

@@ -21,8 +21,7 @@ func fold(s *consoletest.Script, keep time.Duration, each func(*world.World, *pa
 	w := world.New()
 	p := newPast(w, keep)
 	for _, entry := range s.Entries {
-		w.Apply(entry)
-		if p.observe(w, entry); each != nil {
+		if p.observe(w, entry, w.Apply(entry)); each != nil {
 			each(w, p)
 		}
 	}

@@ -20,7 +20,7 @@ const (
 
 type toldStory struct {
 	*story.Story
-	// Related are a pod's node, or a node's pods.
+	// Related are a pod's node, or a node's or a workload's pods.
 	Related     []subject `json:"related"`
 	MoreRelated int       `json:"moreRelated"`
 }
@@ -36,6 +36,7 @@ func (c *Console) tell(ctx context.Context, about subject) (toldStory, error) {
 	}
 	question := replay.Question{Kind: about.Kind, Name: about.Name, At: c.present.end(), StaleAfter: c.options.StaleAfter}
 	c.present.view(func(_ *world.World, now time.Time) { question.Now = now })
+	question.Since.Time = question.Now.Add(-c.options.History) // A workload has no start, and a week of the log is slow to read.
 	told, err := c.source.Why(ctx, question)
 	if err != nil {
 		return toldStory{}, err
@@ -51,6 +52,15 @@ func related(w *world.World, told *story.Story) []subject {
 	if told.Kind == story.KindPod {
 		if name := w.Pods[told.ID].GetPod().GetNodeName(); name != "" {
 			found = append(found, subject{story.KindNode, name})
+		}
+		return found
+	}
+	if told.Kind.IsWorkload() {
+		workload := told.Kind.Workload(told.Name)
+		for _, state := range w.Pods {
+			if pod := state.GetPod(); pod.GetNamespace() == workload.Namespace && model.Workload(pod) == workload {
+				found = append(found, subject{story.KindPod, model.PodName(pod)})
+			}
 		}
 		return found
 	}

@@ -26,7 +26,7 @@ func summarizeCost(w *world.World, lines []bill.Line, emit func(*series)) {
 			pods = append(pods, *line)
 		}
 	}
-	for _, row := range bill.Top(bill.Group(pods, bill.ByNamespace), maxNamespaces) {
+	for _, row := range bill.GroupTop(pods, bill.ByNamespace, maxNamespaces) {
 		emit(newSeries(namespaceCost, model.InDollars(int64(row.Pods)), present(label("namespace", row.Name))...))
 	}
 	for _, row := range bill.Group(lines, bill.ByPool) {

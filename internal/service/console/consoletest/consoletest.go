@@ -38,14 +38,14 @@ type Script struct {
 	Entries []pb.Entry
 	Now     time.Time
 
-	pool      string
-	made      int
-	published int
+	pool, zone string
+	made       int
+	published  int
 }
 
 // New starts a log in which both sources have synced, with one pool and no nodes.
 func New(start time.Time, pool string) *Script {
-	s := &Script{Now: start, pool: pool}
+	s := &Script{Now: start, pool: pool, zone: Zone}
 	s.sync(pb.Watcher,
 		&pb.Event{Body: &pb.Event_NodeclassUpdated{NodeclassUpdated: &pb.NodeClass{Uid: "class", Name: "default", UserData: UserData}}},
 		&pb.Event{Body: &pb.Event_PoolUpdated{PoolUpdated: &pb.Pool{
@@ -127,7 +127,7 @@ func (s *Script) Refuse(reason string, pods []*pb.Pod) {
 
 // Request logs a launch of one node for the pods.
 func (s *Script) Request(capacityType pb.CapacityType, pods []*pb.Pod) *pb.Launch {
-	offering := &pb.Offering{InstanceType: InstanceType, Zone: Zone, CapacityType: capacityType, PriceMicros: OnDemandPrice}
+	offering := &pb.Offering{InstanceType: InstanceType, Zone: s.zone, CapacityType: capacityType, PriceMicros: OnDemandPrice}
 	if capacityType == Spot {
 		offering.PriceMicros = SpotPrice
 	}
@@ -171,7 +171,7 @@ func (s *Script) Node(name string, capacityType pb.CapacityType, pods []*pb.Pod)
 	size := &pb.Resources{CpuMilli: 4000, MemoryBytes: 16 << 30, Pods: 58}
 	s.Add(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: &pb.Node{
 		Uid: "node-" + id, Name: name, InstanceId: id, Ready: true, Capacity: size, Allocatable: size, CreatedAt: timestamppb.New(s.Now),
-		Labels: map[string]string{model.LabelPool: s.pool, model.LabelInstanceType: InstanceType, model.LabelZone: Zone},
+		Labels: map[string]string{model.LabelPool: s.pool, model.LabelInstanceType: InstanceType, model.LabelZone: s.zone},
 	}}})
 	var bindings, updates []*pb.Event
 	for _, pod := range pods {

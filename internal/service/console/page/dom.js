@@ -67,7 +67,7 @@ function update(old, node) {
   return old;
 }
 
-// storyHash is the address of a story. kind is "pod" or "node".
+// storyHash is the address of a story. kind is "pod", "node", "deployment" or "statefulset".
 export const storyHash = (kind, name) => `#/${kind}/${name.split("/").map(encodeURIComponent).join("/")}`;
 
 export const storyLink = (kind, name, text = name) =>

@@ -3,7 +3,7 @@
 import { channel, quietly } from "./api.js";
 import { byId, h, none, show, storyLink, visible } from "./dom.js";
 import { bar, cpu, memory } from "./use.js";
-import { between, dollars, number } from "./words.js";
+import { between, dollars, number, sentence } from "./words.js";
 
 const ask = channel("nodes");
 const query = { filter: "", sort: "age", descending: false, offset: 0, limit: 25 };
@@ -16,7 +16,7 @@ export async function refreshNodes() {
   if (!page) return;
   ({ matched } = page);
   query.offset = page.offset;
-  show(byId("nodes"), page.nodes.map((node) => row(node, page.now)));
+  show(byId("nodes"), page.nodes.map((node) => [row(node, page.now), node.standing && standing(node)]));
   show(byId("nodes-count"), matched === page.total ? number(page.total) : `${number(matched)} of ${number(page.total)}`);
 
   byId("nodes-table").hidden = matched === 0;
@@ -40,8 +40,7 @@ function row(node, now) {
       h("div", { class: "sub clip" },
         node.state !== "ready" && h("span", { class: `tag ${tones[node.state] ?? "plain"}` }, node.state),
         node.move && node.state === "ready" && h("span", { class: "tag action" }, "moving"),
-        node.pool, node.name !== node.instanceID && ` · ${node.instanceID}`),
-      node.standing && h("div", { class: "sub clip", title: visible(node.standing) }, node.standing)),
+        node.pool, node.name !== node.instanceID && ` · ${node.instanceID}`)),
     h("td", { title: visible(`${node.instanceType} ${node.capacityType} ${node.zone}`) },
       h("div", { class: "clip" }, node.instanceType || "–"),
       h("div", { class: "sub clip" }, h("span", { class: `capacity ${tone}` }, node.capacityType), " ", node.zone)),
@@ -51,6 +50,11 @@ function row(node, now) {
     h("td", { class: "number" }, node.pricePerHour ? dollars(node.pricePerHour * 1e6) : "–"),
     h("td", { class: "number sub" }, node.launchedAt ? between(node.launchedAt, now, 1) : "–"));
 }
+
+// Why a node stays or goes is a whole sentence, so it gets the table's whole width.
+const standing = (node) =>
+  h("tr", { class: "standing", "data-key": `${node.instanceID} standing` },
+    h("td", { colspan: byId("nodes-head").children.length }, h("p", {}, sentence(node.standing))));
 
 function change(changes) {
   Object.assign(query, { offset: 0 }, changes);

@@ -1,9 +1,10 @@
-// The tiles, the pools, the pending pods, the unavailable offerings and the services.
+// The tiles, the pools, the zones, the rolls, the pending pods, the unavailable offerings and the services.
 
 import { showCost } from "./chart.js";
 import { byId, h, none, show, storyLink, visible } from "./dom.js";
+import { showSpending } from "./spending.js";
 import { amounts, bar, cpu, memory, percent } from "./use.js";
-import { between, count, dollars, moment, number, sentence } from "./words.js";
+import { between, count, dollars, moment, number, sentence, share } from "./words.js";
 
 const hoursInMonth = 730;
 const healthTones = { healthy: "good", syncing: "action", silent: "bad" };
@@ -18,7 +19,14 @@ export function showOverview(overview) {
   showTiles(overview);
   showCost(overview.cost, now);
 
-  showList("pools", overview.pools.map(pool), 0, "No pools. Apply a NodePool, and Joiner can launch nodes.");
+  showSpending(overview.spending);
+  byId("rolls-panel").hidden = overview.rolls.length === 0;
+  show(byId("rolls"), overview.rolls.map((progress) => roll(progress, now)));
+  const mostNodes = Math.max(...overview.zones.map(({ nodes }) => nodes));
+  showList("zones", overview.zones.map((z) => zone(z, mostNodes)), 0, "No nodes.");
+
+  const idle = new Map(overview.spending.pools.map((row) => [row.name, row.idle]));
+  showList("pools", overview.pools.map((p) => pool(p, idle.get(p.name))), 0, "No pools. Apply a NodePool, and Joiner can launch nodes.");
   show(byId("pending-count"), number(pending.total));
   showList("pending", pending.groups.map((group) => waiting(group, now)), pending.omitted, "No pod is waiting for a node.");
   show(byId("unavailable-count"), number(unavailable.total));
@@ -33,13 +41,15 @@ function showList(id, rows, omitted, empty) {
   show(byId(id), rows, !rows.length && h("li", { class: "empty" }, none(empty)), omitted && h("li", { class: "empty" }, `And ${number(omitted)} more.`));
 }
 
-function showTiles({ totals, pending, time }) {
+function showTiles({ totals, spending, pending, time }) {
   const tile = (label, figure, note, tone = "") =>
     h("div", {}, h("dt", {}, label), h("dd", { class: `figure ${tone}` }, figure), h("dd", { class: "sub" }, note));
   const micros = totals.costPerHour * 1e6;
   const kinds = [`${number(totals.spotNodes)} spot`, `${number(totals.nodes - totals.spotNodes)} on-demand`];
   show(byId("tiles"),
     tile("Cost per hour", dollars(micros), `${dollars(micros * hoursInMonth, 0)} a month at this rate`),
+    tile("Waste per hour", dollars(spending.bill.idle * 1e6),
+      spending.bill.total ? `${share(spending.bill.idle, spending.bill.total)} of the cost is idle room` : "no idle room"),
     tile("Nodes", number(totals.nodes), kinds.join(", ") + (totals.bootingNodes ? `; ${number(totals.bootingNodes)} booting` : "")),
     tile("CPU requested", percent(totals, cpu), amounts(totals, cpu, " of ")),
     tile("Memory requested", percent(totals, memory), amounts(totals, memory, " of ")),
@@ -48,15 +58,40 @@ function showTiles({ totals, pending, time }) {
       pending.groups[0]?.refused ? "warning" : ""));
 }
 
-function pool(p) {
+function pool(p, idle) {
   return h("li", { class: "pool", "data-key": p.name },
     h("div", {},
       h("div", { class: "clip" }, h("strong", {}, p.name), " ", !p.ready && h("span", { class: "tag bad" }, "not Ready")),
       h("div", { class: "sub" }, count(p.nodes, "node"))),
     h("div", {}, bar(p, cpu, "plain")),
     h("div", {}, bar(p, memory, "plain")),
-    h("div", { class: "number" }, dollars(p.costPerHour * 1e6), h("div", { class: "sub" }, "an hour")),
+    h("div", { class: "number" }, dollars(p.costPerHour * 1e6), h("div", { class: "sub" }, "an hour"),
+      idle && h("div", { class: "sub" }, `${dollars(idle * 1e6)} idle`)),
     p.problems?.map((problem) => h("p", { class: "sub" }, sentence(problem))));
+}
+
+// stack is a bar of several parts, each a tone and an amount.
+const stack = (whole, ...parts) =>
+  h("div", { class: "bar stack" }, parts.map(([tone, n]) => h("div", { class: tone, style: `width: ${(100 * n / whole).toFixed(1)}%` })));
+
+function zone({ name, nodes, spotNodes, costPerHour }, mostNodes) {
+  return h("li", { "data-key": name },
+    h("div", { class: "line" },
+      h("strong", { class: "clip" }, name || "unknown"),
+      h("span", { class: "sub number" }, `${count(nodes, "node")}, ${number(spotNodes)} spot · ${dollars(costPerHour * 1e6)} an hour`)),
+    stack(mostNodes, ["spot", spotNodes], ["on-demand", nodes - spotNodes]));
+}
+
+function roll({ pool: name, reason, since, endedAt, gone, going, waiting: left, heldBy }, now) {
+  const all = gone + going + left;
+  return h("li", { "data-key": `${reason} ${name}` },
+    h("div", { class: "line" },
+      h("strong", { class: "clip" }, name),
+      h("span", { class: `tag ${endedAt ? "good" : "action"}` }, reason),
+      h("span", { class: "sub number" }, endedAt ? `took ${between(since, endedAt)}` : `for ${between(since, now)}`)),
+    stack(all, ["good", gone], ["action", going]),
+    h("p", {}, `${number(gone)} of ${count(all, "node")} gone`, !endedAt && `, ${number(going)} under way, ${number(left)} waiting`, "."),
+    heldBy && h("p", { class: "sub" }, sentence(heldBy)));
 }
 
 function waiting(group, now) {

@@ -1,4 +1,4 @@
-// The story of a pod or a node. Its address is #/pod/NAMESPACE/NAME or #/node/NAME, so it can be shared.
+// The story of a pod, a workload or a node. Its address is #/KIND/NAMESPACE/NAME or #/node/NAME, so it can be shared.
 
 import { channel, quietly, Refused } from "./api.js";
 import { byId, h, show, storyHash, storyLink } from "./dom.js";
@@ -10,9 +10,10 @@ const body = byId("story-body");
 // The server gives up first, and says why.
 const askStory = channel("story", 3_600_000);
 const askNames = channel("names");
+const titles = { deployment: "Deployment", statefulset: "StatefulSet" };
 
 function addressed() {
-  const [, kind, name] = /^#\/(pod|node)\/(.+)$/.exec(location.hash) ?? [];
+  const [, kind, name] = /^#\/(pod|node|deployment|statefulset)\/(.+)$/.exec(location.hash) ?? [];
   if (!kind) return null;
   try {
     return { kind, name: decodeURIComponent(name) };
@@ -53,7 +54,7 @@ async function tell(subject) {
 function sections({ kind, summary, deleted, steps, choice, notes, related, moreRelated }) {
   const waits = kind === "pod" && !deleted && related.length === 0;
   return [
-    h("p", { class: `answer ${deleted ? "plain" : waits ? "warning" : "action"}` }, sentence(`This ${kind} ${summary}`)),
+    h("p", { class: `answer ${deleted ? "plain" : waits ? "warning" : "action"}` }, sentence(`This ${titles[kind] ?? kind} ${summary}`)),
     notes?.map((note) => h("p", { class: "sub" }, note)),
     choice && [
       h("h3", {}, "Why this type"),

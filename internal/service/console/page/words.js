@@ -8,6 +8,8 @@ export function dollars(micros, digits = micros > 0 && micros < 1e6 ? 3 : 2) {
   return `$${(micros / 1e6).toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
+export const share = (part, whole) => `${Math.round(100 * part / whole)}%`;
+
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.…]$/.test(text) ? "" : ".");
 
 const units = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
