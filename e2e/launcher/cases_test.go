@@ -90,7 +90,7 @@ func (r *rig) expectLive(want ...string) {
 func TestPodsArePackedAgainAroundAShortage(t *testing.T) {
 	r := newRig(newAccount(t))
 	r.check(r.sim.TakeCapacity(t.Context(), control.Outage{InstanceType: "m5.24xlarge", CapacityType: control.Spot}))
-	r.schedule(func(s *pb.Settings) { s.NodeCostMicros = 10_000 }) // so that one large node is the first choice
+	r.schedule(func(s *pb.Settings) { s.NodeCostMicros, s.SpreadPercent = 10_000, 0 }) // so that one large node is the first choice
 	r.apply(nodePool("default", "spot, on-demand", "m5.12xlarge, m5.24xlarge", ""), deployment(2, "45", ""))
 	r.awaitPods(2, 0, "")
 	r.expectLive("m5.12xlarge spot", "m5.12xlarge spot")

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"joiner.sh/joiner/internal/decide/offer"
-	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 // narrowing is where a pod should go, given the domains that its hard rules allow at the moment.
@@ -16,7 +15,7 @@ type narrowing struct {
 }
 
 // narrower applies a class's preferences, then pool weight, then the order of its required terms.
-// It skips each step that would leave nothing, or that shortages have made too dear. Otherwise price is left to the packer.
+// It skips each step that would leave nothing, and each preference or term that shortages have made too dear. Otherwise price is left to the packer.
 type narrower struct {
 	planner *Planner
 	class   *Class
@@ -57,27 +56,13 @@ func (x narrower) narrow() (offer.Set, *narrowing) {
 			n.kept = append(n.kept, p)
 		}
 	}
-	left = x.heaviest(left, usual, n)
-	usual = asHeavyAs(m, usual, left.First())
+	heaviest := left.First() // Offers come in the order of their pools' weights.
+	left, usual = asHeavyAs(m, left, heaviest), asHeavyAs(m, usual, heaviest)
 	n.term = slices.IndexFunc(c.terms, step)
 	if n.term < 0 { // Only together do its terms meet minValues.
 		n.term, n.relaxed = len(c.terms), n.relaxed[:len(n.relaxed)-len(c.terms)]
 	}
 	return left, n
-}
-
-// heaviest returns the offers of the heaviest pools that are not too dear. Offers come in the order of their pools' weights.
-func (x narrower) heaviest(left, usual offer.Set, n *narrowing) offer.Set {
-	m := x.planner.market
-	for {
-		pool, rule := m.Place(left.First()).Pool, asHeavyAs(m, usual, left.First())
-		prices, dear := x.tooDear(rule, left, usual)
-		if !dear {
-			return left.And(rule)
-		}
-		weight := &preference{path: "NodePool spec.weight", kind: pb.RelaxationKind_RELAXATION_KIND_POOL_WEIGHT, what: "pool " + pool.GetName(), offers: rule}
-		left, usual, n.relaxed = m.Diverse(left.Without(rule)), usual.Without(rule), append(n.relaxed, relaxation{weight, prices.String()})
-	}
 }
 
 // cause says why a preference cannot be kept. Alone holds the offers that

@@ -92,8 +92,6 @@ const (
 	RelaxationKind_RELAXATION_KIND_POD_AFFINITY      RelaxationKind = 4
 	RelaxationKind_RELAXATION_KIND_POD_ANTI_AFFINITY RelaxationKind = 5
 	RelaxationKind_RELAXATION_KIND_REQUIRED_TERM     RelaxationKind = 6
-	// A heavier pool was passed over for its price.
-	RelaxationKind_RELAXATION_KIND_POOL_WEIGHT RelaxationKind = 7
 )
 
 // Enum value maps for RelaxationKind.
@@ -106,7 +104,6 @@ var (
 		4: "RELAXATION_KIND_POD_AFFINITY",
 		5: "RELAXATION_KIND_POD_ANTI_AFFINITY",
 		6: "RELAXATION_KIND_REQUIRED_TERM",
-		7: "RELAXATION_KIND_POOL_WEIGHT",
 	}
 	RelaxationKind_value = map[string]int32{
 		"RELAXATION_KIND_UNSPECIFIED":       0,
@@ -116,7 +113,6 @@ var (
 		"RELAXATION_KIND_POD_AFFINITY":      4,
 		"RELAXATION_KIND_POD_ANTI_AFFINITY": 5,
 		"RELAXATION_KIND_REQUIRED_TERM":     6,
-		"RELAXATION_KIND_POOL_WEIGHT":       7,
 	}
 )
 
@@ -1373,7 +1369,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x15ROUND_KIND_RETIREMENT\x10\x02\x12\x13\n" +
 	"\x0fROUND_KIND_MOVE\x10\x03\x12\x15\n" +
 	"\x11ROUND_KIND_SHADOW\x10\x04\x12\x15\n" +
-	"\x11ROUND_KIND_REVIEW\x10\x05*\x98\x02\n" +
+	"\x11ROUND_KIND_REVIEW\x10\x05*\xf7\x01\n" +
 	"\x0eRelaxationKind\x12\x1f\n" +
 	"\x1bRELAXATION_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15RELAXATION_KIND_TAINT\x10\x01\x12\x1a\n" +
@@ -1381,8 +1377,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x1dRELAXATION_KIND_NODE_AFFINITY\x10\x03\x12 \n" +
 	"\x1cRELAXATION_KIND_POD_AFFINITY\x10\x04\x12%\n" +
 	"!RELAXATION_KIND_POD_ANTI_AFFINITY\x10\x05\x12!\n" +
-	"\x1dRELAXATION_KIND_REQUIRED_TERM\x10\x06\x12\x1f\n" +
-	"\x1bRELAXATION_KIND_POOL_WEIGHT\x10\a*\x87\x03\n" +
+	"\x1dRELAXATION_KIND_REQUIRED_TERM\x10\x06*\x87\x03\n" +
 	"\x10RetirementReason\x12!\n" +
 	"\x1dRETIREMENT_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17RETIREMENT_REASON_EMPTY\x10\x01\x12&\n" +
