@@ -13,6 +13,7 @@ import (
 // A package imports only from the rows under its own. So services never import one another, and decide cannot reach a client.
 var rows = []string{
 	"cli",
+	"history/simulate/summary history/simulate/day",
 	"history/simulate",
 	"cli/adopt cli/assess cli/doctor service/watcher service/scheduler service/launcher service/steward service/metrics service/console",
 	"service/console/consoletest history/replay/replaytest bus/bustest",
@@ -25,6 +26,7 @@ var rows = []string{
 	"world decide/offer kube/translate aws/bootstrap",
 	"aws/sizing decide/fit kube/apis",
 	"aws/catalog kube/apis/provisioner",
+	"model/csvfile",
 	"model kube/apis/nodepool kube/apis/ec2nodeclass service/leaktest model/seeded",
 }
 

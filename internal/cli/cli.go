@@ -77,6 +77,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(newPlan(), newStatus(), newWhy(), newEvents(), newRecord(), newReplay(), newConsole(), newVersion())
 	root.AddCommand(newDoctor(), newAdopt(), newPause(), newResume(), newCatalog(), newAssess())
+	root.AddCommand(newSimulate())
 	root.AddCommand(newCost())
 	return root
 }

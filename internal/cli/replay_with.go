@@ -15,7 +15,7 @@ import (
 )
 
 func (o *replayOptions) compare(ctx context.Context, cmd *cobra.Command, s *opened, span replay.Range) error {
-	amendment, err := o.amendment(cmd)
+	amendment, err := readAmendment(cmd, o.with, o.without)
 	if err != nil {
 		return err
 	}
@@ -26,13 +26,13 @@ func (o *replayOptions) compare(ctx context.Context, cmd *cobra.Command, s *open
 	return write(cmd, o.output, comparison, func(w io.Writer) { printComparison(w, paletteFor(cmd.OutOrStdout()), comparison) })
 }
 
-func (o *replayOptions) amendment(cmd *cobra.Command) (replay.Amendment, error) {
-	if len(o.with) == 0 {
-		return replay.Amendment{Without: o.without}, nil
+func readAmendment(cmd *cobra.Command, with, without []string) (replay.Amendment, error) {
+	if len(with) == 0 {
+		return replay.Amendment{Without: without}, nil
 	}
 	var set manifest.Set
 	defer func() { remark(cmd, "warning", set.Warnings()) }()
-	if err := readManifests(&set, "--with", o.with, cmd.InOrStdin()); err != nil {
+	if err := readManifests(&set, "--with", with, cmd.InOrStdin()); err != nil {
 		return replay.Amendment{}, err
 	}
 	events, err := set.Events()
@@ -40,7 +40,7 @@ func (o *replayOptions) amendment(cmd *cobra.Command) (replay.Amendment, error) 
 		return replay.Amendment{}, err
 	}
 	a := replay.AmendmentOf(events)
-	if a.Without = o.without; len(a.Pools)+len(a.Classes) == 0 {
+	if a.Without = without; len(a.Pools)+len(a.Classes) == 0 {
 		return a, errors.New("--with holds no NodePool, Provisioner or EC2NodeClass")
 	}
 	for _, pool := range a.Pools {

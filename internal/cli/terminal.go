@@ -33,24 +33,25 @@ func (p palette) warning(text string) string { return p.paint("33", text) }
 // Work that is done sooner than this shows no progress, and longer work updates it this often.
 const meterInterval = 500 * time.Millisecond
 
-// meter shows a scan's progress on one line of a terminal.
+// meter shows the progress of a scan or a simulation on one line of a terminal.
 type meter struct {
 	out   io.Writer // nil once it has stopped, or where there is no terminal
 	due   time.Time
 	shown bool
+	doing string
 }
 
 func newMeter(out io.Writer) *meter {
 	if !terminal(out) {
 		return &meter{}
 	}
-	return &meter{out: out, due: time.Now().Add(meterInterval)}
+	return &meter{out: out, due: time.Now().Add(meterInterval), doing: "Reading the log"}
 }
 
 func (m *meter) show(done float64) {
 	if m.out != nil && time.Now().After(m.due) {
 		m.due, m.shown = time.Now().Add(meterInterval), true
-		_, _ = fmt.Fprintf(m.out, "\rReading the log: %3.0f%%", 100*done)
+		_, _ = fmt.Fprintf(m.out, "\r%s: %3.0f%%", m.doing, 100*done)
 	}
 }
 

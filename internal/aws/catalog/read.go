@@ -1,15 +1,13 @@
 package catalog
 
 import (
-	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/model/csvfile"
 )
 
 // maxFileBytes is over a hundred times the size of a catalog of all of EC2.
@@ -21,16 +19,11 @@ const maxFileBytes = 16 << 20
 // name, arch, vcpu, memory_mib, enis, ipv4_per_eni and on_demand_usd_per_hour. The text
 // is UTF-8, or UTF-16 with a byte order mark, and is separated by commas, semicolons or tabs.
 func Read(r io.Reader) ([]InstanceType, error) {
-	text, err := readText(r)
+	records, err := csvfile.Open(r, "a catalog", maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	records := csv.NewReader(bytes.NewReader(text))
-	records.Comma = separator(text)
-	records.FieldsPerRecord = -1
-	records.TrimLeadingSpace = records.Comma != '\t'
-
-	names, line, err := nextRecord(records)
+	names, line, err := records.Next()
 	if errors.Is(err, io.EOF) {
 		return nil, errors.New("the file is empty; its first line must name the columns")
 	} else if err != nil {
@@ -43,11 +36,11 @@ func Read(r io.Reader) ([]InstanceType, error) {
 	return readRows(records, head)
 }
 
-func readRows(records *csv.Reader, head header) ([]InstanceType, error) {
+func readRows(records *csvfile.Reader, head header) ([]InstanceType, error) {
 	var types []InstanceType
 	seenOn := map[string]int{}
 	for {
-		values, line, err := nextRecord(records)
+		values, line, err := records.Next()
 		switch {
 		case errors.Is(err, io.EOF) && len(types) == 0:
 			return nil, errors.New("no instance types follow the line that names the columns")
@@ -55,7 +48,7 @@ func readRows(records *csv.Reader, head header) ([]InstanceType, error) {
 			return types, nil
 		case err != nil:
 			return nil, err
-		case len(values) < len(head) || !blank(values[len(head):]):
+		case len(values) < len(head) || !csvfile.Blank(values[len(head):]):
 			return nil, fmt.Errorf("line %d: %d values for %d columns", line, len(values), len(head))
 		}
 		t, err := head.parse(values)
@@ -68,49 +61,6 @@ func readRows(records *csv.Reader, head header) ([]InstanceType, error) {
 		seenOn[t.Name] = line
 		types = append(types, t)
 	}
-}
-
-func readText(r io.Reader) ([]byte, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(raw) > maxFileBytes {
-		return nil, fmt.Errorf("the file is over %d MiB, too large for a catalog", maxFileBytes>>20)
-	}
-	text, err := model.DecodeText(raw)
-	if err != nil {
-		return nil, fmt.Errorf("the file %w", err)
-	}
-	return text, nil
-}
-
-// separator picks the candidate that the first line uses most.
-func separator(text []byte) rune {
-	first, _, _ := strings.Cut(string(bytes.TrimSpace(text)), "\n")
-	return slices.MaxFunc([]rune{',', ';', '\t'}, func(a, b rune) int {
-		return strings.Count(first, string(a)) - strings.Count(first, string(b))
-	})
-}
-
-// nextRecord skips the rows of bare separators that spreadsheets leave behind.
-func nextRecord(records *csv.Reader) (values []string, line int, err error) {
-	for {
-		if values, err = records.Read(); err != nil {
-			return nil, 0, err
-		}
-		for i := range values {
-			values[i] = strings.TrimSpace(values[i])
-		}
-		if !blank(values) {
-			line, _ = records.FieldPos(0)
-			return values, line, nil
-		}
-	}
-}
-
-func blank(values []string) bool {
-	return !slices.ContainsFunc(values, func(v string) bool { return v != "" })
 }
 
 // A header holds the column at each position of a file, or nil for one to ignore.

@@ -18,6 +18,8 @@ type Market struct {
 	Outage func(*pb.Offering) (code string, out bool)
 	// Answered, if set, is told of each answer before it is folded.
 	Answered func(*pb.Launch, *pb.Event)
+	// Prefix goes before the number in an instance's ID, to set it apart from those that a world has already.
+	Prefix string
 
 	launched int
 }
@@ -53,7 +55,7 @@ func (m *Market) Fleet(w *world.World, launch *pb.Launch, now time.Time) *pb.Eve
 	for range launch.GetNodes() {
 		m.launched++
 		success.Instances = append(success.Instances, &pb.Instance{
-			Id: fmt.Sprintf("i-%d", m.launched), Offering: launch.GetOfferings()[i], Pool: template.GetPool(), LaunchId: launch.GetId(), ImageId: image.GetId(),
+			Id: fmt.Sprintf("i-%s%d", m.Prefix, m.launched), Offering: launch.GetOfferings()[i], Pool: template.GetPool(), LaunchId: launch.GetId(), ImageId: image.GetId(),
 		})
 	}
 	return &pb.Event{Body: &pb.Event_LaunchSucceeded{LaunchSucceeded: success}}

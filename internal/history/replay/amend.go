@@ -34,9 +34,9 @@ func AmendmentOf(events []*pb.Event) Amendment {
 	return a
 }
 
-// over returns a world that shares all but its pools and classes with w. What is
+// Over returns a world that shares all but its pools and classes with w. What is
 // replaced keeps its UID, so the marks and bans against it still hold.
-func (a Amendment) over(w *world.World) *world.World {
+func (a Amendment) Over(w *world.World) *world.World {
 	return w.WithPools(func(other *world.World) { a.edit(w, other) })
 }
 
@@ -122,7 +122,7 @@ func Suppose(w *world.World, events []*pb.Event) (supposed *world.World, notes [
 		}
 	}
 	w.Apply(pb.Entry{Epoch: w.Epoch, Sequence: w.Sequence + 1, Time: w.Time, Publisher: pb.Watcher, Events: changes})
-	return AmendmentOf(events).over(w), notes, nil
+	return AmendmentOf(events).Over(w), notes, nil
 }
 
 // object identifies what manifests and a cluster may both have, under different UIDs.

@@ -86,7 +86,7 @@ func (s *Source) Compare(ctx context.Context, r Range, a Amendment) (Comparison,
 	c.Skipped, err = s.eachRound(ctx, r, func(w *world.World, r round, plan decide.Plan) {
 		c.Rounds++
 		unseen = slices.DeleteFunc(unseen, func(name string) bool { return w.PoolNamed(name) != nil })
-		amended, _ := r.decide(a.over(w))
+		amended, _ := r.decide(a.Over(w))
 		if before, after := outcome(plan), outcome(amended); !before.equal(after) {
 			c.Changed = append(c.Changed, Change{r.GetId(), r.sequence, r.GetTime().AsTime(), before, after})
 		}

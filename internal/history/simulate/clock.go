@@ -18,7 +18,9 @@ type clock struct {
 func newClock(start time.Time) *clock { return &clock{start: start, now: start} }
 
 // seconds is the time since the start, as the ledger has it.
-func (c *clock) seconds() float64 { return float64(c.now.Sub(c.start).Milliseconds()) / 1000 }
+func (c *clock) seconds() float64 { return inSeconds(c.now.Sub(c.start)) }
+
+func inSeconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
 
 func (c *clock) stamp() *timestamppb.Timestamp { return timestamppb.New(c.now) }
 

@@ -3,7 +3,6 @@ package simulate
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"strconv"
 	"time"
 
@@ -19,10 +18,12 @@ type workloads struct {
 	arrived map[string]*controller  // by the UID that a Depart step will name
 	pods    map[string]*pod         // by UID, until they end
 	budgets map[string][]*podBudget // by namespace
-	runs    int
+	// replicaSets holds the controllers that pods from a log share, by their ReplicaSet's UID and their class.
+	replicaSets map[[2]string]*controller
+	runs        int
 }
 
-// controller keeps some replicas. Each run of a Job has one of its own, and so has each pod that comes from a log.
+// controller keeps some replicas. Each run of a Job has one of its own, and so has each pod from a log that is no ReplicaSet's.
 type controller struct {
 	manifest.Controller
 	// revision counts the restarts, and current is the pod that the latest makes.
@@ -46,7 +47,10 @@ type pod struct {
 func (p *pod) stopping() bool { return p.record.Stopped != nil || p.record.gone }
 
 func startWorkloads(c *cluster, controllers []manifest.Controller, budgets []manifest.PodBudget) {
-	c.workloads = workloads{named: map[string]*controller{}, arrived: map[string]*controller{}, pods: map[string]*pod{}, budgets: map[string][]*podBudget{}}
+	c.workloads = workloads{
+		named: map[string]*controller{}, arrived: map[string]*controller{}, pods: map[string]*pod{},
+		budgets: map[string][]*podBudget{}, replicaSets: map[[2]string]*controller{},
+	}
 	for _, b := range budgets {
 		c.workloads.budgets[b.GetNamespace()] = append(c.workloads.budgets[b.GetNamespace()], &podBudget{PodBudget: b})
 	}
@@ -59,6 +63,8 @@ func startWorkloads(c *cluster, controllers []manifest.Controller, budgets []man
 		switch listed := state.GetPod(); {
 		case model.Overhead(listed):
 		case c.workloads.named[model.Workload(listed).String()] != nil || listed.GetDeleting() || model.Finished(listed):
+			deletePod(c, listed.GetUid())
+		case listed.GetNodeName() == "" && !listed.GetUnschedulable(): // It has scheduling gates, or has only just been made.
 			deletePod(c, listed.GetUid())
 		default:
 			inherit(c, listed)
@@ -78,14 +84,37 @@ func newController(c *cluster, spec manifest.Controller) *controller {
 	return x
 }
 
-// arrive starts to keep one pod like some pod, under its owner.
+// arrive starts to keep one more pod like some pod, under its owner.
 func arrive(c *cluster, like *pb.Pod, runs time.Duration) *controller {
-	x := newController(c, manifest.Controller{WorkloadKey: model.Workload(like), Template: like, Replicas: 1})
+	x := c.workloads.replicaSets[replicaSetOf(like)]
+	if x == nil {
+		x = newController(c, manifest.Controller{WorkloadKey: model.Workload(like), Template: like})
+	}
+	// Which of its pods a ReplicaSet deletes depends on where they are, so that is left to it.
+	if like.GetOwner().GetKind() == "ReplicaSet" {
+		c.workloads.replicaSets[replicaSetOf(like)] = x
+	}
+	scale(c, x, x.Replicas+1)
 	x.runs = runs
 	if runs == 0 {
 		c.workloads.arrived[like.GetUid()] = x
 	}
 	return x
+}
+
+func replicaSetOf(pod *pb.Pod) [2]string { return [2]string{pod.GetOwner().GetUid(), model.Class(pod)} }
+
+// depart undoes the arrival of the pod with a UID.
+func depart(c *cluster, uid string) {
+	x := c.workloads.arrived[uid]
+	if x == nil {
+		return
+	}
+	delete(c.workloads.arrived, uid)
+	scale(c, x, x.Replicas-1)
+	if x.Replicas == 0 {
+		delete(c.workloads.replicaSets, replicaSetOf(x.Template))
+	}
 }
 
 // inherit takes on a pod that the world had at the start.
@@ -95,7 +124,7 @@ func inherit(c *cluster, listed *pb.Pod) {
 		c.kubeScheduler.active = append(c.kubeScheduler.active, p)
 		return
 	}
-	p.record.Node, p.record.Bound = listed.GetNodeName(), new(0.0)
+	p.record.Node, p.record.Bound, p.record.Inherited = listed.GetNodeName(), new(0.0), true
 	countReady(c, p, listed.GetReady())
 	runPod(c, p)
 }
@@ -123,8 +152,7 @@ func restart(c *cluster, x *controller) {
 	x.current.Owner = &pb.Owner{Kind: x.Kind, Name: x.Name, Uid: x.Kind + "/" + x.String()}
 	if x.Kind == "Deployment" {
 		hash := "r" + strconv.Itoa(x.revision)
-		x.current.Labels = map[string]string{model.LabelTemplateHash: hash}
-		maps.Copy(x.current.GetLabels(), x.Template.GetLabels())
+		x.current = x.Revision(hash)
 		x.current.Owner = &pb.Owner{Kind: "ReplicaSet", Name: x.Name + "-" + hash, Uid: x.String() + "/" + hash}
 	}
 	reconcileSoon(c, x)
@@ -140,9 +168,7 @@ func countReady(c *cluster, p *pod, ready bool) {
 		}
 	}
 	p.ready = ready
-	if ready && p.record.Ready == nil {
-		p.record.Ready = new(c.seconds())
-	}
+	p.record.noteReady(ready, c.seconds())
 	reconcileSoon(c, p.controller)
 }
 

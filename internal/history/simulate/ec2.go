@@ -3,12 +3,10 @@ package simulate
 import (
 	"cmp"
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 
-	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/history/actors"
-	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -32,9 +30,18 @@ func startEC2(c *cluster) {
 	c.ec2.market.Outage = func(o *pb.Offering) (string, bool) {
 		return "", c.ec2.darkZones[o.GetZone()] || slices.ContainsFunc(c.ec2.shortages, func(s shortage) bool { return c.now.Before(s.until) && s.matches(o) })
 	}
+	if len(c.world.Instances)+len(c.world.Ended) > 0 {
+		c.ec2.market.Prefix = strconv.FormatUint(c.world.Sequence, 10) + "-"
+	}
 	var open []world.Change
 	for _, m := range c.world.Machines() {
 		run(c, m.ID())
+		c.ec2.instances[m.ID()].Inherited = true
+		if m.Stopping() {
+			c.after(0, func() { terminate(c, m.ID()) })
+		} else if m.Interrupted() && !m.Survivable() {
+			c.after(spotNotice, func() { terminate(c, m.ID()) })
+		}
 		open = append(open, world.Change{Kind: world.KindInstance, Key: m.ID()})
 	}
 	for _, state := range world.Sorted(c.world.Launches) {
@@ -77,17 +84,12 @@ func answer(c *cluster, launchID string) {
 // run starts to bill an instance, and lets it boot.
 func run(c *cluster, id string) {
 	m := c.world.Machine(id)
-	offering := m.State.GetInstance().GetOffering()
-	record := &NodeRecord{
-		Name: cmp.Or(m.Node.GetName(), "node-"+id), Pool: m.Pool(), InstanceType: offering.GetInstanceType(), Zone: offering.GetZone(),
-		CapacityType: model.CapacityTypeName(offering.GetCapacityType()), Launched: c.seconds(),
-		PricePerHour: float64(snapshot.InstancePrice(c.world, m.State)) / 1e6,
-	}
+	record := newNodeRecord(c.world, m, c.seconds())
 	c.ec2.instances[id], c.ledger.Nodes = record, append(c.ledger.Nodes, record)
 	if m.Node == nil {
 		c.after(c.Boot, func() { register(c, id) })
 	}
-	drawInterruption(c, id, offering)
+	drawInterruption(c, id, m.State.GetInstance().GetOffering())
 }
 
 // terminate ends an instance, and the pods that are still on it. The steward deletes its Node.
@@ -98,9 +100,7 @@ func terminate(c *cluster, id string) {
 	}
 	delete(c.ec2.instances, id)
 	record.Ended, record.gone = c.seconds(), true
-	if retirement := m.State.GetRetirement(); retirement != nil {
-		record.Reason = strings.ToLower(strings.TrimPrefix(retirement.GetReason().String(), "RETIREMENT_REASON_"))
-	}
+	record.noteRetirement(m)
 	c.publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: &pb.InstanceEnd{InstanceId: id}}})
 	if m.Node == nil {
 		return

@@ -8,6 +8,7 @@ import (
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/history/actors"
 	"joiner.sh/joiner/internal/model"
+	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -37,6 +38,21 @@ func startDaemons(c *cluster, node *pb.Node) {
 		daemon.Spec = c.world.DaemonSets[daemon.GetOwner().GetUid()].GetSpec()
 		daemon.NodeName, daemon.Phase, daemon.Ready = node.GetName(), pb.Phase_PHASE_RUNNING, true
 		c.putPod(daemon)
+	}
+}
+
+// reconcileDaemons brings the pods on Joiner's open nodes in line with the DaemonSets that there are. It rolls none.
+func reconcileDaemons(c *cluster) {
+	for _, m := range c.world.Machines() {
+		if m.Node == nil || m.Phase() != world.Open {
+			continue
+		}
+		for _, resident := range podsOn(c.world, m.Node.GetName()) {
+			if model.Daemon(resident) && c.world.DaemonSets[resident.GetOwner().GetUid()] == nil {
+				deletePod(c, resident.GetUid())
+			}
+		}
+		startDaemons(c, m.Node)
 	}
 }
 
@@ -126,8 +142,8 @@ func end(c *cluster, p *pod) {
 	if p.record.gone {
 		return
 	}
-	countReady(c, p, false)
 	p.record.Ended, p.record.gone = c.seconds(), true
+	countReady(c, p, false)
 	delete(c.workloads.pods, p.uid)
 	deletePod(c, p.uid)
 	retryUnschedulable(c)

@@ -4,6 +4,9 @@
 // It plays all that is outside those two services: EC2 and the launcher (ec2.go, faults.go), kubelets (kubelets.go), the API server
 // (apiserver.go), controllers (controllers.go, podbudgets.go) and kube-scheduler (kubescheduler.go). It returns a Ledger of every node and pod.
 // The same input gives the same ledger.
+//
+// An Input comes from manifests (manifests.go) and a timeline file (timelinefile.go), or from a log (history.go).
+// Package summary sums a ledger up, and package day is an input that needs no file.
 package simulate
 
 import (
@@ -50,7 +53,7 @@ type Options struct {
 	// Begin, if set, is given the world once, just before the first entry. Logged is given each entry once the world has folded it.
 	Begin  func(*world.World) error
 	Logged func(*world.World, pb.Entry, []world.Change) error
-	// Progress, if set, is told how far the virtual clock has come, before each step of the timeline.
+	// Progress, if set, is told how far the virtual clock has come, each time that it moves.
 	Progress func(time.Duration)
 }
 
@@ -85,7 +88,7 @@ func Run(ctx context.Context, in Input) (*Ledger, error) {
 	}
 	c := &cluster{
 		clock: newClock(in.World.Time), Options: &in.Options, world: in.World,
-		random: rand.New(rand.NewPCG(in.Seed, 0)), ledger: &Ledger{Start: in.World.Time, Nodes: []*NodeRecord{}, Pods: []*PodRecord{}},
+		random: rand.New(rand.NewPCG(in.Seed, in.World.Sequence)), ledger: newLedger(in.World),
 	}
 	if in.Begin != nil {
 		c.err = in.Begin(c.world)
@@ -96,14 +99,18 @@ func Run(ctx context.Context, in Input) (*Ledger, error) {
 	for _, step := range in.Timeline {
 		for c.err == nil && ctx.Err() == nil && c.runNext(c.start.Add(step.At)) {
 			schedule(c)
+			if in.Progress != nil {
+				in.Progress(c.now.Sub(c.start))
+			}
 		}
 		if err := cmp.Or(c.err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		if in.Progress != nil {
-			in.Progress(step.At)
-		}
 		step.take(c)
+	}
+	// A recording then lasts as long as the run, and ends with no service silent.
+	for _, publisher := range []pb.Publisher{pb.Watcher, pb.Launcher, pb.Scheduler, pb.Steward} {
+		c.publish(publisher, service.Heartbeat())
 	}
 	c.ledger.close(c.seconds())
 	return c.ledger, c.err
@@ -120,6 +127,7 @@ func (c *cluster) publish(publisher pb.Publisher, events ...*pb.Event) {
 		events = events[n:]
 		c.ledger.observe(c.world, entry)
 		changes := c.world.Apply(entry)
+		c.ledger.meter.observe(c.world, changes)
 		c.services.observe(c.world, service.Update{Entry: entry, Changes: changes, Live: true, At: c.now})
 		observeEC2(c, changes)
 		if c.Logged != nil && c.err == nil {

@@ -128,12 +128,25 @@ func (s Step) take(c *cluster) {
 	case Arrive:
 		arrive(c, s.Pod, length)
 	case Depart:
-		if kept := c.workloads.arrived[s.Target]; kept != nil {
-			delete(c.workloads.arrived, s.Target)
-			scale(c, kept, 0)
-		}
+		depart(c, s.Target)
 	case Publish:
-		c.publish(s.Publisher, s.Events...)
+		publishLogged(c, s.Publisher, s.Events)
 	case End:
 	}
+}
+
+// publishLogged publishes events from a log, and plays what Kubernetes does about them.
+func publishLogged(c *cluster, publisher pb.Publisher, events []*pb.Event) {
+	for _, event := range events {
+		if node := c.world.Nodes[event.GetNodeDeleted().GetUid()]; node != nil {
+			for _, resident := range podsOn(c.world, node.GetName()) {
+				lose(c, resident.GetUid())
+			}
+		}
+	}
+	c.publish(publisher, events...)
+	if slices.ContainsFunc(events, func(e *pb.Event) bool { return e.GetDaemonsetUpdated() != nil || e.GetDaemonsetDeleted() != nil }) {
+		reconcileDaemons(c)
+	}
+	retryUnschedulable(c)
 }

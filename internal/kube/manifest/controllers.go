@@ -18,6 +18,8 @@ type Controller struct {
 	// Template is one of its pods, with no name or owner. It has no claims, and Volumes says whether a real one would.
 	Template *pb.Pod
 	Volumes  bool
+	// Revision returns a Deployment's Template with a pod-template-hash, which its matchLabelKeys may select by.
+	Revision func(hash string) *pb.Pod
 	// Replicas is zero for a Job, which is only a template.
 	Replicas int
 	Recreate bool
@@ -48,6 +50,9 @@ func (s *Set) Controllers() (controllers []Controller, budgets []PodBudget, err 
 	}
 	for o, deployment := range each[*appsv1.Deployment](c) {
 		x := controller(&workload{object: o, template: &deployment.Spec.Template}, ptr.Deref(deployment.Spec.Replicas, 1))
+		x.Revision = func(hash string) *pb.Pod {
+			return controller(&workload{object: o, template: &deployment.Spec.Template, labels: map[string]string{model.LabelTemplateHash: hash}}, 0).Template
+		}
 		rolling, quarter := ptr.Deref(deployment.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}), intstr.FromString("25%")
 		x.Recreate = deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
 		x.MaxSurge, x.MaxUnavailable = ptr.Deref(rolling.MaxSurge, quarter), ptr.Deref(rolling.MaxUnavailable, quarter)

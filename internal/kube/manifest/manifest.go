@@ -70,7 +70,10 @@ func (s *Set) ReadPath(path string) error {
 func (s *Set) Empty() bool { return len(s.objects)+len(s.passed) == 0 }
 
 // Notes says what was passed over and what was assumed. It is complete after Events or World.
-func (s *Set) Notes() []string {
+func (s *Set) Notes() []string { return slices.Concat(s.SimulationNotes(), s.built.dormant.list()) }
+
+// SimulationNotes is Notes without those on workloads that have no pods yet, since a timeline can give them some.
+func (s *Set) SimulationNotes() []string {
 	var notes []string
 	if len(s.passed) > 0 {
 		var kinds []string

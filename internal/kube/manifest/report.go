@@ -48,7 +48,8 @@ func (o origin) errorf(field, format string, args ...any) error {
 	return errors.New(o.say(field, format, args...))
 }
 
-type remarks struct{ notes, warnings messages }
+// remarks has the notes on workloads with no pods apart, as dormant.
+type remarks struct{ notes, dormant, warnings messages }
 
 // maxMessages keeps one mistake, repeated through a large input, from flooding the terminal.
 const maxMessages = 100

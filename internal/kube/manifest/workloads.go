@@ -81,10 +81,10 @@ func (c *cluster) workloads(listed map[key][]*pb.Pod) []*workload {
 		}
 	}
 	for _, name := range idle {
-		c.notes.addf("%s has zero replicas", name)
+		c.dormant.addf("%s has zero replicas", name)
 	}
 	if len(suspended) > 0 {
-		c.notes.addf("passed over suspended Jobs: %s", some(suspended))
+		c.dormant.addf("passed over suspended Jobs: %s", some(suspended))
 	}
 	return all
 }

@@ -47,6 +47,18 @@ func DefaultSettings() Settings {
 	}
 }
 
+// PolicyFlags binds the settings that change what is bought and retired, and when. A simulation takes them too.
+func (s *Settings) PolicyFlags(f *pflag.FlagSet) {
+	decide.Flags(f, s.Decide)
+	decide.LiveFlags(f, s.Decide)
+	f.DurationVar(&s.Batch.Lone, "batch-lone", s.Batch.Lone, "how long a lone pod waits for others; each further pod adds as much")
+	f.DurationVar(&s.Batch.Idle, "batch-idle", s.Batch.Idle, "the longest that a batch waits for its next pod")
+	f.DurationVar(&s.Batch.Max, "batch-max", s.Batch.Max, "the longest that a batch is gathered")
+	f.DurationVar(&s.Batch.Recheck, "recheck-interval", s.Batch.Recheck, "how often waiting pods are planned again while the cluster changes")
+	f.DurationVar(&s.RetireInterval, "retire-interval", s.RetireInterval, "how often to look for empty nodes, and for the next step of a move")
+	f.DurationVar(&s.MoveInterval, "move-interval", s.MoveInterval, "how often to look for busy nodes to retire; a long search is repeated less often")
+}
+
 // Definition describes the service to the skeleton.
 func Definition() service.Definition {
 	s := DefaultSettings()
@@ -54,14 +66,7 @@ func Definition() service.Definition {
 		Name:    "scheduler",
 		Summary: "Packs pending pods onto the cheapest nodes, requests launches, and chooses nodes to retire.",
 		Flags: func(f *pflag.FlagSet) {
-			decide.Flags(f, s.Decide)
-			decide.LiveFlags(f, s.Decide)
-			f.DurationVar(&s.Batch.Lone, "batch-lone", s.Batch.Lone, "how long a lone pod waits for others; each further pod adds as much")
-			f.DurationVar(&s.Batch.Idle, "batch-idle", s.Batch.Idle, "the longest that a batch waits for its next pod")
-			f.DurationVar(&s.Batch.Max, "batch-max", s.Batch.Max, "the longest that a batch is gathered")
-			f.DurationVar(&s.Batch.Recheck, "recheck-interval", s.Batch.Recheck, "how often waiting pods are planned again while the cluster changes")
-			f.DurationVar(&s.RetireInterval, "retire-interval", s.RetireInterval, "how often to look for empty nodes, and for the next step of a move")
-			f.DurationVar(&s.MoveInterval, "move-interval", s.MoveInterval, "how often to look for busy nodes to retire; a long search is repeated less often")
+			s.PolicyFlags(f)
 			f.DurationVar(&s.CheckpointInterval, "checkpoint-interval", s.CheckpointInterval, "how often to save a checkpoint")
 			f.Uint64Var(&s.CheckpointMessages, "checkpoint-messages", s.CheckpointMessages, "save a checkpoint sooner after this many messages")
 			f.IntVar(&s.Checkpoints, "checkpoints", s.Checkpoints, "how many checkpoints to keep")
