@@ -86,7 +86,7 @@ func (b *batch) split(name string, r io.Reader) error {
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return fmt.Errorf("%s: %w", name, err)
-	case len(bytes.TrimSpace(start)) == 0 && err != nil:
+	case len(bytes.TrimSpace(start)) == 0 && len(start) < bufferBytes:
 		b.into.remarks.warnings.addf("%s is empty: did the command that wrote it fail?", name)
 		return nil
 	case bytes.IndexByte(start, 0) >= 0:

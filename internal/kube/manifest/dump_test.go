@@ -67,8 +67,9 @@ func TestADumpReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestABrokenDumpIsRefused(t *testing.T) {
 	text, data := sampleDump(t)
+	beforePods, _, _ := strings.Cut(text, "- apiVersion: v1\n  kind: Pod")
 	for _, test := range []struct{ text, want string }{
-		{text[:strings.Index(text, "- apiVersion: v1\n  kind: Pod")], "ends in the middle of a list"},
+		{beforePods, "ends in the middle of a list"},
 		{data[:len(data)/2], "ends in the middle of a list"},
 		{strings.Replace(data, `"items":[`, `"items":[,`, 1), "is not valid JSON at byte"},
 		{strings.Replace(text, "cpu: 750m", "cpu: lots", 1), "(Pod shop/web-6d5f8c7b9d-x7k2p): spec.containers.0.resources.requests.cpu: cannot be read"},
