@@ -69,40 +69,49 @@ func newSeparation(o *order, all map[string]*replicas) *separation {
 		}
 		s.zones, s.free = append(s.zones, zone), append(s.free, free)
 		for _, share := range node.pods {
-			s.occupy(n, share.Item, share.Count)
 			s.count(n, share.Item, share.Count)
 		}
 	}
 	return s
 }
 
-func (s *separation) occupy(node, item, pods int) {
+// count adds some pods of an item to a node's counts, or takes them off.
+func (s *separation) count(node, item, pods int) {
 	for d, need := range s.items[item].Need {
 		s.free[node][d] -= need * int64(pods)
 	}
+	if x := s.replicas[item]; x != nil {
+		x.onNode[node] += pods
+		x.zones[s.zones[node]] += pods
+	}
 }
 
-// count adds some pods of an item to a node's counts, or takes them off. It returns by how much that changes the crowding.
-// A node fails more often than a zone, so it weighs double.
-func (s *separation) count(node, item, pods int) int64 {
-	x := s.replicas[item]
+// relief is by how much the crowding would fall if some pods went from one node to another. A node fails more often than a zone, so it weighs double.
+func (s *separation) relief(from, to int, moved pack.Share) int64 {
+	x := s.replicas[moved.Item]
 	if x == nil {
 		return 0
 	}
-	change := 2 * (x.crowding(x.onNode[node]+pods) - x.crowding(x.onNode[node]))
-	x.onNode[node] += pods
-	if zone := s.zones[node]; zone != "" {
-		change += x.crowding(x.zones[zone]+pods) - x.crowding(x.zones[zone])
-		x.zones[zone] += pods
+	fall := func(together, by int) int64 { return x.crowding(together) - x.crowding(together+by) }
+	relief := 2 * (fall(x.onNode[from], -moved.Count) + fall(x.onNode[to], moved.Count))
+	left, entered := s.zones[from], s.zones[to]
+	if left != entered && left != "" {
+		relief += fall(x.zones[left], -moved.Count)
 	}
-	return change
+	if left != entered && entered != "" {
+		relief += fall(x.zones[entered], moved.Count)
+	}
+	return relief
 }
 
 // crowding is zero for up to half of the replicas in one place, and the same for all of them however many they are.
 // It grows with the square, so that parting the first from the rest counts most.
 func (x *replicas) crowding(together int) int64 {
 	const whole = 1 << 20
-	over, most := int64(max(together-x.half(), 0)), int64(max(x.total-x.half(), 1))
+	over, most := int64(together-x.half()), int64(max(x.total-x.half(), 1))
+	if over <= 0 {
+		return 0
+	}
 	return whole * over * over / (most * most)
 }
 
@@ -136,7 +145,7 @@ func (s *separation) thin(a, item, tolerated int) {
 func (s *separation) exchange(a, b, item int) bool {
 	s.steps--
 	has := slices.IndexFunc(s.nodes[a].pods, func(share pack.Share) bool { return share.Item == item })
-	if has < 0 || !s.mayGo(item, b) || s.recount(a, b, pack.Share{Item: item, Count: 1}, pack.Share{Item: item}, false) >= 0 {
+	if has < 0 || !s.mayGo(item, b) || s.relief(a, b, pack.Share{Item: item, Count: 1}) <= 0 {
 		return false
 	}
 	need := s.items[item].Need
@@ -147,7 +156,7 @@ func (s *separation) exchange(a, b, item int) bool {
 		s.steps--
 		otherNeed := s.items[other.Item].Need
 		coming := displaces(s.free[b], need, 1, otherNeed)
-		if other.Item == item || coming > other.Count {
+		if s.replicas[other.Item] == s.replicas[item] || coming > other.Count {
 			continue
 		}
 		going := displaces(s.free[a], otherNeed, coming, need)
@@ -180,22 +189,9 @@ func (s *separation) mayGo(item, node int) bool {
 	return (!s.tied[item] || s.zones[node] != "") && s.mayUse(item, s.nodes[node].offer)
 }
 
-// recount returns by how much a trade would change the crowding. With keep, the counts stay as after it.
-func (s *separation) recount(a, b int, going, coming pack.Share, keep bool) int64 {
-	shift := func(by int) int64 {
-		return s.count(a, going.Item, -by*going.Count) + s.count(b, going.Item, by*going.Count) +
-			s.count(b, coming.Item, -by*coming.Count) + s.count(a, coming.Item, by*coming.Count)
-	}
-	change := shift(1)
-	if !keep {
-		shift(-1)
-	}
-	return change
-}
-
 // trade makes a trade for which both nodes have room, if it lessens the crowding and costs no pod a per-host rule.
 func (s *separation) trade(a, b int, going, coming pack.Share) bool {
-	if s.recount(a, b, going, coming, false) >= 0 {
+	if s.relief(a, b, going)+s.relief(b, a, coming) <= 0 {
 		return false
 	}
 	x, y := &s.nodes[a], &s.nodes[b]
@@ -212,11 +208,10 @@ func (s *separation) trade(a, b int, going, coming pack.Share) bool {
 		}
 	}
 	x.pods, y.pods = newX, newY
-	s.recount(a, b, going, coming, true)
-	s.occupy(a, going.Item, -going.Count)
-	s.occupy(b, going.Item, going.Count)
-	s.occupy(b, coming.Item, -coming.Count)
-	s.occupy(a, coming.Item, coming.Count)
+	s.count(a, going.Item, -going.Count)
+	s.count(b, going.Item, going.Count)
+	s.count(b, coming.Item, -coming.Count)
+	s.count(a, coming.Item, coming.Count)
 	return true
 }
 
