@@ -73,6 +73,9 @@ func (x *Surges) Successor(pod *pb.Pod) (first *pb.Pod) {
 
 // Obstacle says why a second pod cannot run beside a single replica, or "".
 func (x *Surges) Obstacle(pod *pb.Pod) string {
+	if pod.GetSurge() == pb.Surge_SURGE_INVALID {
+		return "its annotation " + model.AnnotationSurge + " must be true or false"
+	}
 	if kind := model.Workload(pod).Kind; kind != "Deployment" {
 		return fmt.Sprintf("it belongs to a %s, and only a Deployment's pod can be surged", kind)
 	}

@@ -57,6 +57,7 @@ func TestWhatASingleReplicaThatOptedInDoesToItsNode(t *testing.T) {
 		"a refusal, while it is not Ready": {all(refused, func(c *cluster) { c.pod.Ready = false }), saving, ""},
 		"a refusal, beside a replica":      {all(refused, sibling(false)), saving, ""},
 		"a refusal, beside one that ends":  {all(refused, sibling(true)), saving, stays},
+		"a typo":                           {func(c *cluster) { c.pod.Surge = pb.Surge_SURGE_INVALID }, saving, stays},
 		"a StatefulSet":                    {stateful, saving, stays},
 		"a StatefulSet that restarts one":  {all(stateful, sibling(true)), saving, ""},
 		"by its pool":                      {all(byPool, stateful), saving, stays},

@@ -53,7 +53,7 @@ func (c *cluster) expand(w *workload) error {
 			Uid: uid, Namespace: w.namespace, Name: uid[len(w.namespace)+1:], Labels: shared, Owner: owner,
 			Spec: first.GetSpec(), Claims: first.GetClaims(), NodeName: first.GetNodeName(), Phase: pb.Phase_PHASE_PENDING,
 			Unschedulable: waits(&source.Spec), DoNotDisrupt: first.GetDoNotDisrupt(), DoNotDisruptFor: first.GetDoNotDisruptFor(),
-			Surge: first.GetSurge(), SurgeRefusal: first.GetSurgeRefusal(),
+			Surge: first.GetSurge(),
 		}
 		if w.ownLabels != nil {
 			pod.Labels = maps.Clone(shared)

@@ -16,14 +16,12 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-const badSurge = "is %.80q, and must be true or false"
-
 // setSurge reads the pool's own annotation. One in its template would drift every node.
 func (p *pool) setSurge(annotations map[string]string) {
 	value, set := annotations[model.AnnotationSurge]
 	on, err := strconv.ParseBool(value)
 	if set && err != nil {
-		p.warnings.add("metadata.annotations["+model.AnnotationSurge+"]", badSurge, value)
+		p.warnings.add("metadata.annotations["+model.AnnotationSurge+"]", "is %.80q, and must be true or false", value)
 	}
 	p.Disruption.Surge = on
 }
@@ -35,8 +33,8 @@ func setSurge(p *pb.Pod, pod *corev1.Pod) {
 	}
 	if value, set := pod.Annotations[model.AnnotationSurge]; set {
 		switch on, err := strconv.ParseBool(value); {
-		case err != nil: // A typo must not cost the downtime that it was meant to prevent.
-			p.Surge, p.SurgeRefusal = pb.Surge_SURGE_ON, fmt.Sprintf("its annotation "+model.AnnotationSurge+" "+badSurge, value)
+		case err != nil:
+			p.Surge = pb.Surge_SURGE_INVALID
 		case on:
 			p.Surge = pb.Surge_SURGE_ON
 		default:

@@ -1,7 +1,6 @@
 package translate_test
 
 import (
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,10 +17,10 @@ func TestTheSurgeAnnotation(t *testing.T) {
 	}{
 		"true":  {pod: pb.Surge_SURGE_ON, pool: true},
 		"false": {pod: pb.Surge_SURGE_OFF},
-		"yse":   {pod: pb.Surge_SURGE_ON, bad: true},
+		"yse":   {pod: pb.Surge_SURGE_INVALID, bad: true},
 	} {
 		object := `metadata: {name: a, annotations: {joiner.sh/surge: "` + value + `"}}`
-		if pod := translate.Pod(read[corev1.Pod](t, object)); pod.GetSurge() != want.pod || strings.Contains(pod.GetSurgeRefusal(), value) != want.bad {
+		if pod := translate.Pod(read[corev1.Pod](t, object)); pod.GetSurge() != want.pod {
 			t.Errorf("%s: the pod is %v", value, pod)
 		}
 		if pool := translate.NodePool(read[apis.NodePool](t, object)); pool.GetDisruption().GetSurge() != want.pool || len(pool.GetWarnings()) > 0 != want.bad {

@@ -31,6 +31,8 @@ const (
 	Surge_SURGE_UNSPECIFIED Surge = 0
 	Surge_SURGE_ON          Surge = 1
 	Surge_SURGE_OFF         Surge = 2
+	// Neither true nor false. It counts as opting in, so that a typo does not cost the downtime that it was meant to prevent.
+	Surge_SURGE_INVALID Surge = 3
 )
 
 // Enum value maps for Surge.
@@ -39,11 +41,13 @@ var (
 		0: "SURGE_UNSPECIFIED",
 		1: "SURGE_ON",
 		2: "SURGE_OFF",
+		3: "SURGE_INVALID",
 	}
 	Surge_value = map[string]int32{
 		"SURGE_UNSPECIFIED": 0,
 		"SURGE_ON":          1,
 		"SURGE_OFF":         2,
+		"SURGE_INVALID":     3,
 	}
 )
 
@@ -159,7 +163,7 @@ type Pod struct {
 	GoneBy *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=gone_by,json=goneBy,proto3" json:"gone_by,omitempty"`
 	// Its annotation joiner.sh/surge.
 	Surge Surge `protobuf:"varint,30,opt,name=surge,proto3,enum=joiner.v1.Surge" json:"surge,omitempty"`
-	// Why it cannot surge, where only its Deployment or that annotation shows it.
+	// Why its Deployment allows no second pod, if the steward has found that.
 	SurgeRefusal string `protobuf:"bytes,31,opt,name=surge_refusal,json=surgeRefusal,proto3" json:"surge_refusal,omitempty"`
 	// Set while it waits outside its ReplicaSet for a successor. It then has no owner.
 	Surging *Surging `protobuf:"bytes,32,opt,name=surging,proto3" json:"surging,omitempty"`
@@ -1325,11 +1329,12 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"\x06paused\x18\x04 \x01(\tR\x06paused\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*;\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*N\n" +
 	"\x05Surge\x12\x15\n" +
 	"\x11SURGE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bSURGE_ON\x10\x01\x12\r\n" +
-	"\tSURGE_OFF\x10\x02*k\n" +
+	"\tSURGE_OFF\x10\x02\x12\x11\n" +
+	"\rSURGE_INVALID\x10\x03*k\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_PENDING\x10\x01\x12\x11\n" +
