@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"joiner.sh/joiner/internal/kube/apis"
 	"joiner.sh/joiner/internal/kube/translate"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -23,7 +23,8 @@ func TestTheSurgeAnnotation(t *testing.T) {
 		if pod := translate.Pod(read[corev1.Pod](t, object)); pod.GetSurge() != want.pod {
 			t.Errorf("%s: the pod is %v", value, pod)
 		}
-		if pool := translate.NodePool(read[apis.NodePool](t, object)); pool.GetDisruption().GetSurge() != want.pool || len(pool.GetWarnings()) > 0 != want.bad {
+		pool := translate.LiveNodePool(&unstructured.Unstructured{Object: *read[map[string]any](t, object)})
+		if pool.GetDisruption().GetSurge() != want.pool || len(pool.GetWarnings()) > 0 != want.bad {
 			t.Errorf("%s: the pool is %v", value, pool)
 		}
 	}

@@ -84,7 +84,7 @@ func brokenPool(object metav1.Object, kind pb.PoolKind, problem *pb.Problem) *pb
 // It never passes on a decoder's own message, which might quote user data.
 func decode[Spec any](object *unstructured.Unstructured, meta *metav1.ObjectMeta, spec *Spec) (unknown problems, broken *pb.Problem) {
 	*meta = metav1.ObjectMeta{
-		UID: object.GetUID(), Name: object.GetName(), Generation: object.GetGeneration(),
+		UID: object.GetUID(), Name: object.GetName(), Generation: object.GetGeneration(), Annotations: object.GetAnnotations(),
 		CreationTimestamp: object.GetCreationTimestamp(), DeletionTimestamp: object.GetDeletionTimestamp(),
 	}
 	var extra []error
