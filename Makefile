@@ -24,7 +24,7 @@ UNIT      = $(shell go list $(PACKAGES) | grep -v -e '/e2e$$' -e '/e2e/stack$$' 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help build demo dev up down test test-unit test-e2e test-release test-race test-browser test-compose test-prometheus test-chaos \
-	sim chaos soak fuzz bench bench-retire bench-scale stop kubectl spot-out spot-back events dist images push test-packages \
+	sim chaos soak fuzz bench bench-retire bench-scale bench-simulate stop kubectl spot-out spot-back events dist images push test-packages \
 	configuration baseline check-breaking lint vet generate check-generated tidy check-tidy clean FORCE
 
 help: ## List these targets
@@ -137,6 +137,9 @@ bench-retire: bin/e2e/bench ## Halve a running workload, and fail unless its cos
 bench-scale: bin/e2e/scale ## Measure the scheduler and the log at 5,000 nodes and at 500 (PARTS=decide,restart,...)
 	@exec bin/e2e/scale --parts='$(PARTS)'
 
+bench-simulate: bin/e2e/fidelity ## Run one timeline on the local stack and in joiner simulate, and fail unless they agree (LENGTH=20m)
+	@exec bin/e2e/fidelity --duration='$(or $(LENGTH),20m)'
+
 PACKAGES_OF_MODULE = $$([ $$module = . ] && echo $(PACKAGES) || echo ./...)
 lint: bin/tools/golangci-lint bin/tools/buf ## Run golangci-lint and buf lint
 	@for module in $(MODULES); do \
@@ -218,6 +221,10 @@ bin/e2e/chaos: FORCE
 bin/e2e/scale: FORCE
 	@echo "building $@"
 	@go build -o $@ ./e2e/perf/scale
+
+bin/e2e/fidelity: FORCE
+	@echo "building $@"
+	@go build -o $@ ./e2e/perf/fidelity
 
 bin/e2e/bench: FORCE
 	@echo "building $@"
