@@ -120,7 +120,7 @@ func (s script) timeline() (steps []simulate.Step) {
 	}
 	for i := range deployments {
 		peak, late := 10+2*(i%7), time.Duration(i)*time.Second
-		add(0, simulate.Scale, appName(i), peak)
+		add(late, simulate.Scale, appName(i), peak)
 		add(2*time.Minute+2*late, simulate.Scale, appName(i), peak*6/10)
 		add(9*time.Minute+late, simulate.Scale, appName(i), peak*9/10)
 		add(13*time.Minute+2*late, simulate.Scale, appName(i), peak*45/100)

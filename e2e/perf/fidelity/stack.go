@@ -22,8 +22,12 @@ import (
 	"joiner.sh/joiner/internal/history/simulate"
 )
 
-// readyDelay is from a Node's registration until it is Ready. The simulator counts it in the boot.
-const readyDelay = 200 * time.Millisecond
+const (
+	// readyDelay is from a Node's registration until it is Ready. The simulator counts it in the boot.
+	readyDelay = 200 * time.Millisecond
+	// mostLate is about 1% of a full run. A stack that lags by more would use up much of the bill's tolerance.
+	mostLate = 15 * time.Second
+)
 
 // runOnStack plays the script on a stack of its own, and returns the path of its recording too.
 func runOnStack(ctx context.Context, s script) (o outcome, log string, err error) {
@@ -73,6 +77,9 @@ func play(ctx context.Context, c *stack.Client, s script) (outcome, error) {
 		}
 		if err := take(ctx, c, i, step); err != nil {
 			return outcome{}, fmt.Errorf("%s %s at %s: %w", step.Action, step.Target, step.At, err)
+		}
+		if late := time.Since(start.Add(step.At)); late > mostLate {
+			return outcome{}, fmt.Errorf("the step at %s was taken %s late, so the stack is not playing the timeline: run this on an idle machine", step.At, late.Round(time.Second))
 		}
 	}
 	end, evicted := time.Now(), evictions.count()

@@ -60,15 +60,26 @@ func startWorkloads(c *cluster, controllers []manifest.Controller, budgets []man
 		restart(c, x)
 	}
 	for _, state := range world.Sorted(c.world.Pods) {
-		switch listed := state.GetPod(); {
-		case model.Overhead(listed):
-		case c.workloads.named[model.Workload(listed).String()] != nil || listed.GetDeleting() || model.Finished(listed):
-			deletePod(c, listed.GetUid())
-		case listed.GetNodeName() == "" && !listed.GetUnschedulable(): // It has scheduling gates, or has only just been made.
-			deletePod(c, listed.GetUid())
-		default:
-			inherit(c, listed)
+		if !model.Overhead(state.GetPod()) {
+			inherit(c, state.GetPod())
 		}
+	}
+}
+
+// clearPods deletes from the starting world the pods that controllers will make afresh, and those that want no room.
+func clearPods(w *world.World, controllers []manifest.Controller) {
+	remade := map[model.WorkloadKey]bool{}
+	for _, x := range controllers {
+		remade[x.WorkloadKey] = true
+	}
+	var events []*pb.Event
+	for _, state := range world.Sorted(w.Pods) {
+		if pod := state.GetPod(); !model.Overhead(pod) && (remade[model.Workload(pod)] || !wantsRoom(pod)) {
+			events = append(events, &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: &pb.Deletion{Uid: pod.GetUid()}}})
+		}
+	}
+	if len(events) > 0 {
+		w.Apply(pb.Entry{Epoch: w.Epoch, Sequence: w.Sequence + 1, Time: w.Time, Publisher: pb.Watcher, Events: events})
 	}
 }
 

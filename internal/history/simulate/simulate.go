@@ -86,6 +86,7 @@ func Run(ctx context.Context, in Input) (*Ledger, error) {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
+	clearPods(in.World, in.Controllers)
 	c := &cluster{
 		clock: newClock(in.World.Time), Options: &in.Options, world: in.World,
 		random: rand.New(rand.NewPCG(in.Seed, in.World.Sequence)), ledger: newLedger(in.World),

@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"golang.org/x/text/language"
@@ -114,5 +115,5 @@ func Seconds(seconds float64) string {
 	if days := seconds / (24 * time.Hour).Seconds(); days >= 10 {
 		return sprintf("%.1f days", days)
 	}
-	return story.Span(time.Duration(seconds * float64(time.Second)))
+	return strings.NewReplacer("h0m", "h", "m0s", "m").Replace(story.Span(time.Duration(seconds * float64(time.Second))))
 }
