@@ -104,12 +104,13 @@ func (d draining) surge() {
 		switch stage := d.surgeStage(pod); stage {
 		case single, obstructed:
 			d.surged.singleSince = since
+			switch {
 			// One of two replicas looks single between the other's end and its successor's creation.
-			if !d.reached(since.Add(d.settings.DrainInterval)) {
+			case !d.reached(since.Add(d.settings.DrainInterval)):
 				d.surged.unsettled = true
-			} else if stage == single {
+			case stage == single:
 				d.beginSurge(pod)
-			} else {
+			default:
 				d.forgoSurge(pod)
 			}
 		case surging:
