@@ -42,7 +42,7 @@ func newSimulate() *cobra.Command {
 		Use:   "simulate [-f FILE --timeline FILE | --from FILE | --live]",
 		Short: "Run Joiner through a day or a week in seconds, and show the bill",
 		Long: `Run Joiner's real scheduler and steward on a virtual clock, and show what the cluster would cost, how many
-pods would be evicted, and how long pods would wait. It never reaches Kubernetes or AWS.
+pods would be evicted, and how long pods would wait. It changes nothing in Kubernetes or AWS.
 
 The input is manifests and a timeline of what happens to them, or else the pods of a recording or of the live log.
 With no input it runs a bundled day. The same input and seed always give the same result.

@@ -3,7 +3,9 @@ package simulate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"joiner.sh/joiner/internal/kube/manifest"
@@ -201,6 +203,8 @@ func create(c *cluster, x *controller) {
 	made, id := shallowCopy(x.current, &pb.Pod{}), c.random.Uint64()
 	made.Uid = fmt.Sprintf("%016x", id)
 	made.Name = cmp.Or(made.GetOwner().GetName(), x.Name) + "-" + made.GetUid()[:8]
+	// An ephemeral claim is named after its pod and ends with it, so another pod would wait for it for ever.
+	made.Claims = slices.DeleteFunc(slices.Clone(made.GetClaims()), func(claim string) bool { return strings.HasPrefix(claim, x.current.GetName()+"-") })
 	made.NodeName, made.NominatedNodeName, made.Phase = "", "", pb.Phase_PHASE_PENDING
 	made.Unschedulable, made.Deleting, made.Ready = false, false, false
 	made.CreatedAt, made.BoundAt, made.StartedAt, made.ReadyAt, made.GoneBy = c.stamp(), nil, nil, nil, nil

@@ -17,7 +17,7 @@ func TestATimelineAsPeopleSaveIt(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain":         header + "0,scale,a/b,3\n1.5,restart,a/b,\n3600,end,,\n",
 		"from Excel":    "\uFEFFSeconds;Action;Workload;Value\r\n0;Scale;a/b;3\r\n;;;\r\n1.5;restart;a/b;\r\n3600;END;;",
-		"from pandas":   ",value,seconds,action,workload\n0,3.0,0.0,scale,a/b\n1,,1.5,restart,a/b\n2,,3600.0,end,\n",
+		"from pandas":   ",value,seconds,action,workload\n0,3.0,0.0,scale,a/b\n1,,1.5,restart,a/b\n2,,3.6e+03,end,\n",
 		"typed by hand": "seconds, action, workload, value\n\n0, scale, a/b, 3\n1.5, restart, a/b\n3600, end\n",
 	} {
 		var got []string
@@ -73,7 +73,7 @@ func FuzzTimeline(f *testing.F) {
 const spotHeader = "name,spot_discount_percent,interrupted_percent_per_month\n"
 
 func TestASpotMarket(t *testing.T) {
-	m := must(simulate.ReadSpotMarket("s.csv", strings.NewReader(spotHeader+"m5.large,75,5-10\nm5.xlarge,0,20+\nc5.large,50%,2.5\n")))(t)
+	m := must(simulate.ReadSpotMarket("s.csv", strings.NewReader(spotHeader+"m5.large,75,5-10\nm5.xlarge,0,20+\nc5.large,50%,\"2,5\"\n")))(t)
 	for name, want := range map[string]float64{"m5.large": 0.075, "m5.xlarge": 0.25, "c5.large": 0.025} {
 		if math.Abs(m.Interruptions[name]-want) > 1e-9 {
 			t.Errorf("%s is interrupted at %v a month, want %v", name, m.Interruptions[name], want)

@@ -142,6 +142,15 @@ func TestNodesThatAreNotJoinersComeAndGo(t *testing.T) {
 	}
 }
 
+func TestAPodFromALogDoesNotWaitForItsEphemeralClaim(t *testing.T) {
+	in := input(t, onDemand+job, "300,end")
+	like := &pb.Pod{Uid: "a", Namespace: "default", Name: "a", Claims: []string{"a-scratch"}, Spec: in.Controllers[0].Template.GetSpec()}
+	in.Timeline = append([]simulate.Step{{Action: simulate.Arrive, Pod: like}}, in.Timeline...)
+	if l := run(t, in); readyAt(l, 299) != 1 {
+		t.Errorf("got %+v", l.Pods[0])
+	}
+}
+
 func TestARangeWithNothingInIt(t *testing.T) {
 	l, path := record(t, input(t, onDemand+strings.Replace(deployment, "replicas: 0", "replicas: 1", 1), "300,end"))
 	_, err := readHistory(t, path, replay.Range{Since: replay.Point{Time: l.Start.Add(time.Hour)}}, replay.Amendment{})

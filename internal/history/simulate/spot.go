@@ -65,7 +65,8 @@ func (m SpotMarket) add(name, discount, interrupted string) error {
 }
 
 func parsePercent(text string) (share float64, ok bool) {
-	text = strings.TrimSpace(strings.TrimSuffix(text, "%"))
+	// Spreadsheets that separate with semicolons write a decimal comma.
+	text = strings.Replace(strings.TrimSpace(strings.TrimSuffix(text, "%")), ",", ".", 1)
 	percent, err := strconv.ParseFloat(text, 64)
 	return percent / 100, err == nil && decimal.MatchString(text)
 }
@@ -76,10 +77,10 @@ func parseBand(text string) (share float64, ok bool) {
 		share, ok = parsePercent(start)
 		return share * openBand, ok
 	}
-	start, end, isBand := strings.Cut(text, "-")
-	if !isBand {
-		return parsePercent(text)
+	if share, ok = parsePercent(text); ok {
+		return share, true
 	}
+	start, end, _ := strings.Cut(text, "-")
 	low, lowOK := parsePercent(start)
 	high, highOK := parsePercent(end)
 	return (low + high) / 2, lowOK && highOK && low <= high

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -53,14 +54,20 @@ func ReadTimeline(name string, r io.Reader) ([]Step, error) {
 }
 
 var (
-	decimal = regexp.MustCompile(`^\d+(\.\d+)?$`)
+	decimal = regexp.MustCompile(`^\d+(\.\d+)?([eE][-+]?\d+)?$`)
 	// Much of the world writes 3600 as 3.600.
 	thousands = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
 )
 
+// parseNumber reads a number from zero up.
+func parseNumber(text string) (n float64, ok bool) {
+	n, err := strconv.ParseFloat(text, 64)
+	return n, err == nil && decimal.MatchString(text) && !thousands.MatchString(text)
+}
+
 func parseStep(seconds string, action Action, target, value string) (Step, error) {
-	at, err := strconv.ParseFloat(seconds, 64)
-	if err != nil || !decimal.MatchString(seconds) || thousands.MatchString(seconds) {
+	at, ok := parseNumber(seconds)
+	if !ok {
 		return Step{}, fmt.Errorf("column seconds: %.80q must be a plain number such as 3600 or 1.5, with nothing between thousands", seconds)
 	}
 	if at > MaxDuration.Seconds() {
@@ -84,10 +91,11 @@ func parseStep(seconds string, action Action, target, value string) (Step, error
 		return Step{}, fmt.Errorf("column action: %.80q must be scale, restart, run, unavailable, interrupt, darken, image or end", action)
 	}
 	// Data frames write a column that has gaps as floats.
-	step.Value, err = strconv.ParseInt(strings.TrimSuffix(value, ".0"), 10, 64)
-	if err != nil || step.Value < 0 || step.Value > maxValue {
+	n, ok := parseNumber(value)
+	if !ok || n != math.Trunc(n) || n > maxValue {
 		return Step{}, fmt.Errorf("column value: %.80q must be a whole number of %s, from 0 to %d", value, meaning, maxValue)
 	}
+	step.Value = int64(n)
 	return step, nil
 }
 
