@@ -206,7 +206,7 @@ func create(c *cluster, x *controller) {
 	// An ephemeral claim is named after its pod and ends with it, so another pod would wait for it for ever.
 	made.Claims = slices.DeleteFunc(slices.Clone(made.GetClaims()), func(claim string) bool { return strings.HasPrefix(claim, x.current.GetName()+"-") })
 	made.NodeName, made.NominatedNodeName, made.Phase = "", "", pb.Phase_PHASE_PENDING
-	made.Unschedulable, made.Deleting, made.Ready = false, false, false
+	made.Unschedulable, made.Deleting, made.Ready, made.Surging = false, false, false, nil
 	made.CreatedAt, made.BoundAt, made.StartedAt, made.ReadyAt, made.GoneBy = c.stamp(), nil, nil, nil, nil
 	c.putPod(made)
 	c.kubeScheduler.active = append(c.kubeScheduler.active, track(c, x, made.GetUid()))

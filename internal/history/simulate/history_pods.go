@@ -19,7 +19,7 @@ type podReader struct {
 	ledger *Ledger
 	pods   map[string]*loggedPod // by UID, until they are deleted
 	all    []*replica
-	// vacant holds the replicas whose pod was evicted or lost, by their controller's UID, the oldest first.
+	// vacant holds the replicas whose pod was evicted, lost or is surging, by their controller's UID, the oldest first.
 	vacant map[string][]*replica
 	pinned map[string]bool // workloads
 }
@@ -29,6 +29,8 @@ type replica struct {
 	// arrival has no Pod if the replica was there at the start.
 	arrival Step
 	uid     string
+	// running counts its pods that have not stopped. In a surge there are two.
+	running int
 	// stopped is when its latest pod stopped, or negative while that runs. Gone is the same for the pod's end.
 	stopped, gone time.Duration
 }
@@ -37,6 +39,7 @@ type loggedPod struct {
 	pod     *pb.Pod
 	record  *PodRecord
 	replica *replica
+	surging bool
 }
 
 func newPodReader(w *world.World, l *Ledger) *podReader {
@@ -97,6 +100,7 @@ func (r *podReader) add(pod *pb.Pod, at time.Duration) *loggedPod {
 		p.replica = &replica{arrival: Step{At: at, Action: Arrive, Pod: pod}, uid: pod.GetUid()}
 		r.all = append(r.all, p.replica)
 	}
+	p.replica.running++
 	p.replica.stopped, p.replica.gone = -1, -1
 	return p
 }
@@ -106,6 +110,11 @@ func (r *podReader) update(w *world.World, p *loggedPod, pod *pb.Pod, at time.Du
 	record, now := p.record, inSeconds(at)
 	if record.Bound == nil && pod.GetNodeName() != "" {
 		record.Node, record.Bound = pod.GetNodeName(), &now
+	}
+	// A surge has the successor made first. If it is undone, the ReplicaSet deletes one of the two.
+	if surging := pod.GetSurging() != nil; surging != p.surging && pod != nil && record.Stopped == nil {
+		p.surging = surging
+		r.setVacant(p, surging)
 	}
 	ended := pod == nil || model.Finished(pod)
 	if record.Stopped == nil && !record.gone && (ended || pod.GetDeleting()) {
@@ -128,7 +137,7 @@ func (r *podReader) stop(w *world.World, p *loggedPod, pod *pb.Pod, at time.Dura
 	record, x, m := p.record, p.replica, w.NodeInfo(p.record.Node).Machine
 	isJob := p.pod.GetOwner().GetKind() == "Job"
 	succeeded := pod.GetPhase() == pb.Phase_PHASE_SUCCEEDED && !pod.GetDeleting()
-	x.stopped = at
+	x.running--
 	if !succeeded {
 		record.Stopped = new(inSeconds(at))
 	}
@@ -139,11 +148,27 @@ func (r *podReader) stop(w *world.World, p *loggedPod, pod *pb.Pod, at time.Dura
 	case !m.Node.GetReady() || m.Phase() == world.Terminated || m.Stopping():
 		record.Lost = true
 	}
-	switch owner := p.pod.GetOwner().GetUid(); {
-	case (record.Evicted || record.Lost) && owner != "":
-		r.vacant[owner] = append(r.vacant[owner], x)
+	if x.running > 0 {
+		return
+	}
+	x.stopped = at
+	switch {
+	case record.Evicted || record.Lost:
+		r.setVacant(p, true)
 	case record.Bound != nil && x.arrival.Pod != nil && (succeeded || isJob) && p.pod.GetOwner().GetKind() != "ReplicaSet":
 		x.arrival.Value = max(int64(inSeconds(at)-*record.Bound+0.5), 1)
+	}
+}
+
+// setVacant says whether the next pod of a pod's controller is its successor.
+func (r *podReader) setVacant(p *loggedPod, vacant bool) {
+	owner := p.pod.GetOwner().GetUid()
+	if owner == "" {
+		return
+	}
+	r.vacant[owner] = slices.DeleteFunc(r.vacant[owner], func(x *replica) bool { return x == p.replica })
+	if vacant {
+		r.vacant[owner] = append(r.vacant[owner], p.replica)
 	}
 }
 

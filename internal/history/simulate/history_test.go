@@ -3,6 +3,7 @@ package simulate_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math"
 	"reflect"
 	"strings"
@@ -148,6 +149,18 @@ func TestAPodFromALogDoesNotWaitForItsEphemeralClaim(t *testing.T) {
 	in.Timeline = append([]simulate.Step{{Action: simulate.Arrive, Pod: like}}, in.Timeline...)
 	if l := run(t, in); readyAt(l, 299) != 1 {
 		t.Errorf("got %+v", l.Pods[0])
+	}
+}
+
+func TestASurgeIsNoDemand(t *testing.T) {
+	for name, podStart := range map[string]time.Duration{"that ends well": time.Minute, "that is undone": 15 * time.Minute} {
+		in := input(t, fmt.Sprintf(singleReplica, "RollingUpdate", true), "1200,image,*  3600,end")
+		in.PodStart = podStart
+		first, path := record(t, in)
+		again := must(readHistory(t, path, replay.Range{}, replay.Amendment{}))(t).Input(false)
+		if arrivals, departures := len(steps(again, simulate.Arrive)), len(steps(again, simulate.Depart)); len(first.Pods) < 2 || arrivals != 1 || departures != 0 {
+			t.Errorf("a surge %s has %d pods, %d arrivals and %d departures", name, len(first.Pods), arrivals, departures)
+		}
 	}
 }
 
