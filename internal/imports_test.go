@@ -21,7 +21,7 @@ var rows = []string{
 	"bus kube decide aws/nodeclass",
 	"decide/move history/story history/bill history/recording kube/manifest",
 	"decide/provision decide/disruption decide/workload",
-	"decide/snapshot decide/pack",
+	"decide/snapshot decide/forecast decide/pack",
 	"aws/offering",
 	"world decide/offer kube/translate aws/bootstrap",
 	"aws/sizing decide/fit kube/apis",

@@ -65,9 +65,6 @@ func (p Plan) reviews() (events []*pb.Event) {
 	for _, review := range p.BootReviews {
 		events = append(events, &pb.Event{Body: &pb.Event_BootReviewed{BootReviewed: review}})
 	}
-	for _, regret := range p.Regrets {
-		events = append(events, &pb.Event{Body: &pb.Event_PoolRegretted{PoolRegretted: regret}})
-	}
 	return events
 }
 
@@ -87,6 +84,14 @@ func (p Plan) retiring(w *world.World) []*pb.Event {
 	}
 	for _, end := range p.MoveEnds {
 		events = append(events, &pb.Event{Causes: ofMove(end.GetMoveId()), Body: &pb.Event_MoveEnded{MoveEnded: end}})
+	}
+	for _, regret := range p.Regrets {
+		events = append(events, &pb.Event{Body: &pb.Event_PoolRegretted{PoolRegretted: regret}})
+	}
+	for _, steering := range p.Steerings {
+		for chunk := range slices.Chunk(steering.GetInstanceIds(), model.MaxEventPods) {
+			events = append(events, &pb.Event{Body: &pb.Event_NodeSteered{NodeSteered: &pb.Steering{InstanceIds: chunk, Effect: steering.GetEffect()}}})
+		}
 	}
 	for _, stay := range p.Stays {
 		reason := model.Clip(stay.GetReason(), 2*model.MaxSentence) // It may quote a refusal.

@@ -44,6 +44,7 @@ func decideWithout(w *world.World, settings *pb.Settings, now time.Time, aside m
 	}
 	planner := provision.NewPlanner(s, settings, now, s.Hosts(), waiting)
 	result := planner.Provision(provision.Demand{Pods: planner.Pods(), Seats: provision.Seats(w)}, planner.Hosts, planner.Limits)
+	result.BuyAhead()
 	plan.Bans, plan.Refusals = planner.Bans(), result.Refusals()
 	plan.Launches, plan.Nodes = result.Launches(plan.RoundID, settings)
 	plan.Assignments, plan.Relaxations, plan.Wake = result.Assignments(), result.Relaxations(), planner.Wake()

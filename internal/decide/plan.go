@@ -31,13 +31,14 @@ type Plan struct {
 	Move     *pb.Move
 	MoveEnds []*pb.MoveEnd
 	// Stays lists every node that stays, whether or not its reason is new.
-	Stays []*pb.Stay
+	Stays     []*pb.Stay
+	Steerings []*pb.Steering
+	Regrets   []*pb.Regret
 
 	// These are a review's conclusions.
 	Successions []*pb.Succession
 	SeatTakings []*pb.SeatTaking
 	BootReviews []*pb.BootReview
-	Regrets     []*pb.Regret
 
 	// Order lists the pods that have a node, by UID, in an order in which every hard rule holds at each step.
 	Order []string

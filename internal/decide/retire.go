@@ -34,6 +34,7 @@ func Retire(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	if w.Paused() == "" {
 		r.retireUnneeded()
 	}
+	r.plan.Regrets = move.Regrets(r.Checker)
 	r.plan.Holds = holds(r.Checker)
 	return r.plan
 }

@@ -4,20 +4,14 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"joiner.sh/joiner/internal/decide/move"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-const (
-	// A pool's regrets are forgotten after this long without another. That is well over the longest wait that they cause.
-	rememberRegrets = 6 * time.Hour
-	// A review covers at most this many pods, so that its events stay small. The next review does the rest.
-	maxReviewedPods = model.MaxEventPods
-)
+// A review covers at most this many pods, so that its events stay small. The next review does the rest.
+const maxReviewedPods = model.MaxEventPods
 
 // Review draws conclusions from the facts that the world keeps for it. It acts on nothing outside the log, so it runs on a stale world too.
 func Review(w *world.World, settings *pb.Settings, now time.Time) Plan {
@@ -27,11 +21,6 @@ func Review(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	plan.Successions = successions(w, pods)
 	plan.SeatTakings = move.TakeSeats(w, slices.DeleteFunc(pods, func(state *pb.PodState) bool { return !state.GetAwaitsSeat() }))
 	plan.BootReviews = reviewBoots(w)
-	for _, regret := range world.Sorted(w.Regrets) {
-		if uid := regret.GetPoolUid(); world.Overspent(regret) {
-			plan.Regrets = append(plan.Regrets, &pb.Regret{PoolUid: uid, Pool: w.Pools[uid].GetName(), Until: timestamppb.New(now.Add(rememberRegrets))})
-		}
-	}
 	return plan
 }
 

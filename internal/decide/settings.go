@@ -2,7 +2,6 @@ package decide
 
 import (
 	"errors"
-	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +23,7 @@ func DefaultSettings() *pb.Settings {
 		StaleAfter: durationpb.New(30 * time.Second), ExpectedWait: durationpb.New(time.Minute),
 		PausePoolAfter: 3, PausePoolFor: durationpb.New(5 * time.Minute), LongestPoolPause: durationpb.New(time.Hour),
 		EvictionCostMicros: 1000, MinSavingPercent: 5, MoveTimeout: durationpb.New(10 * time.Minute),
+		EvictionTime: durationpb.New(time.Hour), MaxUnreadyPercent: 10, MaxWorkloadUnreadyPercent: 25, Steer: true,
 		MoveBackoff: durationpb.New(time.Minute), LongestMoveBackoff: durationpb.New(time.Hour), RegretWait: durationpb.New(15 * time.Minute),
 		RepairAfter: durationpb.New(30 * time.Minute), MaxUnhealthyPercent: 20, DeletedPoolWait: durationpb.New(30 * time.Second),
 	}
@@ -57,11 +57,15 @@ func LiveFlags(f *pflag.FlagSet, s *pb.Settings) {
 	f.Var(duration{s.GetLongestZoneOutage()}, "longest-zone-outage", "nodes that have been dead for this long no longer keep launches out of their zone")
 	f.Var(duration{s.GetExpectedWait()}, "expected-wait", "report a pod that fits an open node but is still pending after this long")
 	f.Var(dollars{&s.EvictionCostMicros}, "eviction-cost", "a consolidation must save this much for each pod that it evicts, in dollars an hour")
+	f.Var(optional{duration{s.GetEvictionTime()}}, "eviction-time", "an eviction is also deemed to cost as much as running its pod for this long")
 	f.Var(count{&s.MinSavingPercent, 0}, "min-saving-percent", "a consolidation must also save this share of what its nodes cost")
+	f.Var(count{&s.MaxUnreadyPercent, 0}, "max-unready-percent", "evict no pod by choice while this share of all pods, or one, is unready (0: no limit)")
+	f.Var(count{&s.MaxWorkloadUnreadyPercent, 0}, "max-workload-unready-percent", "the same for the pods of one workload (0: no limit)")
+	f.BoolVar(&s.Steer, "steer", s.GetSteer(), "taint nodes that should go, so that new pods go elsewhere")
 	f.Var(duration{s.GetMoveTimeout()}, "move-timeout", "how long a move waits for its replacements; its evictions have as long again")
 	f.Var(duration{s.GetMoveBackoff()}, "move-backoff", "how long a node waits after a move of it failed; it doubles when repeated")
 	f.Var(duration{s.GetLongestMoveBackoff()}, "longest-move-backoff", "the most that a node's wait doubles to")
-	f.Var(optional{duration{s.GetRegretWait()}}, "regret-wait", "after a pool had to buy a saving back, freed room counts as spare only after this long (0: at once)")
+	f.Var(optional{duration{s.GetRegretWait()}}, "regret-wait", "regret a consolidation whose pool has bought the saving back after this long, and have the next ones make up the loss (0: never)")
 	f.Var(optional{duration{s.GetRepairAfter()}}, "repair-after", "replace a node that has been unhealthy for this long (0: never)")
 	f.Var(optional{duration{s.GetDeletedPoolWait()}}, "deleted-pool-wait", "how long a deleted pool's busy nodes wait, in case it is created again")
 	f.Var(count{&s.MaxUnhealthyPercent, 0}, "max-unhealthy-percent", "replace no unhealthy node while more than this share of its pool or of all nodes is unhealthy")
@@ -96,15 +100,11 @@ func (d dollars) String() string {
 }
 
 func (d dollars) Set(text string) error {
-	amount, ok := new(big.Rat).SetString(strings.TrimPrefix(text, "$"))
-	if ok {
-		amount.Mul(amount, big.NewRat(1e6, 1))
+	micros, err := model.ParseDollars(text)
+	if err == nil {
+		*d.micros = micros
 	}
-	if !ok || amount.Sign() < 0 || !amount.IsInt() || amount.Num().BitLen() > 50 {
-		return errors.New("want dollars such as 12.50, with at most six decimals")
-	}
-	*d.micros = amount.Num().Int64()
-	return nil
+	return err
 }
 
 type duration struct{ value *durationpb.Duration }

@@ -48,6 +48,8 @@ const (
 	TaintUnregistered  = "karpenter.sh/unregistered"
 	TaintDisrupted     = "karpenter.sh/disrupted"
 	TaintUnschedulable = "node.kubernetes.io/unschedulable"
+	// TaintEmptying keeps new pods off a node that should go.
+	TaintEmptying = "joiner.sh/emptying"
 	// TaintReserved takes over from the cordon on a replacement that waits for its move's successors.
 	TaintReserved = "joiner.sh/reserved"
 
@@ -61,6 +63,11 @@ const (
 	AnnotationDigests = "joiner.sh/digests"
 	// AnnotationFallback is "true" on a node that was bought because what its pods prefer could not be had.
 	AnnotationFallback = "joiner.sh/fallback"
+
+	// On a pool, these override the scheduler's flags of the same names.
+	AnnotationEvictionCost     = "joiner.sh/eviction-cost"
+	AnnotationEvictionTime     = "joiner.sh/eviction-time"
+	AnnotationMinSavingPercent = "joiner.sh/min-saving-percent"
 
 	// AnnotationPaused on PauseNamespace stops all launches and retirements. Its value is the reason.
 	AnnotationPaused = "joiner.sh/paused"

@@ -31,6 +31,12 @@ func Protected(p *pb.Pod, now time.Time) bool {
 	return now.Before(p.GetStartedAt().AsTime().Add(p.GetDoNotDisruptFor().AsDuration()))
 }
 
+// Finite reports whether a pod runs until its work is done, as a Job's does. Nothing makes a pod with no controller again, so it counts too.
+func Finite(p *pb.Pod) bool {
+	kind := p.GetOwner().GetKind()
+	return kind == "" || kind == "Job" || kind == "Workflow" || kind == "TaskRun" || kind == "EphemeralRunner"
+}
+
 // Stateful reports whether a StatefulSet owns the pod. It makes a successor only once the pod has gone.
 func Stateful(p *pb.Pod) bool { return p.GetOwner().GetKind() == "StatefulSet" }
 

@@ -1,6 +1,14 @@
 package model
 
-import pb "joiner.sh/joiner/proto/joiner/v1"
+import (
+	"errors"
+	"math"
+	"math/big"
+	"math/bits"
+	"strings"
+
+	pb "joiner.sh/joiner/proto/joiner/v1"
+)
 
 // ListedPrice returns what a type costs in an offering's zone and capacity type, or 0 if it is not sold there.
 func ListedPrice(t *pb.InstanceType, offering *pb.Offering) int64 {
@@ -10,4 +18,26 @@ func ListedPrice(t *pb.InstanceType, offering *pb.Offering) int64 {
 		}
 	}
 	return 0
+}
+
+// ParseDollars reads an amount such as 12.50, and returns it in micro-dollars.
+func ParseDollars(text string) (int64, error) {
+	amount, ok := new(big.Rat).SetString(strings.TrimPrefix(text, "$"))
+	if ok {
+		amount.Mul(amount, big.NewRat(1e6, 1))
+	}
+	if !ok || amount.Sign() < 0 || !amount.IsInt() || amount.Num().BitLen() > 50 {
+		return 0, errors.New("want dollars such as 12.50, with at most six decimals")
+	}
+	return amount.Num().Int64(), nil
+}
+
+// MulDiv returns a*b/c for amounts that are not negative, or the largest integer if that is too large.
+func MulDiv(a, b, c int64) int64 {
+	high, low := bits.Mul64(uint64(a), uint64(b))
+	if high >= uint64(c) {
+		return math.MaxInt64
+	}
+	quotient, _ := bits.Div64(high, low, uint64(c))
+	return int64(min(quotient, math.MaxInt64))
 }

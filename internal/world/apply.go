@@ -17,6 +17,7 @@ func (w *World) Apply(entry pb.Entry) []Change {
 	// Once per logged second keeps the cost off the hot path, and needs no state in checkpoints.
 	if before.Unix() != w.Time.Unix() {
 		expire(w)
+		sampleLoads(w, before)
 		inferReviews(w)
 	}
 	if source := sourceOf(w, entry.Publisher); source != nil {
@@ -86,6 +87,8 @@ func applyScheduler(w *World, event *pb.Event) {
 		endMove(w, body.MoveEnded)
 	case *pb.Event_NodeStayed:
 		putStay(w, body.NodeStayed)
+	case *pb.Event_NodeSteered:
+		steer(w, body.NodeSteered)
 	case *pb.Event_SuccessorAssigned:
 		assignSuccessor(w, body.SuccessorAssigned)
 	case *pb.Event_SeatTaken:

@@ -22,7 +22,7 @@ func firstReleaseMargin(move *pb.Move) int64 { return max(move.GetSavingMicros()
 // inferReviews folds the reviews that the scheduler would have published, if it is of the first release.
 func inferReviews(w *World) {
 	scheduler := w.Sources[pb.Scheduler]
-	if scheduler == nil || scheduler.Reviews || scheduler.HeardAt.IsZero() || !w.NeedsReview() {
+	if scheduler == nil || scheduler.Reviews || scheduler.HeardAt.IsZero() {
 		return
 	}
 	for _, state := range w.Unreviewed() {

@@ -81,3 +81,12 @@ func keepNode(w *World, step *pb.Step) {
 	checkEmpty(w, w.NodeOf(id))
 	w.changed(KindInstance, id)
 }
+
+func steer(w *World, steering *pb.Steering) {
+	for _, id := range steering.GetInstanceIds() {
+		if instance := w.Instances[id]; instance != nil {
+			instance.Steering = steering.GetEffect()
+			w.changed(KindInstance, id)
+		}
+	}
+}

@@ -133,6 +133,10 @@ var collections = []collection{
 		}),
 	shared((*pb.Outage).GetZone,
 		func(w *World, c *checkpoint) (*map[string]*pb.Outage, *[]*pb.Outage) { return &w.Outages, &c.Outages }),
+	shared((*pb.PoolHistory).GetPoolUid,
+		func(w *World, c *checkpoint) (*map[string]*pb.PoolHistory, *[]*pb.PoolHistory) {
+			return &w.Histories, &c.Histories
+		}),
 	table[ClassKey, *pb.BreakerState]{
 		key: func(b *pb.BreakerState) ClassKey { return ClassKey{b.GetPoolUid(), b.GetClass()} }, order: ClassKey.compare, edited: true,
 		in: func(w *World, c *checkpoint) (*map[ClassKey]*pb.BreakerState, *[]*pb.BreakerState) {

@@ -147,6 +147,7 @@ func startMove(w *World, retirement *pb.Retirement) {
 	noteProgress(w, move)
 	if pool := w.PoolNamed(retirement.GetPool()); pool != nil && retirement.GetReason() == pb.RetirementReason_RETIREMENT_REASON_UNDERUSED {
 		noteConsolidation(w, pool, move.GetMove())
+		editHistory(w, pool).Evictions += move.GetMove().GetEvictions()
 	}
 }
 

@@ -26,6 +26,7 @@ func putPod(w *World, pod *pb.Pod) {
 		state.AwaitsSeat = state.GetAwaitsSeat() || state.GetPlannedId() == "" && hasSeats(w, pod)
 	}
 	notePodChange(w, state.GetPod(), pod)
+	noteRunTime(w, state.GetPod(), pod)
 	state.Pod = pod
 	state.Displaced = state.GetDisplaced() && !model.Finished(pod) || justBound && displaces(w, pod)
 	switch {

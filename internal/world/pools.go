@@ -67,6 +67,7 @@ func orphan(w *World, pool *pb.Pool) {
 func deletePool(w *World, uid string) {
 	forgive(w, uid)
 	delete(w.Regrets, uid)
+	delete(w.Histories, uid)
 	pool := w.Pools[uid]
 	orphan(w, pool)
 	drop(w, KindPool, w.Pools, uid)

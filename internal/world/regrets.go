@@ -13,6 +13,7 @@ func noteConsolidation(w *World, pool *pb.Pool, move *pb.Move) {
 	regret := cmp.Or(w.Regrets[pool.GetUid()], &pb.RegretState{PoolUid: pool.GetUid()})
 	w.Regrets[pool.GetUid()] = regret
 	regret.ConsolidatedAt, regret.ConsolidationUntil, regret.MarginMicros = w.now(), nil, firstReleaseMargin(move)
+	regret.SavingMicros, regret.CostMicros = move.GetSavingMicros(), move.GetCostMicros()
 	if within := move.GetRegretWithin(); within != nil {
 		regret.ConsolidationUntil, regret.MarginMicros = timestamppb.New(w.Time.Add(within.AsDuration())), move.GetRegretMarginMicros()
 	}
@@ -34,7 +35,7 @@ func Overspent(regret *pb.RegretState) bool {
 func putRegret(w *World, logged *pb.Regret) {
 	if regret := w.Regrets[logged.GetPoolUid()]; regret.GetConsolidatedAt() != nil {
 		regret.Regrets++
-		regret.RegrettedAt, regret.RegretsUntil = w.now(), logged.GetUntil()
+		regret.RegrettedAt, regret.RegretsUntil, regret.OwedMicros = w.now(), logged.GetUntil(), logged.GetOwedMicros()
 		regret.ConsolidatedAt, regret.ConsolidationUntil, regret.MarginMicros = nil, nil, 0
 	}
 }
@@ -45,7 +46,7 @@ func expireRegrets(w *World) {
 			regret.ConsolidatedAt, regret.ConsolidationUntil, regret.MarginMicros = nil, nil, 0
 		}
 		if w.past(cmp.Or(regret.GetRegretsUntil(), after(regret.GetRegrettedAt(), firstReleaseRememberRegret))) {
-			regret.Regrets, regret.RegrettedAt, regret.RegretsUntil = 0, nil, nil
+			regret.Regrets, regret.RegrettedAt, regret.RegretsUntil, regret.OwedMicros = 0, nil, nil, 0
 		}
 		if regret.GetConsolidatedAt() == nil && regret.GetRegrets() == 0 {
 			delete(w.Regrets, uid)

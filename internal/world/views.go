@@ -25,11 +25,6 @@ func (w *World) Pending() iter.Seq[*pb.PodState] { return maps.Values(w.index.pe
 
 // NeedsReview reports whether any fact awaits the scheduler's review.
 func (w *World) NeedsReview() bool {
-	for _, regret := range w.Regrets {
-		if Overspent(regret) {
-			return true
-		}
-	}
 	return len(w.index.unreviewed)+len(w.UnreviewedBoots) > 0
 }
 

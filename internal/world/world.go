@@ -67,6 +67,9 @@ type World struct {
 	Regrets         map[string]*pb.RegretState // by pool UID
 	Outages         map[string]*pb.Outage      // by zone
 
+	// Histories is what each pool has run lately, by its UID.
+	Histories map[string]*pb.PoolHistory
+
 	// Shadow is the latest report, while the scheduler is in shadow mode.
 	Shadow *pb.Shadow
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"joiner.sh/joiner/internal/decide/forecast"
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -23,6 +24,7 @@ type Checker struct {
 	Recovering bool
 	// PodBudgets indexes the PodDisruptionBudgets when it is first called.
 	PodBudgets func() *PodBudgets
+	Forecast   *forecast.Forecast
 
 	surges     *Surges
 	paused     bool
@@ -38,7 +40,7 @@ type Checker struct {
 func NewChecker(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Checker {
 	w := s.World
 	c := &Checker{
-		Snapshot: s, surges: NewSurges(s), Settings: settings, Clock: Clock{Now: now}, paused: w.Paused() != "",
+		Snapshot: s, surges: NewSurges(s), Settings: settings, Clock: Clock{Now: now}, paused: w.Paused() != "", Forecast: forecast.New(w, now),
 		unclaimed: map[string]bool{}, replacing: map[string]bool{}, allowances: map[allowanceKey]*Allowance{},
 		PodBudgets: sync.OnceValue(func() *PodBudgets { return IndexPodBudgets(w) }),
 		pinned:     sync.OnceValue(func() map[string]string { return pinnedPods(w) }),

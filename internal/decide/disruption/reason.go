@@ -127,6 +127,9 @@ func Retirement(m world.Machine, reason pb.RetirementReason, message string) *pb
 // RetireNow is Retirement, with the time at which the drain stops waiting for pods.
 func RetireNow(c *Checker, m world.Machine, reason pb.RetirementReason, message string) *pb.Retirement {
 	retirement := Retirement(m, reason, message)
+	if Paced(reason) {
+		retirement.MaxUnreadyPercent, retirement.MaxWorkloadUnreadyPercent = c.Settings.GetMaxUnreadyPercent(), c.Settings.GetMaxWorkloadUnreadyPercent()
+	}
 	if grace := c.Grace(m, reason); grace != nil {
 		retirement.ForceAt, retirement.GracePeriod = timestamppb.New(c.Now.Add(grace.AsDuration())), grace
 	}

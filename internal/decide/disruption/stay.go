@@ -13,7 +13,7 @@ import (
 // Rule names what keeps a node. Stays in the log hold these names.
 type Rule string
 
-// The rules. The last four are the search's.
+// The rules. Those from RuleTurn on are the search's.
 const (
 	RulePaused           Rule = "paused"
 	RuleRecovering       Rule = "recovering"
@@ -21,7 +21,6 @@ const (
 	RuleInvalidPool      Rule = "invalid-pool"
 	RulePolicy           Rule = "policy"
 	RuleConsolidateAfter Rule = "consolidate-after"
-	RuleRegret           Rule = "regret"
 	RuleDoNotDisrupt     Rule = "do-not-disrupt"
 	RulePodBudget        Rule = "pod-budget"
 	RuleUnmovablePod     Rule = "unmovable-pod"
@@ -32,10 +31,19 @@ const (
 	RuleBackoff          Rule = "backoff"
 	RuleBudget           Rule = "budget"
 	RuleTurn             Rule = "turn"
+	RuleUnready          Rule = "unready"
+	RuleDestination      Rule = "destination"
+	RuleRegret           Rule = "regret"
+	RuleShortLived       Rule = "short-lived"
 	RuleNoPlace          Rule = "no-place"
 	RulePreference       Rule = "preference"
 	RuleSaving           Rule = "saving"
 )
+
+// Passes reports whether what a rule waits for is likely to be over within minutes.
+func (r Rule) Passes() bool {
+	return r == RuleConsolidateAfter || r == RuleBudget || r == RuleTurn || r == RuleUnready || r == RuleDestination || r == RuleReturningPod
+}
 
 // Stay is what keeps a node. Its wording does not change with the time, as each change is logged.
 type Stay struct {
@@ -85,9 +93,6 @@ func consolidating(c *Checker, m world.Machine, reason pb.RetirementReason) Stay
 		return Stay{RuleConsolidateAfter, fmt.Sprintf("it is empty, and its pool keeps empty nodes for %s", after)}
 	case reason != Empty && c.Within(m.State.GetPodsChangedAt(), after):
 		return Stay{RuleConsolidateAfter, fmt.Sprintf("its pods have changed within its pool's consolidateAfter (%s)", after)}
-	case reason == Underused && RoomJustFreed(c, m):
-		return Stay{RuleRegret, fmt.Sprintf(
-			"its pool had to buy back what a consolidation gave up, so room counts as spare only after %s", regretWait(c, m))}
 	}
 	return Stay{}
 }
@@ -101,22 +106,6 @@ func policy(c *Checker, m world.Machine, reason pb.RetirementReason) Stay {
 		return Stay{RulePolicy, "it has pods, and its pool consolidates only empty nodes"}
 	}
 	return Stay{}
-}
-
-// A regret's wait doubles at most this many times.
-const maxRegretDoublings = 2
-
-func regretWait(c *Checker, m world.Machine) time.Duration {
-	regrets := c.World.Regrets[c.Pool(m.Pool()).GetUid()].GetRegrets()
-	if regrets == 0 {
-		return 0
-	}
-	return c.Settings.GetRegretWait().AsDuration() << min(regrets-1, maxRegretDoublings)
-}
-
-// RoomJustFreed reports whether a node's room was freed too lately to count as spare. A periodic job may need it again.
-func RoomJustFreed(c *Checker, m world.Machine) bool {
-	return c.Within(m.State.GetRoomFreedAt(), regretWait(c, m))
 }
 
 // Forbids returns what users have set against a retirement, or what a pod would lose by it. It is asked again just before a move starts.

@@ -2,6 +2,7 @@ package move
 
 import (
 	"slices"
+	"time"
 
 	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/decide/fit"
@@ -21,20 +22,22 @@ type candidate struct {
 	// free says that nothing but the search keeps it.
 	free bool
 
-	// The survey fills in the rest, for free candidates. Pods holds those that would have successors, and scores how each is served now.
-	pods      []provision.Pod
-	scores    []provision.Score
+	// These are set only if some candidate is free.
 	evictions int
-	// guarded counts its pods in each PodDisruptionBudget.
-	guarded map[*pb.PodBudget]int
-	price   int64
-	// waste is its price, less what its pods would cost on a node that they filled.
-	waste int64
+	price     int64
+	// The survey fills these in, for free candidates. Pods holds those that would have successors, and scores how each is served now.
+	pods   []provision.Pod
+	scores []provision.Score
+	queues queues
+
+	// Consolidation fills these in. Waste is its price less its pods' worth, and remaining is when its last pod is likely to end.
+	waste, evictionCost int64
+	remaining           time.Duration
 }
 
-func gather(c *disruption.Checker) []*candidate {
-	var candidates []*candidate
-	wait, losing := whyWait(c.Snapshot), slices.Collect(c.World.PodsLosingTheirNodes())
+func (s *search) gather() {
+	c, seated := s.Checker, SeatedRoom(s.World)
+	wait, losing := podsAreWaiting(c.Snapshot), slices.Collect(c.World.PodsLosingTheirNodes())
 	for _, m := range c.World.Machines() {
 		if m.Node == nil || m.Retired() || m.InMove() {
 			continue
@@ -43,32 +46,34 @@ func gather(c *disruption.Checker) []*candidate {
 		if x.message != "" { // A retirement round retires it, unless it is spared.
 			x.stay = disruption.Spared(c.Snapshot, m)
 			if !x.stay.None() {
-				candidates = append(candidates, x)
+				s.candidates = append(s.candidates, x)
 			}
 			continue
 		}
 		x.reason, x.message = c.Want(m)
 		x.stay = c.Keeps(m, x.reason)
-		// A pool's regrets hold back what is done for price, and not what is done for preferences.
-		returning := x.stay.Rule == disruption.RuleRegret && m.Node.GetFallback() && c.Keeps(m, disruption.Preference).None()
 		switch {
-		case !x.stay.None() && !returning:
+		case !x.stay.None():
 		case m.Empty() && (x.reason == disruption.Empty || x.reason == disruption.NodeDeleted || x.reason == disruption.PoolDeleted):
 			x.stay = notYet("it is empty, and goes unless a pending pod could use it")
 		case !disruption.Forceful(x.reason) && snapshot.Awaited(c.Snapshot, m, losing):
 			x.stay = notYet("it is kept for a pod that is about to lose its node")
-		case disruption.Forceful(x.reason) || wait == "":
+		case disruption.Forceful(x.reason):
 			x.free = true
+		case seated[m.Node.GetName()] != nil:
+			x.stay = disruption.Stay{Rule: disruption.RuleDestination, Reason: "another move counts on its room"}
+		case wait:
+			x.stay = notYet(pendingPods)
 		default:
-			x.stay = notYet(wait)
+			x.stay = s.pace().Keeps(c.World.PodsOn(m.Node.GetName()), x.reason, c.Settings)
+			x.free = x.stay.None()
 		}
-		candidates = append(candidates, x)
+		s.candidates = append(s.candidates, x)
 	}
-	return candidates
 }
 
 const (
-	anotherMove = "another move is under way"
+	othersFirst = "other nodes were tried first"
 	pendingPods = "pending pods are placed first"
 )
 
@@ -76,21 +81,15 @@ func notYet(reason string) disruption.Stay {
 	return disruption.Stay{Rule: disruption.RuleTurn, Reason: reason}
 }
 
-// whyWait says why the room that open nodes have cannot be counted on now, or "".
-func whyWait(s *snapshot.Snapshot) string {
+// podsAreWaiting reports whether some pod is about to get a place, which may be the room that open nodes have.
+func podsAreWaiting(s *snapshot.Snapshot) bool {
 	w := s.World
-	if len(w.Moves) > 0 {
-		return anotherMove
-	}
 	// A pod on a node that only awaits maintenance may run there for weeks.
 	urgent := func(pod fit.Pod) bool {
 		notice := w.MachineOfNode(w.NodeNamed(pod.GetNodeName())).State.GetInterruption()
 		return w.Pods[pod.GetUid()].GetRefusal() == "" && notice.GetKind() != pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE
 	}
-	if slices.ContainsFunc(s.Waiting(), urgent) {
-		return pendingPods
-	}
-	return ""
+	return slices.ContainsFunc(s.Waiting(), urgent)
 }
 
 // refused reports whether an earlier search found that the node's pods cannot go.
@@ -114,7 +113,7 @@ func stays(candidates []*candidate, move *pb.Move) (all []*pb.Stay) {
 		if moving[c.ID()] {
 			continue
 		}
-		k := key{Stay: c.finalStay(move != nil)}
+		k := key{Stay: c.finalStay()}
 		if c.message != "" || k.Rule == disruption.RuleBudget {
 			k.wanted = c.reason
 		}
@@ -127,21 +126,20 @@ func stays(candidates []*candidate, move *pb.Move) (all []*pb.Stay) {
 	return all
 }
 
-// finalStay lets an earlier search's finding stand until there is a newer one.
-func (c *candidate) finalStay(moved bool) disruption.Stay {
+// finalStay lets an earlier search's finding stand until there is a newer one, so that a moment's wait is not logged for every node.
+func (c *candidate) finalStay() disruption.Stay {
 	old := disruption.Stay{Rule: disruption.Rule(c.State.GetStay().GetRule()), Reason: c.State.GetStay().GetReason()}
-	searched := c.refused() || old.Rule == disruption.RuleSaving && c.reason == disruption.Underused
+	priced := old.Rule == disruption.RuleSaving || old.Rule == disruption.RuleShortLived || old.Rule == disruption.RuleRegret
+	searched := c.refused() || priced && c.reason == disruption.Underused
 	switch {
-	case searched && (c.stay.None() || c.stay.Rule == disruption.RuleTurn):
+	case searched && (c.stay.None() || c.stay.Reason == pendingPods):
 		return old
 	case !c.stay.None():
 		return c.stay
-	case moved:
-		return notYet(anotherMove)
 	case c.reason == disruption.Underused:
 		return noSaving
 	}
-	return notYet("other nodes were tried first")
+	return notYet(othersFirst)
 }
 
 func countEvictions(w *world.World, nodeName string) (n int) {

@@ -10,150 +10,206 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/decide/forecast"
 	"joiner.sh/joiner/internal/decide/provision"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-var noSaving = disruption.Stay{Rule: disruption.RuleSaving, Reason: "no move of it was found that saves enough to be worth its evictions"}
+// Packing takes far longer than estimating, so a search packs only this many sets, the most promising first.
+// It then packs one more, in turn, so that sets that only look good cannot keep the others out.
+const (
+	mostPacked = 3
+	// A set that is packed is trimmed of the nodes that add nothing, and packed again, at most this many times.
+	mostTrims = 2
+)
 
 // consolidation is the search for underused nodes.
 type consolidation struct {
 	*search
-	tried map[string]bool     // sets of nodes
-	sizes map[string]poolSize // filled as needed
+	appraiser *provision.Appraiser
+	pools     map[string]*poolCosts
+	tried     map[string]bool // sets of nodes
 }
 
-type poolSize struct{ price, pods int64 }
+// prospect is a trial that has yet to buy its nodes, and the most that it is likely to gain.
+type prospect struct {
+	*trial
+	hope int64
+}
 
-// consolidate returns the trial that saves most beyond what its evictions are deemed to cost, or nil.
+// consolidate returns the trial that saves most beyond its cost, or nil.
 func consolidate(search *search) *trial {
-	s := &consolidation{search, map[string]bool{}, map[string]poolSize{}}
-	pools, appraiser := map[string][]*candidate{}, provision.NewAppraiser(s.planner)
-	for _, c := range s.freeFor(disruption.Underused) {
-		c.waste = c.price - appraiser.Worth(c.pods, c.price)
-		pools[c.Pool()] = append(pools[c.Pool()], c)
+	free := search.freeFor(disruption.Underused)
+	if len(free) == 0 {
+		return nil
 	}
-	names := slices.Sorted(maps.Keys(pools))
+	s := &consolidation{search, provision.NewAppraiser(search.planner), costsByPool(search), map[string]bool{}}
+	byPool := map[string][]*candidate{}
+	for _, c := range free {
+		byPool[c.Pool()] = append(byPool[c.Pool()], c)
+	}
+	names := slices.Sorted(maps.Keys(byPool))
 	model.Rotate(names, s.Now)
-	var likely, others [][]*candidate
+	var prospects []prospect
 	for _, name := range names {
-		a, b := s.sets(pools[name])
-		likely, others = append(likely, a...), append(others, b...)
+		s.appraise(s.pools[name], byPool[name])
+		for _, set := range sets(s.search, byPool[name]) {
+			if p := s.estimate(set); p.hope > 0 {
+				prospects = append(prospects, p)
+			}
+		}
 	}
-	model.Rotate(others, s.Now)
-	// A third of the work is kept for the others, or a large cluster would never get to them.
-	if t := s.bestOf(likely, s.work/3); t != nil {
-		return t
-	}
-	return s.bestOf(others, 0)
+	return s.best(prospects)
 }
 
-// sets returns the sets of one pool's nodes to try: first the likeliest, and then some that cover every node.
-func (s *consolidation) sets(nodes []*candidate) (likely, others [][]*candidate) {
-	byWaste := slices.SortedStableFunc(slices.Values(nodes), func(a, b *candidate) int {
-		return cmp.Compare(b.waste/int64(b.evictions+1), a.waste/int64(a.evictions+1))
+func costsByPool(s *search) map[string]*poolCosts {
+	pools := map[string]*poolCosts{}
+	for _, c := range s.candidates {
+		p := pools[c.Pool()]
+		if p == nil {
+			pool := s.Pool(c.Pool()).Pool
+			p = &poolCosts{terms: termsOf(s.Settings, pool), pool: pool, owed: owed(s.Checker, pool)}
+			pools[c.Pool()] = p
+		}
+		p.price, p.pods = p.price+c.price, p.pods+int64(c.evictions)
+	}
+	return pools
+}
+
+// appraise works out what each of a pool's free nodes wastes, and what its evictions would cost.
+func (s *consolidation) appraise(pool *poolCosts, nodes []*candidate) {
+	var worth, pods int64
+	for _, c := range nodes {
+		c.waste = c.price
+		for _, pod := range c.pods {
+			c.waste, c.remaining = c.waste-s.appraiser.Worth(pod.Class), max(c.remaining, s.Forecast.Remaining(pod.Pod.Pod))
+		}
+		if len(c.pods) == 0 { // Only terminating pods are left, which may take any time to stop.
+			c.remaining = forecast.Horizon
+		}
+		worth, pods = worth+c.price-c.waste, pods+int64(len(c.pods))
+	}
+	terms := pool.worn(s.Forecast.RecentEvictions(pool.pool))
+	for _, c := range nodes {
+		for _, pod := range c.pods {
+			// A small pod's restart is felt almost as much as a large one's, so its size counts for only a third.
+			size := (s.appraiser.Worth(pod.Class) + 2*worth/pods) / 3
+			c.evictionCost += terms.costOfEvicting(s.Forecast, pod.Pod.Pod, size)
+		}
+	}
+}
+
+// estimate gives a set's pods the room that open nodes have, and guesses what the rest would cost.
+func (s *consolidation) estimate(set []*candidate) prospect {
+	ids := make([]string, len(set))
+	for i, c := range set {
+		ids[i] = c.ID()
+	}
+	slices.Sort(ids)
+	key := strings.Join(ids, " ")
+	if s.work <= 0 {
+		s.unfinished()
+	}
+	if len(set) == 0 || s.tried[key] || s.work <= 0 {
+		return prospect{}
+	}
+	s.tried[key] = true
+	t := s.begin(set, disruption.Underused, s.planner.Limits)
+	_, after := t.cost()
+	hope, stay := s.weigh(set, after+s.appraiser.Estimate(t.Result)).gain()
+	note(set, stay)
+	return prospect{t, hope}
+}
+
+func (s *consolidation) weigh(set []*candidate, after int64) bargain {
+	return s.pools[set[0].Pool()].weigh(s.Forecast, set, after)
+}
+
+// note keeps what was found of a node that was tried alone.
+func note(set []*candidate, stay disruption.Stay) {
+	if len(set) == 1 && (set[0].stay.None() || set[0].stay.Rule == disruption.RuleTurn) {
+		set[0].stay = cmp.Or(stay, notYet(othersFirst))
+	}
+}
+
+func (s *consolidation) best(prospects []prospect) (best *trial) {
+	slices.SortStableFunc(prospects, func(a, b prospect) int {
+		return cmp.Or(cmp.Compare(b.hope, a.hope), cmp.Compare(a.evictions(), b.evictions()))
 	})
-	// A node with little on it may fit in the others' room, however well it is filled itself.
-	byLoad := slices.SortedStableFunc(slices.Values(nodes), func(a, b *candidate) int { return cmp.Compare(a.price-a.waste, b.price-b.waste) })
-	// Pods that are spread or have volumes can only merge within their zone.
-	zones := map[string][]*candidate{}
-	for _, c := range byWaste {
-		zone := c.State.GetInstance().GetOffering().GetZone()
-		zones[zone] = append(zones[zone], c)
-	}
-	heads := func(ranking []*candidate) (sets [][]*candidate) {
-		for set := s.allowed(ranking, disruption.Underused); len(set) > 0; set = set[:len(set)/2] {
-			sets = append(sets, set)
-		}
-		return sets
-	}
-	likely = slices.Concat(heads(byWaste), heads(byLoad))
-	for _, zone := range slices.Sorted(maps.Keys(zones)) {
-		others = append(others, heads(zones[zone])...)
-		for pair := range slices.Chunk(zones[zone], 2) {
-			others = append(others, s.allowed(pair, disruption.Underused))
-		}
-	}
-	for _, c := range byWaste {
-		others = append(others, []*candidate{c})
-	}
-	return likely, others
-}
-
-// bestOf tries sets until only some work is left.
-func (s *consolidation) bestOf(sets [][]*candidate, floor int) *trial {
-	var best *trial
 	var most int64
-	for _, set := range sets {
-		if s.work <= floor {
-			break
+	var skipped []prospect
+	settle := func(p prospect) {
+		for trims := 0; p.hope > most; trims++ {
+			if gain := s.pack(p.trial); gain > most {
+				best, most = p.trial, gain
+			}
+			if trims == mostTrims {
+				return
+			}
+			p = s.estimate(s.trim(p.trial))
 		}
-		var ids []string
-		var price int64
-		for _, c := range set {
-			ids, price = append(ids, c.ID()), price+c.price
+	}
+	packed := 0
+	for _, p := range prospects {
+		switch {
+		case p.hope <= most:
+		case !p.AnyWaiting(): // There is nothing to pack.
+			settle(p)
+		case packed < mostPacked:
+			packed++
+			settle(p)
+		default:
+			skipped = append(skipped, p)
 		}
-		slices.Sort(ids)
-		key := strings.Join(ids, " ")
-		if s.tried[key] || price <= most {
-			continue
-		}
-		s.tried[key] = true
-		t := s.try(set, disruption.Underused, s.planner.Limits)
-		gain, stay := s.gain(t)
-		if len(set) == 1 && set[0].stay.None() {
-			set[0].stay = stay
-		}
-		if stay.None() && (gain > most || gain == most && t.evictions() < best.evictions()) && s.launchable(t) {
-			best, most = t, gain
-		}
+	}
+	if best == nil && len(skipped) > 0 {
+		s.unfinished()
+		model.Rotate(skipped, s.Now)
+		settle(skipped[0])
 	}
 	return best
 }
 
-// gain is what a trial saves beyond what its evictions are deemed to cost, or else what is wrong with it.
-func (s *consolidation) gain(t *trial) (int64, disruption.Stay) {
-	if t.AnyWaiting() && len(t.nodes) > 1 {
-		return 0, noSaving
-	}
-	before, after := t.cost()
-	if !t.AnyWaiting() && before-after < s.leastSaving(t, before) {
-		return 0, noSaving
-	}
-	stuck := t.stuck()
-	for _, node := range t.nodes {
-		if stay, isStuck := stuck[node]; isStuck {
-			return 0, stay
+// pack finishes a trial, and returns its gain. That is zero if it cannot be made, or is not worth it.
+func (s *consolidation) pack(t *trial) int64 {
+	t.Buy()
+	_, after := t.cost()
+	t.bargain = s.weigh(t.nodes, after)
+	gain, stay := t.bargain.gain()
+	if stay.None() || t.AnyWaiting() {
+		stuck := t.stuck()
+		if i := slices.IndexFunc(t.nodes, func(c *candidate) bool { return !stuck[c].None() }); i >= 0 {
+			stay = stuck[t.nodes[i]]
 		}
 	}
-	return max(before-after-s.Settings.GetEvictionCostMicros()*int64(t.evictions()), 1), disruption.Stay{}
+	if stay.None() && !s.launchable(t) {
+		stay = disruption.Stay{Rule: disruption.RuleSaving, Reason: "too few instance types would save enough to leave EC2 a safe choice"}
+	}
+	note(t.nodes, stay)
+	if !stay.None() {
+		return 0
+	}
+	return gain
 }
 
-func (s *consolidation) leastSaving(t *trial, before int64) int64 {
-	evictions := int64(t.evictions())
-	least := max(1, s.Settings.GetEvictionCostMicros()*evictions, before*int64(s.Settings.GetMinSavingPercent())/100)
-	name := t.nodes[0].Pool()
-	if s.Pool(name).GetDisruption().GetPolicy() != pb.ConsolidationPolicy_CONSOLIDATION_POLICY_BALANCED {
-		return least
-	}
-	if s.sizes[name] == (poolSize{}) {
-		var size poolSize
-		for _, c := range s.candidates {
-			if c.Pool() == name {
-				size.price, size.pods = size.price+priceOf(s.Checker, c.Machine), size.pods+int64(countEvictions(s.World, c.Node.GetName()))
-			}
+// trim returns those of a packed trial's nodes that can go, and whose own pods cost enough less there to pay for their evictions.
+func (s *consolidation) trim(t *trial) []*candidate {
+	paid, stuck := s.appraiser.Paid(t.Result), t.stuck()
+	return slices.DeleteFunc(slices.Clone(t.nodes), func(c *candidate) bool {
+		saving := c.price
+		for _, pod := range c.pods {
+			saving -= paid[pod.Class]
 		}
-		s.sizes[name] = size
-	}
-	return max(least, s.sizes[name].price*evictions/max(2*s.sizes[name].pods, 1))
+		return !stuck[c].None() || over(saving, t.bargain.lasts) <= c.evictionCost
+	})
 }
 
 // launchable writes a trial's launches with only the alternatives that keep the saving, and reports whether they will do.
 // Spot for spot must leave Fleet a wide choice. Otherwise each move would go to a cheaper and shallower pool than the last.
 func (s *consolidation) launchable(t *trial) bool {
-	before, after := t.cost()
-	spare := int32(min((before-after-s.leastSaving(t, before))*100/max(after, 1), math.MaxInt32))
+	before, after, needed := t.bargain.before, t.bargain.after, t.bargain.needed()
+	spare := int32(min((before-after-needed)*100/max(after, 1), math.MaxInt32))
 	t.settings = proto.CloneOf(s.Settings)
 	t.settings.AlternativePercent = min(s.Settings.GetAlternativePercent(), spare)
 	t.settings.SpotAlternativePercent = min(s.Settings.GetSpotAlternativePercent(), spare)
@@ -165,5 +221,5 @@ func (s *consolidation) launchable(t *trial) bool {
 	onSpot := slices.ContainsFunc(t.nodes, func(c *candidate) bool {
 		return c.State.GetInstance().GetOffering().GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_SPOT
 	})
-	return before-after >= s.leastSaving(t, before) && (!onSpot || !fewTypes || spare >= s.Settings.GetAlternativePercent())
+	return before-after >= needed && (!onSpot || !fewTypes || spare >= s.Settings.GetAlternativePercent())
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -22,12 +21,8 @@ type Proposal struct {
 	Nodes    []provision.Node
 }
 
-const (
-	// A move waits this many times as long for replacements that have startup taints or devices.
-	slowStartTimeouts = 3
-	// A consolidation is regretted if its pool buys back half of the saving this soon. That catches jobs that run a few times an hour.
-	regretWithin = 15 * time.Minute
-)
+// A move waits this many times as long for replacements that have startup taints or devices.
+const slowStartTimeouts = 3
 
 func (t *trial) propose() Proposal {
 	t.writeLaunches()
@@ -44,7 +39,9 @@ func (t *trial) propose() Proposal {
 		Open: t.PassesOverOpenNodes(),
 	}
 	if t.reason == disruption.Underused {
-		move.RegretMarginMicros, move.RegretWithin = max(move.GetSavingMicros()/2, 1), durationpb.New(regretWithin)
+		// The world keeps count until well after Regrets has looked.
+		move.RegretMarginMicros, move.RegretWithin = max(move.GetSavingMicros()/2, 1), durationpb.New(2*t.settings.GetRegretWait().AsDuration())
+		move.CostMicros, move.Lasts = t.bargain.outlay, durationpb.New(t.bargain.lasts)
 	}
 	for _, node := range t.nodes {
 		move.Retirements = append(move.Retirements, disruption.Retirement(node.Machine, t.reason, cmp.Or(t.describe(before-after), node.message)))

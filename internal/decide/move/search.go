@@ -9,6 +9,8 @@ package move
 import (
 	"cmp"
 	"slices"
+	"sync"
+	"time"
 
 	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/decide/provision"
@@ -17,12 +19,10 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// A unit of work is about what one pod costs a trial. These keep a search within a second or so, and a move within one message.
+// A unit of work is about what one pod costs a trial. These keep a search within a second or so.
 const (
-	searchWork   = 24_000
-	trialWork    = 60
-	maxMoveNodes = 200
-	maxMovePods  = 2000
+	searchWork = 24_000
+	trialWork  = 60
 )
 
 // search is the working state of one call of Search.
@@ -33,13 +33,18 @@ type search struct {
 	// planner knows all the free candidates' pods, and hosts the room that those could have for good.
 	planner *provision.Planner
 	hosts   []snapshot.Host
+	pace    func() *disruption.Pace
+	// underWay counts the pods that other moves have yet to evict.
+	underWay queues
 	// work is how much more the trials may do.
 	work int
 }
 
 // Search looks for busy nodes to retire. It proposes at most one move, with that ID, and says why each other node stays.
 func Search(c *disruption.Checker, id string) (Proposal, []*pb.Stay) {
-	s := &search{Checker: c, id: id, candidates: gather(c), work: searchWork}
+	s := &search{Checker: c, id: id, work: searchWork}
+	s.pace = sync.OnceValue(func() *disruption.Pace { return disruption.NewPace(c.World, &c.Clock) })
+	s.gather()
 	var proposal Proposal
 	if slices.ContainsFunc(s.candidates, func(c *candidate) bool { return c.free }) {
 		s.survey()
@@ -49,6 +54,9 @@ func Search(c *disruption.Checker, id string) (Proposal, []*pb.Stay) {
 	}
 	return proposal, stays(s.candidates, proposal.Move)
 }
+
+// unfinished notes that another search of the same world would try other sets.
+func (s *search) unfinished() { s.Before(s.Now.Add(time.Nanosecond)) }
 
 // mostUrgent returns the trial for the most urgent reason that has one.
 func (s *search) mostUrgent() *trial {
@@ -72,7 +80,7 @@ func (s *search) freeFor(reason pb.RetirementReason) []*candidate {
 		if reason == disruption.Preference {
 			return !c.free || c.reason != disruption.Underused || !s.mayReturn(c)
 		}
-		return !c.free || c.reason != reason || reason == disruption.Underused && c.stay.Rule == disruption.RuleRegret
+		return !c.free || c.reason != reason
 	})
 }
 
@@ -106,6 +114,9 @@ func (s *search) replace(reason pb.RetirementReason) *trial {
 
 	for most, floor := len(left), s.work/2; len(left) > 0 && s.work > floor; {
 		nodes := s.allowed(left[:min(most, len(left))], reason)
+		if len(nodes) == 0 {
+			break
+		}
 		t := s.try(nodes, reason, s.planner.Limits)
 		stuck := t.stuck()
 		switch {
@@ -121,40 +132,8 @@ func (s *search) replace(reason pb.RetirementReason) *trial {
 			})
 		}
 	}
+	if len(left) > 0 {
+		s.unfinished()
+	}
 	return nil
-}
-
-// allowed returns the first candidates that the budgets and the size of a move allow.
-func (s *search) allowed(candidates []*candidate, reason pb.RetirementReason) []*candidate {
-	var nodes []*candidate
-	allowances, guarded, pods := map[string]*disruption.Allowance{}, map[*pb.PodBudget]int{}, 0
-	for _, c := range candidates {
-		if len(nodes) == maxMoveNodes || len(nodes) > 0 && pods+len(c.pods) > maxMovePods {
-			break
-		}
-		if allowances[c.Pool()] == nil {
-			allowances[c.Pool()] = new(*s.Allowance(c.Pool(), reason))
-		}
-		if len(nodes) > 0 && tooSlow(guarded, c) || !allowances[c.Pool()].Take(c.Node) {
-			continue
-		}
-		nodes, pods = append(nodes, c), pods+len(c.pods)
-		for budget, n := range c.guarded {
-			guarded[budget] += n
-		}
-	}
-	return nodes
-}
-
-// maxWaves is how many times over a move may use what a PodDisruptionBudget allows at once. At about a minute each, they fit in its time.
-const maxWaves = 8
-
-// tooSlow reports whether one more node would make a move's drain likely to outlast the move.
-func tooSlow(guarded map[*pb.PodBudget]int, c *candidate) bool {
-	for budget, n := range c.guarded {
-		if guarded[budget] > 0 && guarded[budget]+n > maxWaves*int(max(budget.GetAllowed(), 1)) {
-			return true
-		}
-	}
-	return false
 }

@@ -17,6 +17,8 @@ type trial struct {
 	search *search
 	nodes  []*candidate
 	reason pb.RetirementReason
+	// bargain is set for a consolidation.
+	bargain bargain
 	// settings says how many alternatives the replacements' launches may list.
 	settings *pb.Settings
 	launches []*pb.Launch
@@ -24,6 +26,13 @@ type trial struct {
 }
 
 func (s *search) try(nodes []*candidate, reason pb.RetirementReason, limits *provision.Limits) *trial {
+	t := s.begin(nodes, reason, limits)
+	t.Buy()
+	return t
+}
+
+// begin returns a trial that has used the room that open nodes have, and has yet to buy.
+func (s *search) begin(nodes []*candidate, reason pb.RetirementReason, limits *provision.Limits) *trial {
 	var demand provision.Demand
 	leaving, classes := map[*pb.Node]bool{}, map[*provision.Class]bool{}
 	for _, c := range nodes {
@@ -40,11 +49,9 @@ func (s *search) try(nodes []*candidate, reason pb.RetirementReason, limits *pro
 			demand.Pods, classes[pod.Class] = append(demand.Pods, pod), true
 		}
 	}
-	hosts := slices.DeleteFunc(slices.Clone(s.hosts), func(h snapshot.Host) bool {
-		return leaving[h.Machine.Node] || reason == disruption.Underused && disruption.RoomJustFreed(s.Checker, h.Machine)
-	})
+	hosts := slices.DeleteFunc(slices.Clone(s.hosts), func(h snapshot.Host) bool { return leaving[h.Machine.Node] })
 	s.work -= trialWork + len(demand.Pods) + len(hosts)*(len(classes)+20)/400
-	return &trial{Result: s.planner.Provision(demand, hosts, limits), search: s, nodes: nodes, reason: reason, settings: s.Settings}
+	return &trial{Result: s.planner.UseRoom(demand, hosts, limits), search: s, nodes: nodes, reason: reason, settings: s.Settings}
 }
 
 // toKeep returns the least score that a pod must get from a move, or nil if any node will do.

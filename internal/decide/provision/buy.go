@@ -18,7 +18,7 @@ func buy(r *Result) {
 	if len(hostless) == 0 {
 		return
 	}
-	o := broaden(ration(r, hostless))
+	o := broaden(endTogether(ration(r, hostless)))
 	o.shareOut()
 	keepApart(r, o)
 	for i, node := range o.nodes {

@@ -100,6 +100,9 @@ func (s *hostSearch) first(p *Placement, goodEnough func(*Host) bool) *Host {
 	return nil
 }
 
+// discouraged is more than any load, as a PreferNoSchedule taint outweighs that for kube-scheduler.
+const discouraged = 10_000
+
 // emptiest returns the open node that kube-scheduler would likely choose. The node that has all the pod's replicas comes last.
 func (s *hostSearch) emptiest(p *Placement) *Host {
 	for _, h := range s.result.Hosts[s.next:] {
@@ -114,6 +117,9 @@ func (s *hostSearch) emptiest(p *Placement) *Host {
 		load := loadOf(h.Node)
 		if h.Name == sole {
 			load += fullLoad
+		}
+		if fit.Discourages(h.Taints, p.Pod.GetSpec()) != nil {
+			load += discouraged
 		}
 		if load >= least {
 			return false

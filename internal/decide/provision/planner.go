@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/decide/fit"
+	"joiner.sh/joiner/internal/decide/forecast"
 	"joiner.sh/joiner/internal/decide/offer"
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
@@ -30,6 +31,7 @@ type Planner struct {
 	tally     *fit.Tally
 	divider   *divider
 	shortages *shortages
+	forecast  *forecast.Forecast
 	census    *census
 }
 
@@ -61,6 +63,7 @@ type unreadyPool struct {
 // NewPlanner prepares for some pods. Hosts is the snapshot's.
 func NewPlanner(s *snapshot.Snapshot, settings *pb.Settings, now time.Time, hosts []snapshot.Host, pods []fit.Pod) *Planner {
 	p := &Planner{round: &round{world: s.World, settings: settings, now: now}, Hosts: make([]snapshot.Host, 0, len(hosts))}
+	p.forecast = forecast.New(s.World, now)
 	nodes := make([]*fit.Node, len(hosts))
 	for i, h := range hosts {
 		nodes[i] = h.Node

@@ -1,11 +1,5 @@
 package provision
 
-import (
-	"math"
-
-	"joiner.sh/joiner/internal/decide/offer"
-)
-
 // Purchase is what is known of a new node.
 type Purchase struct {
 	// Price is that of the offer that it is planned on, and Dearest the most that its launch may pay.
@@ -30,48 +24,4 @@ func (r *Result) Purchases() (purchases []Purchase) {
 		purchases = append(purchases, x)
 	}
 	return purchases
-}
-
-// Appraiser estimates what pods would cost if nodes could be bought in fractions.
-type Appraiser struct {
-	planner *Planner
-	best    map[*Class]offer.Set
-}
-
-// NewAppraiser returns one for a planner's pods.
-func NewAppraiser(p *Planner) *Appraiser { return &Appraiser{p, map[*Class]offer.Set{}} }
-
-// Worth returns the least that some pods would cost together on a part of one node, or most if that is less.
-func (a *Appraiser) Worth(pods []Pod, most int64) int64 {
-	m, rooms := a.planner.market, a.planner.rooms
-	if len(pods) == 0 {
-		return 0
-	}
-	need, offers := make([]int64, len(rooms.Dimensions)), m.Offers
-	for i, pod := range pods {
-		if _, known := a.best[pod.Class]; !known {
-			a.best[pod.Class], _ = narrowByNode(a.planner, pod.Class, pod.Class.usable)
-		}
-		if i == 0 || pod.Class != pods[i-1].Class {
-			offers = offers.And(a.best[pod.Class])
-		}
-		for d := range need {
-			need[d] += pod.Class.need[d]
-		}
-	}
-	const whole = 1 << 12 // the unit of a share
-	seen := make([]int64, len(m.Types))
-	for o := range offers.All() {
-		price := m.Price(o)
-		if seen[o.Type()] > 0 && seen[o.Type()] <= price { // The same type was as cheap in another zone.
-			continue
-		}
-		seen[o.Type()] = price
-		var share int64
-		for d, room := range rooms.Of(o) {
-			share = max(share, min(need[d], math.MaxInt64/whole)*whole/max(room, 1))
-		}
-		most = min(most, price*min(share, whole<<12)/whole)
-	}
-	return most
 }

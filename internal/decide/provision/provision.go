@@ -63,6 +63,13 @@ type queue struct {
 
 // Provision finds room for a demand: on some hosts, or else on new nodes within some limits. It changes none of them.
 func (p *Planner) Provision(demand Demand, hosts []snapshot.Host, limits *Limits) *Result {
+	r := p.UseRoom(demand, hosts, limits)
+	r.Buy()
+	return r
+}
+
+// UseRoom is the first half of Provision, which is quick. It places the pods for which open nodes or seats have room.
+func (p *Planner) UseRoom(demand Demand, hosts []snapshot.Host, limits *Limits) *Result {
 	r := &Result{planner: p, Hosts: newHosts(hosts), queues: enqueue(demand.Pods), limits: limits.clone(), before: p.tally}
 	r.seats, r.spreading = attachSeats(demand.Seats, r.Hosts), newSpreading(p, demand.Pods)
 	evicted := slices.DeleteFunc(slices.Clone(r.queues), func(q *queue) bool { return !q.evicted })
@@ -80,9 +87,13 @@ func (p *Planner) Provision(demand Demand, hosts []snapshot.Host, limits *Limits
 	useOpenNodes(r, evicted)
 	// kube-scheduler will use the open nodes, whatever Joiner would prefer.
 	useOpenNodes(r, r.queues)
+	return r
+}
+
+// Buy is the second half of Provision. It finds nodes for the other pods.
+func (r *Result) Buy() {
 	r.buyInPasses()
 	chooseZones(r)
-	return r
 }
 
 // buyInPasses gives pods a place, buys nodes for those that need one, and has fit check the whole plan.

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -54,16 +55,16 @@ func NewBinder(w *world.World, unseen map[string]string) *Binder {
 	s := New(w)
 	b := &Binder{snapshot: s, nodes: map[string]*fit.Node{}, rivals: map[*fit.Group][]fit.Pod{}, bound: map[string]bool{}}
 	b.stuck, b.linked = map[*fit.Group]bool{}, map[*fit.Group]bool{}
-	all := make([]*fit.Node, 0, len(w.Nodes))
-	for _, node := range w.Nodes {
-		n := asItIs(s, node)
-		b.nodes[node.GetName()], all = n, append(all, n)
-		if !node.GetCordoned() {
+	all := s.Registered()
+	for _, n := range all {
+		b.nodes[n.Name] = n
+		if !n.Cordoned {
 			b.open = append(b.open, n)
 		}
 	}
 	var pending []fit.Pod
-	for state := range w.Pending() {
+	byUID := func(a, b *pb.PodState) int { return cmp.Compare(a.GetPod().GetUid(), b.GetPod().GetUid()) }
+	for _, state := range slices.SortedFunc(w.Pending(), byUID) { // The order numbers the series.
 		pod := s.Pod(state.GetPod())
 		if n := b.nodes[unseen[pod.GetUid()]]; n != nil {
 			n.Add(pod)

@@ -68,6 +68,11 @@ func (s *Snapshot) Registered() []*fit.Node {
 	return nodes
 }
 
+// Vacated returns a node as it will be once it has been drained.
+func (s *Snapshot) Vacated(node *pb.Node) *fit.Node {
+	return withOnly(s, node, func(state *pb.PodState) bool { return model.Overhead(state.GetPod()) })
+}
+
 // asItIs returns a node as kube-scheduler sees it.
 func asItIs(s *Snapshot, node *pb.Node) *fit.Node {
 	return new(realNode).withPods(s, s.World.NodeInfo(node.GetName()))

@@ -144,3 +144,14 @@ func NodeOffering(node *pb.Node) *pb.Offering {
 	}
 	return offering
 }
+
+// Full is the Load of a node that has no room left.
+const Full = 1000
+
+// Load returns the share of a node's fullest resource that its pods request.
+func Load(info *world.NodeInfo) (load int64) {
+	for name, amount := range model.Amounts(&info.Requested) {
+		load = max(load, model.MulDiv(max(amount, 0), Full, max(model.Amount(info.Machine.Node.GetAllocatable(), name), 1)))
+	}
+	return min(load, Full)
+}

@@ -33,6 +33,13 @@ func perform(c *cluster, action steward.Action) (result steward.Result) {
 		if a.Owner == model.HoldRetirement && c.world.MachineOfNode(a.Node).State != nil {
 			startDaemons(c, a.Node)
 		}
+	case steward.Steer:
+		c.editNode(a.Node.GetUid(), func(node *pb.Node) {
+			removeTaint(node, model.TaintEmptying)
+			if a.Effect != pb.Effect_EFFECT_UNSPECIFIED {
+				addTaint(node, &pb.Taint{Key: model.TaintEmptying, Effect: a.Effect})
+			}
+		})
 	case steward.Inspect:
 		result.Inspection = inspect(c, a)
 	case steward.Remove:

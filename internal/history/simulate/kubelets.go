@@ -96,9 +96,9 @@ func setReady(c *cluster, p *pod, ready bool) {
 	}
 	countReady(c, p, ready)
 	c.editPod(p.uid, func(pod *pb.Pod) {
-		pod.Ready, pod.ReadyAt = ready, nil
+		pod.Ready, pod.ReadyAt, pod.UnreadyAt = ready, nil, c.stamp()
 		if ready {
-			pod.ReadyAt = c.stamp()
+			pod.ReadyAt, pod.UnreadyAt = c.stamp(), nil
 		}
 	})
 }

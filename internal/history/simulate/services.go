@@ -91,6 +91,7 @@ func (d *driver[Call, Result]) step() {
 		c.services.beatAt = c.now
 		c.publish(pb.Watcher, service.Heartbeat())
 		c.publish(pb.Launcher, service.Heartbeat())
+		c.publish(pb.Scheduler, service.Heartbeat())
 	}
 	d.due, d.last = time.Time{}, c.now
 	ready := d.core.Step(c.world, c.now)

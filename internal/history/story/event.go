@@ -88,7 +88,8 @@ func Routine(event *pb.Event) bool {
 		*pb.Event_StorageclassUpdated, *pb.Event_StorageclassDeleted,
 		*pb.Event_AttachlimitsUpdated, *pb.Event_AttachlimitsDeleted,
 		*pb.Event_PodbudgetUpdated, *pb.Event_PodbudgetDeleted, *pb.Event_NodeclaimDeleted,
-		*pb.Event_TypeUpdated, *pb.Event_TypeDeleted, *pb.Event_InstanceUpdated, *pb.Event_SuccessorAssigned, *pb.Event_SeatTaken:
+		*pb.Event_TypeUpdated, *pb.Event_TypeDeleted, *pb.Event_InstanceUpdated, *pb.Event_SuccessorAssigned, *pb.Event_SeatTaken,
+		*pb.Event_NodeSteered:
 		return true
 	case *pb.Event_BootReviewed:
 		return !inVain(event.GetBootReviewed())

@@ -58,6 +58,10 @@ func (t *Teller) nodeEvent(w *world.World, entry pb.Entry, event *pb.Event) {
 		}
 	case *pb.Event_MovePlanned:
 		t.nodeMove(entry, event)
+	case *pb.Event_NodeSteered:
+		if slices.Contains(body.NodeSteered.GetInstanceIds(), t.instanceID) {
+			t.retell(entry, event, describeSteering(body.NodeSteered.GetEffect(), "the node"))
+		}
 	case *pb.Event_NodeStayed:
 		if slices.Contains(body.NodeStayed.GetInstanceIds(), t.instanceID) {
 			t.retell(entry, event, DescribeStay(body.NodeStayed))
@@ -156,7 +160,7 @@ func (t *Teller) nodeSummary(w *world.World, now time.Time) string {
 	text := fmt.Sprintf("is %s: %s of pool %s at %s an hour, with %s", node.State, offering(state.GetInstance().GetOffering()),
 		node.Pool, model.Dollars(snapshot.InstancePrice(w, state)), model.Count(node.Requested.Pods, "pod"))
 	if node.Standing != "" {
-		return text + "; it " + node.Standing + failedMoves(state)
+		return text + "; it " + node.Standing + failedMoves(state) + waitingCosts(w, state)
 	}
 	// The scheduler has not yet decided whether it stays, or the log is from a release that did not record why.
 	if text += failedMoves(state); node.State != NodeEmpty {

@@ -7,7 +7,7 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// review words the conclusions of a review round. It returns "" for any other event.
+// review words the scheduler's conclusions. It returns "" for any other event.
 func (n names) review(event *pb.Event) string {
 	switch body := event.GetBody().(type) {
 	case *pb.Event_SuccessorAssigned:
@@ -29,7 +29,9 @@ func (n names) review(event *pb.Event) string {
 	case *pb.Event_BootReviewed:
 		return describeBootReview(body.BootReviewed)
 	case *pb.Event_PoolRegretted:
-		return fmt.Sprintf("pool %s has bought back what a consolidation saved, so it will wait longer before the next", body.PoolRegretted.GetPool())
+		return describeRegret(body.PoolRegretted)
+	case *pb.Event_NodeSteered:
+		return n.steered(body.NodeSteered)
 	default:
 		return ""
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,6 +39,9 @@ func Pod(pod *corev1.Pod) *pb.Pod {
 	}
 	p.DoNotDisrupt, p.DoNotDisruptFor = protection(pod.Annotations)
 	setSurge(p, pod)
+	if cost, err := strconv.ParseInt(pod.Annotations[corev1.PodDeletionCost], 10, 32); err == nil {
+		p.DeletionCost = int32(cost)
+	}
 	bound := pod.Spec.NodeName != ""
 	if bound {
 		p.BoundAt = p.GetCreatedAt() // unless a scheduler bound it later
@@ -48,6 +52,8 @@ func Pod(pod *corev1.Pod) *pb.Pod {
 		switch {
 		case c.Type == corev1.PodReady && isTrue:
 			p.Ready, p.ReadyAt = true, timestamp(&c.LastTransitionTime)
+		case c.Type == corev1.PodReady:
+			p.UnreadyAt = timestamp(&c.LastTransitionTime)
 		case c.Type == corev1.PodScheduled && isTrue && bound && !c.LastTransitionTime.IsZero():
 			p.BoundAt = timestamp(&c.LastTransitionTime)
 		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:

@@ -40,6 +40,7 @@ func newPool(meta metav1.Object, kind pb.PoolKind) *pool {
 		p.problems.add("metadata.name", "becomes a label on each node, and "+badValue, name)
 	}
 	p.setSurge(meta.GetAnnotations())
+	p.overrideCosts(meta.GetAnnotations())
 	return p
 }
 

@@ -1,20 +1,24 @@
 package scheduler
 
 import (
-	"slices"
 	"time"
 
 	"joiner.sh/joiner/internal/decide"
 	"joiner.sh/joiner/internal/decide/disruption"
+	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
 const (
 	// One pod's coming or going matters less in a large cluster, and a search costs more there.
-	// So while only consolidation is at stake, searches are this far apart for each pod, up to a limit.
-	routinePerPod  = 50 * time.Millisecond
-	longestRoutine = 5 * time.Minute
+	// So while little is at stake, searches are one --move-interval apart for each podsPerInterval, up to mostIntervals.
+	podsPerInterval = 20
+	mostIntervals   = 60
+	// Much is at stake once one pod in churnShare has gone, one in moveShare is being moved, or one node in waitingShare waits for something that passes.
+	churnShare   = 10
+	moveShare    = 50
+	waitingShare = 4
 	// A search that found nothing is followed by a pause of at least this many times its length, which bounds its share of a CPU.
 	searchRest = 10
 )
@@ -26,6 +30,8 @@ type cadence struct {
 	// holds is until when the latest round's plan is good, if the world has not changed.
 	holds             time.Time
 	changed, pressing bool
+	// churn counts the pods that have gone.
+	churn int
 }
 
 func (c *cadence) due() time.Time {
@@ -39,7 +45,7 @@ func (c *cadence) due() time.Time {
 }
 
 // start is called when a round reads the world.
-func (c *cadence) start() { c.changed, c.pressing = false, false }
+func (c *cadence) start() { c.changed, c.pressing, c.churn = false, false, 0 }
 
 func later(a, b time.Time) time.Time {
 	if a.After(b) {
@@ -48,26 +54,44 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// presses reports whether a change may call for a move for more than price, or may let one go ahead.
-func presses(w *world.World, change world.Change) bool {
-	switch change.Kind {
-	case world.KindPool, world.KindNodeClass, world.KindResolution, world.KindSource, world.KindNamespace, world.KindOutage:
-		return true
-	case world.KindNode:
-		return w.Nodes[change.Key].GetAilment() != nil
-	default:
-		return false
+// observe notes what an update means for the next search.
+func (c *cadence) observe(w *world.World, update service.Update) {
+	c.changed = c.changed || update.Reset || len(update.Changes) > 0
+	for _, change := range update.Changes {
+		switch change.Kind {
+		case world.KindPool, world.KindNodeClass, world.KindResolution, world.KindSource, world.KindNamespace, world.KindOutage:
+			c.pressing = true
+		case world.KindNode:
+			c.pressing = c.pressing || w.Nodes[change.Key].GetAilment() != nil
+		case world.KindPod:
+			if w.Pods[change.Key] == nil {
+				c.churn++
+			}
+			// A node that is closed to new pods may have room for one that was refused.
+			c.pressing = c.pressing || w.Pods[change.Key].GetRefusal() != "" && update.Entry.Publisher == pb.Scheduler
+		default:
+		}
 	}
+	c.pressing = c.pressing || update.Reset || c.churn*churnShare > len(w.Pods)
 }
 
-// routineRest is how long the next search may wait after one that had some plan.
-func routineRest(plan decide.Plan, pods int) time.Duration {
-	wanted := func(stay *pb.Stay) bool {
-		return stay.GetWanted() != pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED && stay.GetWanted() != disruption.Empty &&
-			stay.GetWanted() != disruption.Underused && (stay.GetRule() == string(disruption.RuleBudget) || stay.GetRule() == string(disruption.RuleTurn))
+// routineIntervals is how many times --move-interval the next search may wait, after one that had some plan.
+func routineIntervals(plan decide.Plan, pods int) int {
+	nodes, waiting := 0, 0
+	for _, stay := range plan.Stays {
+		nodes += len(stay.GetInstanceIds())
+		rule, wanted := disruption.Rule(stay.GetRule()), stay.GetWanted()
+		if !rule.Passes() {
+			continue
+		}
+		if wanted != pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED && wanted != disruption.Empty && wanted != disruption.Underused {
+			return 0
+		}
+		waiting += len(stay.GetInstanceIds())
 	}
-	if plan.Move != nil || slices.ContainsFunc(plan.Stays, wanted) {
+	moving := plan.Move != nil && (plan.Move.GetReason() != disruption.Underused || int(plan.Move.GetEvictions())*moveShare >= pods)
+	if moving || waiting*waitingShare >= nodes {
 		return 0
 	}
-	return min(time.Duration(pods)*routinePerPod, longestRoutine)
+	return min(pods/podsPerInterval, mostIntervals)
 }

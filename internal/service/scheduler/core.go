@@ -85,12 +85,8 @@ func NewCore(settings Settings, logger *slog.Logger) *Core {
 // Observe gathers what calls for a round.
 func (c *Core) Observe(w *world.World, update service.Update) bool {
 	c.batch.observe(w, update, update.At)
-	if update.Reset || len(update.Changes) > 0 {
-		c.retirements.changed, c.searches.changed = true, true
-	}
-	if update.Reset || slices.ContainsFunc(update.Changes, func(change world.Change) bool { return presses(w, change) }) {
-		c.searches.pressing = true
-	}
+	c.retirements.changed = c.retirements.changed || update.Reset || len(update.Changes) > 0
+	c.searches.observe(w, update)
 	return true
 }
 

@@ -73,17 +73,17 @@ func TestASearchHoldsUpRetirementButNoLaunch(t *testing.T) {
 	r := quietRig(t)
 	r.settle()
 	r.pass(time.Second)
-	retireAt := r.core.retireAt
+	retireAt := r.core.retirements.earliest
 	r.core.batch.dueBy(r.now)
 	if events := r.pass(2 * time.Second); r.search == nil || !hasLaunch(events) {
 		t.Errorf("with the search %v running, it published %v", r.search, events)
 	}
-	if !r.core.retireAt.Equal(retireAt) {
+	if !r.core.retirements.earliest.Equal(retireAt) {
 		t.Error("a retirement round ran during the search")
 	}
 	r.finishSearch(decide.Move)
 	r.settle()
-	if r.core.retireAt.Equal(retireAt) {
+	if r.core.retirements.earliest.Equal(retireAt) {
 		t.Error("no retirement round followed the search")
 	}
 }

@@ -50,7 +50,7 @@ func (s *search) done(c *Core, _ error, at time.Time) {
 	}
 	c.searching, c.proposal = s.rounds, s
 	c.searches.earliest = later(at.Add(max(c.settings.MoveInterval, searchRest*s.took)), s.rounds.retryAt)
-	c.searches.routine, c.searches.holds = at.Add(routineRest(s.plan, s.pods)), s.plan.Holds
+	c.searches.routine, c.searches.holds = at.Add(c.settings.MoveInterval*time.Duration(routineIntervals(s.plan, s.pods))), s.plan.Holds
 }
 
 // commit publishes a search's plan, unless what has happened since the fork stands against it.

@@ -53,9 +53,10 @@ type term struct {
 	reportAt time.Time
 	mirrors  mirrors
 	// begun says that the term has looked at the nodes. Takeover is nil unless that found something to wait for.
-	begun    bool
-	survey   survey
-	takeover *takeover
+	begun     bool
+	vacancies vacancies
+	survey    survey
+	takeover  *takeover
 }
 
 // An attempt is the state of one action. It is kept while passes want the action, or its call is running.
@@ -83,7 +84,7 @@ func NewCore(settings Settings) *Core {
 // Begin starts a term. No action of an earlier one may still be running.
 func (c *Core) Begin() {
 	c.term = term{attempts: map[key]*attempt{}, binds: newBinds(), drains: map[string]*drain{}, quiet: map[string]time.Time{}}
-	c.volumes = map[string][]string{}
+	c.volumes, c.vacancies = map[string][]string{}, vacancies{}
 	maps.Copy(c.binds.unseen, c.loggedBinds)
 	c.narrator.requeue()
 	for _, a := range c.arrivals {
@@ -159,6 +160,7 @@ type pass struct {
 	podBudgets func() *disruption.PodBudgets
 	ending     func() ending
 	surges     func() *disruption.Surges
+	pace       func() *disruption.Pace
 }
 
 // Step returns what to do now.
@@ -174,6 +176,8 @@ func (c *Core) Step(w *world.World, now time.Time) service.Ready[Action] {
 	p.podBudgets = sync.OnceValue(func() *disruption.PodBudgets { return disruption.IndexPodBudgets(w) })
 	p.surges = sync.OnceValue(func() *disruption.Surges { return disruption.NewSurges(p.snapshot()) })
 	p.ending = sync.OnceValue(p.findEnding)
+	p.pace = sync.OnceValue(p.countUnready)
+	p.fillVacancies()
 	c.binds.forget(w)
 	p.noteTakeover()
 
@@ -228,6 +232,7 @@ func (p *pass) reconcile(node *pb.Node) *boot {
 		p.expireHold(node)
 	default:
 		p.initialiseLate(m)
+		p.steer(m)
 	}
 	return nil
 }

@@ -71,7 +71,7 @@ func (d draining) evictOne(pod *pb.Pod) bool {
 		d.block(d.on(pod), reason, d.now)
 		return false
 	}
-	return d.want(action).done
+	return d.keepsPace(pod) && d.want(action).done
 }
 
 // waitsFor reports whether the drain must wait for a pod to go. A pod that tolerates the taint could be scheduled straight
@@ -145,6 +145,9 @@ type RefusedError struct{ Reason string }
 func (e *RefusedError) Error() string { return e.Reason }
 
 func (c *Core) evictDone(action Evict, err error, now time.Time) {
+	if err != nil {
+		c.vacancies.cancel(action.Pod)
+	}
 	if refused := (*RefusedError)(nil); errors.As(err, &refused) {
 		c.block(action.PodOnNode, refused.Reason, now)
 	}

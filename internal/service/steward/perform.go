@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
@@ -59,6 +60,8 @@ func (p Performer) Perform(ctx context.Context, action Action) Result {
 		result.Err = p.nominate(ctx, a)
 	case Reserve:
 		_, result.Err = p.edit(ctx, a.Node, reserveNode)
+	case Steer:
+		_, result.Err = p.edit(ctx, a.Node, func(node *corev1.Node) { steerNode(node, a.Effect) })
 	case Release:
 		result.Err = p.release(ctx, a)
 	case Inspect:

@@ -138,6 +138,13 @@ func removeTaint(node *corev1.Node, key string) (found bool) {
 	return len(node.Spec.Taints) < had
 }
 
+func steerNode(node *corev1.Node, effect pb.Effect) {
+	removeTaint(node, model.TaintEmptying)
+	if name, known := effects[effect]; known {
+		addTaint(node, corev1.Taint{Key: model.TaintEmptying, Effect: name})
+	}
+}
+
 func setHold(node *corev1.Node, owner string, deadline time.Time) {
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, model.AnnotationHoldOwner, owner)
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, model.AnnotationHoldDeadline, deadline.UTC().Format(time.RFC3339))

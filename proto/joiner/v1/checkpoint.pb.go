@@ -61,6 +61,7 @@ type Checkpoint struct {
 	FailedBoots     []*FailedBoot          `protobuf:"bytes,32,rep,name=failed_boots,json=failedBoots,proto3" json:"failed_boots,omitempty"`
 	UnreviewedBoots []*UnreviewedBoot      `protobuf:"bytes,33,rep,name=unreviewed_boots,json=unreviewedBoots,proto3" json:"unreviewed_boots,omitempty"`
 	Outages         []*Outage              `protobuf:"bytes,60,rep,name=outages,proto3" json:"outages,omitempty"`
+	Histories       []*PoolHistory         `protobuf:"bytes,34,rep,name=histories,proto3" json:"histories,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -329,6 +330,13 @@ func (x *Checkpoint) GetUnreviewedBoots() []*UnreviewedBoot {
 func (x *Checkpoint) GetOutages() []*Outage {
 	if x != nil {
 		return x.Outages
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetHistories() []*PoolHistory {
+	if x != nil {
+		return x.Histories
 	}
 	return nil
 }
@@ -874,8 +882,10 @@ type InstanceState struct {
 	MissingDevice string `protobuf:"bytes,27,opt,name=missing_device,json=missingDevice,proto3" json:"missing_device,omitempty"`
 	// Its offering's price when the world last heard of it or its node, in case the offering stops being sold.
 	LastPriceMicros int64 `protobuf:"varint,50,opt,name=last_price_micros,json=lastPriceMicros,proto3" json:"last_price_micros,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// As in the latest node.steered.
+	Steering      Effect `protobuf:"varint,28,opt,name=steering,proto3,enum=joiner.v1.Effect" json:"steering,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InstanceState) Reset() {
@@ -1104,6 +1114,13 @@ func (x *InstanceState) GetLastPriceMicros() int64 {
 	return 0
 }
 
+func (x *InstanceState) GetSteering() Effect {
+	if x != nil {
+		return x.Steering
+	}
+	return Effect_EFFECT_UNSPECIFIED
+}
+
 // MoveState is a move that has not ended.
 type MoveState struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1292,8 +1309,13 @@ type RegretState struct {
 	// When the consolidation, and the regrets, are forgotten. The first release did not say.
 	ConsolidationUntil *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=consolidation_until,json=consolidationUntil,proto3" json:"consolidation_until,omitempty"`
 	RegretsUntil       *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=regrets_until,json=regretsUntil,proto3" json:"regrets_until,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The latest consolidation's, as its move stated them.
+	SavingMicros int64 `protobuf:"varint,8,opt,name=saving_micros,json=savingMicros,proto3" json:"saving_micros,omitempty"`
+	CostMicros   int64 `protobuf:"varint,9,opt,name=cost_micros,json=costMicros,proto3" json:"cost_micros,omitempty"`
+	// As in the latest regret.
+	OwedMicros    int64 `protobuf:"varint,10,opt,name=owed_micros,json=owedMicros,proto3" json:"owed_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RegretState) Reset() {
@@ -1375,6 +1397,214 @@ func (x *RegretState) GetRegretsUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *RegretState) GetSavingMicros() int64 {
+	if x != nil {
+		return x.SavingMicros
+	}
+	return 0
+}
+
+func (x *RegretState) GetCostMicros() int64 {
+	if x != nil {
+		return x.CostMicros
+	}
+	return 0
+}
+
+func (x *RegretState) GetOwedMicros() int64 {
+	if x != nil {
+		return x.OwedMicros
+	}
+	return 0
+}
+
+// PoolHistory is what a pool has run lately, from which the scheduler forecasts.
+type PoolHistory struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	PoolUid string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
+	// Oldest first.
+	Loads []*Load `protobuf:"bytes,2,rep,name=loads,proto3" json:"loads,omitempty"`
+	// Those that ended most lately come last.
+	RunTimes []*RunTimes `protobuf:"bytes,3,rep,name=run_times,json=runTimes,proto3" json:"run_times,omitempty"`
+	// The evictions of the consolidations that have started since the latest load.
+	Evictions     int32 `protobuf:"varint,4,opt,name=evictions,proto3" json:"evictions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PoolHistory) Reset() {
+	*x = PoolHistory{}
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PoolHistory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PoolHistory) ProtoMessage() {}
+
+func (x *PoolHistory) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PoolHistory.ProtoReflect.Descriptor instead.
+func (*PoolHistory) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PoolHistory) GetPoolUid() string {
+	if x != nil {
+		return x.PoolUid
+	}
+	return ""
+}
+
+func (x *PoolHistory) GetLoads() []*Load {
+	if x != nil {
+		return x.Loads
+	}
+	return nil
+}
+
+func (x *PoolHistory) GetRunTimes() []*RunTimes {
+	if x != nil {
+		return x.RunTimes
+	}
+	return nil
+}
+
+func (x *PoolHistory) GetEvictions() int32 {
+	if x != nil {
+		return x.Evictions
+	}
+	return 0
+}
+
+// Load is what the pods on a pool's nodes requested at one time, but for those of Jobs and DaemonSets.
+type Load struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	At        *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	Requested *Resources             `protobuf:"bytes,2,opt,name=requested,proto3" json:"requested,omitempty"`
+	// Those of the consolidations that started since the load before.
+	Evictions     int32 `protobuf:"varint,3,opt,name=evictions,proto3" json:"evictions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Load) Reset() {
+	*x = Load{}
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Load) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Load) ProtoMessage() {}
+
+func (x *Load) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Load.ProtoReflect.Descriptor instead.
+func (*Load) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Load) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Load) GetRequested() *Resources {
+	if x != nil {
+		return x.Requested
+	}
+	return nil
+}
+
+func (x *Load) GetEvictions() int32 {
+	if x != nil {
+		return x.Evictions
+	}
+	return 0
+}
+
+// RunTimes is how long the latest pods of one class ran until they finished, oldest first.
+type RunTimes struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Class         string                 `protobuf:"bytes,1,opt,name=class,proto3" json:"class,omitempty"`
+	Seconds       []int64                `protobuf:"varint,2,rep,packed,name=seconds,proto3" json:"seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunTimes) Reset() {
+	*x = RunTimes{}
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunTimes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunTimes) ProtoMessage() {}
+
+func (x *RunTimes) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunTimes.ProtoReflect.Descriptor instead.
+func (*RunTimes) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RunTimes) GetClass() string {
+	if x != nil {
+		return x.Class
+	}
+	return ""
+}
+
+func (x *RunTimes) GetSeconds() []int64 {
+	if x != nil {
+		return x.Seconds
+	}
+	return nil
+}
+
 // EndedInstance keeps a late listing from bringing an instance back.
 type EndedInstance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1386,7 +1616,7 @@ type EndedInstance struct {
 
 func (x *EndedInstance) Reset() {
 	*x = EndedInstance{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1628,7 @@ func (x *EndedInstance) String() string {
 func (*EndedInstance) ProtoMessage() {}
 
 func (x *EndedInstance) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[10]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1641,7 @@ func (x *EndedInstance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedInstance.ProtoReflect.Descriptor instead.
 func (*EndedInstance) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{10}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EndedInstance) GetId() string {
@@ -1448,7 +1678,7 @@ type ClassState struct {
 
 func (x *ClassState) Reset() {
 	*x = ClassState{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1690,7 @@ func (x *ClassState) String() string {
 func (*ClassState) ProtoMessage() {}
 
 func (x *ClassState) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[11]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1703,7 @@ func (x *ClassState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClassState.ProtoReflect.Descriptor instead.
 func (*ClassState) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{11}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ClassState) GetClass() string {
@@ -1558,7 +1788,7 @@ type BreakerState struct {
 
 func (x *BreakerState) Reset() {
 	*x = BreakerState{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1800,7 @@ func (x *BreakerState) String() string {
 func (*BreakerState) ProtoMessage() {}
 
 func (x *BreakerState) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[12]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1813,7 @@ func (x *BreakerState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BreakerState.ProtoReflect.Descriptor instead.
 func (*BreakerState) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{12}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BreakerState) GetPoolUid() string {
@@ -1681,7 +1911,7 @@ type FailedBoot struct {
 
 func (x *FailedBoot) Reset() {
 	*x = FailedBoot{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1693,7 +1923,7 @@ func (x *FailedBoot) String() string {
 func (*FailedBoot) ProtoMessage() {}
 
 func (x *FailedBoot) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[13]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1706,7 +1936,7 @@ func (x *FailedBoot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailedBoot.ProtoReflect.Descriptor instead.
 func (*FailedBoot) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{13}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FailedBoot) GetInstanceId() string {
@@ -1782,7 +2012,7 @@ type Measurement struct {
 
 func (x *Measurement) Reset() {
 	*x = Measurement{}
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[14]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1794,7 +2024,7 @@ func (x *Measurement) String() string {
 func (*Measurement) ProtoMessage() {}
 
 func (x *Measurement) ProtoReflect() protoreflect.Message {
-	mi := &file_joiner_v1_checkpoint_proto_msgTypes[14]
+	mi := &file_joiner_v1_checkpoint_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1807,7 +2037,7 @@ func (x *Measurement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measurement.ProtoReflect.Descriptor instead.
 func (*Measurement) Descriptor() ([]byte, []int) {
-	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{14}
+	return file_joiner_v1_checkpoint_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Measurement) GetNodeClassUid() string {
@@ -1863,7 +2093,7 @@ var File_joiner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x16joiner/v1/outage.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\x9e\r\n" +
+	"\x1ajoiner/v1/checkpoint.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x16joiner/v1/outage.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"\xd4\r\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x14\n" +
@@ -1905,7 +2135,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\x0eclass_breakers\x18\x1f \x03(\v2\x17.joiner.v1.BreakerStateR\rclassBreakers\x128\n" +
 	"\ffailed_boots\x18  \x03(\v2\x15.joiner.v1.FailedBootR\vfailedBoots\x12D\n" +
 	"\x10unreviewed_boots\x18! \x03(\v2\x19.joiner.v1.UnreviewedBootR\x0funreviewedBoots\x12+\n" +
-	"\aoutages\x18< \x03(\v2\x11.joiner.v1.OutageR\aoutages\"\x80\x02\n" +
+	"\aoutages\x18< \x03(\v2\x11.joiner.v1.OutageR\aoutages\x124\n" +
+	"\thistories\x18\" \x03(\v2\x16.joiner.v1.PoolHistoryR\thistories\"\x80\x02\n" +
 	"\vSourceState\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\tR\tpublisher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x125\n" +
@@ -1952,7 +2183,7 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\binstance\x18\x02 \x01(\v2\x18.joiner.v1.InstanceStateR\binstance\x12#\n" +
 	"\x04node\x18\x03 \x01(\v2\x0f.joiner.v1.NodeR\x04node\x12\x19\n" +
 	"\bpod_uids\x18\x04 \x03(\tR\apodUids\x125\n" +
-	"\bended_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\"\xcc\t\n" +
+	"\bended_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\"\xfb\t\n" +
 	"\rInstanceState\x12/\n" +
 	"\binstance\x18\x01 \x01(\v2\x13.joiner.v1.InstanceR\binstance\x12\x1d\n" +
 	"\n" +
@@ -1992,7 +2223,8 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"vacated_at\x18\x19 \x01(\v2\x1a.google.protobuf.TimestampR\tvacatedAt\x12\x16\n" +
 	"\x06spared\x18\x1a \x01(\bR\x06spared\x12%\n" +
 	"\x0emissing_device\x18\x1b \x01(\tR\rmissingDevice\x12*\n" +
-	"\x11last_price_micros\x182 \x01(\x03R\x0flastPriceMicros\"\xf1\x02\n" +
+	"\x11last_price_micros\x182 \x01(\x03R\x0flastPriceMicros\x12-\n" +
+	"\bsteering\x18\x1c \x01(\x0e2\x11.joiner.v1.EffectR\bsteering\"\xf1\x02\n" +
 	"\tMoveState\x12#\n" +
 	"\x04move\x18\x01 \x01(\v2\x0f.joiner.v1.MoveR\x04move\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -2011,7 +2243,7 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\tnode_name\x18\x02 \x01(\tR\bnodeName\x12\x1b\n" +
 	"\towner_uid\x18\x03 \x01(\tR\bownerUid\x120\n" +
 	"\brequests\x18\x04 \x01(\v2\x14.joiner.v1.ResourcesR\brequests\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x05R\x05count\"\xf9\x02\n" +
+	"\x05count\x18\x05 \x01(\x05R\x05count\"\xe0\x03\n" +
 	"\vRegretState\x12\x19\n" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12C\n" +
 	"\x0fconsolidated_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0econsolidatedAt\x12#\n" +
@@ -2019,7 +2251,25 @@ const file_joiner_v1_checkpoint_proto_rawDesc = "" +
 	"\aregrets\x18\x04 \x01(\x05R\aregrets\x12=\n" +
 	"\fregretted_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vregrettedAt\x12K\n" +
 	"\x13consolidation_until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x12consolidationUntil\x12?\n" +
-	"\rregrets_until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\fregretsUntil\"V\n" +
+	"\rregrets_until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\fregretsUntil\x12#\n" +
+	"\rsaving_micros\x18\b \x01(\x03R\fsavingMicros\x12\x1f\n" +
+	"\vcost_micros\x18\t \x01(\x03R\n" +
+	"costMicros\x12\x1f\n" +
+	"\vowed_micros\x18\n" +
+	" \x01(\x03R\n" +
+	"owedMicros\"\x9f\x01\n" +
+	"\vPoolHistory\x12\x19\n" +
+	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12%\n" +
+	"\x05loads\x18\x02 \x03(\v2\x0f.joiner.v1.LoadR\x05loads\x120\n" +
+	"\trun_times\x18\x03 \x03(\v2\x13.joiner.v1.RunTimesR\brunTimes\x12\x1c\n" +
+	"\tevictions\x18\x04 \x01(\x05R\tevictions\"\x84\x01\n" +
+	"\x04Load\x12*\n" +
+	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x122\n" +
+	"\trequested\x18\x02 \x01(\v2\x14.joiner.v1.ResourcesR\trequested\x12\x1c\n" +
+	"\tevictions\x18\x03 \x01(\x05R\tevictions\":\n" +
+	"\bRunTimes\x12\x14\n" +
+	"\x05class\x18\x01 \x01(\tR\x05class\x12\x18\n" +
+	"\aseconds\x18\x02 \x03(\x03R\aseconds\"V\n" +
 	"\rEndedInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
 	"\bended_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\"\xa8\x02\n" +
@@ -2084,7 +2334,7 @@ func file_joiner_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_checkpoint_proto_rawDescData
 }
 
-var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_joiner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),            // 0: joiner.v1.Checkpoint
 	(*SourceState)(nil),           // 1: joiner.v1.SourceState
@@ -2096,131 +2346,141 @@ var file_joiner_v1_checkpoint_proto_goTypes = []any{
 	(*MoveState)(nil),             // 7: joiner.v1.MoveState
 	(*Seat)(nil),                  // 8: joiner.v1.Seat
 	(*RegretState)(nil),           // 9: joiner.v1.RegretState
-	(*EndedInstance)(nil),         // 10: joiner.v1.EndedInstance
-	(*ClassState)(nil),            // 11: joiner.v1.ClassState
-	(*BreakerState)(nil),          // 12: joiner.v1.BreakerState
-	(*FailedBoot)(nil),            // 13: joiner.v1.FailedBoot
-	(*Measurement)(nil),           // 14: joiner.v1.Measurement
-	nil,                           // 15: joiner.v1.MoveState.ReplacementsEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*Node)(nil),                  // 17: joiner.v1.Node
-	(*Pool)(nil),                  // 18: joiner.v1.Pool
-	(*NodeClass)(nil),             // 19: joiner.v1.NodeClass
-	(*DaemonSet)(nil),             // 20: joiner.v1.DaemonSet
-	(*Namespace)(nil),             // 21: joiner.v1.Namespace
-	(*Claim)(nil),                 // 22: joiner.v1.Claim
-	(*Volume)(nil),                // 23: joiner.v1.Volume
-	(*StorageClass)(nil),          // 24: joiner.v1.StorageClass
-	(*AttachLimits)(nil),          // 25: joiner.v1.AttachLimits
-	(*InstanceType)(nil),          // 26: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 27: joiner.v1.Resolution
-	(*Mark)(nil),                  // 28: joiner.v1.Mark
-	(*PodBudget)(nil),             // 29: joiner.v1.PodBudget
-	(*NodeClaim)(nil),             // 30: joiner.v1.NodeClaim
-	(*Shadow)(nil),                // 31: joiner.v1.Shadow
-	(*Outage)(nil),                // 32: joiner.v1.Outage
-	(*Pod)(nil),                   // 33: joiner.v1.Pod
-	(*Relaxation)(nil),            // 34: joiner.v1.Relaxation
-	(*LaunchFailure)(nil),         // 35: joiner.v1.LaunchFailure
-	(*Launch)(nil),                // 36: joiner.v1.Launch
-	(*Call)(nil),                  // 37: joiner.v1.Call
-	(*Template)(nil),              // 38: joiner.v1.Template
-	(*Instance)(nil),              // 39: joiner.v1.Instance
-	(*Retirement)(nil),            // 40: joiner.v1.Retirement
-	(*Interruption)(nil),          // 41: joiner.v1.Interruption
-	(*Stay)(nil),                  // 42: joiner.v1.Stay
-	(RetirementReason)(0),         // 43: joiner.v1.RetirementReason
-	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
-	(*Move)(nil),                  // 45: joiner.v1.Move
-	(*Resources)(nil),             // 46: joiner.v1.Resources
-	(*OfferingSet)(nil),           // 47: joiner.v1.OfferingSet
-	(*Ban)(nil),                   // 48: joiner.v1.Ban
-	(*PoolPause)(nil),             // 49: joiner.v1.PoolPause
+	(*PoolHistory)(nil),           // 10: joiner.v1.PoolHistory
+	(*Load)(nil),                  // 11: joiner.v1.Load
+	(*RunTimes)(nil),              // 12: joiner.v1.RunTimes
+	(*EndedInstance)(nil),         // 13: joiner.v1.EndedInstance
+	(*ClassState)(nil),            // 14: joiner.v1.ClassState
+	(*BreakerState)(nil),          // 15: joiner.v1.BreakerState
+	(*FailedBoot)(nil),            // 16: joiner.v1.FailedBoot
+	(*Measurement)(nil),           // 17: joiner.v1.Measurement
+	nil,                           // 18: joiner.v1.MoveState.ReplacementsEntry
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*Node)(nil),                  // 20: joiner.v1.Node
+	(*Pool)(nil),                  // 21: joiner.v1.Pool
+	(*NodeClass)(nil),             // 22: joiner.v1.NodeClass
+	(*DaemonSet)(nil),             // 23: joiner.v1.DaemonSet
+	(*Namespace)(nil),             // 24: joiner.v1.Namespace
+	(*Claim)(nil),                 // 25: joiner.v1.Claim
+	(*Volume)(nil),                // 26: joiner.v1.Volume
+	(*StorageClass)(nil),          // 27: joiner.v1.StorageClass
+	(*AttachLimits)(nil),          // 28: joiner.v1.AttachLimits
+	(*InstanceType)(nil),          // 29: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 30: joiner.v1.Resolution
+	(*Mark)(nil),                  // 31: joiner.v1.Mark
+	(*PodBudget)(nil),             // 32: joiner.v1.PodBudget
+	(*NodeClaim)(nil),             // 33: joiner.v1.NodeClaim
+	(*Shadow)(nil),                // 34: joiner.v1.Shadow
+	(*Outage)(nil),                // 35: joiner.v1.Outage
+	(*Pod)(nil),                   // 36: joiner.v1.Pod
+	(*Relaxation)(nil),            // 37: joiner.v1.Relaxation
+	(*LaunchFailure)(nil),         // 38: joiner.v1.LaunchFailure
+	(*Launch)(nil),                // 39: joiner.v1.Launch
+	(*Call)(nil),                  // 40: joiner.v1.Call
+	(*Template)(nil),              // 41: joiner.v1.Template
+	(*Instance)(nil),              // 42: joiner.v1.Instance
+	(*Retirement)(nil),            // 43: joiner.v1.Retirement
+	(*Interruption)(nil),          // 44: joiner.v1.Interruption
+	(*Stay)(nil),                  // 45: joiner.v1.Stay
+	(RetirementReason)(0),         // 46: joiner.v1.RetirementReason
+	(*durationpb.Duration)(nil),   // 47: google.protobuf.Duration
+	(Effect)(0),                   // 48: joiner.v1.Effect
+	(*Move)(nil),                  // 49: joiner.v1.Move
+	(*Resources)(nil),             // 50: joiner.v1.Resources
+	(*OfferingSet)(nil),           // 51: joiner.v1.OfferingSet
+	(*Ban)(nil),                   // 52: joiner.v1.Ban
+	(*PoolPause)(nil),             // 53: joiner.v1.PoolPause
 }
 var file_joiner_v1_checkpoint_proto_depIdxs = []int32{
-	16, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
+	19, // 0: joiner.v1.Checkpoint.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: joiner.v1.Checkpoint.sources:type_name -> joiner.v1.SourceState
 	2,  // 2: joiner.v1.Checkpoint.pods:type_name -> joiner.v1.PodState
-	17, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
-	18, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
-	19, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
-	20, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
-	21, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
-	22, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
-	23, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
-	24, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
-	25, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
-	26, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
-	27, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
+	20, // 3: joiner.v1.Checkpoint.nodes:type_name -> joiner.v1.Node
+	21, // 4: joiner.v1.Checkpoint.pools:type_name -> joiner.v1.Pool
+	22, // 5: joiner.v1.Checkpoint.node_classes:type_name -> joiner.v1.NodeClass
+	23, // 6: joiner.v1.Checkpoint.daemon_sets:type_name -> joiner.v1.DaemonSet
+	24, // 7: joiner.v1.Checkpoint.namespaces:type_name -> joiner.v1.Namespace
+	25, // 8: joiner.v1.Checkpoint.claims:type_name -> joiner.v1.Claim
+	26, // 9: joiner.v1.Checkpoint.volumes:type_name -> joiner.v1.Volume
+	27, // 10: joiner.v1.Checkpoint.storage_classes:type_name -> joiner.v1.StorageClass
+	28, // 11: joiner.v1.Checkpoint.attach_limits:type_name -> joiner.v1.AttachLimits
+	29, // 12: joiner.v1.Checkpoint.types:type_name -> joiner.v1.InstanceType
+	30, // 13: joiner.v1.Checkpoint.resolutions:type_name -> joiner.v1.Resolution
 	3,  // 14: joiner.v1.Checkpoint.launches:type_name -> joiner.v1.LaunchState
 	4,  // 15: joiner.v1.Checkpoint.boots:type_name -> joiner.v1.BootState
 	6,  // 16: joiner.v1.Checkpoint.instances:type_name -> joiner.v1.InstanceState
-	28, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
-	11, // 18: joiner.v1.Checkpoint.classes:type_name -> joiner.v1.ClassState
-	14, // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
-	10, // 20: joiner.v1.Checkpoint.ended_instances:type_name -> joiner.v1.EndedInstance
-	12, // 21: joiner.v1.Checkpoint.breakers:type_name -> joiner.v1.BreakerState
-	29, // 22: joiner.v1.Checkpoint.pod_budgets:type_name -> joiner.v1.PodBudget
-	30, // 23: joiner.v1.Checkpoint.node_claims:type_name -> joiner.v1.NodeClaim
+	31, // 17: joiner.v1.Checkpoint.marks:type_name -> joiner.v1.Mark
+	14, // 18: joiner.v1.Checkpoint.classes:type_name -> joiner.v1.ClassState
+	17, // 19: joiner.v1.Checkpoint.measurements:type_name -> joiner.v1.Measurement
+	13, // 20: joiner.v1.Checkpoint.ended_instances:type_name -> joiner.v1.EndedInstance
+	15, // 21: joiner.v1.Checkpoint.breakers:type_name -> joiner.v1.BreakerState
+	32, // 22: joiner.v1.Checkpoint.pod_budgets:type_name -> joiner.v1.PodBudget
+	33, // 23: joiner.v1.Checkpoint.node_claims:type_name -> joiner.v1.NodeClaim
 	7,  // 24: joiner.v1.Checkpoint.moves:type_name -> joiner.v1.MoveState
 	9,  // 25: joiner.v1.Checkpoint.regrets:type_name -> joiner.v1.RegretState
-	31, // 26: joiner.v1.Checkpoint.shadow:type_name -> joiner.v1.Shadow
-	12, // 27: joiner.v1.Checkpoint.class_breakers:type_name -> joiner.v1.BreakerState
-	13, // 28: joiner.v1.Checkpoint.failed_boots:type_name -> joiner.v1.FailedBoot
+	34, // 26: joiner.v1.Checkpoint.shadow:type_name -> joiner.v1.Shadow
+	15, // 27: joiner.v1.Checkpoint.class_breakers:type_name -> joiner.v1.BreakerState
+	16, // 28: joiner.v1.Checkpoint.failed_boots:type_name -> joiner.v1.FailedBoot
 	5,  // 29: joiner.v1.Checkpoint.unreviewed_boots:type_name -> joiner.v1.UnreviewedBoot
-	32, // 30: joiner.v1.Checkpoint.outages:type_name -> joiner.v1.Outage
-	16, // 31: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
-	33, // 32: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
-	16, // 33: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
-	34, // 34: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
-	35, // 35: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
-	36, // 36: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
-	37, // 37: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
-	38, // 38: joiner.v1.BootState.template:type_name -> joiner.v1.Template
-	16, // 39: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
-	4,  // 40: joiner.v1.UnreviewedBoot.boot:type_name -> joiner.v1.BootState
-	6,  // 41: joiner.v1.UnreviewedBoot.instance:type_name -> joiner.v1.InstanceState
-	17, // 42: joiner.v1.UnreviewedBoot.node:type_name -> joiner.v1.Node
-	16, // 43: joiner.v1.UnreviewedBoot.ended_at:type_name -> google.protobuf.Timestamp
-	39, // 44: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
-	16, // 45: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
-	16, // 46: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
-	40, // 47: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
-	41, // 48: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
-	16, // 49: joiner.v1.InstanceState.pods_changed_at:type_name -> google.protobuf.Timestamp
-	16, // 50: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
-	16, // 51: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
-	42, // 52: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
-	43, // 53: joiner.v1.InstanceState.setback_reason:type_name -> joiner.v1.RetirementReason
-	16, // 54: joiner.v1.InstanceState.orphaned_at:type_name -> google.protobuf.Timestamp
-	44, // 55: joiner.v1.InstanceState.grace_period:type_name -> google.protobuf.Duration
-	16, // 56: joiner.v1.InstanceState.vacated_at:type_name -> google.protobuf.Timestamp
-	45, // 57: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
-	8,  // 58: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
-	16, // 59: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
-	15, // 60: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
-	46, // 61: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
-	16, // 62: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
-	16, // 63: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
-	16, // 64: joiner.v1.RegretState.consolidation_until:type_name -> google.protobuf.Timestamp
-	16, // 65: joiner.v1.RegretState.regrets_until:type_name -> google.protobuf.Timestamp
-	16, // 66: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
-	16, // 67: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
-	47, // 68: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
-	47, // 69: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
-	48, // 70: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
-	16, // 71: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
-	49, // 72: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
-	44, // 73: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
-	16, // 74: joiner.v1.FailedBoot.launched_at:type_name -> google.protobuf.Timestamp
-	16, // 75: joiner.v1.FailedBoot.failed_at:type_name -> google.protobuf.Timestamp
-	46, // 76: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
-	16, // 77: joiner.v1.Measurement.until:type_name -> google.protobuf.Timestamp
-	78, // [78:78] is the sub-list for method output_type
-	78, // [78:78] is the sub-list for method input_type
-	78, // [78:78] is the sub-list for extension type_name
-	78, // [78:78] is the sub-list for extension extendee
-	0,  // [0:78] is the sub-list for field type_name
+	35, // 30: joiner.v1.Checkpoint.outages:type_name -> joiner.v1.Outage
+	10, // 31: joiner.v1.Checkpoint.histories:type_name -> joiner.v1.PoolHistory
+	19, // 32: joiner.v1.SourceState.heard_at:type_name -> google.protobuf.Timestamp
+	36, // 33: joiner.v1.PodState.pod:type_name -> joiner.v1.Pod
+	19, // 34: joiner.v1.PodState.pending_since:type_name -> google.protobuf.Timestamp
+	37, // 35: joiner.v1.PodState.relaxations:type_name -> joiner.v1.Relaxation
+	38, // 36: joiner.v1.PodState.failure:type_name -> joiner.v1.LaunchFailure
+	39, // 37: joiner.v1.LaunchState.launch:type_name -> joiner.v1.Launch
+	40, // 38: joiner.v1.LaunchState.call:type_name -> joiner.v1.Call
+	41, // 39: joiner.v1.BootState.template:type_name -> joiner.v1.Template
+	19, // 40: joiner.v1.BootState.until:type_name -> google.protobuf.Timestamp
+	4,  // 41: joiner.v1.UnreviewedBoot.boot:type_name -> joiner.v1.BootState
+	6,  // 42: joiner.v1.UnreviewedBoot.instance:type_name -> joiner.v1.InstanceState
+	20, // 43: joiner.v1.UnreviewedBoot.node:type_name -> joiner.v1.Node
+	19, // 44: joiner.v1.UnreviewedBoot.ended_at:type_name -> google.protobuf.Timestamp
+	42, // 45: joiner.v1.InstanceState.instance:type_name -> joiner.v1.Instance
+	19, // 46: joiner.v1.InstanceState.since:type_name -> google.protobuf.Timestamp
+	19, // 47: joiner.v1.InstanceState.empty_since:type_name -> google.protobuf.Timestamp
+	43, // 48: joiner.v1.InstanceState.retirement:type_name -> joiner.v1.Retirement
+	44, // 49: joiner.v1.InstanceState.interruption:type_name -> joiner.v1.Interruption
+	19, // 50: joiner.v1.InstanceState.pods_changed_at:type_name -> google.protobuf.Timestamp
+	19, // 51: joiner.v1.InstanceState.room_freed_at:type_name -> google.protobuf.Timestamp
+	19, // 52: joiner.v1.InstanceState.setback_at:type_name -> google.protobuf.Timestamp
+	45, // 53: joiner.v1.InstanceState.stay:type_name -> joiner.v1.Stay
+	46, // 54: joiner.v1.InstanceState.setback_reason:type_name -> joiner.v1.RetirementReason
+	19, // 55: joiner.v1.InstanceState.orphaned_at:type_name -> google.protobuf.Timestamp
+	47, // 56: joiner.v1.InstanceState.grace_period:type_name -> google.protobuf.Duration
+	19, // 57: joiner.v1.InstanceState.vacated_at:type_name -> google.protobuf.Timestamp
+	48, // 58: joiner.v1.InstanceState.steering:type_name -> joiner.v1.Effect
+	49, // 59: joiner.v1.MoveState.move:type_name -> joiner.v1.Move
+	8,  // 60: joiner.v1.MoveState.seats:type_name -> joiner.v1.Seat
+	19, // 61: joiner.v1.MoveState.progress_at:type_name -> google.protobuf.Timestamp
+	18, // 62: joiner.v1.MoveState.replacements:type_name -> joiner.v1.MoveState.ReplacementsEntry
+	50, // 63: joiner.v1.Seat.requests:type_name -> joiner.v1.Resources
+	19, // 64: joiner.v1.RegretState.consolidated_at:type_name -> google.protobuf.Timestamp
+	19, // 65: joiner.v1.RegretState.regretted_at:type_name -> google.protobuf.Timestamp
+	19, // 66: joiner.v1.RegretState.consolidation_until:type_name -> google.protobuf.Timestamp
+	19, // 67: joiner.v1.RegretState.regrets_until:type_name -> google.protobuf.Timestamp
+	11, // 68: joiner.v1.PoolHistory.loads:type_name -> joiner.v1.Load
+	12, // 69: joiner.v1.PoolHistory.run_times:type_name -> joiner.v1.RunTimes
+	19, // 70: joiner.v1.Load.at:type_name -> google.protobuf.Timestamp
+	50, // 71: joiner.v1.Load.requested:type_name -> joiner.v1.Resources
+	19, // 72: joiner.v1.EndedInstance.ended_at:type_name -> google.protobuf.Timestamp
+	19, // 73: joiner.v1.ClassState.failed_at:type_name -> google.protobuf.Timestamp
+	51, // 74: joiner.v1.ClassState.failed:type_name -> joiner.v1.OfferingSet
+	51, // 75: joiner.v1.ClassState.tried:type_name -> joiner.v1.OfferingSet
+	52, // 76: joiner.v1.ClassState.bans:type_name -> joiner.v1.Ban
+	19, // 77: joiner.v1.BreakerState.counted_at:type_name -> google.protobuf.Timestamp
+	53, // 78: joiner.v1.BreakerState.pause:type_name -> joiner.v1.PoolPause
+	47, // 79: joiner.v1.BreakerState.paused_for:type_name -> google.protobuf.Duration
+	19, // 80: joiner.v1.FailedBoot.launched_at:type_name -> google.protobuf.Timestamp
+	19, // 81: joiner.v1.FailedBoot.failed_at:type_name -> google.protobuf.Timestamp
+	50, // 82: joiner.v1.Measurement.allocatable:type_name -> joiner.v1.Resources
+	19, // 83: joiner.v1.Measurement.until:type_name -> google.protobuf.Timestamp
+	84, // [84:84] is the sub-list for method output_type
+	84, // [84:84] is the sub-list for method input_type
+	84, // [84:84] is the sub-list for extension type_name
+	84, // [84:84] is the sub-list for extension extendee
+	0,  // [0:84] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_checkpoint_proto_init() }
@@ -2247,7 +2507,7 @@ func file_joiner_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_checkpoint_proto_rawDesc), len(file_joiner_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

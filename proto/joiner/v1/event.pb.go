@@ -133,6 +133,7 @@ type Event struct {
 	//	*Event_PoolRegretted
 	//	*Event_OutageEnded
 	//	*Event_OutageDeclared
+	//	*Event_NodeSteered
 	//	*Event_TypeUpdated
 	//	*Event_TypeDeleted
 	//	*Event_NodeclassResolved
@@ -620,6 +621,15 @@ func (x *Event) GetOutageDeclared() *Outage {
 	return nil
 }
 
+func (x *Event) GetNodeSteered() *Steering {
+	if x != nil {
+		if x, ok := x.Body.(*Event_NodeSteered); ok {
+			return x.NodeSteered
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTypeUpdated() *InstanceType {
 	if x != nil {
 		if x, ok := x.Body.(*Event_TypeUpdated); ok {
@@ -954,6 +964,10 @@ type Event_OutageDeclared struct {
 	OutageDeclared *Outage `protobuf:"bytes,299,opt,name=outage_declared,json=outageDeclared,proto3,oneof"`
 }
 
+type Event_NodeSteered struct {
+	NodeSteered *Steering `protobuf:"bytes,217,opt,name=node_steered,json=nodeSteered,proto3,oneof"`
+}
+
 type Event_TypeUpdated struct {
 	TypeUpdated *InstanceType `protobuf:"bytes,300,opt,name=type_updated,json=typeUpdated,proto3,oneof"`
 }
@@ -1111,6 +1125,8 @@ func (*Event_PoolRegretted) isEvent_Body() {}
 func (*Event_OutageEnded) isEvent_Body() {}
 
 func (*Event_OutageDeclared) isEvent_Body() {}
+
+func (*Event_NodeSteered) isEvent_Body() {}
 
 func (*Event_TypeUpdated) isEvent_Body() {}
 
@@ -1560,7 +1576,7 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\x15joiner/v1/event.proto\x12\tjoiner.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13joiner/v1/ec2.proto\x1a\x16joiner/v1/launch.proto\x1a\x14joiner/v1/move.proto\x1a\x14joiner/v1/node.proto\x1a\x19joiner/v1/nodeclaim.proto\x1a\x19joiner/v1/nodeclass.proto\x1a\x16joiner/v1/outage.proto\x1a\x13joiner/v1/pod.proto\x1a\x14joiner/v1/pool.proto\x1a\x16joiner/v1/review.proto\x1a\x15joiner/v1/round.proto\x1a\x16joiner/v1/shadow.proto\x1a\x17joiner/v1/storage.proto\"G\n" +
 	"\x05Batch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12(\n" +
-	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\xc8\x1e\n" +
+	"\x06events\x18\x02 \x03(\v2\x10.joiner.v1.EventR\x06events\"\x83\x1f\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06causes\x18\x01 \x03(\x04R\x06causes\x124\n" +
 	"\fsync_started\x18\n" +
@@ -1618,7 +1634,8 @@ const file_joiner_v1_event_proto_rawDesc = "" +
 	"\rboot_reviewed\x18\xd7\x01 \x01(\v2\x15.joiner.v1.BootReviewH\x00R\fbootReviewed\x12;\n" +
 	"\x0epool_regretted\x18\xd8\x01 \x01(\v2\x11.joiner.v1.RegretH\x00R\rpoolRegretted\x12:\n" +
 	"\foutage_ended\x18\xaa\x02 \x01(\v2\x14.joiner.v1.OutageEndH\x00R\voutageEnded\x12=\n" +
-	"\x0foutage_declared\x18\xab\x02 \x01(\v2\x11.joiner.v1.OutageH\x00R\x0eoutageDeclared\x12=\n" +
+	"\x0foutage_declared\x18\xab\x02 \x01(\v2\x11.joiner.v1.OutageH\x00R\x0eoutageDeclared\x129\n" +
+	"\fnode_steered\x18\xd9\x01 \x01(\v2\x13.joiner.v1.SteeringH\x00R\vnodeSteered\x12=\n" +
 	"\ftype_updated\x18\xac\x02 \x01(\v2\x17.joiner.v1.InstanceTypeH\x00R\vtypeUpdated\x129\n" +
 	"\ftype_deleted\x18\xad\x02 \x01(\v2\x13.joiner.v1.DeletionH\x00R\vtypeDeleted\x12G\n" +
 	"\x12nodeclass_resolved\x18\xae\x02 \x01(\v2\x15.joiner.v1.ResolutionH\x00R\x11nodeclassResolved\x129\n" +
@@ -1720,14 +1737,15 @@ var file_joiner_v1_event_proto_goTypes = []any{
 	(*Regret)(nil),                // 36: joiner.v1.Regret
 	(*OutageEnd)(nil),             // 37: joiner.v1.OutageEnd
 	(*Outage)(nil),                // 38: joiner.v1.Outage
-	(*InstanceType)(nil),          // 39: joiner.v1.InstanceType
-	(*Resolution)(nil),            // 40: joiner.v1.Resolution
-	(*Call)(nil),                  // 41: joiner.v1.Call
-	(*LaunchSuccess)(nil),         // 42: joiner.v1.LaunchSuccess
-	(*LaunchFailure)(nil),         // 43: joiner.v1.LaunchFailure
-	(*Instance)(nil),              // 44: joiner.v1.Instance
-	(*Interruption)(nil),          // 45: joiner.v1.Interruption
-	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
+	(*Steering)(nil),              // 39: joiner.v1.Steering
+	(*InstanceType)(nil),          // 40: joiner.v1.InstanceType
+	(*Resolution)(nil),            // 41: joiner.v1.Resolution
+	(*Call)(nil),                  // 42: joiner.v1.Call
+	(*LaunchSuccess)(nil),         // 43: joiner.v1.LaunchSuccess
+	(*LaunchFailure)(nil),         // 44: joiner.v1.LaunchFailure
+	(*Instance)(nil),              // 45: joiner.v1.Instance
+	(*Interruption)(nil),          // 46: joiner.v1.Interruption
+	(*timestamppb.Timestamp)(nil), // 47: google.protobuf.Timestamp
 }
 var file_joiner_v1_event_proto_depIdxs = []int32{
 	1,  // 0: joiner.v1.Batch.events:type_name -> joiner.v1.Event
@@ -1778,27 +1796,28 @@ var file_joiner_v1_event_proto_depIdxs = []int32{
 	36, // 45: joiner.v1.Event.pool_regretted:type_name -> joiner.v1.Regret
 	37, // 46: joiner.v1.Event.outage_ended:type_name -> joiner.v1.OutageEnd
 	38, // 47: joiner.v1.Event.outage_declared:type_name -> joiner.v1.Outage
-	39, // 48: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
-	4,  // 49: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
-	40, // 50: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
-	41, // 51: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
-	42, // 52: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
-	43, // 53: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
-	44, // 54: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
-	5,  // 55: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
-	45, // 56: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
-	6,  // 57: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
-	7,  // 58: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
-	7,  // 59: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
-	8,  // 60: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
-	6,  // 61: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
-	6,  // 62: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
-	46, // 63: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	39, // 48: joiner.v1.Event.node_steered:type_name -> joiner.v1.Steering
+	40, // 49: joiner.v1.Event.type_updated:type_name -> joiner.v1.InstanceType
+	4,  // 50: joiner.v1.Event.type_deleted:type_name -> joiner.v1.Deletion
+	41, // 51: joiner.v1.Event.nodeclass_resolved:type_name -> joiner.v1.Resolution
+	42, // 52: joiner.v1.Event.launch_started:type_name -> joiner.v1.Call
+	43, // 53: joiner.v1.Event.launch_succeeded:type_name -> joiner.v1.LaunchSuccess
+	44, // 54: joiner.v1.Event.launch_failed:type_name -> joiner.v1.LaunchFailure
+	45, // 55: joiner.v1.Event.instance_updated:type_name -> joiner.v1.Instance
+	5,  // 56: joiner.v1.Event.instance_terminated:type_name -> joiner.v1.InstanceEnd
+	46, // 57: joiner.v1.Event.instance_interrupted:type_name -> joiner.v1.Interruption
+	6,  // 58: joiner.v1.Event.node_admitted:type_name -> joiner.v1.Step
+	7,  // 59: joiner.v1.Event.pod_bound:type_name -> joiner.v1.Binding
+	7,  // 60: joiner.v1.Event.pod_nominated:type_name -> joiner.v1.Binding
+	8,  // 61: joiner.v1.Event.node_opened:type_name -> joiner.v1.Opening
+	6,  // 62: joiner.v1.Event.node_drained:type_name -> joiner.v1.Step
+	6,  // 63: joiner.v1.Event.node_kept:type_name -> joiner.v1.Step
+	47, // 64: joiner.v1.Opening.until:type_name -> google.protobuf.Timestamp
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_event_proto_init() }
@@ -1867,6 +1886,7 @@ func file_joiner_v1_event_proto_init() {
 		(*Event_PoolRegretted)(nil),
 		(*Event_OutageEnded)(nil),
 		(*Event_OutageDeclared)(nil),
+		(*Event_NodeSteered)(nil),
 		(*Event_TypeUpdated)(nil),
 		(*Event_TypeDeleted)(nil),
 		(*Event_NodeclassResolved)(nil),

@@ -46,8 +46,11 @@ type Move struct {
 	// For a consolidation: it is regretted if its pool buys this much an hour, this soon after it starts.
 	RegretMarginMicros int64                `protobuf:"varint,10,opt,name=regret_margin_micros,json=regretMarginMicros,proto3" json:"regret_margin_micros,omitempty"`
 	RegretWithin       *durationpb.Duration `protobuf:"bytes,11,opt,name=regret_within,json=regretWithin,proto3" json:"regret_within,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// For a consolidation: what its evictions and its overlap are deemed to cost, and how long its saving is expected to last.
+	CostMicros    int64                `protobuf:"varint,12,opt,name=cost_micros,json=costMicros,proto3" json:"cost_micros,omitempty"`
+	Lasts         *durationpb.Duration `protobuf:"bytes,13,opt,name=lasts,proto3" json:"lasts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Move) Reset() {
@@ -153,6 +156,20 @@ func (x *Move) GetRegretMarginMicros() int64 {
 func (x *Move) GetRegretWithin() *durationpb.Duration {
 	if x != nil {
 		return x.RegretWithin
+	}
+	return nil
+}
+
+func (x *Move) GetCostMicros() int64 {
+	if x != nil {
+		return x.CostMicros
+	}
+	return 0
+}
+
+func (x *Move) GetLasts() *durationpb.Duration {
+	if x != nil {
+		return x.Lasts
 	}
 	return nil
 }
@@ -350,11 +367,65 @@ func (x *Stay) GetWanted() RetirementReason {
 	return RetirementReason_RETIREMENT_REASON_UNSPECIFIED
 }
 
+// Steering keeps new pods off some nodes that should go, or lets them come again.
+type Steering struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	InstanceIds []string               `protobuf:"bytes,1,rep,name=instance_ids,json=instanceIds,proto3" json:"instance_ids,omitempty"`
+	// That of the taint joiner.sh/emptying. Unspecified: no taint.
+	Effect        Effect `protobuf:"varint,2,opt,name=effect,proto3,enum=joiner.v1.Effect" json:"effect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Steering) Reset() {
+	*x = Steering{}
+	mi := &file_joiner_v1_move_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Steering) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Steering) ProtoMessage() {}
+
+func (x *Steering) ProtoReflect() protoreflect.Message {
+	mi := &file_joiner_v1_move_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Steering.ProtoReflect.Descriptor instead.
+func (*Steering) Descriptor() ([]byte, []int) {
+	return file_joiner_v1_move_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Steering) GetInstanceIds() []string {
+	if x != nil {
+		return x.InstanceIds
+	}
+	return nil
+}
+
+func (x *Steering) GetEffect() Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return Effect_EFFECT_UNSPECIFIED
+}
+
 var File_joiner_v1_move_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_move_proto_rawDesc = "" +
 	"\n" +
-	"\x14joiner/v1/move.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/round.proto\"\xf8\x03\n" +
+	"\x14joiner/v1/move.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/round.proto\x1a\x15joiner/v1/rules.proto\"\xca\x04\n" +
 	"\x04Move\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x1b.joiner.v1.RetirementReasonR\x06reason\x127\n" +
@@ -367,7 +438,10 @@ const file_joiner_v1_move_proto_rawDesc = "" +
 	"\x04open\x18\t \x01(\bR\x04open\x120\n" +
 	"\x14regret_margin_micros\x18\n" +
 	" \x01(\x03R\x12regretMarginMicros\x12>\n" +
-	"\rregret_within\x18\v \x01(\v2\x19.google.protobuf.DurationR\fregretWithin\"d\n" +
+	"\rregret_within\x18\v \x01(\v2\x19.google.protobuf.DurationR\fregretWithin\x12\x1f\n" +
+	"\vcost_micros\x18\f \x01(\x03R\n" +
+	"costMicros\x12/\n" +
+	"\x05lasts\x18\r \x01(\v2\x19.google.protobuf.DurationR\x05lasts\"d\n" +
 	"\vDestination\x12\x1d\n" +
 	"\n" +
 	"planned_id\x18\x01 \x01(\tR\tplannedId\x12\x1b\n" +
@@ -382,7 +456,10 @@ const file_joiner_v1_move_proto_rawDesc = "" +
 	"\finstance_ids\x18\x01 \x03(\tR\vinstanceIds\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x123\n" +
-	"\x06wanted\x18\x04 \x01(\x0e2\x1b.joiner.v1.RetirementReasonR\x06wantedB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
+	"\x06wanted\x18\x04 \x01(\x0e2\x1b.joiner.v1.RetirementReasonR\x06wanted\"X\n" +
+	"\bSteering\x12!\n" +
+	"\finstance_ids\x18\x01 \x03(\tR\vinstanceIds\x12)\n" +
+	"\x06effect\x18\x02 \x01(\x0e2\x11.joiner.v1.EffectR\x06effectB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
 
 var (
 	file_joiner_v1_move_proto_rawDescOnce sync.Once
@@ -396,30 +473,34 @@ func file_joiner_v1_move_proto_rawDescGZIP() []byte {
 	return file_joiner_v1_move_proto_rawDescData
 }
 
-var file_joiner_v1_move_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_joiner_v1_move_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_joiner_v1_move_proto_goTypes = []any{
 	(*Move)(nil),                  // 0: joiner.v1.Move
 	(*Destination)(nil),           // 1: joiner.v1.Destination
 	(*MoveEnd)(nil),               // 2: joiner.v1.MoveEnd
 	(*Stay)(nil),                  // 3: joiner.v1.Stay
-	(RetirementReason)(0),         // 4: joiner.v1.RetirementReason
-	(*Retirement)(nil),            // 5: joiner.v1.Retirement
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(*Steering)(nil),              // 4: joiner.v1.Steering
+	(RetirementReason)(0),         // 5: joiner.v1.RetirementReason
+	(*Retirement)(nil),            // 6: joiner.v1.Retirement
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
+	(Effect)(0),                   // 9: joiner.v1.Effect
 }
 var file_joiner_v1_move_proto_depIdxs = []int32{
-	4, // 0: joiner.v1.Move.reason:type_name -> joiner.v1.RetirementReason
-	5, // 1: joiner.v1.Move.retirements:type_name -> joiner.v1.Retirement
+	5, // 0: joiner.v1.Move.reason:type_name -> joiner.v1.RetirementReason
+	6, // 1: joiner.v1.Move.retirements:type_name -> joiner.v1.Retirement
 	1, // 2: joiner.v1.Move.destinations:type_name -> joiner.v1.Destination
-	6, // 3: joiner.v1.Move.ready_by:type_name -> google.protobuf.Timestamp
-	6, // 4: joiner.v1.Move.deadline:type_name -> google.protobuf.Timestamp
-	7, // 5: joiner.v1.Move.regret_within:type_name -> google.protobuf.Duration
-	4, // 6: joiner.v1.Stay.wanted:type_name -> joiner.v1.RetirementReason
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7, // 3: joiner.v1.Move.ready_by:type_name -> google.protobuf.Timestamp
+	7, // 4: joiner.v1.Move.deadline:type_name -> google.protobuf.Timestamp
+	8, // 5: joiner.v1.Move.regret_within:type_name -> google.protobuf.Duration
+	8, // 6: joiner.v1.Move.lasts:type_name -> google.protobuf.Duration
+	5, // 7: joiner.v1.Stay.wanted:type_name -> joiner.v1.RetirementReason
+	9, // 8: joiner.v1.Steering.effect:type_name -> joiner.v1.Effect
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_move_proto_init() }
@@ -428,13 +509,14 @@ func file_joiner_v1_move_proto_init() {
 		return
 	}
 	file_joiner_v1_round_proto_init()
+	file_joiner_v1_rules_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_joiner_v1_move_proto_rawDesc), len(file_joiner_v1_move_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -168,7 +168,11 @@ type Pod struct {
 	// Set while it waits outside its ReplicaSet for a successor. It then has no owner.
 	Surging *Surging `protobuf:"bytes,32,opt,name=surging,proto3" json:"surging,omitempty"`
 	// It is too large to publish, and this is only part of it.
-	StandIn       bool `protobuf:"varint,60,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
+	StandIn bool `protobuf:"varint,60,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
+	// The annotation controller.kubernetes.io/pod-deletion-cost.
+	DeletionCost int32 `protobuf:"varint,21,opt,name=deletion_cost,json=deletionCost,proto3" json:"deletion_cost,omitempty"`
+	// Since when its kubelet has said that it is not Ready.
+	UnreadyAt     *timestamppb.Timestamp `protobuf:"bytes,22,opt,name=unready_at,json=unreadyAt,proto3" json:"unready_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,6 +373,20 @@ func (x *Pod) GetStandIn() bool {
 		return x.StandIn
 	}
 	return false
+}
+
+func (x *Pod) GetDeletionCost() int32 {
+	if x != nil {
+		return x.DeletionCost
+	}
+	return 0
+}
+
+func (x *Pod) GetUnreadyAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UnreadyAt
+	}
+	return nil
 }
 
 // Surging is what the steward writes on a pod that it takes out of its ReplicaSet, so that any steward can go on or undo it.
@@ -1218,7 +1236,7 @@ var File_joiner_v1_pod_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_pod_proto_rawDesc = "" +
 	"\n" +
-	"\x13joiner/v1/pod.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\x8a\b\n" +
+	"\x13joiner/v1/pod.proto\x12\tjoiner.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15joiner/v1/rules.proto\"\xea\b\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1246,7 +1264,10 @@ const file_joiner_v1_pod_proto_rawDesc = "" +
 	"\x05surge\x18\x1e \x01(\x0e2\x10.joiner.v1.SurgeR\x05surge\x12#\n" +
 	"\rsurge_refusal\x18\x1f \x01(\tR\fsurgeRefusal\x12,\n" +
 	"\asurging\x18  \x01(\v2\x12.joiner.v1.SurgingR\asurging\x12\x19\n" +
-	"\bstand_in\x18< \x01(\bR\astandIn\x1a9\n" +
+	"\bstand_in\x18< \x01(\bR\astandIn\x12#\n" +
+	"\rdeletion_cost\x18\x15 \x01(\x05R\fdeletionCost\x129\n" +
+	"\n" +
+	"unready_at\x18\x16 \x01(\v2\x1a.google.protobuf.TimestampR\tunreadyAt\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa1\x01\n" +
@@ -1396,35 +1417,36 @@ var file_joiner_v1_pod_proto_depIdxs = []int32{
 	16, // 9: joiner.v1.Pod.gone_by:type_name -> google.protobuf.Timestamp
 	0,  // 10: joiner.v1.Pod.surge:type_name -> joiner.v1.Surge
 	3,  // 11: joiner.v1.Pod.surging:type_name -> joiner.v1.Surging
-	4,  // 12: joiner.v1.Surging.owner:type_name -> joiner.v1.Owner
-	16, // 13: joiner.v1.Surging.deadline:type_name -> google.protobuf.Timestamp
-	17, // 14: joiner.v1.Surging.min_ready:type_name -> google.protobuf.Duration
-	18, // 15: joiner.v1.PodSpec.requests:type_name -> joiner.v1.Resources
-	18, // 16: joiner.v1.PodSpec.limits:type_name -> joiner.v1.Resources
-	19, // 17: joiner.v1.PodSpec.node_selector:type_name -> joiner.v1.Requirement
-	20, // 18: joiner.v1.PodSpec.node_affinity:type_name -> joiner.v1.NodeAffinity
-	6,  // 19: joiner.v1.PodSpec.preferred_node_terms:type_name -> joiner.v1.PreferredNodeTerm
-	21, // 20: joiner.v1.PodSpec.tolerations:type_name -> joiner.v1.Toleration
-	7,  // 21: joiner.v1.PodSpec.host_ports:type_name -> joiner.v1.HostPort
-	8,  // 22: joiner.v1.PodSpec.spreads:type_name -> joiner.v1.Spread
-	9,  // 23: joiner.v1.PodSpec.affinity:type_name -> joiner.v1.PodTerm
-	9,  // 24: joiner.v1.PodSpec.anti_affinity:type_name -> joiner.v1.PodTerm
-	9,  // 25: joiner.v1.PodSpec.preferred_affinity:type_name -> joiner.v1.PodTerm
-	9,  // 26: joiner.v1.PodSpec.preferred_anti_affinity:type_name -> joiner.v1.PodTerm
-	22, // 27: joiner.v1.PodSpec.unmodelled:type_name -> joiner.v1.Problem
-	23, // 28: joiner.v1.PreferredNodeTerm.term:type_name -> joiner.v1.NodeTerm
-	24, // 29: joiner.v1.Spread.selector:type_name -> joiner.v1.Selector
-	24, // 30: joiner.v1.PodTerm.selector:type_name -> joiner.v1.Selector
-	24, // 31: joiner.v1.PodTerm.namespace_selector:type_name -> joiner.v1.Selector
-	24, // 32: joiner.v1.PodBudget.selector:type_name -> joiner.v1.Selector
-	14, // 33: joiner.v1.DaemonSet.labels:type_name -> joiner.v1.DaemonSet.LabelsEntry
-	5,  // 34: joiner.v1.DaemonSet.spec:type_name -> joiner.v1.PodSpec
-	15, // 35: joiner.v1.Namespace.labels:type_name -> joiner.v1.Namespace.LabelsEntry
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	16, // 12: joiner.v1.Pod.unready_at:type_name -> google.protobuf.Timestamp
+	4,  // 13: joiner.v1.Surging.owner:type_name -> joiner.v1.Owner
+	16, // 14: joiner.v1.Surging.deadline:type_name -> google.protobuf.Timestamp
+	17, // 15: joiner.v1.Surging.min_ready:type_name -> google.protobuf.Duration
+	18, // 16: joiner.v1.PodSpec.requests:type_name -> joiner.v1.Resources
+	18, // 17: joiner.v1.PodSpec.limits:type_name -> joiner.v1.Resources
+	19, // 18: joiner.v1.PodSpec.node_selector:type_name -> joiner.v1.Requirement
+	20, // 19: joiner.v1.PodSpec.node_affinity:type_name -> joiner.v1.NodeAffinity
+	6,  // 20: joiner.v1.PodSpec.preferred_node_terms:type_name -> joiner.v1.PreferredNodeTerm
+	21, // 21: joiner.v1.PodSpec.tolerations:type_name -> joiner.v1.Toleration
+	7,  // 22: joiner.v1.PodSpec.host_ports:type_name -> joiner.v1.HostPort
+	8,  // 23: joiner.v1.PodSpec.spreads:type_name -> joiner.v1.Spread
+	9,  // 24: joiner.v1.PodSpec.affinity:type_name -> joiner.v1.PodTerm
+	9,  // 25: joiner.v1.PodSpec.anti_affinity:type_name -> joiner.v1.PodTerm
+	9,  // 26: joiner.v1.PodSpec.preferred_affinity:type_name -> joiner.v1.PodTerm
+	9,  // 27: joiner.v1.PodSpec.preferred_anti_affinity:type_name -> joiner.v1.PodTerm
+	22, // 28: joiner.v1.PodSpec.unmodelled:type_name -> joiner.v1.Problem
+	23, // 29: joiner.v1.PreferredNodeTerm.term:type_name -> joiner.v1.NodeTerm
+	24, // 30: joiner.v1.Spread.selector:type_name -> joiner.v1.Selector
+	24, // 31: joiner.v1.PodTerm.selector:type_name -> joiner.v1.Selector
+	24, // 32: joiner.v1.PodTerm.namespace_selector:type_name -> joiner.v1.Selector
+	24, // 33: joiner.v1.PodBudget.selector:type_name -> joiner.v1.Selector
+	14, // 34: joiner.v1.DaemonSet.labels:type_name -> joiner.v1.DaemonSet.LabelsEntry
+	5,  // 35: joiner.v1.DaemonSet.spec:type_name -> joiner.v1.PodSpec
+	15, // 36: joiner.v1.Namespace.labels:type_name -> joiner.v1.Namespace.LabelsEntry
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_pod_proto_init() }

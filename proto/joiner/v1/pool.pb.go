@@ -339,9 +339,13 @@ type Disruption struct {
 	// terminationGracePeriod: the longest that a drain takes. Absent: no limit.
 	GracePeriod *durationpb.Duration `protobuf:"bytes,5,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
 	// The pool's annotation joiner.sh/surge: its single replicas get a Ready successor before they are evicted.
-	Surge         bool `protobuf:"varint,20,opt,name=surge,proto3" json:"surge,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Surge bool `protobuf:"varint,20,opt,name=surge,proto3" json:"surge,omitempty"`
+	// These override the scheduler's settings of the same names.
+	EvictionCostMicros *int64               `protobuf:"varint,6,opt,name=eviction_cost_micros,json=evictionCostMicros,proto3,oneof" json:"eviction_cost_micros,omitempty"`
+	EvictionTime       *durationpb.Duration `protobuf:"bytes,7,opt,name=eviction_time,json=evictionTime,proto3" json:"eviction_time,omitempty"`
+	MinSavingPercent   *int32               `protobuf:"varint,8,opt,name=min_saving_percent,json=minSavingPercent,proto3,oneof" json:"min_saving_percent,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Disruption) Reset() {
@@ -414,6 +418,27 @@ func (x *Disruption) GetSurge() bool {
 		return x.Surge
 	}
 	return false
+}
+
+func (x *Disruption) GetEvictionCostMicros() int64 {
+	if x != nil && x.EvictionCostMicros != nil {
+		return *x.EvictionCostMicros
+	}
+	return 0
+}
+
+func (x *Disruption) GetEvictionTime() *durationpb.Duration {
+	if x != nil {
+		return x.EvictionTime
+	}
+	return nil
+}
+
+func (x *Disruption) GetMinSavingPercent() int32 {
+	if x != nil && x.MinSavingPercent != nil {
+		return *x.MinSavingPercent
+	}
+	return 0
 }
 
 // Budget bounds how many of a pool's nodes are retired at once.
@@ -540,7 +565,7 @@ const file_joiner_v1_pool_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a:\n" +
 	"\fDigestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcb\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa5\x04\n" +
 	"\n" +
 	"Disruption\x12F\n" +
 	"\x11consolidate_after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x10consolidateAfter\x12<\n" +
@@ -548,7 +573,12 @@ const file_joiner_v1_pool_proto_rawDesc = "" +
 	"\abudgets\x18\x03 \x03(\v2\x11.joiner.v1.BudgetR\abudgets\x126\n" +
 	"\x06policy\x18\x04 \x01(\x0e2\x1e.joiner.v1.ConsolidationPolicyR\x06policy\x12<\n" +
 	"\fgrace_period\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\x12\x14\n" +
-	"\x05surge\x18\x14 \x01(\bR\x05surge\"\xa5\x01\n" +
+	"\x05surge\x18\x14 \x01(\bR\x05surge\x125\n" +
+	"\x14eviction_cost_micros\x18\x06 \x01(\x03H\x00R\x12evictionCostMicros\x88\x01\x01\x12>\n" +
+	"\reviction_time\x18\a \x01(\v2\x19.google.protobuf.DurationR\fevictionTime\x121\n" +
+	"\x12min_saving_percent\x18\b \x01(\x05H\x01R\x10minSavingPercent\x88\x01\x01B\x17\n" +
+	"\x15_eviction_cost_microsB\x15\n" +
+	"\x13_min_saving_percent\"\xa5\x01\n" +
 	"\x06Budget\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x18\n" +
 	"\apercent\x18\x02 \x01(\bR\apercent\x12\x18\n" +
@@ -612,12 +642,13 @@ var file_joiner_v1_pool_proto_depIdxs = []int32{
 	4,  // 14: joiner.v1.Disruption.budgets:type_name -> joiner.v1.Budget
 	1,  // 15: joiner.v1.Disruption.policy:type_name -> joiner.v1.ConsolidationPolicy
 	13, // 16: joiner.v1.Disruption.grace_period:type_name -> google.protobuf.Duration
-	13, // 17: joiner.v1.Budget.duration:type_name -> google.protobuf.Duration
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	13, // 17: joiner.v1.Disruption.eviction_time:type_name -> google.protobuf.Duration
+	13, // 18: joiner.v1.Budget.duration:type_name -> google.protobuf.Duration
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_pool_proto_init() }
@@ -626,6 +657,7 @@ func file_joiner_v1_pool_proto_init() {
 		return
 	}
 	file_joiner_v1_rules_proto_init()
+	file_joiner_v1_pool_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -321,7 +321,10 @@ type Regret struct {
 	PoolUid string                 `protobuf:"bytes,1,opt,name=pool_uid,json=poolUid,proto3" json:"pool_uid,omitempty"`
 	Pool    string                 `protobuf:"bytes,2,opt,name=pool,proto3" json:"pool,omitempty"`
 	// The pool's regrets are forgotten then, unless it has another.
-	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	// What the consolidation lost, and what the pool's next ones must make up for in all.
+	LostMicros    int64 `protobuf:"varint,4,opt,name=lost_micros,json=lostMicros,proto3" json:"lost_micros,omitempty"`
+	OwedMicros    int64 `protobuf:"varint,5,opt,name=owed_micros,json=owedMicros,proto3" json:"owed_micros,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +380,20 @@ func (x *Regret) GetUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Regret) GetLostMicros() int64 {
+	if x != nil {
+		return x.LostMicros
+	}
+	return 0
+}
+
+func (x *Regret) GetOwedMicros() int64 {
+	if x != nil {
+		return x.OwedMicros
+	}
+	return 0
+}
+
 var File_joiner_v1_review_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_review_proto_rawDesc = "" +
@@ -409,11 +426,15 @@ const file_joiner_v1_review_proto_rawDesc = "" +
 	"\aclasses\x18\a \x03(\v2\x18.joiner.v1.StrandedClassR\aclasses\"9\n" +
 	"\rStrandedClass\x12\x14\n" +
 	"\x05class\x18\x01 \x01(\tR\x05class\x12\x12\n" +
-	"\x04zone\x18\x02 \x01(\tR\x04zone\"i\n" +
+	"\x04zone\x18\x02 \x01(\tR\x04zone\"\xab\x01\n" +
 	"\x06Regret\x12\x19\n" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x120\n" +
-	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05untilB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1f\n" +
+	"\vlost_micros\x18\x04 \x01(\x03R\n" +
+	"lostMicros\x12\x1f\n" +
+	"\vowed_micros\x18\x05 \x01(\x03R\n" +
+	"owedMicrosB+Z)joiner.sh/joiner/proto/joiner/v1;joinerv1b\x06proto3"
 
 var (
 	file_joiner_v1_review_proto_rawDescOnce sync.Once

@@ -363,7 +363,7 @@ type Settings struct {
 	// A node's wait after a move of it failed. Each that follows is twice as long, up to the longest.
 	MoveBackoff        *durationpb.Duration `protobuf:"bytes,43,opt,name=move_backoff,json=moveBackoff,proto3" json:"move_backoff,omitempty"`
 	LongestMoveBackoff *durationpb.Duration `protobuf:"bytes,44,opt,name=longest_move_backoff,json=longestMoveBackoff,proto3" json:"longest_move_backoff,omitempty"`
-	// In a pool that had to buy a saving back, how long freed room must stay free to count as spare.
+	// A consolidation is regretted if its pool has bought the saving back this long after it. Zero: never.
 	RegretWait *durationpb.Duration `protobuf:"bytes,45,opt,name=regret_wait,json=regretWait,proto3" json:"regret_wait,omitempty"`
 	// A node that is unhealthy for this long is replaced, unless more than that share of nodes is unhealthy. Zero: never.
 	RepairAfter         *durationpb.Duration `protobuf:"bytes,46,opt,name=repair_after,json=repairAfter,proto3" json:"repair_after,omitempty"`
@@ -380,8 +380,15 @@ type Settings struct {
 	ZoneOutagePercent int32 `protobuf:"varint,63,opt,name=zone_outage_percent,json=zoneOutagePercent,proto3" json:"zone_outage_percent,omitempty"`
 	// A node that has been dead for this long no longer counts towards an outage.
 	LongestZoneOutage *durationpb.Duration `protobuf:"bytes,64,opt,name=longest_zone_outage,json=longestZoneOutage,proto3" json:"longest_zone_outage,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// An eviction is also deemed to cost as much as running its pod for this long.
+	EvictionTime *durationpb.Duration `protobuf:"bytes,49,opt,name=eviction_time,json=evictionTime,proto3" json:"eviction_time,omitempty"`
+	// Joiner evicts no Ready pod by its own choice while this share of all pods, or of its workload's, is unready. Zero: no pace.
+	MaxUnreadyPercent         int32 `protobuf:"varint,50,opt,name=max_unready_percent,json=maxUnreadyPercent,proto3" json:"max_unready_percent,omitempty"`
+	MaxWorkloadUnreadyPercent int32 `protobuf:"varint,51,opt,name=max_workload_unready_percent,json=maxWorkloadUnreadyPercent,proto3" json:"max_workload_unready_percent,omitempty"`
+	// Nodes that should go are tainted, so that new pods go elsewhere.
+	Steer         bool `protobuf:"varint,52,opt,name=steer,proto3" json:"steer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -636,6 +643,34 @@ func (x *Settings) GetLongestZoneOutage() *durationpb.Duration {
 		return x.LongestZoneOutage
 	}
 	return nil
+}
+
+func (x *Settings) GetEvictionTime() *durationpb.Duration {
+	if x != nil {
+		return x.EvictionTime
+	}
+	return nil
+}
+
+func (x *Settings) GetMaxUnreadyPercent() int32 {
+	if x != nil {
+		return x.MaxUnreadyPercent
+	}
+	return 0
+}
+
+func (x *Settings) GetMaxWorkloadUnreadyPercent() int32 {
+	if x != nil {
+		return x.MaxWorkloadUnreadyPercent
+	}
+	return 0
+}
+
+func (x *Settings) GetSteer() bool {
+	if x != nil {
+		return x.Steer
+	}
+	return false
 }
 
 // Relaxation is a preference given up for some pods. Their specs are never edited.
@@ -1160,9 +1195,12 @@ type Retirement struct {
 	// The node goes then, whatever protects its pods. Absent: never.
 	ForceAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=force_at,json=forceAt,proto3" json:"force_at,omitempty"`
 	// How long after the retirement that is.
-	GracePeriod   *durationpb.Duration `protobuf:"bytes,9,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	GracePeriod *durationpb.Duration `protobuf:"bytes,9,opt,name=grace_period,json=gracePeriod,proto3" json:"grace_period,omitempty"`
+	// The pace of its evictions, as in the scheduler's settings. Zero: none.
+	MaxUnreadyPercent         int32 `protobuf:"varint,10,opt,name=max_unready_percent,json=maxUnreadyPercent,proto3" json:"max_unready_percent,omitempty"`
+	MaxWorkloadUnreadyPercent int32 `protobuf:"varint,11,opt,name=max_workload_unready_percent,json=maxWorkloadUnreadyPercent,proto3" json:"max_workload_unready_percent,omitempty"`
+	unknownFields             protoimpl.UnknownFields
+	sizeCache                 protoimpl.SizeCache
 }
 
 func (x *Retirement) Reset() {
@@ -1258,6 +1296,20 @@ func (x *Retirement) GetGracePeriod() *durationpb.Duration {
 	return nil
 }
 
+func (x *Retirement) GetMaxUnreadyPercent() int32 {
+	if x != nil {
+		return x.MaxUnreadyPercent
+	}
+	return 0
+}
+
+func (x *Retirement) GetMaxWorkloadUnreadyPercent() int32 {
+	if x != nil {
+		return x.MaxWorkloadUnreadyPercent
+	}
+	return 0
+}
+
 var File_joiner_v1_round_proto protoreflect.FileDescriptor
 
 const file_joiner_v1_round_proto_rawDesc = "" +
@@ -1271,7 +1323,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x05build\x18\x05 \x01(\tR\x05build\x12(\n" +
 	"\x04kind\x18\x06 \x01(\x0e2\x14.joiner.v1.RoundKindR\x04kind\x12\x16\n" +
 	"\x06events\x18\a \x01(\x05R\x06events\x12-\n" +
-	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xfd\r\n" +
+	"\x04took\x18\b \x01(\v2\x19.google.protobuf.DurationR\x04took\"\xc4\x0f\n" +
 	"\bSettings\x12\x1b\n" +
 	"\tmax_nodes\x18\x01 \x01(\x05R\bmaxNodes\x12&\n" +
 	"\x0fmax_cost_micros\x18\x02 \x01(\x03R\rmaxCostMicros\x12(\n" +
@@ -1309,7 +1361,11 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\x0espread_percent\x18= \x01(\x05R\rspreadPercent\x126\n" +
 	"\x17preference_price_factor\x18> \x01(\x05R\x15preferencePriceFactor\x12.\n" +
 	"\x13zone_outage_percent\x18? \x01(\x05R\x11zoneOutagePercent\x12I\n" +
-	"\x13longest_zone_outage\x18@ \x01(\v2\x19.google.protobuf.DurationR\x11longestZoneOutage\"\x8e\x01\n" +
+	"\x13longest_zone_outage\x18@ \x01(\v2\x19.google.protobuf.DurationR\x11longestZoneOutage\x12>\n" +
+	"\reviction_time\x181 \x01(\v2\x19.google.protobuf.DurationR\fevictionTime\x12.\n" +
+	"\x13max_unready_percent\x182 \x01(\x05R\x11maxUnreadyPercent\x12?\n" +
+	"\x1cmax_workload_unready_percent\x183 \x01(\x05R\x19maxWorkloadUnreadyPercent\x12\x14\n" +
+	"\x05steer\x184 \x01(\bR\x05steer\"\x8e\x01\n" +
 	"\n" +
 	"Relaxation\x12\x19\n" +
 	"\bpod_uids\x18\x01 \x03(\tR\apodUids\x12\x1e\n" +
@@ -1349,7 +1405,7 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\bpool_uid\x18\x01 \x01(\tR\apoolUid\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12<\n" +
 	"\rcapacity_type\x18\x03 \x01(\x0e2\x17.joiner.v1.CapacityTypeR\fcapacityType\x12%\n" +
-	"\x0einstance_types\x18\x04 \x03(\tR\rinstanceTypes\"\xf5\x02\n" +
+	"\x0einstance_types\x18\x04 \x03(\tR\rinstanceTypes\"\xe6\x03\n" +
 	"\n" +
 	"Retirement\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
@@ -1362,7 +1418,10 @@ const file_joiner_v1_round_proto_rawDesc = "" +
 	"\n" +
 	"give_up_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bgiveUpAt\x125\n" +
 	"\bforce_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aforceAt\x12<\n" +
-	"\fgrace_period\x18\t \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod*\x9c\x01\n" +
+	"\fgrace_period\x18\t \x01(\v2\x19.google.protobuf.DurationR\vgracePeriod\x12.\n" +
+	"\x13max_unready_percent\x18\n" +
+	" \x01(\x05R\x11maxUnreadyPercent\x12?\n" +
+	"\x1cmax_workload_unready_percent\x18\v \x01(\x05R\x19maxWorkloadUnreadyPercent*\x9c\x01\n" +
 	"\tRoundKind\x12\x1a\n" +
 	"\x16ROUND_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11ROUND_KIND_LAUNCH\x10\x01\x12\x19\n" +
@@ -1445,25 +1504,26 @@ var file_joiner_v1_round_proto_depIdxs = []int32{
 	14, // 17: joiner.v1.Settings.deleted_pool_wait:type_name -> google.protobuf.Duration
 	14, // 18: joiner.v1.Settings.shadow_interval:type_name -> google.protobuf.Duration
 	14, // 19: joiner.v1.Settings.longest_zone_outage:type_name -> google.protobuf.Duration
-	1,  // 20: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
-	7,  // 21: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
-	8,  // 22: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
-	11, // 23: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
-	13, // 24: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
-	13, // 25: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
-	14, // 26: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
-	13, // 27: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
-	14, // 28: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
-	15, // 29: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
-	2,  // 30: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
-	13, // 31: joiner.v1.Retirement.give_up_at:type_name -> google.protobuf.Timestamp
-	13, // 32: joiner.v1.Retirement.force_at:type_name -> google.protobuf.Timestamp
-	14, // 33: joiner.v1.Retirement.grace_period:type_name -> google.protobuf.Duration
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	14, // 20: joiner.v1.Settings.eviction_time:type_name -> google.protobuf.Duration
+	1,  // 21: joiner.v1.Relaxation.kind:type_name -> joiner.v1.RelaxationKind
+	7,  // 22: joiner.v1.Refusal.pools:type_name -> joiner.v1.PoolRefusal
+	8,  // 23: joiner.v1.PoolRefusal.removed:type_name -> joiner.v1.RuleCount
+	11, // 24: joiner.v1.Ban.offerings:type_name -> joiner.v1.OfferingSet
+	13, // 25: joiner.v1.Ban.until:type_name -> google.protobuf.Timestamp
+	13, // 26: joiner.v1.Ban.remember_until:type_name -> google.protobuf.Timestamp
+	14, // 27: joiner.v1.Ban.length:type_name -> google.protobuf.Duration
+	13, // 28: joiner.v1.PoolPause.until:type_name -> google.protobuf.Timestamp
+	14, // 29: joiner.v1.PoolPause.length:type_name -> google.protobuf.Duration
+	15, // 30: joiner.v1.OfferingSet.capacity_type:type_name -> joiner.v1.CapacityType
+	2,  // 31: joiner.v1.Retirement.reason:type_name -> joiner.v1.RetirementReason
+	13, // 32: joiner.v1.Retirement.give_up_at:type_name -> google.protobuf.Timestamp
+	13, // 33: joiner.v1.Retirement.force_at:type_name -> google.protobuf.Timestamp
+	14, // 34: joiner.v1.Retirement.grace_period:type_name -> google.protobuf.Duration
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_joiner_v1_round_proto_init() }
