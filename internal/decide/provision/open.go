@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"math"
 	"slices"
 
 	"joiner.sh/joiner/internal/decide/fit"
@@ -28,7 +27,7 @@ func useOpenNodes(r *Result, queues []*queue) {
 
 func openNodeFor(search *hostSearch, p *Placement) *Host {
 	if search.queue.evicted {
-		return search.emptiest(p)
+		return search.likeliest(p)
 	}
 	seats := search.result.seats[p.Pod.GetOwner().GetUid()]
 	if h := ownSeat(seats, p, search.tally); h != nil {
@@ -77,6 +76,8 @@ type hostSearch struct {
 	// Hosts before next have been looked at, and those in maybe might still take a pod.
 	next  int
 	maybe []*Host
+	// placed counts the evicted pods that likeliest has placed.
+	placed whereabouts
 }
 
 // first returns the first host that can take a pod, and is good enough for it.
@@ -100,48 +101,6 @@ func (s *hostSearch) first(p *Placement, goodEnough func(*Host) bool) *Host {
 	return nil
 }
 
-// discouraged is more than any load, as a PreferNoSchedule taint outweighs that for kube-scheduler.
-const discouraged = 10_000
-
-// emptiest returns the open node that kube-scheduler would likely choose. The node that has all the pod's replicas comes last.
-func (s *hostSearch) emptiest(p *Placement) *Host {
-	for _, h := range s.result.Hosts[s.next:] {
-		if h.Lacks(p.Pod.GetSpec().GetRequests()) == "" && s.eligible(h) {
-			s.maybe = append(s.maybe, h)
-		}
-	}
-	s.next = len(s.result.Hosts)
-	var best *Host
-	least, sole := int64(math.MaxInt64), s.result.spreading.soleNodeOf(p).name
-	s.maybe = slices.DeleteFunc(s.maybe, func(h *Host) bool {
-		load := loadOf(h.Node)
-		if h.Name == sole {
-			load += fullLoad
-		}
-		if fit.Discourages(h.Taints, p.Pod.GetSpec()) != nil {
-			load += discouraged
-		}
-		if load >= least {
-			return false
-		}
-		fault := h.check(p, s.tally)
-		if fault.OK() && s.keepsScore(h) {
-			best, least = h, load
-		}
-		return !fault.OK() && fault.Lasting()
-	})
-	return best
-}
-
 func (s *hostSearch) keepsScore(h *Host) bool {
 	return s.queue.keptOn(s.result.planner.world, s.tally.On(h.Node))
-}
-
-// fullLoad is that of a node with no CPU or memory left.
-const fullLoad = 2000
-
-// loadOf is the sum of a node's used shares of CPU and memory, in thousandths.
-func loadOf(n *fit.Node) int64 {
-	return n.Requested.GetCpuMilli()*1000/max(n.Allocatable.GetCpuMilli(), 1) +
-		n.Requested.GetMemoryBytes()/max(n.Allocatable.GetMemoryBytes()/1000, 1)
 }

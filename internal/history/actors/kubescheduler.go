@@ -49,7 +49,8 @@ func Choose(s *snapshot.Snapshot, pods []fit.Pod, tie func(n int) int) []string 
 			unschedulable[pod.GetSpec()] = true
 			continue
 		}
-		best := k.best(pod, subject, fitting)
+		siblings := func(n *fit.Node) (int, int) { return k.replicasOf(pod).onNode[n.Name], k.replicasOf(pod).inZone[n.Zone] }
+		best := k.tally.Favourites(pod, subject, siblings, fitting)
 		n := best[tie(len(best))]
 		k.replicasOf(pod).add(n.Name, n.Zone)
 		n.Add(pod)

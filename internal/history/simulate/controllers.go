@@ -207,7 +207,7 @@ func create(c *cluster, x *controller) {
 	made.Claims = slices.DeleteFunc(slices.Clone(made.GetClaims()), func(claim string) bool { return strings.HasPrefix(claim, x.current.GetName()+"-") })
 	made.NodeName, made.NominatedNodeName, made.Phase = "", "", pb.Phase_PHASE_PENDING
 	made.Unschedulable, made.Deleting, made.Ready, made.Surging = false, false, false, nil
-	made.CreatedAt, made.BoundAt, made.StartedAt, made.ReadyAt, made.GoneBy = c.stamp(), nil, nil, nil, nil
+	made.CreatedAt, made.BoundAt, made.StartedAt, made.ReadyAt, made.UnreadyAt, made.GoneBy = c.stamp(), nil, nil, nil, nil, nil
 	c.putPod(made)
 	c.kubeScheduler.active = append(c.kubeScheduler.active, track(c, x, made.GetUid()))
 }

@@ -1,6 +1,7 @@
 package steward
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,6 +41,7 @@ func (d draining) evict(forceAt time.Time) (left bool) {
 		}
 	}
 	for _, group := range groups {
+		slices.SortStableFunc(group, smallestFirst)
 		for _, pod := range group {
 			if !pod.GetDeleting() {
 				d.evictOne(pod)
@@ -50,6 +52,12 @@ func (d draining) evict(forceAt time.Time) (left bool) {
 		}
 	}
 	return left
+}
+
+// smallestFirst is the order in which a move's plan expects the successors to come.
+func smallestFirst(a, b *pb.Pod) int {
+	x, y := a.GetSpec().GetRequests(), b.GetSpec().GetRequests()
+	return cmp.Or(cmp.Compare(x.GetCpuMilli(), y.GetCpuMilli()), cmp.Compare(x.GetMemoryBytes(), y.GetMemoryBytes()))
 }
 
 func (d draining) on(pod *pb.Pod) PodOnNode { return PodOnNode{Pod: pod, Node: d.node} }
