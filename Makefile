@@ -131,7 +131,7 @@ soak: bin/e2e/soak ## Churn through the local stack for DURATION, write PLOT, an
 bench: bin/e2e/bench ## Measure cost, speed and memory (WORKLOADS=folder, CATALOG=file, PARTS=solve,scale,...)
 	@exec bin/e2e/bench --workloads='$(WORKLOADS)' --catalog='$(CATALOG)' --parts='$(PARTS)'
 
-bench-retire: bin/e2e/bench ## Halve a running workload, and fail unless its cost settles near a fresh plan's (WORKLOAD=file, CATALOG=file)
+bench-retire: bin/e2e/bench ## Scale a workload up, roll it and halve it, and fail unless its cost comes near a fresh plan's (WORKLOAD=file, CATALOG=file)
 	@exec bin/e2e/bench --workload='$(WORKLOAD)' --catalog='$(CATALOG)' --parts=retire
 
 bench-scale: bin/e2e/scale ## Measure the scheduler and the log at 5,000 nodes and at 500 (PARTS=decide,restart,...)

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -77,7 +78,7 @@ func (u burst) run(ctx context.Context, b *bench) error {
 }
 
 // record watches in protobuf, which takes far less of the machine that is being measured.
-func record(ctx context.Context, kubeconfig string) (*audit.Recorder, error) {
+func record(ctx context.Context, kubeconfig string, observers ...func(watch.Event)) (*audit.Recorder, error) {
 	file, err := clientcmd.LoadFromFile(kubeconfig)
 	if err != nil {
 		return nil, err
@@ -91,7 +92,7 @@ func record(ctx context.Context, kubeconfig string) (*audit.Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return audit.Record(ctx, client)
+	return audit.Record(ctx, client, observers...)
 }
 
 // apply returns the time from when both the pools and the first pods are there, until all run.

@@ -27,6 +27,7 @@ type bench struct {
 	catalog   string // a path, or empty for the bundled one
 	types     []catalog.InstanceType
 	workloads map[string][]byte
+	retiring  []byte // the workload of the part retire
 	bursts    *table
 }
 
@@ -84,10 +85,13 @@ func run(ctx context.Context, folder, single, file, only string) (err error) {
 	if b.workloads, err = loadWorkloads(folder); err != nil {
 		return err
 	}
+	// The pool waits as long as Karpenter's did, and keeps the default budget.
+	b.retiring = slices.Concat(workload.Pool(workload.OnDemand), []byte("  disruption: {consolidateAfter: 10s}\n"), workload.Services(1, retirePods))
 	if single != "" {
-		if b.workloads[burstWorkload], err = os.ReadFile(single); err != nil {
+		if b.retiring, err = os.ReadFile(single); err != nil {
 			return err
 		}
+		b.workloads[burstWorkload] = b.retiring
 	}
 	fmt.Printf("%s/%s, %d cores, %s, %d instance types\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), len(b.types))
 	var failures []error
