@@ -5,7 +5,7 @@
 set -euf
 
 rows=$(kubectl get nodes -o jsonpath='{range .items[*]}{.metadata.name} owner={.metadata.annotations.joiner\.sh/hold-owner} {.spec.taints[*].key} {.metadata.finalizers[*]} {"\n"}{end}')
-cordoned='' reserved='' tainted='' held='' finalized=''
+cordoned='' reserved='' emptying='' tainted='' held='' finalized=''
 IFS='
 '
 for row in $rows; do
@@ -17,12 +17,14 @@ for row in $rows; do
 	*" owner=retirement "*) held="$held $node" ;;
 	esac
 	case $row in *" joiner.sh/reserved "*) reserved="$reserved $node" ;; esac
+	case $row in *" joiner.sh/emptying "*) emptying="$emptying $node" ;; esac
 	case $row in *" joiner.sh/termination "*) finalized="$finalized $node" ;; esac
 done
 IFS=' '
 
 [ -z "$cordoned" ] || kubectl uncordon $cordoned
 [ -z "$reserved" ] || kubectl taint nodes $reserved joiner.sh/reserved-
+[ -z "$emptying" ] || kubectl taint nodes $emptying joiner.sh/emptying-
 [ -z "$tainted" ] || kubectl taint nodes $tainted karpenter.sh/disrupted-
 [ -z "$held" ] || kubectl annotate nodes $held joiner.sh/hold-owner- joiner.sh/hold-deadline-
 # shellcheck disable=SC2016 # The dollar is the patch's own.

@@ -40,5 +40,5 @@ func (p *pass) steer(m world.Machine) {
 // canLaunch reports whether a pod that is kept off a node would get another.
 func (p *pass) canLaunch() bool {
 	scheduler := p.w.Sources[pb.Scheduler]
-	return p.fresh && !p.paused && scheduler != nil && p.now.Sub(scheduler.HeardAt) <= p.settings.StaleAfter
+	return p.fresh && !p.paused && p.w.Shadow == nil && scheduler != nil && p.now.Sub(scheduler.HeardAt) <= p.settings.StaleAfter
 }
