@@ -19,7 +19,7 @@ func Move(w *world.World, settings *pb.Settings, now time.Time) Plan {
 	}
 	c := disruption.NewChecker(snapshot.New(w), settings, now)
 	proposal, stays := move.Search(c, plan.RoundID)
-	plan.Steerings = disruption.Steer(c)
+	plan.Steerings = disruption.Steer(c, plan.Move)
 	plan.Holds = holds(c)
 	plan.Move, plan.Launches, plan.Nodes, plan.Stays = proposal.Move, proposal.Launches, proposal.Nodes, stays
 	return plan

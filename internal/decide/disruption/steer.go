@@ -41,9 +41,17 @@ type usage struct {
 func (u usage) idle() int64 { return u.price * (full - u.load) / full }
 
 // Steer chooses the nodes that new pods should stay off, so that rollouts and finishing Jobs empty them with no eviction.
-// It returns only what changes.
-func Steer(c *Checker) []*pb.Steering {
-	effects, pools := map[string]pb.Effect{}, map[string][]usage{}
+// It returns only what changes. Planned is the move of the same round, or nil.
+func Steer(c *Checker, planned *pb.Move) []*pb.Steering {
+	effects, pools, moving := map[string]pb.Effect{}, map[string][]usage{}, map[string]bool{}
+	for _, retirement := range planned.GetRetirements() {
+		moving[retirement.GetPool()] = true
+	}
+	for _, state := range c.World.Moves {
+		for _, retirement := range state.GetMove().GetRetirements() {
+			moving[retirement.GetPool()] = moving[retirement.GetPool()] || len(state.GetSeats()) > 0
+		}
+	}
 	for _, info := range c.World.NodeInfos() {
 		if c.Settings.GetSteer() && info.Phase == world.Open && info.Machine.State != nil && !info.Superseded && info.Machine.Node.GetReady() {
 			pools[info.Pool] = append(pools[info.Pool], usageOf(c, info))
@@ -51,7 +59,7 @@ func Steer(c *Checker) []*pb.Steering {
 	}
 	for name, nodes := range pools {
 		if pool := c.Pool(name); pool.Pool != nil && len(pool.GetProblems()) == 0 {
-			steerPool(c, nodes, effects)
+			steerPool(c, nodes, moving[name], effects)
 		}
 	}
 	changes := []*pb.Steering{{Effect: noTaint}, {Effect: avoided}, {Effect: closed}}
@@ -82,7 +90,8 @@ func usageOf(c *Checker, info *world.NodeInfo) usage {
 }
 
 // steerPool taints the nodes that are to be replaced, those that only Jobs hold, and the emptiest of the rest, as far as the others have room.
-func steerPool(c *Checker, nodes []usage, effects map[string]pb.Effect) {
+// While the pool has a move, the last stay as they are, as the move has predicted where its successors go by those taints.
+func steerPool(c *Checker, nodes []usage, moving bool, effects map[string]pb.Effect) {
 	var spare int64
 	var rest []usage
 	for _, u := range nodes {
@@ -96,6 +105,9 @@ func steerPool(c *Checker, nodes []usage, effects map[string]pb.Effect) {
 		case !u.lasting && mayClose(c, u):
 			effects[u.ID()] = closed
 		case !u.lasting && len(nodes) > 1:
+			effects[u.ID()] = avoided
+		case moving && u.State.GetSteering() == noTaint:
+		case moving:
 			effects[u.ID()] = avoided
 		default:
 			spare += u.idle()
