@@ -58,7 +58,7 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 			if body.SuccessorAssigned.GetPlannedId() != "" {
 				s.say("hand a node on its way to", s.pods([]string{body.SuccessorAssigned.GetPodUid()}))
 			}
-		case *pb.Event_NodeStayed, *pb.Event_SeatTaken: // The command "nodes" shows stays, and the assignments show seats.
+		case *pb.Event_NodeStayed, *pb.Event_NodeSteered, *pb.Event_SeatTaken: // The commands "nodes" and "steer" show the first two, and assignments the seats.
 		default:
 			s.say(event.Type())
 		}
