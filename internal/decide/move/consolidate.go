@@ -129,7 +129,7 @@ func (s *consolidation) weigh(set []*candidate, after int64) bargain {
 // note keeps what was found of a node that was tried alone.
 func note(set []*candidate, stay disruption.Stay) {
 	if len(set) == 1 && (set[0].stay.None() || set[0].stay.Rule == disruption.RuleTurn) {
-		set[0].stay = cmp.Or(stay, notYet(othersFirst))
+		set[0].stay = cmp.Or(stay, set[0].stay)
 	}
 }
 
@@ -167,6 +167,12 @@ func (s *consolidation) best(prospects []prospect) (best *trial) {
 		s.unfinished()
 		model.Rotate(skipped, s.Now)
 		settle(skipped[0])
+	}
+	// If nothing moves, a node that was not packed keeps its last finding. Otherwise its stay would change with each turn that it misses.
+	if best != nil {
+		for _, p := range prospects {
+			note(p.nodes, notYet(othersFirst))
+		}
 	}
 	return best
 }
