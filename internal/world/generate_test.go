@@ -40,6 +40,9 @@ var stories = [][]string{
 	slices.Concat(running, []string{"move_planned", "launch_requested", "launch_failed", "node_retired", "node_kept", "move_ended"}),
 	slices.Concat(running, []string{"instance_interrupted", `pod_unschedulable uid: "successor"`, `successor_assigned pod_uid: "successor"`}),
 	slices.Concat(running, []string{"move_planned", "node_retired", `pod_updated uid: "successor"`, `seat_taken pod_uids: "successor"`}),
+	slices.Concat(running, []string{
+		"node_steered", `pod_updated owner: {kind: "Job"}`, `pod_updated owner: {kind: "Job"} phase: PHASE_SUCCEEDED`, "node_steered", "pool_deleted",
+	}),
 	slices.Concat(running, []string{"outage_declared", "launch_requested", "outage_declared", "outage_ended"}),
 	{"pod_unschedulable", "launch_requested", "launch_started", "launch_failed", "pod_relaxed", "class_banned", "pod_refused"},
 }

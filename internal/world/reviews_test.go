@@ -1,6 +1,7 @@
 package world_test
 
 import (
+	"maps"
 	"testing"
 	"time"
 
@@ -8,11 +9,14 @@ import (
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
-// choices has, for each choice that a review makes, what calls for it and how it shows in the world.
-var choices = map[string]struct {
+// choice is what calls for one of the scheduler's choices, and how that shows in the world.
+type choice struct {
 	happens func(*saga)
 	made    func(*world.World) bool
-}{
+}
+
+// choices are those that a review makes.
+var choices = map[string]choice{
 	"a successor": {
 		func(s *saga) { s.buy("r2", "new", "a", "b", "c"); s.pod("d", "") },
 		func(w *world.World) bool { return w.Pods["d"].GetPlannedId() == "new" && !w.Pods["a"].GetDisplaced() },
@@ -31,16 +35,18 @@ var choices = map[string]struct {
 		func(s *saga) { s.buy("r2", "new"); s.giveUpOn("new") },
 		func(w *world.World) bool { return w.Breakers["pool"].GetRounds() == 1 },
 	},
-	"a regret": {
-		func(s *saga) {
-			s.planMove("old")
-			s.retire("old", "move")
-			launch := requested("again", nil, "p")
-			launch.GetLaunchRequested().Offerings[0].PriceMicros = 50
-			s.fold(pb.Scheduler, launch)
-		},
-		func(w *world.World) bool { return w.Regrets["pool"].GetRegrets() == 1 },
+}
+
+// regret is a retirement round's choice.
+var regret = choice{
+	func(s *saga) {
+		s.planMove("old")
+		s.retire("old", "move")
+		launch := requested("again", nil, "p")
+		launch.GetLaunchRequested().Offerings[0].PriceMicros = 50
+		s.fold(pb.Scheduler, launch)
 	},
+	func(w *world.World) bool { return w.Regrets["pool"].GetRegrets() == 1 },
 }
 
 func (s *saga) schedulerBeats(reviews bool) {
@@ -64,8 +70,23 @@ func TestTheFoldLeavesChoicesToTheScheduler(t *testing.T) {
 	}
 }
 
+func TestARegretAwaitsItsEventAndHoldsUpNoLaunch(t *testing.T) {
+	s := warned(t)
+	s.unreviewed = true
+	s.schedulerBeats(true)
+	regret.happens(s)
+	expect(t, "overspent", world.Overspent(s.Regrets["pool"]), true)
+	expect(t, "regretted with no event", regret.made(s.World), false)
+	expect(t, "a review is needed", s.NeedsReview(), false)
+	s.fold(pb.Scheduler, &pb.Event{Body: &pb.Event_PoolRegretted{PoolRegretted: &pb.Regret{PoolUid: "pool", OwedMicros: 7}}})
+	expect(t, "regretted", regret.made(s.World), true)
+	expect(t, "owed", s.Regrets["pool"].GetOwedMicros(), 7)
+}
+
 func TestTheFirstReleasesChoicesAreInferred(t *testing.T) {
-	for name, choice := range choices {
+	all := maps.Clone(choices)
+	all["a regret"] = regret
+	for name, choice := range all {
 		for _, rolledBack := range []bool{false, true} {
 			s := warned(t)
 			s.unreviewed = true

@@ -95,7 +95,9 @@ func (r *replay) result(action steward.Action) steward.Result {
 		return steward.Result{Bound: len(a.Pods)}
 	case steward.Inspect:
 		stubborn := &pb.Pod{Uid: a.Node.GetUid() + "-stubborn", DoNotDisrupt: true}
-		return steward.Result{Inspection: &steward.Inspection{Pods: []steward.Resident{{Pod: stubborn}, {Pod: &pb.Pod{Uid: a.Node.GetUid()}}}}}
+		// No successor ever comes for this one.
+		serving := &pb.Pod{Uid: a.Node.GetUid(), Ready: true, Owner: &pb.Owner{Kind: "StatefulSet", Name: a.Node.GetUid()}}
+		return steward.Result{Inspection: &steward.Inspection{Pods: []steward.Resident{{Pod: stubborn}, {Pod: serving}}}}
 	default:
 		return steward.Result{Admitted: true}
 	}
@@ -189,7 +191,7 @@ func TestALeftOutDeleteIsNoticed(t *testing.T) {
 		// A wave has 1,000 pods, and two more that wait after a node is interrupted.
 		"pod.deleted":          {"World.Pods holds 1002", "Store.pods.m holds 1002", "karpenter_pods_state{"},
 		"node.deleted":         {"World.nodeByName holds 20", "Store.nodes.m holds 20", "karpenter_nodes_allocatable{"},
-		"pool.deleted":         {"World.Pools holds 1", "Store.pools.m holds 1", "nodepool="},
+		"pool.deleted":         {"World.Pools holds 1", "World.Histories holds 1", "Store.pools.m holds 1", "nodepool="},
 		"instance.terminated":  {"World.Instances holds 22", "Store.instances.m holds 22"},
 		"nodeclass.deleted":    {"World.Resolutions holds 1", "World.Measurements holds 1"},
 		"attachlimits.deleted": {"World.AttachLimits holds 1"},

@@ -293,6 +293,10 @@ func (c *cluster) run(w *wave) {
 			pod.Owner = &pb.Owner{Kind: "DaemonSet", Name: w.id, Uid: w.id + "-ds"}
 		case 2:
 			pod.SurgeRefusal = w.id
+		case 3: // It runs to its end, which its pool remembers.
+			pod.Owner = &pb.Owner{Kind: "Job", Name: w.id, Uid: w.id + "-job"}
+			c.put(pod.GetUid(), &pb.Event{Body: &pb.Event_PodUpdated{PodUpdated: proto.CloneOf(pod)}})
+			pod.Phase, pod.Ready = pb.Phase_PHASE_SUCCEEDED, false
 		case 7: // deleted while it is still pending
 			continue
 		case 8:
@@ -341,6 +345,9 @@ func (c *cluster) consolidate(w *wave) {
 	id := w.id + "-move"
 	retirement := &pb.Retirement{InstanceId: instanceID(w, 2), Pool: w.pool.GetName(), MoveId: id, Reason: pb.RetirementReason_RETIREMENT_REASON_UNDERUSED}
 	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_NodeStayed{NodeStayed: &pb.Stay{InstanceIds: []string{instanceID(w, 3)}, Rule: "budget", Reason: w.id}}})
+	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_NodeSteered{NodeSteered: &pb.Steering{
+		InstanceIds: []string{instanceID(w, 3), instanceID(w, 5)}, Effect: pb.Effect_EFFECT_NO_SCHEDULE,
+	}}})
 	c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_MovePlanned{MovePlanned: &pb.Move{
 		Id: id, Reason: retirement.GetReason(), Retirements: []*pb.Retirement{retirement}, Deadline: c.after(time.Minute),
 		Destinations: []*pb.Destination{{NodeName: w.nodes[3].GetName(), PodUids: []string{w.pods[2].GetUid()}}},
@@ -370,7 +377,7 @@ func (c *cluster) leave(w *wave) {
 	for i := range len(w.nodes) + 1 {
 		if i%5 != 4 { // EC2 takes the others back unasked
 			c.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_NodeRetired{NodeRetired: &pb.Retirement{
-				InstanceId: instanceID(w, i), Reason: pb.RetirementReason(1 + i%4),
+				InstanceId: instanceID(w, i), Reason: pb.RetirementReason(1 + i%4), MaxWorkloadUnreadyPercent: 25,
 			}}})
 		}
 	}

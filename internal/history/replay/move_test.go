@@ -34,7 +34,7 @@ func TestWhyANodeStays(t *testing.T) {
 	ends(t, l, story.KindNode, replaytest.Node, "with 1 pod")
 	ends(t, l.Vacate(), story.KindNode, replaytest.Node, "its pool retires empty nodes after 10s")
 	told := ends(t, l.Stay("budget", "its pool allows none", pb.RetirementReason_RETIREMENT_REASON_EMPTY), story.KindNode, replaytest.Node,
-		"with 0 pods; it stays (budget), though empty: its pool allows none")
+		"with 0 pods; it stays (budget), though empty: its pool allows none; waiting costs $0.192 an hour, for the 100% of it that is unused")
 	says(t, told, "the node stays (budget)")
 }
 

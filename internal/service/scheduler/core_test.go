@@ -8,6 +8,7 @@ import (
 
 	"joiner.sh/joiner/internal/bus"
 	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/service"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -60,7 +61,8 @@ func (r *rig) pass(d time.Duration) []*pb.Event {
 }
 
 func (r *rig) fold(publisher pb.Publisher, event *pb.Event) {
-	r.world.Apply(pb.Entry{Sequence: r.world.Sequence + 1, Time: r.now, Publisher: publisher, Events: []*pb.Event{event}})
+	entry := pb.Entry{Sequence: r.world.Sequence + 1, Time: r.now, Publisher: publisher, Events: []*pb.Event{event}}
+	r.core.Observe(r.world, service.Update{Entry: entry, Changes: r.world.Apply(entry), At: r.now})
 }
 
 func (r *rig) finishSearch(decides planner) {
@@ -74,6 +76,7 @@ func TestASearchHoldsUpRetirementButNoLaunch(t *testing.T) {
 	r.settle()
 	r.pass(time.Second)
 	retireAt := r.core.retirements.earliest
+	r.fold(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceUpdated{InstanceUpdated: &pb.Instance{Id: "calls-for-a-round"}}})
 	r.core.batch.dueBy(r.now)
 	if events := r.pass(2 * time.Second); r.search == nil || !hasLaunch(events) {
 		t.Errorf("with the search %v running, it published %v", r.search, events)
