@@ -23,6 +23,8 @@ type instance struct {
 	registered, terminated bool
 	// excused says that its end is not Joiner's choice, and forced that its terminationGracePeriod is running out.
 	excused, forced bool
+	// urgent says that its drain keeps no pace.
+	urgent bool
 	// Its node is unready, or last stopped being so at recoveredAt.
 	unready     bool
 	recoveredAt time.Time
@@ -70,6 +72,10 @@ func (j *Judge) Excuse(id string) { j.instance(id).excused = true }
 // Force says that a terminationGracePeriod now overrides the PodDisruptionBudgets of an instance's pods.
 // That is no excuse for losing a volume, since Joiner chose to start the drain.
 func (j *Judge) Force(id string) { j.instance(id).forced = true }
+
+// Hasten says that an instance's drain need keep no pace: AWS has scheduled maintenance for it, or it has been unhealthy.
+// Its pods' PodDisruptionBudgets still hold.
+func (j *Judge) Hasten(id string) { j.instance(id).urgent = true }
 
 // overridesBudgets reports whether promise 6 exempts what an act does to the instance's pods.
 func (in *instance) overridesBudgets(act Act) bool {

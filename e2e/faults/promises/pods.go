@@ -13,6 +13,8 @@ type pod struct {
 	host *instance // nil until it is bound
 	gone bool
 
+	// It finished or began to terminate at endedAt, and was removed at goneAt.
+	endedAt, goneAt time.Time
 	// It had no node from createdAt until waitedUntil, which is zero while it still waits.
 	createdAt, waitedUntil time.Time
 	// It last served from readyAt until lostAt, which is zero while it still does.
@@ -39,7 +41,8 @@ func (p *pod) daemon() bool {
 func (j *Judge) sawPod(now time.Time, object *corev1.Pod, exists bool) {
 	p := j.byUID[object.UID]
 	if p == nil {
-		p = &pod{createdAt: now}
+		p = &pod{Pod: object, createdAt: now}
+		j.fillGap(now, p)
 		j.byUID[object.UID], j.pods = p, append(j.pods, p)
 	}
 	p.Pod, p.gone = object, !exists
@@ -49,6 +52,12 @@ func (j *Judge) sawPod(now time.Time, object *corev1.Pod, exists bool) {
 		}
 	}
 	ending := p.gone || p.DeletionTimestamp != nil
+	if p.endedAt.IsZero() && (ending || p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed) {
+		p.endedAt = now
+	}
+	if p.gone {
+		p.goneAt = now
+	}
 	// A node looks empty when its pod ends, which is when its volume is most at risk.
 	if ending && p.host != nil && p.host.pool != "" && !j.judged[Irreplaceable] && !p.daemon() {
 		j.judged[Irreplaceable] = len(j.tiedTo(p.host, now)) > 0

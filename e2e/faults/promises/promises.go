@@ -5,6 +5,7 @@ package promises
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,8 @@ type Check string
 const (
 	Irreplaceable Check = "5: a node that nothing can replace was taken away"
 	BelowBudget   Check = "6: a workload was taken below its PodDisruptionBudget"
+	Hurried       Check = "6: evictions left too many pods unready at once"
+	Downtime      Check = "6: a single replica that opted in to a surge was moved with downtime"
 	Starved       Check = "7: an ordinary pod was not served"
 	Unheeded      Check = "7: an interrupted node was not drained"
 	KeptIdle      Check = "8: an instance that served no pod was kept too long"
@@ -47,6 +50,8 @@ type Act struct {
 	At time.Time
 	// Knew is how far Joiner's view can have reached when it decided. It is not blamed for what others did after that.
 	Knew time.Time
+	// Term tells one spell of an active steward from another.
+	Term int
 }
 
 // A Judge keeps the objects that it is given, so they must not be edited afterwards. Its zero value is not usable.
@@ -55,6 +60,7 @@ type Judge struct {
 	instances []*instance
 	pods      []*pod
 	budgets   []*budget
+	gaps      []*gap
 	volumes   []*corev1.PersistentVolume
 
 	byID   map[string]*instance
@@ -124,7 +130,11 @@ func (j *Judge) Removed(act Act, uid types.UID) []Breach {
 		return nil
 	}
 	p.stopServing(act.At, true)
-	return j.checkBudgets(act, []*pod{p}, "removed "+p.Name)
+	found := j.checkBudgets(act, []*pod{p}, "removed "+p.Name)
+	if p.host.urgent {
+		return found
+	}
+	return slices.Concat(found, j.checkPace(act, p), j.checkSurge(act, p))
 }
 
 // Terminated takes Joiner's termination of an instance. Only the first counts, so call it before Ended.

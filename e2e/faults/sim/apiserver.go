@@ -107,6 +107,8 @@ func (a apiServer) serve(r request) (runtime.Object, *apierrors.StatusError) {
 		return &metav1.PartialObjectMetadata{
 			TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"}, ObjectMeta: metav1.ObjectMeta{Name: r.name},
 		}, nil
+	case r.call == "GET deployments":
+		return a.serveDeployment(r)
 	case r.call == "POST events":
 		event := decode(r, &corev1.Event{})
 		a.note(r.by.name, "warns of %s: %s: %.200s", event.InvolvedObject.Name, event.Reason, event.Message)
@@ -179,6 +181,10 @@ func describeNode(n *corev1.Node) string {
 // servePod checks UIDs, as a StatefulSet uses its pods' names again.
 func (a apiServer) servePod(r request, p *pod) (runtime.Object, *apierrors.StatusError) {
 	switch r.call {
+	case "GET pods":
+		return new(*p.Pod), nil
+	case "PATCH pods":
+		return a.patchPod(r, p)
 	case "POST pods/binding":
 		binding := decode(r, &corev1.Binding{})
 		if p.Spec.NodeName != "" || binding.UID != p.UID {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service/steward"
 )
 
@@ -122,6 +123,10 @@ func (n *node) tainted(key string) bool {
 	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
+func (n *node) steered(effect corev1.TaintEffect) bool {
+	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.TaintEmptying && t.Effect == effect })
+}
+
 func (k *cluster) watch(changed func(kind)) { k.watchers = append(k.watchers, changed) }
 
 func (k *cluster) record(of kind, object metav1.Object, exists bool) {
@@ -207,6 +212,7 @@ func (k *cluster) editPod(p *pod, edit func(*corev1.Pod)) {
 	if !p.gone {
 		p.Pod = new(*p.Pod)
 		edit(p.Pod)
+		p.ResourceVersion = strconv.Itoa(len(k.history[kindPod]))
 		k.record(kindPod, p.Pod, true)
 	}
 }

@@ -44,14 +44,19 @@ func (k *cluster) reconcileSoon() {
 	})
 }
 
-// members returns the pods that count towards a set's replicas.
+// members returns the pods that a set's spread and its PodDisruptionBudget count.
 func (k *cluster) members(set *podSet) []*pod {
 	return where(k.pods, func(p *pod) bool { return p.set == set && !p.ending() })
 }
 
+// controlled returns the pods that count towards a set's replicas.
+func (k *cluster) controlled(set *podSet) []*pod {
+	return where(k.members(set), func(p *pod) bool { return !p.released() })
+}
+
 // runDeployment runs a Job too, which is a set whose replicas go down as its pods succeed.
 func (k *cluster) runDeployment(set *podSet) {
-	members := k.members(set)
+	members := k.controlled(set)
 	current, old := where(members, func(p *pod) bool { return !p.outdated() }), where(members, (*pod).outdated)
 	most, leastReady := set.replicas, set.replicas-1
 	if set.surges {
@@ -65,7 +70,7 @@ func (k *cluster) runDeployment(set *podSet) {
 		k.deletePod(cmp.Or(first(current, func(p *pod) bool { return !p.ready() }), pick(k.sim, current...)), gracePeriod)
 	}
 	for _, p := range old {
-		if !p.ready() || len(where(k.members(set), (*pod).ready)) > leastReady {
+		if !p.ready() || len(where(k.controlled(set), (*pod).ready)) > leastReady {
 			k.deletePod(p, gracePeriod)
 		}
 	}

@@ -50,6 +50,8 @@ type judge struct {
 	shared *promises.Judge
 	// launches counts instances by their launch's tag.
 	launches map[string]int
+	// terms has those that have evicted a pod.
+	terms []*term
 	// When the watcher and the launcher last had an answer.
 	kubernetesAnswered, ec2Answered time.Time
 }
@@ -188,6 +190,9 @@ func (j *judge) fresh(by *thread, did string) {
 
 func (j *judge) patched(by *thread, n *node, wasTainted bool) {
 	j.own(n.machine, "wrote to the Node of")
+	if n.tainted(model.TaintEmptying) {
+		j.count("node steered")
+	}
 	if n.gone {
 		j.outlived(n.machine, "took the finalizer off")
 	}
@@ -241,11 +246,22 @@ func (j *judge) evicted(by *thread, p *pod, deleted bool) {
 		p.claim.evictedIn = by.term
 	}
 	// The eviction API, too, knows of a failed pod only once the disruption controller has.
-	act := promises.Act{At: j.now, Knew: earlier(by.knewUntil, j.now.Add(-controllerLag))}
+	act := promises.Act{At: j.now, Knew: earlier(by.knewUntil, j.now.Add(-controllerLag)), Term: j.number(by.term)}
+	if n.machine.due || n.machine.ailed {
+		j.shared.Hasten(n.machine.ID)
+	}
 	j.failAll(j.shared.Removed(act, p.UID))
 	if n.tainted(model.TaintDisrupted) {
 		j.disrupt(n.machine)
 	}
+}
+
+// number tells the terms apart.
+func (j *judge) number(t *term) int {
+	if !slices.Contains(j.terms, t) {
+		j.terms = append(j.terms, t)
+	}
+	return slices.Index(j.terms, t)
 }
 
 func (j *judge) terminated(by *thread, m *machine) {

@@ -62,11 +62,14 @@ func (j *judge) unrest() *Violation {
 	}
 	for _, n := range j.kube.nodes {
 		// A pod that may not be evicted rightly keeps an interrupted node draining.
-		if m := n.machine; m.ended || marked(n) && (!m.harmed || m.pool() != solo) {
+		if m := n.machine; m.ended || j.closedInVain(n) || marked(n) && (!m.harmed || m.pool() != solo) {
 			return &Violation{LeftOver, n.Name + " has " + describeNode(n.Node)}
 		}
 	}
 	for _, p := range j.kube.pods {
+		if p.released() && !p.ending() {
+			return &Violation{LeftOver, p.Name + " is out of its ReplicaSet"}
+		}
 		if !p.ready() && !p.finished() && (p.Spec.NodeName != "" || j.affordable(p)) {
 			return &Violation{Stranded, p.Name + " is not running"}
 		}
@@ -84,6 +87,11 @@ func marked(n *node) bool {
 	_, excluded := n.Labels[corev1.LabelNodeExcludeBalancers]
 	return excluded || n.Spec.Unschedulable || n.DeletionTimestamp != nil || n.Annotations[model.AnnotationHoldOwner] != "" ||
 		n.tainted(model.TaintDisrupted) || n.tainted(model.TaintUnregistered) || n.tainted(model.TaintReserved)
+}
+
+// closedInVain reports whether a node that has no Job to wait for is closed to new pods.
+func (j *judge) closedInVain(n *node) bool {
+	return n.steered(corev1.TaintEffectNoSchedule) && !slices.ContainsFunc(j.kube.podsOn(n, false), func(p *pod) bool { return p.set.controller == job })
 }
 
 // affordable reports whether a pool that a pod can use has room for the smallest instance that would help it.

@@ -115,6 +115,8 @@ func TestEachCheckCatchesABrokenJoiner(t *testing.T) {
 		{"pods that tolerate the drain end with their node", promises.BelowBudget, tamper{inspection: func(i *steward.Inspection) {
 			i.Pods = slices.DeleteFunc(i.Pods, func(r steward.Resident) bool { return r.Tolerates })
 		}}},
+		{"evictions keep no pace", promises.Hurried, tamper{scheduler: func(s *pb.Settings) { s.MaxUnreadyPercent, s.MaxWorkloadUnreadyPercent = 0, 0 }}},
+		{"a surge evicts at once", promises.Downtime, instead(func(a steward.Surge) steward.Action { return steward.Evict{PodOnNode: a.PodOnNode} })},
 		{"a refusal quotes its pod for every pool", Oversized, during((*cluster).addHugePod, each(func(e *pb.Event) {
 			for _, pool := range e.GetPodRefused().GetPools() {
 				pool.Removed = append(pool.Removed, &pb.RuleCount{Detail: strings.Repeat("x", 150<<10)})

@@ -23,7 +23,8 @@ func (k *cluster) schedule(p *pod) {
 		}
 		return
 	}
-	n := cmp.Or(first(feasible, func(n *node) bool { return n.Name == p.Status.NominatedNodeName }), pick(k.sim, feasible...))
+	preferred := where(feasible, func(n *node) bool { return p.set.tolerant || !n.steered(corev1.TaintEffectPreferNoSchedule) })
+	n := cmp.Or(first(feasible, func(n *node) bool { return n.Name == p.Status.NominatedNodeName }), pick(k.sim, preferred...), pick(k.sim, feasible...))
 	p.assumed = n
 	k.provision(p.claim, n)
 	k.after(k.between(time.Millisecond, 100*time.Millisecond), func() { k.finishBinding(p, n) })
@@ -63,7 +64,7 @@ func mismatches(n *corev1.Node, set *podSet) string {
 // repels says which label or taint keeps a set's pods off a node, passing over some taints, or "".
 func repels(n *corev1.Node, set *podSet, ignored ...string) string {
 	for _, taint := range n.Spec.Taints {
-		if !tolerates(set, taint.Key) && !slices.Contains(ignored, taint.Key) {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(set, taint.Key) && !slices.Contains(ignored, taint.Key) {
 			return "the node has the taint " + taint.Key
 		}
 	}

@@ -65,6 +65,9 @@ func (k *cluster) newSet(name string, owner controller, cpu, memoryMiB int64) *p
 			corev1.ResourceCPU: *resource.NewMilliQuantity(cpu, resource.DecimalSI), corev1.ResourceMemory: *resource.NewQuantity(set.memory, resource.BinarySI),
 		}}}},
 	}
+	if owner == replicaSet {
+		set.nameReplicaSet()
+	}
 	k.sets = append(k.sets, set)
 	return set
 }

@@ -29,6 +29,7 @@ var exercised = []string{
 	"startup taint late", "startup taint stuck", "GPU driver late", "GPU driver stuck", "sick device", "dark zone", "late bind", "invalid preference",
 	"huge pod", "another scheduler's pods", "broken GPU driver", "stuck pool", "lasting dark zone", "bystander", "pool.paused", "class.paused",
 	"crash before CreateFleet", "crash after CreateFleet", "crash before PATCH nodes", "crash after PATCH nodes",
+	"node steered", "surge", "surge undone", "surge refused",
 	"crash before launch.requested", "crash after launch.started",
 }
 

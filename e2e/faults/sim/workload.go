@@ -71,7 +71,7 @@ func (k *cluster) rollOut(set *podSet) {
 	k.note("user", "restarts %s", set.name)
 	k.count("rollout of a " + string(set.controller))
 	if set.revision++; set.controller == replicaSet {
-		set.template.OwnerReferences = set.owners(set.name + "-" + strconv.Itoa(set.revision))
+		set.nameReplicaSet()
 	}
 	k.reconcileSoon()
 }
@@ -103,7 +103,13 @@ func (k *cluster) addDeployment(name string) {
 	if k.chance(0.4) || set.tolerant && k.chance(0.7) {
 		k.addBudget(set)
 	}
-	k.churn(set, 5)
+	most := 5
+	if k.chance(0.3) {
+		k.note("user", "annotates %s with %s; its rollouts may add a pod: %t", name, model.AnnotationSurge, set.surges)
+		set.optInToSurge()
+		most = pick(k.sim, 1, 2, most)
+	}
+	k.churn(set, most)
 }
 
 func (k *cluster) addStatefulSet() {
