@@ -50,7 +50,7 @@ func NewPace(w *world.World, clock *Clock) *Pace {
 	p := &Pace{workloads: map[model.WorkloadKey]*readiness{}, byOwner: map[*pb.Owner]*readiness{}}
 	for _, state := range w.Pods {
 		pod := state.GetPod()
-		if pod.GetDeleting() || model.Finished(pod) || model.Overhead(pod) || state.GetRefusal() != "" {
+		if pod.GetDeleting() || model.Finished(pod) || model.Overhead(pod) {
 			continue
 		}
 		// A queue of Jobs can wait all day, and no one is the worse served for it.
@@ -59,13 +59,17 @@ func NewPace(w *world.World, clock *Clock) *Pace {
 		}
 		own, since := p.of(pod), cmp.Or(pod.GetUnreadyAt(), pod.GetCreatedAt())
 		own.pods++
-		p.cluster.pods++
 		if !pod.GetReady() && clock.Within(since, countsInWorkload) {
 			own.unready++
 			if !clock.Within(since, slowStart) {
 				own.stuck++
 			}
 		}
+		// A pod that nothing fits holds up only its own workload.
+		if state.GetRefusal() != "" {
+			continue
+		}
+		p.cluster.pods++
 		if !pod.GetReady() && clock.Within(since, countsInCluster) {
 			p.cluster.unready++
 		}
@@ -129,6 +133,26 @@ func (p *Pace) Evicting(pod *pb.Pod, counted bool) {
 		if !counted {
 			r.pods++
 		}
+	}
+}
+
+// Missing counts an evicted pod that still has no successor. Once that has lasted for long, it holds up only its own workload.
+func (p *Pace) Missing(pod *pb.Pod, counted bool, lasted time.Duration) {
+	if lasted < countsInCluster {
+		p.Evicting(pod, counted)
+		return
+	}
+	p.of(pod).unready++
+	if !counted {
+		p.of(pod).pods++
+	}
+}
+
+// Stranded counts an evicted pod's successor that nothing fits. Unlike other such pods, it counts in the cluster too.
+func (p *Pace) Stranded(lasted time.Duration) {
+	if lasted < countsInCluster {
+		p.cluster.pods++
+		p.cluster.unready++
 	}
 }
 

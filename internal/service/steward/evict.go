@@ -153,10 +153,9 @@ type RefusedError struct{ Reason string }
 func (e *RefusedError) Error() string { return e.Reason }
 
 func (c *Core) evictDone(action Evict, err error, now time.Time) {
-	if err != nil {
-		c.vacancies.cancel(action.Pod)
-	}
+	// After any other error the eviction may have been granted, so it still counts against the pace.
 	if refused := (*RefusedError)(nil); errors.As(err, &refused) {
+		c.vacancies.cancel(action.Pod)
 		c.block(action.PodOnNode, refused.Reason, now)
 	}
 	if d := c.drains[action.Node.GetUid()]; err == nil && d != nil && !d.original[action.Pod.GetUid()] {

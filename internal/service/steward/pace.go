@@ -1,6 +1,7 @@
 package steward
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -13,8 +14,8 @@ import (
 // successorWait is how long a controller has to make a pod's successor, once it can. After that it is taken to want none.
 const successorWait = 30 * time.Second
 
-// vacancies holds, for each workload, the paced evictions whose successors the log does not show yet.
-// Until it does, nothing else would count those pods as unready.
+// vacancies holds, for each workload, the paced evictions whose successors are not placed yet.
+// Until the log shows a successor, or while nothing fits it, nothing else would count the pod as unready.
 type vacancies map[model.WorkloadKey]*vacancy
 
 type vacancy struct {
@@ -25,8 +26,9 @@ type vacancy struct {
 
 type eviction struct {
 	pod *pb.Pod
-	// until is when the wait for its successor ends.
-	until time.Time
+	// The eviction was decided on at since, and the wait for a successor ends at until.
+	since, until time.Time
+	successor    string // a UID
 }
 
 // keepsPace reports whether a pod may be evicted now. If so, it counts as unready from here on.
@@ -40,17 +42,29 @@ func (d draining) keepsPace(pod *pb.Pod) bool {
 	if a := d.attempts[d.eviction(pod).task().key]; a != nil && !d.reached(a.next) {
 		return true // It is backing off, and will not be asked for in this pass.
 	}
+	if d.vacancies.has(pod) {
+		return true // An earlier call got no answer, so it counts already.
+	}
 	if !d.pace().Allows(pod, retirement) {
 		return false
 	}
 	d.pace().Evicting(pod, true)
-	key := model.Workload(pod)
-	if d.vacancies[key] == nil {
-		d.vacancies[key] = &vacancy{}
-		d.vacancies[key].known = livePods(d.w, d.vacancies)[key]
-	}
-	d.vacancies[key].evicted = append(d.vacancies[key].evicted, eviction{pod, d.now.Add(successorWait)})
+	d.vacate(pod)
 	return true
+}
+
+func (p *pass) vacate(pod *pb.Pod) {
+	key := model.Workload(pod)
+	if p.vacancies[key] == nil {
+		p.vacancies[key] = &vacancy{}
+		p.vacancies[key].known = livePods(p.w, p.vacancies)[key]
+	}
+	p.vacancies[key].evicted = append(p.vacancies[key].evicted, eviction{pod: pod, since: p.now, until: p.now.Add(successorWait)})
+}
+
+func (v vacancies) has(pod *pb.Pod) bool {
+	open := v[model.Workload(pod)]
+	return open != nil && slices.ContainsFunc(open.evicted, func(e eviction) bool { return e.pod.GetUid() == pod.GetUid() })
 }
 
 // cancel forgets an eviction that was not granted.
@@ -60,29 +74,60 @@ func (v vacancies) cancel(pod *pb.Pod) {
 	}
 }
 
-// fillVacancies lets each new pod end its workload's oldest vacancy.
+// inheritVacancies finds the StatefulSets' pods that an earlier steward evicted. They get no successors until they have gone.
+func (p *pass) inheritVacancies() {
+	for _, uid := range slices.Sorted(maps.Keys(p.drains)) {
+		node := p.w.Nodes[uid]
+		if !disruption.Paced(p.w.MachineOfNode(node).State.GetRetirement().GetReason()) {
+			continue
+		}
+		for state := range p.w.PodsOn(node.GetName()) {
+			if pod := state.GetPod(); pod.GetDeleting() && model.Stateful(pod) && !p.vacancies.has(pod) {
+				p.vacate(pod)
+			}
+		}
+	}
+}
+
+// fillVacancies finds the evicted pods' successors, and forgets the evictions that no longer count.
 func (p *pass) fillVacancies() {
+	p.inheritVacancies()
 	if len(p.vacancies) == 0 {
 		return
 	}
 	live := livePods(p.w, p.vacancies)
 	for key, open := range p.vacancies {
-		for uid := range live[key] {
-			if !open.known[uid] && len(open.evicted) > 0 {
-				open.evicted = open.evicted[1:]
+		for _, uid := range slices.Sorted(maps.Keys(live[key])) {
+			if open.known[uid] {
+				continue
+			}
+			if i := slices.IndexFunc(open.evicted, p.replaceable); i >= 0 {
+				open.evicted[i].successor = uid
 			}
 		}
 		open.known = live[key]
 		for i, e := range open.evicted {
-			if model.ComesBack(e.pod) && p.w.Pods[e.pod.GetUid()] != nil { // Its successor is made only once it has gone.
+			call := p.attempts[Evict{PodOnNode: PodOnNode{Pod: e.pod}}.task().key]
+			if call != nil && call.running || model.Stateful(e.pod) && p.w.Pods[e.pod.GetUid()].GetPod().GetDeleting() {
 				open.evicted[i].until = p.now.Add(successorWait)
 			}
 		}
-		open.evicted = slices.DeleteFunc(open.evicted, func(e eviction) bool { return p.reached(e.until) })
+		open.evicted = slices.DeleteFunc(open.evicted, func(e eviction) bool {
+			if e.successor != "" {
+				return !model.Pending(p.w.Pods[e.successor].GetPod())
+			}
+			return p.reached(e.until)
+		})
 		if len(open.evicted) == 0 {
 			delete(p.vacancies, key)
 		}
 	}
+}
+
+// replaceable reports whether a new pod can be an eviction's successor. One that comes too soon was made for another reason.
+func (p *pass) replaceable(e eviction) bool {
+	now := p.w.Pods[e.pod.GetUid()].GetPod()
+	return e.successor == "" && (now == nil || now.GetDeleting() && !model.Stateful(now))
 }
 
 // livePods returns the UIDs of the pods of the workloads that have vacancies.
@@ -109,8 +154,12 @@ func (p *pass) countUnready() *disruption.Pace {
 	pace := disruption.NewPace(p.w, &disruption.Clock{Now: p.now})
 	for _, open := range p.vacancies {
 		for _, e := range open.evicted {
-			now := p.w.Pods[e.pod.GetUid()].GetPod()
-			pace.Evicting(e.pod, now != nil && !now.GetDeleting())
+			switch now := p.w.Pods[e.pod.GetUid()].GetPod(); {
+			case e.successor == "":
+				pace.Missing(e.pod, now != nil && !now.GetDeleting(), p.now.Sub(e.since))
+			case p.w.Pods[e.successor].GetRefusal() != "":
+				pace.Stranded(p.now.Sub(e.since))
+			}
 		}
 	}
 	return pace
