@@ -18,7 +18,7 @@ import (
 // What a surge needs of Kubernetes: a Deployment to read, and a pod that can be taken out of its ReplicaSet.
 
 // progressDeadline is every Deployment's, in seconds. It is short, so that some surges meet it.
-const progressDeadline = 60
+const progressDeadline = 20
 
 // nameReplicaSet names a Deployment's revision as its controller does.
 func (set *podSet) nameReplicaSet() {

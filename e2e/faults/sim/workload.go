@@ -104,10 +104,11 @@ func (k *cluster) addDeployment(name string) {
 		k.addBudget(set)
 	}
 	most := 5
-	if k.chance(0.3) {
+	if k.chance(0.4) {
 		k.note("user", "annotates %s with %s; its rollouts may add a pod: %t", name, model.AnnotationSurge, set.surges)
 		set.optInToSurge()
-		most = pick(k.sim, 1, 2, most)
+		most = pick(k.sim, 1, 1, 2, most)
+		k.after(k.between(time.Minute, storm), k.drift) // so that its node has to go
 	}
 	k.churn(set, most)
 }
