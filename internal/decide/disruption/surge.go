@@ -71,6 +71,13 @@ func (x *Surges) Successor(pod *pb.Pod) (first *pb.Pod) {
 	return first
 }
 
+// Alone reports whether a pod's workload has no other pod, but for those that are terminating.
+func (x *Surges) Alone(pod *pb.Pod) bool {
+	return !slices.ContainsFunc(x.workloads()[model.Workload(pod)], func(other *pb.Pod) bool {
+		return other.GetUid() != pod.GetUid() && !other.GetDeleting()
+	})
+}
+
 // Obstacle says why a second pod cannot run beside a single replica, or "".
 func (x *Surges) Obstacle(pod *pb.Pod) string {
 	if pod.GetSurge() == pb.Surge_SURGE_INVALID {

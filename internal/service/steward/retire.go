@@ -27,6 +27,8 @@ type drain struct {
 	budgets map[string]bool
 	room    roomCheck
 	surged  surgeProgress
+	// aloneSince has when each surging pod was first seen to have no successor at all, by UID.
+	aloneSince map[string]time.Time
 	// objection is why the retirement must be called off, or "".
 	objection string
 	// emptyAt is when the wait for volumes began.
@@ -54,7 +56,10 @@ func (p *pass) retire(m world.Machine) {
 		return
 	}
 	if d == nil || d.retirement != m.State.GetRetirementSequence() {
-		d = &drain{retirement: m.State.GetRetirementSequence(), since: p.now, blocked: map[string]string{}, budgets: map[string]bool{}}
+		d = &drain{
+			retirement: m.State.GetRetirementSequence(), since: p.now,
+			blocked: map[string]string{}, budgets: map[string]bool{}, aloneSince: map[string]time.Time{},
+		}
 		p.drains[node.GetUid()] = d
 	}
 	d.wanted = true

@@ -21,6 +21,10 @@ import (
 // refusalRecheck is how often the Deployment of a refused pod is read again. A change of strategy leaves the pod as it is.
 const refusalRecheck = 10 * time.Minute
 
+// aloneWait is how long a ReplicaSet has to make a surging pod's successor. One that makes none is out of quota or has been
+// scaled to zero, and then the old pod must not run on outside it.
+const aloneWait = time.Minute
+
 const (
 	reasonSurging     = "Surging"
 	reasonCannotSurge = "CannotSurge"
@@ -123,6 +127,10 @@ func (d draining) surge() {
 
 func (d draining) beginSurge(pod *pb.Pod) {
 	d.surged.unsettled = true
+	if since, was := d.aloneSince[pod.GetUid()]; was && !d.reached(since.Add(refusalRecheck)) {
+		return
+	}
+	delete(d.aloneSince, pod.GetUid())
 	if write := d.want(Surge{d.on(pod), d.now}); write.denial != "" && write.failures >= leastDenials {
 		d.failSurge(pod, write.denial)
 	}
@@ -133,9 +141,27 @@ func (d draining) awaitSuccessor(pod *pb.Pod) {
 	deadline := pod.GetSurging().GetDeadline().AsTime()
 	d.tellOfSurge(pod, reasonSurging, fmt.Sprintf("Node %s is being drained. Waiting until %s for a new pod of Deployment %s to be Ready",
 		d.node.GetName(), deadline.Format(time.RFC3339), model.Workload(pod).Name))
-	if d.surges().Successor(pod) == nil && d.reached(deadline) {
+	switch {
+	case d.leftAlone(pod):
+		d.failSurge(pod, "its ReplicaSet has made no new pod, as when it is out of quota or scaled to zero")
+		if d.forced() { // Any other drain is called off, which puts the pod back.
+			d.want(Rejoin{d.on(pod)})
+		}
+	case d.surges().Successor(pod) == nil && d.reached(deadline):
 		d.failSurge(pod, "no new pod became Ready within its Deployment's progressDeadlineSeconds")
 	}
+}
+
+// leftAlone reports whether a surging pod has been its workload's only one for too long.
+func (d draining) leftAlone(pod *pb.Pod) bool {
+	if !d.surges().Alone(pod) {
+		delete(d.aloneSince, pod.GetUid())
+		return false
+	}
+	if _, was := d.aloneSince[pod.GetUid()]; !was {
+		d.aloneSince[pod.GetUid()] = d.now
+	}
+	return d.reached(d.aloneSince[pod.GetUid()].Add(aloneWait))
 }
 
 // failSurge calls the drain off, because a later try may work. A drain with a deadline waits for that instead.

@@ -119,10 +119,31 @@ func TestASurgeWhoseSuccessorNeverBecomesReady(t *testing.T) {
 	})
 	t.Run("holds up only its own pod, until a forced drain's deadline", func(t *testing.T) {
 		r := surgeOf(t, &pb.Retirement{Reason: disruption.Expired, ForceAt: timestamppb.New(start.Add(time.Hour))}, takenOut)
+		r.putPod(apiPod("next", "new", notReady))
 		r.wait(30 * time.Minute)
 		r.settle(nil, "evict other")
 		r.wait(30 * time.Minute)
 		r.expect("node.drained", "delete old", "delete other")
+	})
+}
+
+func TestASurgingPodDoesNotOutliveAScaleToZero(t *testing.T) {
+	t.Run("its drain is called off", func(t *testing.T) {
+		r := surgeOf(t, &pb.Retirement{Reason: disruption.Drifted}, takenOut)
+		r.settle(nil)
+		r.wait(aloneWait)
+		r.settle(nil, "release n retirement", "node.kept", "rejoin old")
+		r.expectKept("has made no new pod")
+	})
+	t.Run("a forced drain puts it back, and tries again later", func(t *testing.T) {
+		r := surgeOf(t, &pb.Retirement{Reason: disruption.Expired, ForceAt: timestamppb.New(start.Add(48 * time.Hour))}, takenOut)
+		r.settle(nil, "evict other")
+		r.wait(aloneWait)
+		r.settle(nil, "evict other", "rejoin old")
+		r.showOld()
+		r.settle(nil)
+		r.wait(refusalRecheck)
+		r.settle(nil, "evict other", "surge old")
 	})
 }
 
