@@ -18,6 +18,8 @@ import (
 const (
 	// One dead node says nothing about its zone, even if it is the only one there.
 	leastDeadNodes = 2
+	// One bad pod can kill this many more nodes than a small zone has Ready.
+	chanceDeaths = 2
 	// Room is bought once an outage has lasted this long. That passes over nodes which come back zone by zone after a fault of the
 	// control plane's, and leaves new nodes over four of the five minutes that Kubernetes waits before it evicts.
 	outageSettles = 30 * time.Second
@@ -27,6 +29,21 @@ const (
 type zoneHealth struct {
 	nodes int
 	dead  []string // by name
+	// overdue are those of the dead that are due for repair.
+	overdue []string
+}
+
+// withoutOverdue leaves the nodes that are due for repair to it, if the zone may well work. Otherwise a few nodes that died by chance,
+// or did not come back with the rest, would keep the zone closed and their pods down for hours.
+func (z zoneHealth) withoutOverdue() zoneHealth {
+	if ready := z.nodes - len(z.dead); ready == 0 || len(z.dead) > ready+chanceDeaths {
+		return z
+	}
+	dead := slices.DeleteFunc(z.dead, func(name string) bool {
+		_, found := slices.BinarySearch(z.overdue, name)
+		return found
+	})
+	return zoneHealth{nodes: z.nodes - len(z.overdue), dead: dead}
 }
 
 // failed reports whether at least some percent of the zone's nodes are dead.
@@ -37,14 +54,14 @@ func (z zoneHealth) failed(percent int32) bool {
 // watchZones returns the outages that have begun or changed, and the ends of those that are over.
 func watchZones(c *disruption.Checker) (declared []*pb.Outage, ended []*pb.OutageEnd) {
 	w, percent := c.World, c.Settings.GetZoneOutagePercent()
-	if len(w.Outages) == 0 && !slices.ContainsFunc(w.NodeInfos(), func(info *world.NodeInfo) bool { return disruption.Dead(info.Machine.Node) }) {
+	if len(w.Outages) == 0 && !slices.ContainsFunc(w.NodeInfos(), func(info *world.NodeInfo) bool { return model.Dead(info.Machine.Node) }) {
 		return nil, nil
 	}
 	zones := surveyZones(c)
 	// If most nodes are dead in every zone, the fault is not one zone's, and new nodes would share it.
 	witnessed := slices.ContainsFunc(world.Sorted(zones), func(z zoneHealth) bool { return 2*len(z.dead) < z.nodes })
 	for _, zone := range slices.Sorted(maps.Keys(zones)) {
-		old, health := w.Outages[zone], zones[zone]
+		old, health := w.Outages[zone], zones[zone].withoutOverdue()
 		switch {
 		// An outage ends well below the share at which it began, so that it does not come and go with one node.
 		case old != nil && !health.failed((percent+1)/2):
@@ -76,6 +93,9 @@ func surveyZones(c *disruption.Checker) map[string]zoneHealth {
 		case m.Node.GetReady():
 		case diedLately(c, info):
 			health.dead = append(health.dead, m.Node.GetName())
+			if after := c.Settings.GetRepairAfter().AsDuration(); after > 0 && !c.Within(m.Node.GetAilment().GetSince(), after) {
+				health.overdue = append(health.overdue, m.Node.GetName())
+			}
 		default:
 			continue
 		}
@@ -90,7 +110,7 @@ func surveyZones(c *disruption.Checker) map[string]zoneHealth {
 func diedLately(c *disruption.Checker, info *world.NodeInfo) bool {
 	node := info.Machine.Node
 	served := slices.ContainsFunc(info.Pods, func(b world.BoundPod) bool { return !model.Overhead(b.Pod) })
-	return disruption.Dead(node) && (served || node.GetAilment().GetCondition() == "Ready=Unknown") &&
+	return model.Dead(node) && (served || node.GetAilment().GetCondition() == "Ready=Unknown") &&
 		c.Within(node.GetAilment().GetSince(), c.Settings.GetLongestZoneOutage().AsDuration())
 }
 

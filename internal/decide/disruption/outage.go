@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -18,18 +19,15 @@ const (
 // Controllers make a whole zone's successors at a limited rate, so room is kept for this long after a pod's grace period.
 const successorsWait = 2 * time.Minute
 
-// Dead reports whether a node is not Ready, and its conditions say since when.
-func Dead(node *pb.Node) bool { return !node.GetReady() && node.GetAilment() != nil }
-
 // deadOrNeeded keeps a dead node until it is repaired, or its zone's outage ends. It also keeps the room that the zone's pods will need.
 func deadOrNeeded(c *Checker, m world.Machine, reason pb.RetirementReason) Stay {
 	switch {
 	case reason == NodeDeleted || reason == PoolDeleted:
 		return Stay{}
-	case Dead(m.Node) && c.World.InOutage(m):
+	case model.Dead(m.Node) && c.World.InOutage(m):
 		return Stay{RuleZoneOutage, fmt.Sprintf("%s, and zone %s has an outage: it may come back with the zone, so it is not replaced meanwhile", death(m.Node), m.Zone())}
 	// Evicted pods would never finish terminating there, and only a repair forces them out.
-	case Dead(m.Node) && (reason == Unhealthy || Optional(reason) || !consolidating(c, m, reason).None()):
+	case model.Dead(m.Node) && (reason == Unhealthy || Optional(reason) || !consolidating(c, m, reason).None()):
 		return unrepaired(c, m, reason)
 	case Forceful(reason) || len(c.World.Outages) == 0 || c.World.InOutage(m):
 		return Stay{}

@@ -35,6 +35,21 @@ type census struct {
 	// assigned holds, by controller, the booting host of each of its pods that has one.
 	assigned map[string][]*fit.Node
 	known    map[string]*whereabouts
+	// lifeless says of each zone with open nodes whether all of those are dead.
+	lifeless map[string]bool
+}
+
+// allDead reports whether a zone has open nodes, and none that is alive. It may have failed, with too few nodes to show an outage.
+func (c *census) allDead(zone string) bool {
+	if c.lifeless == nil {
+		c.lifeless = map[string]bool{}
+		for _, info := range c.world.NodeInfos() {
+			if so, seen := c.lifeless[info.Zone]; info.Phase == world.Open && (so || !seen) {
+				c.lifeless[info.Zone] = model.Dead(info.Machine.Node)
+			}
+		}
+	}
+	return c.lifeless[zone]
 }
 
 // of leaves out the replicas on nodes that are going or not Ready. The result is shared.

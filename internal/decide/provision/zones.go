@@ -2,6 +2,7 @@ package provision
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"joiner.sh/joiner/internal/decide/offer"
@@ -95,7 +96,12 @@ func (z zoning) choose(r *Result) {
 	if slices.ContainsFunc(z.shares, func(s replicaShare) bool { return s.zones[m.Place(planned).Zone]+s.pods > s.half() }) {
 		budget = r.spreading.budget
 	}
-	overlap := func(o offer.ID) int64 { return z.overlap(m.Place(o).Zone) }
+	overlap := func(o offer.ID) int64 {
+		if r.spreading.allDead(m.Place(o).Zone) { // Replicas on dead nodes do not count, so it would look the best.
+			return math.MaxInt64
+		}
+		return z.overlap(m.Place(o).Zone)
+	}
 	candidates := append([]offer.ID{planned}, m.Counterparts(z.options, planned)...)
 	slices.SortStableFunc(candidates, func(a, b offer.ID) int {
 		return cmp.Or(cmp.Compare(overlap(a), overlap(b)), cmp.Compare(m.Price(a), m.Price(b)))
