@@ -43,10 +43,10 @@ func TestCostOfARecording(t *testing.T) {
 	const hour = "--from a.jlog --since 2026-01-31T14:30:00Z --until 2026-01-31T15:30:00Z"
 	billed(t, hour, 0.192)
 	billed(t, "--from a.jlog --since 2026-01-01 --until 2026-02-01", 0.192*121/60, "Nothing is known from before 2026-01-31T14:00:00Z")
-	// Web has 3 of 3.92 CPUs, which carry 35.28 of the node's 49.28 parts.
-	expect(t, 0, strings.Fields("cost --by workload "+hour), "$0.1920 from 2026-01-31T14:30:00Z to 2026-01-31T15:30:00Z (1h0m), of which 45.2% was idle",
-		"shop/Pod/web  $0.1052  -           -        $0.1052  54.8%", "(total)")
-	expect(t, 0, strings.Fields("cost --by pool -o csv "+hour), "2026-01-31T14:30:00Z,2026-01-31T15:30:00Z,default,0.105194,0.000000,0.086806,0.192000\n")
+	// Web has 3 of 3.92 CPUs, which carry 39.2 of the node's 53.2 parts.
+	expect(t, 0, strings.Fields("cost --by workload "+hour), "$0.1920 from 2026-01-31T14:30:00Z to 2026-01-31T15:30:00Z (1h0m), of which 43.6% was idle",
+		"shop/Pod/web  $0.1083  -           -        $0.1083  56.4%", "(total)")
+	expect(t, 0, strings.Fields("cost --by pool -o csv "+hour), "2026-01-31T14:30:00Z,2026-01-31T15:30:00Z,default,0.108270,0.000000,0.083730,0.192000\n")
 	expect(t, 0, strings.Fields("why cost --from a.jlog --until 2026-01-31T15:00:00Z"), "from $0.000 to $0.192 an hour (+$0.192)", "run of Pod shop/web  +$0.192")
 	expect(t, 0, strings.Fields("why cost --from a.jlog -o json --since 2026-01-31T15:00:00Z"), `"cause": "end of Pod shop/web"`, `"perHour": -0.192`)
 	expect(t, 0, strings.Fields("why cost "+hour), "stayed at $0.192 an hour")

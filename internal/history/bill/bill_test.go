@@ -34,7 +34,7 @@ func TestHowANodeIsShared(t *testing.T) {
 		want        string
 	}{
 		"by CPU and by memory": {room(), []*pb.Pod{
-			pod("a", "StatefulSet/db", "n", &pb.Resources{MemoryBytes: 27 * gib}), pod("b", "DaemonSet/agent", "n", cpus(1)),
+			pod("a", "StatefulSet/db", "n", &pb.Resources{MemoryBytes: 30 * gib}), pod("b", "DaemonSet/agent", "n", cpus(1)),
 		}, "(idle) 0 0 50; shop/StatefulSet/db 37.5 0 0; shop/DaemonSet/agent 0 12.5 0"},
 		"revisions and runs are one workload": {room(), []*pb.Pod{
 			pod("a", "ReplicaSet/web-abc", "n", cpus(1)), pod("b", "ReplicaSet/web-def", "n", cpus(1)), pod("c", "Job/report-29000000", "n", cpus(1)),
@@ -45,11 +45,11 @@ func TestHowANodeIsShared(t *testing.T) {
 			"(idle) 0 0 100"},
 		"an overcommitted resource is shared out once": {room(), []*pb.Pod{pod("a", "Job/a", "n", cpus(6)), pod("b", "Job/b", "n", cpus(2))},
 			"(idle) 0 0 50; shop/Job/a 37.5 0 0; shop/Job/b 12.5 0 0"},
-		"GPUs carry most of the price": {gpus(room(), model.NvidiaGPU, 2), []*pb.Pod{pod("a", "Job/train", "n", gpus(cpus(4), model.NvidiaGPU, 1))},
-			"(idle) 0 0 50; shop/Job/train 50 0 0"},
+		"GPUs carry most of the price": {gpus(room(), model.NvidiaGPU, 2), []*pb.Pod{pod("a", "Job/train", "n", gpus(cpus(2), model.NvidiaGPU, 2))},
+			"shop/Job/train 73.75 0 0; (idle) 0 0 26.25"},
 		"a device and its cores are not paid for twice": {
 			gpus(gpus(room(), "aws.amazon.com/neuron", 1), "aws.amazon.com/neuroncore", 2),
-			[]*pb.Pod{pod("a", "Job/infer", "n", gpus(cpus(0), "aws.amazon.com/neuroncore", 2))}, "shop/Job/infer 75 0 0; (idle) 0 0 25",
+			[]*pb.Pod{pod("a", "Job/infer", "n", gpus(cpus(0), "aws.amazon.com/neuroncore", 2))}, "shop/Job/infer 65 0 0; (idle) 0 0 35",
 		},
 		"a node that reports no room is idle": {nil, []*pb.Pod{pod("a", "Job/a", "n", cpus(1))}, "(idle) 0 0 100"},
 	} {

@@ -70,6 +70,9 @@ type history struct {
 	reason pb.RetirementReason
 	// emptiedBy is why a pod last left it.
 	emptiedBy string
+	// dead says that its node is, and revivedAt when that last ended.
+	dead      bool
+	revivedAt time.Time
 }
 
 // NewCauses starts to follow a world at a time, which is no earlier than the world's.
@@ -110,6 +113,8 @@ func (c *Causes) Observe(w *world.World, changes []world.Change) {
 			c.workloads.observe(w, change.Key)
 		case change.Kind == world.KindInstance && w.Instances[change.Key] != nil:
 			c.remember(w, change.Key)
+		case change.Kind == world.KindNode && w.Instances[w.Nodes[change.Key].GetInstanceId()] != nil:
+			c.remember(w, w.Nodes[change.Key].GetInstanceId())
 		}
 	}
 	c.rates.Observe(w, changes)
@@ -135,14 +140,26 @@ func (c *Causes) remember(w *world.World, id string) *history {
 	if m.Interrupted() {
 		reason = pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED
 	}
-	if h.reason == pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED && reason != h.reason {
+	evict := func(cause string) {
 		for state := range w.PodsOn(m.Node.GetName()) {
-			c.workloads.evict(state.GetPod(), retirementCause(reason, h.pool), w.Time)
+			c.workloads.evict(state.GetPod(), cause, w.Time)
 		}
 	}
-	h.reason = reason
+	dead := model.Dead(m.Node) && m.Boot == nil
+	switch {
+	case h.reason != pb.RetirementReason_RETIREMENT_REASON_UNSPECIFIED:
+	case reason != h.reason:
+		evict(retirementCause(reason, h.pool))
+	case dead && !h.dead:
+		evict(h.deathCause())
+	case !dead && h.dead:
+		h.revivedAt = w.Time
+	}
+	h.reason, h.dead = reason, dead
 	return h
 }
+
+func (h *history) deathCause() string { return "dead nodes in pool " + h.pool }
 
 func (c *Causes) account(w *world.World, id string, shift *netShift) {
 	h := c.instances[id]
@@ -150,7 +167,11 @@ func (c *Causes) account(w *world.World, id string, shift *netShift) {
 	h.price += shift.micros
 	switch {
 	case shift.micros == 0:
-		if shift.lost.Part == Pods {
+		switch {
+		case shift.lost.Part != Pods:
+		case h.dead || lately(h.revivedAt, w.Time): // Evicted pods end only once their kubelet is back.
+			h.emptiedBy = h.deathCause()
+		default:
 			h.emptiedBy = c.workloads.shrinking(shift.lost, w.Time)
 		}
 	case before == 0:

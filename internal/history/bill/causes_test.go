@@ -62,6 +62,16 @@ func TestWhatMovedTheCost(t *testing.T) {
 			buy(l, "a", current)
 			l.terminate("old")
 		},
+		"dead nodes in pool general +0 (1 1)": func(l *log) {
+			died := nodeUpdated("old", "old", "i-old", room())
+			died.GetNodeUpdated().Ailment = &pb.Ailment{Condition: "Ready=Unknown"}
+			l.publish(pb.Steward, &pb.Event{Body: &pb.Event_NodeOpened{NodeOpened: &pb.Opening{InstanceId: "i-old", NodeName: "old"}}})
+			l.publish(pb.Watcher, died)
+			l.wait(5 * time.Minute)
+			buy(l, "a", current)
+			l.publish(pb.Watcher, nodeUpdated("old", "old", "i-old", room()))
+			giveBack(l, "old", "first")
+		},
 		"drift in pool general +0 (1 1)": func(l *log) {
 			l.request("a", "move")
 			l.publish(pb.Scheduler, &pb.Event{Body: &pb.Event_MovePlanned{MovePlanned: &pb.Move{

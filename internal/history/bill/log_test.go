@@ -62,7 +62,7 @@ func instanceOf(name, instanceType, pool string) *pb.Instance {
 }
 
 // room has CPU and memory that each carry half of a node's price.
-func room() *pb.Resources { return &pb.Resources{CpuMilli: 4000, MemoryBytes: 36 * gib} }
+func room() *pb.Resources { return &pb.Resources{CpuMilli: 4000, MemoryBytes: 40 * gib} }
 
 func nodeUpdated(uid, name, instanceID string, allocatable *pb.Resources) *pb.Event {
 	return &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: &pb.Node{Uid: uid, Name: name, InstanceId: instanceID, Allocatable: allocatable}}}

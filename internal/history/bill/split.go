@@ -10,11 +10,11 @@ import (
 
 // EC2 does not price a node's resources apart, so these say how its price is divided among them.
 const (
-	// gibPerCPU is how many GiB of memory cost as much as one CPU. It is the ratio of Fargate's prices.
-	gibPerCPU = 9
+	// gibPerCPU is how many GiB of memory cost as much as one CPU. On demand, the c, m and r types of one generation all give about 10.3.
+	gibPerCPU = 10
 	// acceleratorShare is the part of a node's price that its accelerators carry, if it has any.
-	// A type with GPUs costs about four times as much as a general one with as many CPUs.
-	acceleratorShare = 0.75
+	// Priced as in c, m and r types, the CPUs and memory of all the types with accelerators leave 64% of their summed prices.
+	acceleratorShare = 0.65
 )
 
 // Other extended resources, such as network interfaces and huge pages, come with the node and carry none of its price.

@@ -20,9 +20,9 @@ func TestCostSeriesAddUpAndEndWithTheirObjects(t *testing.T) {
 	f := opened(t)
 	f.from(pb.Launcher, testType())
 	f.open("a")
-	half := func(p *pb.Pod) { p.Spec.Requests = &pb.Resources{CpuMilli: 2000, MemoryBytes: 18 * gib} }
+	half := func(p *pb.Pod) { p.Spec.Requests = &pb.Resources{CpuMilli: 2000, MemoryBytes: 20 * gib} }
 	quarter := func(p *pb.Pod) { p.Spec.Requests = &pb.Resources{CpuMilli: 2000} }
-	f.from(pb.Watcher, testNode("a", func(n *pb.Node) { n.Allocatable = &pb.Resources{CpuMilli: 4000, MemoryBytes: 36 * gib} }),
+	f.from(pb.Watcher, testNode("a", func(n *pb.Node) { n.Allocatable = &pb.Resources{CpuMilli: 4000, MemoryBytes: 40 * gib} }),
 		testPod("1", "web", boundTo("a"), half), testPod("2", "agent", boundTo("a"), daemon, quarter))
 	for range 2 {
 		f.want("namespace_hourly", `joiner_namespace_hourly_cost_dollars{namespace="shop"} 0.02`)
