@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/service/console/consoletest"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -60,4 +63,27 @@ func TestWhyOfAWorkload(t *testing.T) {
 	if got := expect(t, 0, []string{"__complete", "why", "deployment", "--from", file, ""}); !strings.HasPrefix(got, "shop/web\n:") {
 		t.Errorf("it completes to %q", got)
 	}
+}
+
+func TestWhyOfAWorkloadThatSurgesAndLosesANode(t *testing.T) {
+	s := consoletest.New(time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), "general")
+	web := func(name string) []*pb.Pod { return s.Owned("shop", "ReplicaSet", "web-abc", 1000, name) }
+	first := web("web-1")
+	s.Retire(s.Node("a", consoletest.Spot, first), pb.RetirementReason_RETIREMENT_REASON_DRIFTED, "")
+	surging := proto.CloneOf(first[0])
+	surging.NodeName, surging.Ready, surging.Labels = "a", true, map[string]string{model.LabelSurging: "abc"}
+	surging.Owner, surging.Surging = nil, &pb.Surging{Owner: first[0].GetOwner()}
+	s.Add(pb.Watcher, &pb.Event{Body: &pb.Event_PodUpdated{PodUpdated: surging}})
+	second := web("web-2")
+	b := s.Node("b", consoletest.Spot, second)
+	s.Delete(first...)
+
+	s.Wait(10 * time.Minute)
+	s.Add(pb.Watcher, &pb.Event{Body: &pb.Event_NodeUpdated{NodeUpdated: &pb.Node{
+		Uid: "node-" + b, Name: "b", InstanceId: b, Ailment: &pb.Ailment{Condition: "Ready=Unknown"},
+	}}})
+	s.Delete(second...)
+	s.Node("c", consoletest.Spot, web("web-3"))
+	expect(t, 0, []string{"why", "deploy", "shop/web", "--from", s.Record(t)}, "2 evictions (1 dead, 1 drifted)",
+		"(drifted); its successor was Ready first", "pod web-2 was evicted from b: the node was dead (Ready=Unknown)", "after web-2 was evicted")
 }

@@ -17,11 +17,14 @@ const (
 	succeedWithin = time.Hour
 	// The API server's clock dates a successor, to the second, and NATS' clock an eviction, once the watcher has seen it.
 	clockSlack = 30 * time.Second
+
+	// reasonDead is the one loss that ends without a trace, when the node is Ready again.
+	reasonDead = "dead"
 )
 
 // Evictions is how many of a workload's pods were evicted for one reason.
 type Evictions struct {
-	// Reason is a retirement's, or "terminated" for an instance that ended without one.
+	// Reason is a retirement's, "terminated" for an instance that ended without one, or "dead" for a node that was no longer Ready.
 	Reason string `json:"reason"`
 	Pods   int    `json:"pods"`
 }
@@ -40,7 +43,9 @@ func lossOf(w *world.World, pod *pb.Pod, known loss) loss {
 		return loss{ReasonWord(pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED), "AWS took the instance away"}
 	case m.Phase() == world.Terminated || m.Stopping():
 		return cmp.Or(known, loss{"terminated", "its instance was stopped or terminated from outside Joiner"})
-	case m.State == nil:
+	case model.Dead(m.Node) && m.Boot == nil:
+		return loss{reasonDead, "the node was dead (" + m.Node.GetAilment().GetCondition() + ")"}
+	case m.State == nil && (m.Node == nil || known.reason != reasonDead):
 		return known
 	default:
 		return loss{}
@@ -59,15 +64,19 @@ type eviction struct {
 	at   time.Time
 }
 
-// add returns the step's text.
-func (e *evictions) add(pod *pb.Pod, why loss, now time.Time) string {
+// add returns the step's text. Succeeded says that the pod's successor is Ready already.
+func (e *evictions) add(pod *pb.Pod, why loss, succeeded bool, now time.Time) string {
 	if e.byReason == nil {
 		e.byReason = map[string]int{}
 	}
 	e.byReason[why.reason]++
 	e.expire(now)
+	text := fmt.Sprintf("pod %s was evicted from %s: %s", pod.GetName(), pod.GetNodeName(), why.text)
+	if succeeded {
+		return text + "; its successor was Ready first"
+	}
 	e.unreplaced = append(e.unreplaced, eviction{pod.GetName(), now})
-	return fmt.Sprintf("pod %s was evicted from %s: %s", pod.GetName(), pod.GetNodeName(), why.text)
+	return text
 }
 
 func (e *evictions) expire(now time.Time) {

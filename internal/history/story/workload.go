@@ -79,15 +79,21 @@ func (t *WorkloadTeller) Observe(w *world.World, entry pb.Entry, changes []world
 		case change.Kind == world.KindPod:
 			t.podChanged(w, entry, change.Key)
 		case change.Kind == world.KindInstance:
-			for state := range w.PodsOn(w.NodeOf(change.Key).GetName()) {
-				if m := t.pods[state.GetPod().GetUid()]; m != nil {
-					m.loss = lossOf(w, m.pod, m.loss)
-				}
-			}
+			t.nodeChanged(w, w.NodeOf(change.Key))
+		case change.Kind == world.KindNode && w.Nodes[change.Key] != nil:
+			t.nodeChanged(w, w.Nodes[change.Key])
 		case change.Kind == world.KindLaunch && w.Launches[change.Key] == nil:
 			delete(t.launches, change.Key)
 		case change.Kind == world.KindMove && w.Moves[change.Key] == nil:
 			delete(t.moves, change.Key)
+		}
+	}
+}
+
+func (t *WorkloadTeller) nodeChanged(w *world.World, node *pb.Node) {
+	for state := range w.PodsOn(node.GetName()) {
+		if m := t.pods[state.GetPod().GetUid()]; m != nil {
+			m.loss = lossOf(w, m.pod, m.loss)
 		}
 	}
 }
@@ -157,7 +163,12 @@ func (t *WorkloadTeller) podChanged(w *world.World, entry pb.Entry, uid string) 
 	}
 	switch {
 	case alive(before) && !alive(pod) && m.loss.reason != "":
-		t.infer(entry, "pod.evicted", t.evictions.add(before, m.loss, w.Time)+t.outage(before))
+		served := t.hasReadyPod()
+		text := t.evictions.add(before, m.loss, served && before.GetSurging() != nil, w.Time)
+		if before.GetReady() && !served {
+			text += "; that left no pod Ready"
+		}
+		t.infer(entry, "pod.evicted", text)
 	case alive(pod) && pod.GetReady() && !m.wasReady:
 		m.wasReady = true
 		if text := t.evictions.succeed(pod, w.Time); text != "" {
@@ -168,17 +179,13 @@ func (t *WorkloadTeller) podChanged(w *world.World, entry pb.Entry, uid string) 
 
 func alive(pod *pb.Pod) bool { return pod != nil && !pod.GetDeleting() && !model.Finished(pod) }
 
-// outage is the clause that says that an eviction took the last Ready pod, or "".
-func (t *WorkloadTeller) outage(evicted *pb.Pod) string {
+func (t *WorkloadTeller) hasReadyPod() bool {
 	for _, m := range t.pods {
 		if alive(m.pod) && m.pod.GetReady() {
-			return ""
+			return true
 		}
 	}
-	if !evicted.GetReady() {
-		return ""
-	}
-	return "; that left no pod Ready"
+	return false
 }
 
 // Story returns what has been gathered, up to the world at which the scan ended. It is nil if the workload never had a pod.
