@@ -184,6 +184,18 @@ func TestAPodStaysInTheZoneOfAVolumeThatIsNotInTheDump(t *testing.T) {
 	}
 }
 
+func TestAVolumeOfEKSAutoModeKeepsItsPodOnlyInItsZone(t *testing.T) {
+	const onlyAuto = `{key: eks.amazonaws.com/compute-type, operator: In, values: [auto]}`
+	for _, term := range []string{onlyAuto, onlyAuto + `, {key: topology.ebs.csi.eks.amazonaws.com/zone, operator: In, values: [us-west-2a]}`} {
+		d := underused(labels{model.LabelPool: "general-purpose", "eks.amazonaws.com/compute-type": "auto"},
+			`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}, spec: {volumeName: disk}}`,
+			`{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {csi: {driver: ebs.csi.eks.amazonaws.com, volumeHandle: vol-1},
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [`+term+`]}]}}}}`)
+		mount(d.pods[0], "data")
+		wantCosts(t, d.assess(t), currentCost, packedCost)
+	}
+}
+
 func TestInferredPoolsKeepWhatSetsNodesApart(t *testing.T) {
 	d := underused(inGroup)
 	d.nodes[0].Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
@@ -288,6 +300,7 @@ func TestDifferences(t *testing.T) {
 	d.nodes[0].Annotations = labels{"karpenter.sh/nodepool-hash": "1", "karpenter.sh/do-not-consolidate": "true"}
 	d.pods[0].OwnerReferences = nil
 	d.pods[1].Annotations = labels{model.AnnotationDoNotEvict: "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+	d.pods[3].Annotations = labels{corev1.PodDeletionCost: "1000"}
 	d.pods[2].Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}}
 	var lines []string
 	for _, x := range d.assess(t).Differences {
@@ -295,7 +308,8 @@ func TestDifferences(t *testing.T) {
 	}
 	wantText(t, lines, "[odd] spec.context", "[odd] spec.kubelet.maxPods", "[newer] spec.future", "NodePool [older]", "capacity-type=reserved",
 		"expireAfter: expiry is paced", "CapacityBuffer [shop/spare]", "NodeOverlay [discount]", "do-not-consolidate", "[shop/web-0] metadata.ownerReferences",
-		"do-not-evict", "safe-to-evict", "[shop/web-2] spec.resourceClaims", "node repair is on", "Events have other reasons")
+		"do-not-evict", "safe-to-evict", "[shop/web-2] spec.resourceClaims", "node repair is on", "Events have other reasons",
+		"pod-deletion-cost: Karpenter only orders nodes by it", "at most 10% of all pods and 25%", model.TaintEmptying, model.TaintReserved)
 	if all := strings.Join(lines, "\n"); strings.Contains(all, "nodepool-hash") || strings.Contains(all, "spot-to-spot") {
 		t.Errorf("some do not apply:\n%s", all)
 	}

@@ -125,7 +125,7 @@ func annotation(a manifest.Annotation) string {
 	case a.Key == model.AnnotationDoNotEvict && onPod:
 		return "Joiner honours it as do-not-disrupt, and Karpenter v1 does not"
 	case a.Key == corev1.PodDeletionCost:
-		return "Karpenter weighs it in choosing which node to consolidate, and Joiner does not"
+		return "Karpenter only orders nodes by it. In Joiner it changes what a consolidation must save, so a high one can keep a node"
 	case a.Key == "cluster-autoscaler.kubernetes.io/safe-to-evict" && a.Value == "false",
 		a.Key == "cluster-autoscaler.kubernetes.io/scale-down-disabled" && a.Value == "true", a.Key == "karpenter.sh/do-not-consolidate":
 		return "it protects nothing under Joiner: use " + model.AnnotationDoNotDisrupt
@@ -190,6 +190,14 @@ func (d *differences) ofCluster(c *cluster) {
 	if slices.ContainsFunc(c.nodes, func(n *node) bool { return n.spot }) {
 		add("spot-to-spot consolidation is on")
 	}
+	if cluster, workload := c.settings.GetMaxUnreadyPercent(), c.settings.GetMaxWorkloadUnreadyPercent(); cluster > 0 && workload > 0 {
+		add("evictions are paced even without a PodDisruptionBudget, so drains take longer: at most %d%% of all pods and %d%% of a workload's "+
+			"are unready at once (--max-unready-percent, --max-workload-unready-percent)", cluster, workload)
+	}
+	if c.settings.GetSteer() {
+		add("a node that should go may get the taint %s, so that new pods go elsewhere (--steer)", model.TaintEmptying)
+	}
+	add("a replacement has the taint %s until the pods that it was bought for are on it", model.TaintReserved)
 	add("EC2's status checks and zonal shifts are not acted on")
 	add("Kubernetes Events have other reasons, and some panels of Karpenter's dashboards stay empty: check your alerts")
 	if slices.ContainsFunc(c.Pools, func(p *pb.Pool) bool { return p.GetKind() == pb.PoolKind_POOL_KIND_NODE_POOL }) {

@@ -1,6 +1,8 @@
 package assess
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	"joiner.sh/joiner/internal/model"
@@ -53,6 +55,11 @@ func asEBS(volume *pb.Volume) *pb.Volume {
 	volume = proto.CloneOf(volume)
 	volume.Driver = model.DriverEBS
 	for _, term := range volume.GetNodeAffinity().GetTerms() {
+		// Its storage classes tie volumes to its own nodes, and moving one to the EBS driver ends that.
+		term.Labels = slices.DeleteFunc(term.Labels, func(r *pb.Requirement) bool { return r.GetKey() == labelComputeType })
+		if len(term.GetLabels()) == 0 { // An empty term would match no node.
+			term.Labels = []*pb.Requirement{requirement(model.LabelZone, pb.Operator_OPERATOR_EXISTS)}
+		}
 		for _, r := range term.GetLabels() {
 			if r.GetKey() == autoModeZone {
 				r.Key = model.LabelZone
