@@ -52,6 +52,17 @@ func (g offerings) matches(o *pb.Offering) bool {
 	return true
 }
 
+func (g offerings) matchesAny(w *world.World) bool {
+	for name, t := range w.Types {
+		if slices.ContainsFunc(t.GetPrices(), func(p *pb.Price) bool {
+			return g.matches(&pb.Offering{InstanceType: name, Zone: p.GetZone(), CapacityType: p.GetCapacityType()})
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
 // shortage is some offerings that EC2 has none of for a time.
 type shortage struct {
 	offerings

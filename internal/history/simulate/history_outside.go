@@ -56,12 +56,12 @@ func (r *outsideReader) observe(w *world.World, entry pb.Entry, changes []world.
 	}
 	for _, event := range entry.Events {
 		if notice := event.GetInstanceInterrupted(); notice.GetKind() == pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING && notice.GetMark() != nil {
-			r.steps = append(r.steps, Step{At: at, Action: Interrupt, Target: globsOf(notice.GetMark()), Value: 1, Origin: "the log"})
+			r.steps = append(r.steps, Step{At: at, Action: Interrupt, Target: globsOf(notice.GetMark()), Value: 1, Origin: originLog})
 		}
 		for _, mark := range event.GetLaunchFailed().GetMarks() {
 			if mark.GetClass() == pb.FailureClass_FAILURE_CLASS_CAPACITY && mark.GetPoolUid() == "" {
 				length := mark.GetUntil().AsTime().Sub(w.Time)
-				r.steps = append(r.steps, Step{At: at, Action: Unavailable, Target: globsOf(mark), Value: int64(length.Seconds()), Origin: "the log"})
+				r.steps = append(r.steps, Step{At: at, Action: Unavailable, Target: globsOf(mark), Value: int64(length.Seconds()), Origin: originLog})
 			}
 		}
 	}

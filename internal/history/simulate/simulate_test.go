@@ -220,13 +220,15 @@ func TestTheAuditFindsFaults(t *testing.T) {
 
 func TestStepsThatCannotBeTaken(t *testing.T) {
 	for step, want := range map[string]string{
-		"0,scale,web,1":               `line 2: the manifests have no Deployment, StatefulSet or Job "web"`,
-		"0,run,default/web,1":         "is a Deployment: use run for a Job",
-		"0,restart,default/task":      "is a Job",
-		"0,scale,default/web,1000001": "past the limit of 1000000 pods",
-		"0,unavailable,spot,60":       "must be TYPE:ZONE:CAPACITY_TYPE",
-		"0,darken,us-west-2a,60":      `no node class has a subnet in zone "us-west-2a"`,
-		"0,image,gpu":                 `"gpu" names no node class`,
+		"0,scale,web,1":                `line 2: the manifests have no Deployment, StatefulSet or Job "web"`,
+		"0,run,default/web,1":          "is a Deployment: use run for a Job",
+		"0,restart,default/task":       "is a Job",
+		"0,scale,default/web,1000001":  "past the limit of 1000000 pods",
+		"0,unavailable,spot,60":        "must be TYPE:ZONE:CAPACITY_TYPE",
+		"0,darken,us-west-2a,60":       `no node class has a subnet in zone "us-west-2a"`,
+		"0,unavailable,*:*:ondemand,9": "matches no offering",
+		"0,interrupt,m5.lrage:*:*":     "matches no offering",
+		"0,image,gpu":                  `"gpu" names no node class`,
 	} {
 		if _, err := simulate.Run(t.Context(), input(t, onDemand+deployment+job, step+" 60,end")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", step, err, want)

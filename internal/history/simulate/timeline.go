@@ -34,6 +34,9 @@ const (
 	Publish Action = "publish" // Publisher publishes Events.
 )
 
+// originLog is the Origin of the steps that are made from a log.
+const originLog = "the log"
+
 // Step is one line of a timeline.
 type Step struct {
 	At     time.Duration
@@ -60,9 +63,17 @@ func (in *Input) check() error {
 		}
 		kinds[x.String()] = x.Kind
 	}
+	offered := map[string]bool{}
 	for _, step := range in.Timeline {
 		if err := step.check(in.World, kinds[step.Target]); err != nil {
 			return fmt.Errorf("%s: %w", step.Origin, err)
+		}
+		// A log may name a type that it lists only later.
+		if (step.Action == Unavailable || step.Action == Interrupt) && step.Origin != originLog && !offered[step.Target] {
+			if which, _ := parseOfferings(step.Target); !which.matchesAny(in.World) {
+				return fmt.Errorf("%s: %.80q matches no offering: check the instance type and the zone, and write spot or on-demand", step.Origin, step.Target)
+			}
+			offered[step.Target] = true
 		}
 		if step.Action == Scale {
 			pods, replicas[step.Target] = pods+step.Value-replicas[step.Target], step.Value
