@@ -92,6 +92,10 @@ func allowanceOf(c *Checker, pool *pb.Pool, reason string) *Allowance {
 		}
 		allowed = min(allowed, nodes)
 	}
+	// An outage's dead nodes are kept for hours, in which every rollout would leave more empty nodes behind.
+	if reason == ReasonEmpty {
+		count.unready -= count.inOutage
+	}
 	return &Allowance{allowed, allowed - count.leaving, count.unready}
 }
 

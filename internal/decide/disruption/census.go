@@ -6,6 +6,8 @@ import "joiner.sh/joiner/internal/world"
 type census struct {
 	// These are for disruption budgets.
 	nodes, leaving, unready int
+	// inOutage counts those of the unready whose zone has an outage.
+	inOutage int
 	// These are for repairs.
 	repairable, unhealthy int
 }
@@ -18,14 +20,14 @@ func takeCensus(w *world.World) map[string]census {
 	var whole census
 	for _, info := range w.NodeInfos() {
 		if m := info.Machine; !info.Superseded && m.Opened() {
-			counts[info.Pool], whole = counts[info.Pool].with(m, info.Phase), whole.with(m, info.Phase)
+			counts[info.Pool], whole = counts[info.Pool].with(w, m, info.Phase), whole.with(w, m, info.Phase)
 		}
 	}
 	counts[wholeCluster] = whole
 	return counts
 }
 
-func (c census) with(m world.Machine, phase world.Phase) census {
+func (c census) with(w *world.World, m world.Machine, phase world.Phase) census {
 	if !keptThoughBroken(m) {
 		c.repairable++
 		if m.Node.GetAilment() != nil {
@@ -40,6 +42,9 @@ func (c census) with(m world.Machine, phase world.Phase) census {
 		c.leaving++
 	} else if !m.Node.GetReady() && !keptThoughBroken(m) {
 		c.unready++
+		if w.InOutage(m) {
+			c.inOutage++
+		}
 	}
 	return c
 }
