@@ -136,13 +136,15 @@ func (p *Pace) Evicting(pod *pb.Pod, counted bool) {
 	}
 }
 
-// Missing counts an evicted pod that still has no successor. Once that has lasted for long, it holds up only its own workload.
+// Missing counts an evicted pod that still has no successor. It counts for as long as a broken pod would.
 func (p *Pace) Missing(pod *pb.Pod, counted bool, lasted time.Duration) {
 	if lasted < countsInCluster {
 		p.Evicting(pod, counted)
 		return
 	}
-	p.of(pod).unready++
+	if lasted < countsInWorkload {
+		p.of(pod).unready++
+	}
 	if !counted {
 		p.of(pod).pods++
 	}
