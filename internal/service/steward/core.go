@@ -220,6 +220,7 @@ func (p *pass) reconcile(node *pb.Node) *boot {
 		p.want(Release{Node: node, Owner: model.HoldRetirement})
 	case !p.watched || node.GetDeleting() || m.Stopping():
 		p.expireHold(node)
+		p.reopen(node)
 	case !admitted(node):
 		p.admit(m)
 		p.timeOutAdmission(m)

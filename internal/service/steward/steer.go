@@ -1,8 +1,6 @@
 package steward
 
 import (
-	"slices"
-
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
@@ -22,19 +20,33 @@ func (a Steer) task() task {
 
 // steer makes an open node's taint match the scheduler's choice.
 func (p *pass) steer(m world.Machine) {
-	wanted, has := m.State.GetSteering(), pb.Effect_EFFECT_UNSPECIFIED
-	if i := slices.IndexFunc(m.Node.GetTaints(), func(t *pb.Taint) bool { return t.GetKey() == model.TaintEmptying }); i >= 0 {
-		has = m.Node.GetTaints()[i].GetEffect()
-	}
+	wanted := m.State.GetSteering()
 	if wanted != pb.Effect_EFFECT_PREFER_NO_SCHEDULE && wanted != pb.Effect_EFFECT_NO_SCHEDULE {
 		wanted = pb.Effect_EFFECT_UNSPECIFIED
 	}
 	if wanted == pb.Effect_EFFECT_NO_SCHEDULE && !p.canLaunch() {
 		wanted = pb.Effect_EFFECT_PREFER_NO_SCHEDULE
 	}
-	if wanted != has {
+	if wanted != steering(m.Node) {
 		p.want(Steer{m.Node, wanted})
 	}
+}
+
+// reopen lets pods use a closed node while the watcher is silent, as nothing would be launched for them.
+func (p *pass) reopen(node *pb.Node) {
+	if !p.watched && steering(node) == pb.Effect_EFFECT_NO_SCHEDULE {
+		p.want(Steer{node, pb.Effect_EFFECT_PREFER_NO_SCHEDULE})
+	}
+}
+
+// steering returns the effect that a node's taint has.
+func steering(node *pb.Node) pb.Effect {
+	for _, taint := range node.GetTaints() {
+		if taint.GetKey() == model.TaintEmptying {
+			return taint.GetEffect()
+		}
+	}
+	return pb.Effect_EFFECT_UNSPECIFIED
 }
 
 // canLaunch reports whether a pod that is kept off a node would get another.
