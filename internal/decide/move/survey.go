@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/decide/fit"
 	"joiner.sh/joiner/internal/decide/provision"
@@ -96,7 +98,7 @@ func afterMoves(s *snapshot.Snapshot) []snapshot.Host {
 		examples := map[string]*pb.Pod{} // by controller's UID
 		for _, destination := range state.GetMove().GetDestinations() {
 			for _, uid := range destination.GetPodUids() {
-				if pod := s.World.Pods[uid].GetPod(); pod != nil && !pod.GetDeleting() {
+				if pod := s.World.Pods[uid].GetPod(); pod != nil {
 					examples[pod.GetOwner().GetUid()] = pod
 				}
 			}
@@ -113,6 +115,10 @@ func afterMoves(s *snapshot.Snapshot) []snapshot.Host {
 // seated returns a copy of a node with a seat taken by pods like an example, or only its room if there is none.
 func seated(s *snapshot.Snapshot, node *fit.Node, seat *pb.Seat, example *pb.Pod) *fit.Node {
 	node = node.Clone()
+	if example.GetDeleting() { // Its successor will count in a spread, though it no longer does.
+		example = proto.CloneOf(example)
+		example.Deleting = false
+	}
 	for range seat.GetCount() {
 		if example != nil {
 			node.Add(s.Pod(example))
