@@ -6,11 +6,13 @@
 package disruption
 
 import (
+	"slices"
 	"sync"
 	"time"
 
 	"joiner.sh/joiner/internal/decide/forecast"
 	"joiner.sh/joiner/internal/decide/snapshot"
+	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -30,6 +32,7 @@ type Checker struct {
 	paused     bool
 	unclaimed  map[string]bool // instances whose NodeClaim is being deleted
 	replacing  map[string]bool // moves that have not ended, or still have a node to drain
+	unfinished map[string]bool // those of them that have pods left to move
 	pinned     func() map[string]string
 	census     func() map[string]census
 	awaited    func() []awaitedPods
@@ -41,28 +44,28 @@ func NewChecker(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Che
 	w := s.World
 	c := &Checker{
 		Snapshot: s, surges: NewSurges(s), Settings: settings, Clock: Clock{Now: now}, paused: w.Paused() != "", Forecast: forecast.New(w, now),
-		unclaimed: map[string]bool{}, replacing: map[string]bool{}, allowances: map[allowanceKey]*Allowance{},
+		unclaimed: map[string]bool{}, replacing: map[string]bool{}, unfinished: map[string]bool{}, allowances: map[allowanceKey]*Allowance{},
 		PodBudgets: sync.OnceValue(func() *PodBudgets { return IndexPodBudgets(w) }),
 		pinned:     sync.OnceValue(func() map[string]string { return pinnedPods(w) }),
 		census:     sync.OnceValue(func() map[string]census { return takeCensus(w) }),
 	}
 	c.awaited = sync.OnceValue(func() []awaitedPods { return findAwaited(c) })
-	for id := range w.Moves {
-		c.replacing[id] = true
+	for id, state := range w.Moves {
+		c.replacing[id], c.unfinished[id] = true, !state.GetStarted() || len(state.GetSeats()) > 0
 	}
-	note := func(state *pb.InstanceState) {
+	note := func(state *pb.InstanceState, pods []world.BoundPod) {
 		if id := state.GetRetirement().GetMoveId(); id != "" && !state.GetDrained() {
-			c.replacing[id] = true
+			c.replacing[id], c.unfinished[id] = true, c.unfinished[id] || slices.ContainsFunc(pods, yetToMove)
 		}
 		if state.GetInherited() && c.Within(state.GetSince(), settings.GetRegistrationTimeout().AsDuration()) {
 			c.Recovering = true
 		}
 	}
 	for _, info := range w.NodeInfos() {
-		note(info.Machine.State)
+		note(info.Machine.State, info.Pods)
 	}
 	for _, m := range w.Nodeless() {
-		note(m.State)
+		note(m.State, nil)
 	}
 	for _, claim := range w.NodeClaims {
 		if claim.GetDeleting() {
@@ -72,10 +75,18 @@ func NewChecker(s *snapshot.Snapshot, settings *pb.Settings, now time.Time) *Che
 	return c
 }
 
+// yetToMove reports whether a pod's successor is still to come.
+func yetToMove(bound world.BoundPod) bool {
+	return !model.Overhead(bound.Pod) && (!bound.Pod.GetDeleting() || model.ComesBack(bound.Pod))
+}
+
 // A replacement waits for a blocked drain for this many move timeouts. That outlasts most deploys, and bounds the bill.
 const replacementPatience = 6
 
 // Replacing reports whether a machine was bought for pods that may still be evicted.
+// One that has its pods does not wait for their predecessors to stop.
 func (c *Checker) Replacing(m world.Machine) bool {
-	return c.replacing[m.State.GetBoughtFor()] && c.Within(m.State.GetSince(), replacementPatience*c.Settings.GetMoveTimeout().AsDuration())
+	id := m.State.GetBoughtFor()
+	return (c.unfinished[id] || c.replacing[id] && (m.Node == nil || m.Booting() || m.Empty())) &&
+		c.Within(m.State.GetSince(), replacementPatience*c.Settings.GetMoveTimeout().AsDuration())
 }
