@@ -13,6 +13,7 @@ import (
 //
 // It gives each resource a rate, such that no node costs less than its room at those rates. A pod is worth its requests at them.
 // So no packing of some pods costs less than they are worth, and a node wastes its price less its pods' worth.
+// Pods that select different nodes have different rates. Where those share a node after all, they may cost less than their worth.
 type Appraiser struct {
 	planner *Planner
 	classes map[*Class]appraisal
@@ -49,7 +50,7 @@ func NewAppraiser(p *Planner) *Appraiser {
 			continue
 		}
 		// Classes that differ only in which types are large enough for them can share a node, so they share rates.
-		key := p.market.Reach(offers).Key() + nodeRules(c.pod.GetSpec())
+		key := selection(p.market, p.market.Reach(offers), c.pod.GetSpec())
 		if shelves[key] == nil {
 			shelves[key] = &shelf{need: make([]int64, len(c.need))}
 		}
@@ -73,16 +74,24 @@ func NewAppraiser(p *Planner) *Appraiser {
 	return a
 }
 
-// nodeRules is the same for specs that select and prefer the same nodes.
-func nodeRules(spec *pb.PodSpec) string {
-	requirements := slices.Clone(spec.GetNodeSelector())
-	for _, term := range spec.GetNodeAffinity().GetTerms() {
-		requirements = append(requirements, term.GetLabels()...)
+// selection is the same for specs that select and prefer the same of some offers, however they word it.
+func selection(m *offer.Market, offers offer.Set, spec *pb.PodSpec) string {
+	meeting := func(s offer.Set, requirements []*pb.Requirement) offer.Set {
+		for _, r := range requirements {
+			s = m.Rules.Meeting(s, r)
+		}
+		return s
+	}
+	offers = meeting(offers, spec.GetNodeSelector())
+	if affinity := spec.GetNodeAffinity(); affinity != nil {
+		offers = m.Rules.MeetingAffinity(offers, affinity)
 	}
 	for _, preferred := range spec.GetPreferredNodeTerms() {
-		requirements = append(requirements, preferred.GetTerm().GetLabels()...)
+		if kept := meeting(offers, preferred.GetTerm().GetLabels()); !kept.Empty() {
+			offers = kept
+		}
 	}
-	return model.RequirementsKey(requirements...)
+	return offers.Key()
 }
 
 func (s *shelf) stock(p *Planner) {
