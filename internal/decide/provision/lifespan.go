@@ -96,19 +96,8 @@ func (n packedNode) shared() bool { return len(n.pods) > 1 || n.pods[0].Count > 
 
 // apartByLifespan packs an order's items again, with no two groups on a node and at most some finite pods.
 func apartByLifespan(o *order, spans []lifespan, most int) *order {
-	first := 0 // the first counter that no item uses
-	for _, it := range o.items {
-		for _, counter := range it.Adds {
-			first = max(first, counter+1)
-		}
-		for _, limit := range it.Caps {
-			first = max(first, limit.Counter+1)
-		}
-		for _, rule := range it.softRules {
-			first = max(first, rule.counter+1)
-		}
-	}
-	other := &order{planner: o.planner, limits: o.limits, items: slices.Clone(o.items)}
+	first := o.counters
+	other := &order{planner: o.planner, limits: o.limits, items: slices.Clone(o.items), counters: first + lifespanGroups}
 	for i, span := range spans {
 		it := &other.items[i]
 		it.Adds, it.Caps = append(slices.Clip(it.Adds), first+span.group()), slices.Clip(it.Caps)
