@@ -53,7 +53,8 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 		case *pb.Event_BootReviewed:
 			s.tellBootReview(body.BootReviewed)
 		case *pb.Event_PoolRegretted:
-			s.say("regret the consolidation of", body.PoolRegretted.GetPool())
+			x := body.PoolRegretted
+			s.say("regret the consolidation of", x.GetPool()+", which lost", model.Dollars(x.GetLostMicros()))
 		case *pb.Event_SuccessorAssigned:
 			if body.SuccessorAssigned.GetPlannedId() != "" {
 				s.say("hand a node on its way to", s.pods([]string{body.SuccessorAssigned.GetPodUid()}))

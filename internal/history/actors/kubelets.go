@@ -21,6 +21,20 @@ type Kubelets struct {
 	Edit func(*pb.Node, *pb.Offering)
 	// NoDaemons leaves the DaemonSets' pods out.
 	NoDaemons bool
+	// Slow, if set, says which pods go on terminating after an eviction, until someone deletes them.
+	Slow func(*pb.Pod) bool
+}
+
+func (k *Kubelets) slow(pod *pb.Pod) bool { return k.Slow != nil && k.Slow(pod) }
+
+// stopping reports whether a node still has a slow pod.
+func (k *Kubelets) stopping(w *world.World, node *pb.Node) bool {
+	for state := range w.PodsOn(node.GetName()) {
+		if k.slow(state.GetPod()) {
+			return true
+		}
+	}
+	return false
 }
 
 // Register publishes a Node for each booting instance. It publishes one again if its boot goes on, except for a move's replacement.

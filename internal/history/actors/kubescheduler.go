@@ -49,7 +49,9 @@ func Choose(s *snapshot.Snapshot, pods []fit.Pod, tie func(n int) int) []string 
 			unschedulable[pod.GetSpec()] = true
 			continue
 		}
-		siblings := func(n *fit.Node) (int, int) { return k.replicasOf(pod).onNode[n.Name], k.replicasOf(pod).inZone[n.Zone] }
+		siblings := func(n *fit.Node) (int, int) {
+			return k.replicasOf(pod).onNode[n.Name], k.replicasOf(pod).inZone[n.Zone]
+		}
 		best := k.tally.Favourites(pod, subject, siblings, fitting)
 		n := best[tie(len(best))]
 		k.replicasOf(pod).add(n.Name, n.Zone)

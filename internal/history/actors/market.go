@@ -81,7 +81,7 @@ func (m *Market) failure(launch *pb.Launch, now time.Time) *pb.LaunchFailure {
 // Terminate ends the retired instances, and deletes their Nodes.
 func (*Market) Terminate(c *Cluster) {
 	for _, m := range c.World.Machines() {
-		if m.Retired() {
+		if m.Retired() && !c.Kubelets.stopping(c.World, m.Node) {
 			c.Publish(pb.Launcher, &pb.Event{Body: &pb.Event_InstanceTerminated{InstanceTerminated: &pb.InstanceEnd{InstanceId: m.ID()}}})
 			c.Publish(pb.Watcher, &pb.Event{Body: &pb.Event_NodeDeleted{NodeDeleted: &pb.Deletion{Uid: m.Node.GetUid()}}})
 		}

@@ -3,6 +3,8 @@ package actors
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -24,7 +26,9 @@ func (s *Steward) Open(c *Cluster) {
 	}
 	for _, boot := range boots {
 		node, left := w.NodeOf(boot.GetInstanceId()), w.Bindable(boot.GetPlannedId())
-		if move := w.Moves[boot.GetMoveId()].GetMove(); move != nil && !move.GetOpen() && len(left) == 0 {
+		move := w.Moves[boot.GetMoveId()]
+		seated := slices.ContainsFunc(move.GetSeats(), func(seat *pb.Seat) bool { return seat.GetPlannedId() == boot.GetPlannedId() })
+		if move != nil && (seated || !move.GetStarted()) && !move.GetMove().GetOpen() && len(left) == 0 {
 			continue
 		}
 		for _, state := range left {
@@ -74,11 +78,18 @@ func (*Steward) Taint(c *Cluster) {
 	}
 }
 
-// Drain deletes the pods of retired nodes, and returns them.
+// Drain evicts the pods of retired nodes, and returns them.
 func (*Steward) Drain(c *Cluster) (evicted []*pb.Pod) {
 	for _, state := range world.Sorted(c.World.Pods) {
-		if pod := state.GetPod(); c.World.NodeInfo(pod.GetNodeName()).Machine.Retired() {
+		switch pod := state.GetPod(); {
+		case !c.World.NodeInfo(pod.GetNodeName()).Machine.Retired():
+		case !c.Kubelets.slow(pod):
 			c.DeletePod(pod)
+			evicted = append(evicted, pod)
+		case !pod.GetDeleting():
+			terminating := proto.CloneOf(pod)
+			terminating.Deleting = true
+			c.PutPod(terminating)
 			evicted = append(evicted, pod)
 		}
 	}
