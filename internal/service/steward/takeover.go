@@ -73,8 +73,8 @@ func (p *pass) mayBeSkewed() bool {
 	return false
 }
 
-// awaitsLateBind reports whether an interrupted node stays cordoned. Its pods are planned elsewhere, but an earlier
-// steward may still bind one to it. If kube-scheduler had filled the node by then, the node would be overcommitted.
+// awaitsLateBind reports whether a new node stays cordoned. An interrupted node's pods are planned elsewhere, but an earlier steward
+// may still bind one to it. That would overcommit it if kube-scheduler had filled it, or skew a spread if kube-scheduler had filled another.
 func (p *pass) awaitsLateBind(b *boot) bool {
-	return p.mayGetLateBind(b.node) && b.node.GetCordoned() && b.machine.Interrupted()
+	return b.node.GetCordoned() && p.mayBeSkewed()
 }
