@@ -92,7 +92,10 @@ func (n *narrator) observeEvent(w *world.World, event *pb.Event) {
 	case *pb.Event_NodeAdmitted:
 		onNode(body.NodeAdmitted.GetInstanceId(), true, reasonAdmitted, body.NodeAdmitted.GetMessage())
 	case *pb.Event_NodeRetired:
-		onNode(body.NodeRetired.GetInstanceId(), false, reasonRetiring, cmp.Or(body.NodeRetired.GetMessage(), "retiring the node"))
+		// After a loss of the log, nothing else may tell of a node that never worked.
+		node := w.NodeOf(body.NodeRetired.GetInstanceId())
+		inVain := disruption.Voluntary(body.NodeRetired.GetReason()) && !node.GetReady() && !labelledInitialised(node)
+		onNode(body.NodeRetired.GetInstanceId(), inVain, reasonRetiring, cmp.Or(body.NodeRetired.GetMessage(), "retiring the node"))
 	case *pb.Event_MovePlanned:
 		for _, retirement := range body.MovePlanned.GetRetirements() {
 			onNode(retirement.GetInstanceId(), false, reasonMovePlanned, story.DescribeMove(body.MovePlanned, retirement))
