@@ -80,6 +80,8 @@ func (r *retirer) retireIfLost(m world.Machine) bool {
 	interruption, deleted := disruption.Interruption(m, r.Now), r.Deleted(m)
 	timeout := r.Settings.GetRegistrationTimeout().AsDuration()
 	switch {
+	// Its Node may be there, and have pods, before the log shows it. Terminating it would end those with no drain, and AWS soon takes it anyway.
+	case m.Node == nil && !m.State.GetRegistered() && !m.Stopping() && r.reclaiming(m):
 	case interruption != "" && (deleted != "" || disruption.Spared(r.Snapshot, m).None()):
 		r.retire(m, disruption.Interrupted, interruption)
 	case m.Node != nil && m.InMove():
@@ -101,6 +103,12 @@ func (r *retirer) retireIfLost(m world.Machine) bool {
 		return false
 	}
 	return true
+}
+
+// reclaiming reports whether AWS has warned that it will take a spot instance back, and the time for that has not come.
+func (r *retirer) reclaiming(m world.Machine) bool {
+	notice := m.State.GetInterruption()
+	return notice.GetKind() == pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING && r.Within(notice.GetDeadline(), 0)
 }
 
 // useless reports whether a node failed the pods that it was bought for and has had no other.
