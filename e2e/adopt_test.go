@@ -35,7 +35,7 @@ func (k karpenter) bonds(n karpenterNode) bonds {
 	node, err := k.Kube.CoreV1().Nodes().Get(k.ctx, n.name, metav1.GetOptions{})
 	must(k.t, err)
 	instance := k.instance(n)
-	if node.DeletionTimestamp != nil || node.Spec.Unschedulable || len(node.Spec.Taints) > 0 || !instance.Live() {
+	if node.DeletionTimestamp != nil || node.Spec.Unschedulable || len(scenario.Taints(node)) > 0 || !instance.Live() {
 		k.t.Fatalf("node %s is leaving: %v, %v, %s", n.name, node.DeletionTimestamp, node.Spec, instance.State)
 	}
 	b := bonds{

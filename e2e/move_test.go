@@ -112,7 +112,7 @@ func TestKillStewardAndSchedulerInMidMove(t *testing.T) {
 	s.must(s.Delete(s.ctx, ballast))
 	s.await("the taint and the Fleet call", func(ctx context.Context) error {
 		node, err := s.Kube.CoreV1().Nodes().Get(ctx, old[0].Spec.NodeName, metav1.GetOptions{})
-		if err == nil && len(node.Spec.Taints) == 0 {
+		if err == nil && len(scenario.Taints(node)) == 0 {
 			return errors.New("the node has no taint")
 		}
 		return errors.Join(err, s.CheckLaunched(ctx, 2))
@@ -128,4 +128,23 @@ func TestKillStewardAndSchedulerInMidMove(t *testing.T) {
 
 	s.checkOneAtATime(s.awaitMoved(old, disruption.Underused))
 	s.must(s.CheckLaunched(s.ctx, 2))
+}
+
+func TestAPodThatStopsSlowlyHoldsUpOnlyItsOwnNode(t *testing.T) {
+	web := brisk(t, nil)
+	old := web.startWithBallast("")
+	queue := web
+	queue.name, queue.replicas = "queue", 1
+	slow := queue.start(control.StopAfter+": 40m", "terminationGracePeriodSeconds: 3600")[0]
+	queue.drift("billing")
+	queue.awaitEnding()
+
+	web.must(web.Delete(web.ctx, ballast))
+	web.awaitMoved(old, disruption.Underused)
+
+	queue.awaitServing([]corev1.Pod{slow})
+	queue.awaitPod(slow.Name, "to be stopping still", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	queue.instanceOf(slow)
+	queue.awaitWhy(slow.Spec.NodeName, slow.Name)
+	web.must(web.CheckLaunched(web.ctx, 4))
 }

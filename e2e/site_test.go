@@ -153,7 +153,7 @@ func (s site) instanceOf(pod corev1.Pod) control.Instance {
 	return instance
 }
 
-// awaitUnmarked waits until the pods' nodes have no taint, cordon or hold.
+// awaitUnmarked waits until the pods' nodes have no taint, cordon or hold. They may be steered.
 func (s site) awaitUnmarked(pods []corev1.Pod) {
 	s.t.Helper()
 	for _, pod := range pods {
@@ -162,7 +162,7 @@ func (s site) awaitUnmarked(pods []corev1.Pod) {
 			if err != nil {
 				return err
 			}
-			if hold := node.Annotations["joiner.sh/hold-owner"]; node.Spec.Unschedulable || len(node.Spec.Taints) > 0 || hold != "" {
+			if hold := node.Annotations["joiner.sh/hold-owner"]; node.Spec.Unschedulable || len(scenario.Taints(node)) > 0 || hold != "" {
 				return fmt.Errorf("it has cordon %t, taints %v and hold %q", node.Spec.Unschedulable, node.Spec.Taints, hold)
 			}
 			return nil

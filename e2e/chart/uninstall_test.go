@@ -26,6 +26,7 @@ func uninstall(r *release) {
 		{"admitted", model.HoldAdmission, []string{model.Finalizer}, corev1.NodeSpec{Unschedulable: true}, ""},
 		{"reserved", model.HoldAdmission, []string{model.Finalizer}, corev1.NodeSpec{Taints: reserved}, ""},
 		{"reserved-and-cordoned", model.HoldAdmission, nil, corev1.NodeSpec{Taints: reserved, Unschedulable: true}, "cordon"},
+		{"steered", "", []string{model.Finalizer}, corev1.NodeSpec{Taints: []corev1.Taint{{Key: model.TaintEmptying, Effect: corev1.TaintEffectPreferNoSchedule}}}, ""},
 		{"retired", model.HoldRetirement, []string{theirs, model.Finalizer}, disrupted, theirs},
 		{"cordoned-by-hand", "", []string{model.Finalizer}, corev1.NodeSpec{Unschedulable: true}, "cordon"},
 		{"karpenters", "", nil, disrupted, "taint"},
@@ -70,7 +71,9 @@ func uninstall(r *release) {
 		if node.Spec.Unschedulable {
 			left = append(left, "cordon")
 		}
-		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.TaintDisrupted || t.Key == model.TaintReserved }) {
+		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+			return t.Key == model.TaintDisrupted || strings.HasPrefix(t.Key, "joiner.sh/")
+		}) {
 			left = append(left, "taint")
 		}
 		if strings.Contains(fmt.Sprint(node.Annotations), "joiner.sh/") {

@@ -18,6 +18,7 @@ import (
 
 	"joiner.sh/joiner/e2e/stack"
 	"joiner.sh/joiner/e2e/stack/ec2sim/control"
+	"joiner.sh/joiner/internal/model"
 )
 
 // Patience bounds each wait. It is far more than any step needs, so that a busy machine fails nothing.
@@ -168,11 +169,16 @@ func (s Scene) CheckLaunched(ctx context.Context, count int) error {
 	return err
 }
 
-// AwaitOpen waits until a node takes any pod: it has no cordon and no taint.
+// Taints returns a node's taints, but for the one that steers new pods away. That one comes and goes on an open node.
+func Taints(node *corev1.Node) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return t.Key == model.TaintEmptying })
+}
+
+// AwaitOpen waits until a node has no cordon, and no taint that Taints returns.
 func (s Scene) AwaitOpen(ctx context.Context, name string) error {
 	return Await(ctx, "node "+name+" to open", func(ctx context.Context) error {
 		node, err := s.Kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-		if err == nil && (node.Spec.Unschedulable || len(node.Spec.Taints) > 0) {
+		if err == nil && (node.Spec.Unschedulable || len(Taints(node)) > 0) {
 			return fmt.Errorf("it has cordon %t and taints %v", node.Spec.Unschedulable, node.Spec.Taints)
 		}
 		return err

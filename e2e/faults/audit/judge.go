@@ -26,7 +26,7 @@ type Report struct {
 	// BrokenHeld counts those of them on a node held for admission, which the steward made. On open nodes
 	// kube-scheduler binds too, and its binds can land in another order than the one in which it judged them.
 	BrokenHeld int
-	// Late has the pod of each of Broken whose node had gone, or had the taint of a drain. kube-scheduler can make such a bind by itself.
+	// Late has the pod of each of Broken whose node had gone, or had the taint of a drain or of steering. kube-scheduler can make such a bind by itself.
 	Late map[string]types.UID
 }
 
@@ -102,7 +102,7 @@ func replay(changes []change) Report {
 			report.Binds++
 			if rule := c.broken(pod); rule != "" {
 				bind := fmt.Sprintf("%s on %s at version %d: %s", pod.Name, pod.Spec.NodeName, ch.version, rule)
-				if report.Broken = append(report.Broken, bind); rule == noNode || rule == "taint karpenter.sh/disrupted" {
+				if report.Broken = append(report.Broken, bind); rule == noNode || rule == "taint karpenter.sh/disrupted" || rule == "taint joiner.sh/emptying" {
 					report.Late[bind] = pod.UID
 				}
 				if held(c.nodes[pod.Spec.NodeName]) {

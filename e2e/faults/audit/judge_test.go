@@ -34,6 +34,8 @@ func TestReplay(t *testing.T) {
 		{name: "a taint", nodeSpec: "taints: [{key: gpu, effect: NoSchedule}]", story: "Aa", want: "taint gpu"},
 		{name: "a drain", nodeSpec: "taints: [{key: karpenter.sh/disrupted, effect: NoSchedule}]", story: "Aa", want: "disrupted", late: 1},
 		{name: "no node", story: "a", want: "no such node", late: 1},
+		{name: "a node closed by steering", nodeSpec: "taints: [{key: joiner.sh/emptying, effect: NoSchedule}]", story: "Aa", want: "emptying", late: 1},
+		{name: "a node that is only avoided", nodeSpec: "taints: [{key: joiner.sh/emptying, effect: PreferNoSchedule}]", story: "Aa"},
 		{name: "a user's cordon", nodeSpec: "unschedulable: true", story: "Aa", want: "taint node.kubernetes.io/unschedulable"},
 		{name: "a reserved node", hold: "admission", nodeSpec: "taints: [{key: joiner.sh/reserved, effect: NoSchedule}]", story: "Aa"},
 		{name: "its taint without a hold", nodeSpec: "taints: [{key: joiner.sh/reserved, effect: NoSchedule}]", story: "Aa", want: "reserved"},

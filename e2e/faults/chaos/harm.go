@@ -91,13 +91,22 @@ func (j *judge) checkHarm() {
 	}
 }
 
-func actAt(at time.Time) promises.Act { return promises.Act{At: at, Knew: at.Add(-viewLag)} }
+// actAt takes each outage to begin a new term, as Kubernetes does not show which steward acted.
+func (j *judge) actAt(at time.Time) promises.Act {
+	act := promises.Act{At: at, Knew: at.Add(-viewLag)}
+	for _, outage := range j.outages {
+		if outage.from.Before(at) {
+			act.Term++
+		}
+	}
+	return act
+}
 
 func (j *judge) kubernetesSteps(harm *promises.Judge) (steps []step) {
 	for _, w := range j.writes {
 		steps = append(steps, step{w.seenAt, func() (found []promises.Breach) {
 			if pod := w.pod(); pod != nil && evicted(pod) {
-				found = harm.Removed(actAt(w.seenAt), pod.UID)
+				found = harm.Removed(j.actAt(w.seenAt), pod.UID)
 				if c, wanted := evictionOf[pod.Labels["app"]]; wanted {
 					j.met[c] = true
 				}
@@ -137,7 +146,7 @@ func (j *judge) ec2Steps(harm *promises.Judge) (steps []step) {
 			}})
 		}
 		if at, terminated := j.terminatedAt[instance.NodeName]; terminated {
-			steps = append(steps, step{at.Add(watchLag), func() []promises.Breach { return harm.Terminated(actAt(at.Add(watchLag)), instance.ID) }})
+			steps = append(steps, step{at.Add(watchLag), func() []promises.Breach { return harm.Terminated(j.actAt(at.Add(watchLag)), instance.ID) }})
 		}
 	}
 	return steps

@@ -244,6 +244,7 @@ func (t *trial) unheld(ctx context.Context) error {
 		return err
 	}
 	for _, node := range nodes.Items {
+		node.Spec.Taints = scenario.Taints(&node) // Steering lasts for as long as a node should go.
 		if found := holds(&node); len(found) > 0 {
 			return fmt.Errorf("%s has %s", node.Name, strings.Join(found, " and "))
 		}
