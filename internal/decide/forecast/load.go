@@ -83,7 +83,7 @@ func (f *Forecast) RecentEvictions(pool *pb.Pool) int64 {
 	var seconds int64
 	for _, load := range f.world.Histories[pool.GetUid()].GetLoads() {
 		age := min(f.now.Sub(load.GetAt().AsTime()), day)
-		seconds += int64(load.GetEvictions()) * int64(max(min(age*(day/time.Hour), day-age), 0)/time.Second)
+		seconds += int64(load.GetEvictions()) * int64(max(min(age*24, day-age), 0)/time.Second)
 	}
 	return seconds / int64(day/time.Second)
 }
