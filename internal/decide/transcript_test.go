@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"joiner.sh/joiner/internal/decide"
+	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/decide/snapshot"
 	"joiner.sh/joiner/internal/model"
 	"joiner.sh/joiner/internal/world"
@@ -41,7 +42,11 @@ func (s *stage) tell(plan decide.Plan, events []*pb.Event) {
 			pause := body.ClassPaused
 			s.say("pause one class in", strings.TrimSpace(pause.GetPool()+" "+pause.GetZone()), "for", pause.GetLength().AsDuration().String())
 		case *pb.Event_NodeRetired:
-			s.say("retire", body.NodeRetired.GetInstanceId()+":", body.NodeRetired.GetMessage())
+			retirement := body.NodeRetired
+			s.say("retire", retirement.GetInstanceId()+":", retirement.GetMessage())
+			if disruption.Paced(retirement.GetReason()) && retirement.GetMaxUnreadyPercent() != s.Settings.GetMaxUnreadyPercent() {
+				s.say("its evictions keep no pace")
+			}
 		case *pb.Event_MovePlanned:
 			s.tellMove(body.MovePlanned)
 		case *pb.Event_MoveEnded:

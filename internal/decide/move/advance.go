@@ -99,6 +99,9 @@ func (m underWay) start() (step Step) {
 		}
 		retirement := disruption.RetireNow(m.Checker, m.World.Machine(planned.GetInstanceId()), planned.GetReason(), planned.GetMessage())
 		retirement.MoveId = m.GetId()
+		if m.GetUnpaced() {
+			retirement.MaxUnreadyPercent, retirement.MaxWorkloadUnreadyPercent = 0, 0
+		}
 		if disruption.Optional(m.GetReason()) {
 			retirement.GiveUpAt = m.GetDeadline()
 		}

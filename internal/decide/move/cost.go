@@ -54,7 +54,7 @@ func (t terms) costOfEvicting(f *forecast.Forecast, pod *pb.Pod, worth int64) in
 	lost := t.evictionTime
 	if pod.GetReadyAt() != nil && pod.GetBoundAt() != nil {
 		start := min(max(pod.GetReadyAt().AsTime().Sub(pod.GetBoundAt().AsTime()), 0), longestStart)
-		lost += lost / 60 * (start / time.Second)
+		lost += time.Duration(model.MulDiv(int64(lost), int64(start.Truncate(time.Second)), int64(time.Minute)))
 	}
 	if model.Finite(pod) { // It starts again from the beginning.
 		lost += f.Age(pod)

@@ -36,7 +36,8 @@ func (t *trial) propose() Proposal {
 		Id: t.search.id, Reason: t.reason, Evictions: int32(t.evictions()), SavingMicros: before - after,
 		ReadyBy: timestamppb.New(readyBy), Deadline: timestamppb.New(readyBy.Add(timeout)),
 		// kube-scheduler would put such a pod on the worse node, unless the replacement is open too.
-		Open: t.PassesOverOpenNodes(),
+		Open:    t.PassesOverOpenNodes(),
+		Unpaced: t.reason == disruption.Expired && t.AnyWaiting(),
 	}
 	if t.reason == disruption.Underused {
 		// The world keeps count until well after Regrets has looked.

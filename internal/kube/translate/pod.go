@@ -52,7 +52,7 @@ func Pod(pod *corev1.Pod) *pb.Pod {
 		switch {
 		case c.Type == corev1.PodReady && isTrue:
 			p.Ready, p.ReadyAt = true, timestamp(&c.LastTransitionTime)
-		case c.Type == corev1.PodReady:
+		case c.Type == corev1.PodReady && !crashLoops(pod):
 			p.UnreadyAt = timestamp(&c.LastTransitionTime)
 		case c.Type == corev1.PodScheduled && isTrue && bound && !c.LastTransitionTime.IsZero():
 			p.BoundAt = timestamp(&c.LastTransitionTime)
@@ -61,6 +61,12 @@ func Pod(pod *corev1.Pod) *pb.Pod {
 		}
 	}
 	return p
+}
+
+// crashLoops reports whether a pod keeps restarting. Its Ready condition then keeps changing, and does not say for how long it has been broken.
+func crashLoops(pod *corev1.Pod) bool {
+	const restarts = 5 // By then the kubelet waits for minutes between two.
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.RestartCount >= restarts })
 }
 
 func owner(pod *corev1.Pod) *pb.Owner {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.sh/joiner/internal/kube/translate"
 	"joiner.sh/joiner/internal/model"
@@ -283,5 +284,17 @@ spec:
 	}
 	if without := translate.DaemonSet(set, nil).GetSpec(); proto.Equal(without.GetRequests(), spec.GetRequests()) {
 		t.Error("the LimitRange's defaults were written into the template")
+	}
+}
+
+func TestAPodInACrashLoopHasNoTimeOfBecomingUnready(t *testing.T) {
+	for restarts, want := range map[int32]bool{0: true, 4: true, 5: false} {
+		pod := &corev1.Pod{Status: corev1.PodStatus{
+			Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Unix(100, 0)}},
+			ContainerStatuses: []corev1.ContainerStatus{{RestartCount: restarts}},
+		}}
+		if got := translate.Pod(pod).GetUnreadyAt() != nil; got != want {
+			t.Errorf("after %d restarts, it has a time: %t, want %t", restarts, got, want)
+		}
 	}
 }

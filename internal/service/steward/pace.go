@@ -46,11 +46,24 @@ func (d draining) keepsPace(pod *pb.Pod) bool {
 		return true // An earlier call got no answer, so it counts already.
 	}
 	if !d.pace().Allows(pod, retirement) {
+		d.tellPaced()
 		return false
 	}
 	d.pace().Evicting(pod, true)
 	d.vacate(pod)
 	return true
+}
+
+// slowPace is how long a drain has gone on before an Event says that the pace holds it. Any drain waits for a while.
+const slowPace = 5 * time.Minute
+
+func (d draining) tellPaced() {
+	if d.toldPaced || !d.reached(d.since.Add(slowPace)) {
+		return
+	}
+	d.toldPaced = true
+	const message = "Waiting to evict more pods: too many in the cluster, or in their workloads, are not Ready"
+	d.narrator.tell(Notice{About: aboutNode(d.node), Warning: true, Reason: reasonDrainBlocked, Message: message, At: d.now}, message)
 }
 
 func (p *pass) vacate(pod *pb.Pod) {

@@ -35,7 +35,9 @@ type drain struct {
 	emptyAt time.Time
 	// blocked has the reason that was last reported for each pod that blocks the drain, by UID.
 	blocked map[string]string
-	wanted  bool
+	// toldPaced says that an Event has said that the pace holds the drain.
+	toldPaced bool
+	wanted    bool
 }
 
 // draining is one pass's look at one drain.

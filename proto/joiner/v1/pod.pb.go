@@ -171,7 +171,7 @@ type Pod struct {
 	StandIn bool `protobuf:"varint,60,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	// The annotation controller.kubernetes.io/pod-deletion-cost.
 	DeletionCost int32 `protobuf:"varint,21,opt,name=deletion_cost,json=deletionCost,proto3" json:"deletion_cost,omitempty"`
-	// Since when its kubelet has said that it is not Ready.
+	// Since when its kubelet has said that it is not Ready. It is absent for a pod in a crash loop.
 	UnreadyAt     *timestamppb.Timestamp `protobuf:"bytes,22,opt,name=unready_at,json=unreadyAt,proto3" json:"unready_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
