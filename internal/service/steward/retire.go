@@ -12,7 +12,7 @@ import (
 // drain is the progress of one retirement. It is rebuilt from the API server after a restart.
 type drain struct {
 	retirement  uint64    // its sequence
-	since       time.Time // It is when this term began or resumed the drain.
+	since       time.Time // It is when this term began or resumed the drain, with the taint in place.
 	latest      *Inspection
 	inspections int
 	// unchecked says that no pass has seen the latest inspection.
@@ -128,7 +128,7 @@ func (c *Core) inspectDone(action Inspect, inspection *Inspection, now time.Time
 		return
 	}
 	if d.latest == nil {
-		d.excludedAt, d.original = now, map[string]bool{}
+		d.since, d.excludedAt, d.original = now, now, map[string]bool{}
 		for _, resident := range inspection.Pods {
 			d.original[resident.Pod.GetUid()] = true
 		}
