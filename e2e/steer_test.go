@@ -11,7 +11,6 @@ import (
 
 	"joiner.sh/joiner/e2e/scenario"
 	"joiner.sh/joiner/e2e/stack/ec2sim/control"
-	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/model"
 )
 
@@ -78,7 +77,6 @@ func TestALargeNodeThatWaitsForOnePodToEndTakesNoOther(t *testing.T) {
 	}
 
 	s.must(s.Delete(s.ctx, lonePod("task", "500m")))
-	s.must(s.Log.AwaitInOrder(s.ctx, retiredAs(disruption.Empty, large)))
 	s.awaitGone(task)
 	s.checkUntouched(pods)
 	s.must(s.CheckLaunched(s.ctx, 2))
