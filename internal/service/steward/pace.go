@@ -14,7 +14,7 @@ import (
 // successorWait is how long a controller has to make a pod's successor, once it can. After that it is taken to want none.
 const successorWait = 30 * time.Second
 
-// vacancies holds, for each workload, the paced evictions whose successors are not placed yet.
+// vacancies holds, for each workload, the paced evictions whose successors are not Ready yet.
 // Until the log shows a successor, or while nothing fits it, nothing else would count the pod as unready.
 type vacancies map[model.WorkloadKey]*vacancy
 
@@ -116,6 +116,8 @@ func (p *pass) fillVacancies() {
 			}
 			if i := slices.IndexFunc(open.evicted, p.replaceable); i >= 0 {
 				open.evicted[i].successor = uid
+			} else if !p.w.Pods[uid].GetPod().GetReady() && slices.ContainsFunc(open.evicted, func(e eviction) bool { return e.successor == "" }) {
+				delete(live[key], uid) // The log can show a successor before the eviction, so the next pass looks at it again.
 			}
 		}
 		open.known = live[key]
@@ -127,7 +129,8 @@ func (p *pass) fillVacancies() {
 		}
 		open.evicted = slices.DeleteFunc(open.evicted, func(e eviction) bool {
 			if e.successor != "" {
-				return !model.Pending(p.w.Pods[e.successor].GetPod())
+				successor := p.w.Pods[e.successor].GetPod()
+				return successor == nil || successor.GetReady() || successor.GetDeleting() || model.Finished(successor)
 			}
 			return p.reached(e.until)
 		})
