@@ -34,8 +34,8 @@ type Pace struct {
 	byOwner map[*pb.Owner]*readiness
 }
 
-// readiness counts pods. The stuck ones are unready too.
-type readiness struct{ pods, unready, stuck int }
+// readiness counts pods. The stuck and the refused ones are unready too.
+type readiness struct{ pods, unready, stuck, refused int }
 
 // most is how many pods may be unready at once. A share that is less than one pod allows one.
 func (r *readiness) most(percent int32) int {
@@ -61,6 +61,9 @@ func NewPace(w *world.World, clock *Clock) *Pace {
 		own.pods++
 		if !pod.GetReady() && clock.Within(since, countsInWorkload) {
 			own.unready++
+			if state.GetRefusal() != "" {
+				own.refused++
+			}
 			if !clock.Within(since, slowStart) {
 				own.stuck++
 			}
@@ -101,6 +104,12 @@ type Limits interface {
 func (p *Pace) Allows(pod *pb.Pod, limits Limits) bool {
 	cluster, workload := p.AtOnce(pod, limits)
 	return !pod.GetReady() || model.Overhead(pod) || p.cluster.unready < cluster && p.of(pod).unready < workload
+}
+
+// Blocked reports whether pods that nothing fits use up all that a pod's workload may have unready.
+func (p *Pace) Blocked(pod *pb.Pod, limits Limits) bool {
+	_, workload := p.AtOnce(pod, limits)
+	return p.of(pod).refused >= workload
 }
 
 // Keeps says why a node's drain would not get far. Some workload is always in a rollout, so only stuck pods count against theirs.

@@ -47,6 +47,10 @@ func (d draining) keepsPace(pod *pb.Pod) bool {
 	}
 	if !d.pace().Allows(pod, retirement) {
 		d.tellPaced()
+		// That can last for an hour, and the drain would use up its pool's budget all the while.
+		if d.pace().Blocked(pod, retirement) && !d.forced() && d.reached(d.since.Add(slowPace)) {
+			d.objection = "nothing fits other pods of " + model.Workload(pod).String() + ", so Joiner evicts no more of them"
+		}
 		return false
 	}
 	d.pace().Evicting(pod, true)
