@@ -85,6 +85,10 @@ func (p *pass) open(b *boot) {
 		return
 	}
 	held := b.node.GetHold().GetOwner() == model.HoldAdmission
+	// The steward must remember that it has lifted the cordon until the log shows that, or it would bind pods to an open node.
+	if write := p.attempts[Release{Node: b.node, Owner: model.HoldAdmission}.task().key]; held && write != nil && write.failures == 0 {
+		write.wanted = true
+	}
 	if held && p.awaitsSuccessors(b) {
 		p.reserve(b)
 		return
