@@ -49,6 +49,11 @@ func (b *binds) forget(w *world.World) {
 	maps.DeleteFunc(b.failed, func(uid string, _ *failedBind) bool { return seen(uid) })
 }
 
+// runningTo reports whether a bind to a node may still be on its way.
+func (b *binds) runningTo(node *pb.Node) bool {
+	return b.running > 0 && slices.Contains(slices.Collect(maps.Values(b.unseen)), node.GetName())
+}
+
 // miscounted reports whether a pod is known to be elsewhere than the log says. Until the log catches up, no spread can be checked.
 func (b *binds) miscounted() bool {
 	for _, failed := range b.failed {

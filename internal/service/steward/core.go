@@ -206,8 +206,8 @@ func (p *pass) reconcile(node *pb.Node) *boot {
 	switch {
 	case m.State == nil || m.Node != node:
 		p.expireHold(node)
-	case (m.Retired() || m.InMove()) && p.mayGetLateBind(node):
-		// The taint waits until an earlier steward's binds can no longer arrive.
+	case (m.Retired() || m.InMove()) && (p.mayGetLateBind(node) || p.binds.runningTo(node) && !markedAsLeaving(node)):
+		// The taint waits until this steward's binds, and an earlier one's, can no longer arrive.
 	case m.Retired() && p.fresh && !p.paused:
 		p.retire(m)
 	case m.Retired():
