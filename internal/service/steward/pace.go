@@ -134,7 +134,7 @@ func (p *pass) fillVacancies() {
 		open.evicted = slices.DeleteFunc(open.evicted, func(e eviction) bool {
 			if e.successor != "" {
 				successor := p.w.Pods[e.successor].GetPod()
-				return successor == nil || successor.GetReady() || successor.GetDeleting() || model.Finished(successor)
+				return successor == nil || successor.GetReady() && !p.doomed(successor) || successor.GetDeleting() || model.Finished(successor)
 			}
 			return p.reached(e.until)
 		})
@@ -143,6 +143,9 @@ func (p *pass) fillVacancies() {
 		}
 	}
 }
+
+// doomed reports whether a pod will end with its node, as one does that tolerates the taint and lands on a drained node.
+func (p *pass) doomed(pod *pb.Pod) bool { return p.ending().nodes[pod.GetNodeName()] }
 
 // replaceable reports whether a new pod can be an eviction's successor. One that comes too soon was made for another reason.
 func (p *pass) replaceable(e eviction) bool {
@@ -179,6 +182,8 @@ func (p *pass) countUnready() *disruption.Pace {
 				pace.Missing(e.pod, now != nil && !now.GetDeleting(), p.now.Sub(e.since))
 			case p.w.Pods[e.successor].GetRefusal() != "":
 				pace.Stranded(p.now.Sub(e.since))
+			case p.w.Pods[e.successor].GetPod().GetReady(): // It is doomed.
+				pace.Missing(e.pod, true, p.now.Sub(e.since))
 			}
 		}
 	}
