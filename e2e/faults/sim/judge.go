@@ -247,13 +247,19 @@ func (j *judge) evicted(by *thread, p *pod, deleted bool) {
 	}
 	// The eviction API, too, knows of a failed pod only once the disruption controller has.
 	act := promises.Act{At: j.now, Knew: earlier(by.knewUntil, j.now.Add(-controllerLag)), Term: j.number(by.term)}
-	if n.machine.due || n.machine.ailed {
+	if n.machine.due || n.machine.ailed || j.expiredAtLimit(n.machine) {
 		j.shared.Hasten(n.machine.ID)
 	}
 	j.failAll(j.shared.Removed(act, p.UID))
 	if n.tainted(model.TaintDisrupted) {
 		j.disrupt(n.machine)
 	}
+}
+
+// expiredAtLimit reports whether a node may have to go before its replacement can be bought, which docs/retiring.md exempts from the pace.
+func (j *judge) expiredAtLimit(m *machine) bool {
+	p := j.kube.poolNamed(m.pool())
+	return p != nil && p.grace > 0 && p.cpuLimit > 0 && p.expired(m, j.now)
 }
 
 // number tells the terms apart.

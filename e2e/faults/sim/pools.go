@@ -38,9 +38,17 @@ type pool struct {
 	startupEffect corev1.TaintEffect
 	liftAfter     time.Duration
 
+	// lifetime is what expireAfter was during the storm.
+	lifetime time.Duration
+
 	revision, generations int
 	// peak is the most nodes that it has had.
 	peak int
+}
+
+// expired reports whether a machine outlived the pool's expireAfter while the pool had one.
+func (p *pool) expired(m *machine, now time.Time) bool {
+	return p.lifetime > 0 && earlier(now, start.Add(storm+longestFault)).Sub(m.LaunchedAt) >= p.lifetime
 }
 
 func manifest(text string) *unstructured.Unstructured {
@@ -65,7 +73,7 @@ func (s *sim) anyPool(name string, weight int) *pool {
 		budget:        pick(s, 1, 1, 2, 30, 100),
 		startupEffect: pick(s, "", "", "", "", corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute), liftAfter: s.between(time.Second, 20*time.Second),
 	}
-	p.percent = p.budget > 2
+	p.percent, p.lifetime = p.budget > 2, p.expireAfter
 	return p
 }
 
