@@ -82,7 +82,8 @@ func usageOf(c *Checker, info *world.NodeInfo) usage {
 		if model.Overhead(pod) || pod.GetDeleting() {
 			continue
 		}
-		u.lasting = u.lasting || !model.Finite(pod)
+		// A pod with no controller may as well be a service, unless others like it have finished.
+		u.lasting = u.lasting || !model.Finite(pod) || pod.GetOwner() == nil && len(c.Forecast.RunTimes(pod)) == 0
 		u.pinned = u.pinned || (c.Protected(pod) || pod.GetOwner() == nil) && c.Forecast.Remaining(pod) == forecast.Horizon
 		u.preferred = u.preferred || len(bound.Spec.GetPreferredNodeTerms())+len(bound.Spec.GetPreferredAffinity())+len(bound.Spec.GetPreferredAntiAffinity()) > 0
 	}
