@@ -58,12 +58,19 @@ func TestKubeSchedulerAvoidsADriftedNodeWhileAnotherHasRoom(t *testing.T) {
 	s.must(s.CheckLaunched(s.ctx, 2))
 }
 
+// protectedJob runs one pod that may not be evicted, until it is suspended.
+func protectedJob(suspend bool) []byte {
+	return document(fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: task}, spec: {suspend: %t,
+  template: {metadata: {labels: {app: task}, annotations: {karpenter.sh/do-not-disrupt: "true"}},
+    spec: {restartPolicy: Never, containers: [{name: main, image: pause, resources: {requests: {cpu: 500m}}}]}}}}`, suspend))
+}
+
 func TestALargeNodeThatWaitsForOnePodToEndTakesNoOther(t *testing.T) {
 	s := brisk(t, nil)
 	s.name, s.replicas = "general", 1
 	s.must(s.Apply(s.ctx, s.pool(control.OnDemand), ballast))
 	s.must(s.Log.AwaitInOrder(s.ctx, scenario.OfType("node.opened")))
-	s.must(s.Apply(s.ctx, lonePod("task", "500m")))
+	s.must(s.Apply(s.ctx, protectedJob(false)))
 	task, err := s.AwaitPods(s.ctx, 1, corev1.PodRunning, "task")
 	s.must(err)
 	s.must(s.CheckLaunched(s.ctx, 1))
@@ -76,7 +83,7 @@ func TestALargeNodeThatWaitsForOnePodToEndTakesNoOther(t *testing.T) {
 		t.Fatalf("%s went to the node that was closed to new pods", pods[0].Name)
 	}
 
-	s.must(s.Delete(s.ctx, lonePod("task", "500m")))
+	s.must(s.Apply(s.ctx, protectedJob(true)))
 	s.awaitGone(task)
 	s.checkUntouched(pods)
 	s.must(s.CheckLaunched(s.ctx, 2))
