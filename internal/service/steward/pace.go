@@ -118,9 +118,10 @@ func (p *pass) fillVacancies() {
 			if open.known[uid] {
 				continue
 			}
-			if i := slices.IndexFunc(open.evicted, p.replaceable); i >= 0 {
+			pod := p.w.Pods[uid].GetPod()
+			if i := slices.IndexFunc(open.evicted, func(e eviction) bool { return e.awaits(pod) && p.replaceable(e) }); i >= 0 {
 				open.evicted[i].successor = uid
-			} else if !p.w.Pods[uid].GetPod().GetReady() && slices.ContainsFunc(open.evicted, func(e eviction) bool { return e.successor == "" }) {
+			} else if !pod.GetReady() && slices.ContainsFunc(open.evicted, func(e eviction) bool { return e.awaits(pod) }) {
 				delete(live[key], uid) // The log can show a successor before the eviction, so the next pass looks at it again.
 			}
 		}
@@ -147,10 +148,15 @@ func (p *pass) fillVacancies() {
 // doomed reports whether a pod will end with its node, as one does that tolerates the taint and lands on a drained node.
 func (p *pass) doomed(pod *pb.Pod) bool { return p.ending().nodes[pod.GetNodeName()] }
 
-// replaceable reports whether a new pod can be an eviction's successor. One that comes too soon was made for another reason.
+// awaits reports whether a new pod of the workload could be the successor that an eviction lacks. In a StatefulSet that has the same name.
+func (e eviction) awaits(pod *pb.Pod) bool {
+	return e.successor == "" && (!model.Stateful(e.pod) || pod.GetName() == e.pod.GetName())
+}
+
+// replaceable reports whether an evicted pod can have a successor yet. One that comes too soon was made for another reason.
 func (p *pass) replaceable(e eviction) bool {
 	now := p.w.Pods[e.pod.GetUid()].GetPod()
-	return e.successor == "" && (now == nil || now.GetDeleting() && !model.Stateful(now))
+	return now == nil || now.GetDeleting() && !model.Stateful(now)
 }
 
 // livePods returns the UIDs of the pods of the workloads that have vacancies.

@@ -51,6 +51,12 @@ func (r *pacedRig) starts(kind, workload, name string) {
 	}))
 }
 
+// remakes adds a StatefulSet's pod under a name that it has had before.
+func (r *pacedRig) remakes(set, name, uid string) {
+	r.starts("StatefulSet", set, uid)
+	r.edit(uid, func(p *pb.Pod) { p.Name = name })
+}
+
 // evicts lets a few seconds pass, and compares the evictions that were granted. Those pods are terminating from then on.
 func (r *pacedRig) evicts(want ...string) {
 	r.t.Helper()
@@ -135,10 +141,26 @@ func TestAStatefulSetsPodCountsUntilItsSuccessorIsReady(t *testing.T) {
 	r.crash()
 	r.evicts()
 	r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: &pb.Deletion{Uid: "db0"}}})
-	r.starts("StatefulSet", "db", "x")
+	r.remakes("db", "db0", "x")
 	r.evicts()
 	r.edit("x", serving)
 	r.evicts("db2")
+}
+
+func TestAnotherPodOfAStatefulSetIsNoSuccessor(t *testing.T) {
+	r := newPacedRig(t)
+	r.run("StatefulSet", "db", 2, 1)
+	r.run("ReplicaSet", "web", 1, 1)
+	r.evicts("db0")
+	for _, uid := range []string{"db0", "db1"} {
+		r.apply(pb.Watcher, &pb.Event{Body: &pb.Event_PodDeleted{PodDeleted: &pb.Deletion{Uid: uid}}})
+	}
+	r.remakes("db", "db1", "x")
+	r.edit("x", serving)
+	r.evicts()
+	r.remakes("db", "db0", "y")
+	r.edit("y", serving)
+	r.evicts("web0")
 }
 
 func TestAPodThatNeverStopsHoldsUpOtherWorkloadsOnlyForAWhile(t *testing.T) {
