@@ -69,7 +69,8 @@ type pod struct {
 	claim    *claim // nil if it has none of its own
 	// assumed is the node to which kube-scheduler's bind is on its way.
 	assumed *node
-	boundAt time.Time
+	// It takes room on its node from boundAt until leftAt.
+	boundAt, leftAt time.Time
 	// byJoiner says that it was the steward that bound it.
 	byJoiner bool
 	// admitted says that its kubelet has taken it, and probed that it has passed its readiness probe.
@@ -96,7 +97,9 @@ type node struct {
 	// connected says that its CNI has started.
 	connected bool
 	versions  []nodeVersion
-	gone      bool
+	// left has the pods that once took room on it.
+	left []*pod
+	gone bool
 }
 
 type nodeVersion struct {
@@ -248,8 +251,15 @@ func (k *cluster) removePod(p *pod) {
 	if p.DeletionTimestamp == nil && p.Spec.NodeName != "" {
 		p.set.shrankAt = k.now
 	}
+	k.freeRoom(p)
 	p.gone, k.pods = true, where(k.pods, func(other *pod) bool { return other != p })
 	k.record(kindPod, p.Pod, false)
+}
+
+func (k *cluster) freeRoom(p *pod) {
+	if n := k.nodeNamed(p.Spec.NodeName); n != nil && p.leftAt.IsZero() {
+		p.leftAt, n.left = k.now, append(n.left, p)
+	}
 }
 
 func (k *cluster) addNode(m *machine, object *corev1.Node) *node {

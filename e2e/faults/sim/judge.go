@@ -150,11 +150,33 @@ func (j *judge) bound(by *thread, p *pod, n *node) {
 	}
 	broken := cmp.Or(repels(n.Node, p.set, passing...), p.claim.excludes(n), crowds(n.Node, p.set, known))
 	if broken == "" && later(p.set.shrankAt, j.kube.zonesChangedAt).Before(by.knewUntil) {
-		broken = j.kube.skews(n, p.set, false)
+		broken = j.skewed(n, p.set, by.knewUntil)
 	}
 	if broken != "" {
 		j.fail(Misplaced, "%s was bound to %s, but %s", p.Name, n.Name, broken)
 	}
+}
+
+// skewed passes over a skew that is due only to members that kube-scheduler put in room which the steward knew as taken.
+func (j *judge) skewed(n *node, set *podSet, knew time.Time) string {
+	members := j.kube.members(set)
+	foreseeable := where(members, func(p *pod) bool { return !j.tookFreedRoom(p, knew) })
+	if j.kube.skews(n, set, foreseeable, false) == "" {
+		return ""
+	}
+	return j.kube.skews(n, set, members, false)
+}
+
+// tookFreedRoom reports whether kube-scheduler has bound a pod since some time, to a node that was too full for it then.
+func (j *judge) tookFreedRoom(p *pod, since time.Time) bool {
+	n := j.kube.nodeNamed(p.Spec.NodeName)
+	if n == nil || p.byJoiner || p.boundAt.Before(since) {
+		return false
+	}
+	then := where(slices.Concat(j.kube.podsOn(n, false), n.left), func(other *pod) bool {
+		return other.boundAt.Before(since) && (other.leftAt.IsZero() || !other.leftAt.Before(since))
+	})
+	return crowds(n.Node, p.set, then) != ""
 }
 
 // scheduled catches a bind of the steward's that came between kube-scheduler's choice and its own bind.

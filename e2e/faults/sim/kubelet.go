@@ -110,6 +110,7 @@ func (k *cluster) finishPod(p *pod, phase corev1.PodPhase) {
 	if p.ending() {
 		return
 	}
+	k.freeRoom(p)
 	if p.set.shrankAt = k.now; phase == corev1.PodSucceeded {
 		k.count("Job finished")
 		k.note("kubelet", "%s succeeds", p.Name)

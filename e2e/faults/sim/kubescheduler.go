@@ -13,7 +13,7 @@ import (
 func (k *cluster) schedule(p *pod) {
 	feasible := where(k.nodes, func(n *node) bool {
 		return !p.set.hopeless && !p.set.queued && (!n.Spec.Unschedulable || p.set.tolerant) && repels(n.Node, p.set) == "" &&
-			p.claim.excludes(n) == "" && crowds(n.Node, p.set, k.podsOn(n, true)) == "" && k.skews(n, p.set, true) == ""
+			p.claim.excludes(n) == "" && crowds(n.Node, p.set, k.podsOn(n, true)) == "" && k.skews(n, p.set, k.members(p.set), true) == ""
 	})
 	if len(feasible) == 0 {
 		if len(p.Status.Conditions) == 0 {
@@ -100,15 +100,15 @@ func overfills(n *corev1.Node, set *podSet, others []*pod) string {
 	return ""
 }
 
-// skews says how another pod on a node would break its set's spread over zones, or "".
-func (k *cluster) skews(n *node, set *podSet, assumed bool) string {
+// skews says how another pod on a node would break the spread of a set's members over zones, or "".
+func (k *cluster) skews(n *node, set *podSet, members []*pod, assumed bool) string {
 	if !set.spread {
 		return ""
 	}
 	if n.zone() == "" {
 		return "the node has no zone"
 	}
-	members, counts := k.members(set), map[string]int{}
+	counts := map[string]int{}
 	for _, other := range k.nodes {
 		counts[other.zone()] += len(where(members, func(p *pod) bool { return p.on(other, assumed) }))
 	}
