@@ -95,7 +95,7 @@ type Inspect struct {
 	Deadline time.Time
 	// Orphan says that it is to be drained because its pool is gone.
 	Orphan bool
-	// Volumes has those that the last inspection found.
+	// Volumes has those that the last inspection found, and those of the pods that are to go.
 	Volumes    []string
 	retirement uint64
 }

@@ -46,7 +46,7 @@ type term struct {
 	binds    binds
 	drains   map[string]*drain    // by node UID
 	quiet    map[string]time.Time // by node UID: since when nothing has needed its cordon
-	// volumes has the attached volumes that each node's last inspection found, by node UID. It is kept while a stale world halts the drain.
+	// volumes has the attached volumes that each node's last inspection found, and those of its pods, by node UID. It is kept while a stale world halts the drain.
 	volumes  map[string][]string
 	outbox   []*pb.Event
 	reports  []Report

@@ -48,6 +48,22 @@ func (d draining) hasUninspectedPod() bool {
 	return false
 }
 
+// followVolumes has the next inspection look for the volumes of the pods that are to go. One that is
+// still being attached can come onto the Node and leave it again between two inspections.
+func (d draining) followVolumes() {
+	names := slices.Clone(d.volumes[d.node.GetUid()])
+	for _, resident := range d.latest.Pods {
+		for _, claim := range resident.Pod.GetClaims() {
+			volume := d.snapshot().Volume(resident.Pod, claim)
+			name := csiVolume + volume.GetDriver() + "^" + volume.GetHandle()
+			if volume.GetHandle() != "" && d.waitsFor(resident) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	d.volumes[d.node.GetUid()] = names
+}
+
 // detaching returns how many of the node's attached volumes are used by no pod that stays on it.
 func (d draining) detaching() int {
 	attached := slices.Clone(d.latest.Volumes)

@@ -120,6 +120,18 @@ func TestADetachIsStillAwaitedAfterTheWorldWasStale(t *testing.T) {
 	}
 }
 
+func TestAVolumeThatIsStillBeingAttachedIsLookedFor(t *testing.T) {
+	r := retiring(t, pb.RetirementReason_RETIREMENT_REASON_INTERRUPTED)
+	db := pod("db", r.claim("data", &pb.Volume{Driver: model.DriverEBS, Handle: "vol-1"}))
+	db.Deleting = true
+	r.inspect(Inspection{Pods: []Resident{{Pod: db, GoneBy: r.now.Add(time.Minute)}}})
+	r.wait(r.settings.DrainInterval)
+	r.expect("inspect n")
+	if inspect, _ := r.running[0].(Inspect); !slices.Equal(inspect.Volumes, []string{ebs}) {
+		t.Errorf("the inspection looks for %q", inspect.Volumes)
+	}
+}
+
 func onHost(name string) *pb.Volume {
 	return &pb.Volume{NodeAffinity: &pb.NodeAffinity{Terms: []*pb.NodeTerm{{Labels: []*pb.Requirement{
 		{Key: model.LabelHostname, Operator: pb.Operator_OPERATOR_IN, Values: []string{name}},

@@ -81,6 +81,9 @@ func (d draining) advance() (over bool) {
 	if d.objection == "" {
 		d.objection = d.findObjection()
 	}
+	if d.unchecked {
+		d.followVolumes()
+	}
 	d.unchecked = false
 	warning, done := "", false
 	if d.objection == "" && !d.awaitsRoom() {
