@@ -93,8 +93,9 @@ func (n *narrator) observeEvent(w *world.World, event *pb.Event) {
 		onNode(body.NodeAdmitted.GetInstanceId(), true, reasonAdmitted, body.NodeAdmitted.GetMessage())
 	case *pb.Event_NodeRetired:
 		// After a loss of the log, nothing else may tell of a node that never worked.
-		node := w.NodeOf(body.NodeRetired.GetInstanceId())
-		inVain := disruption.Voluntary(body.NodeRetired.GetReason()) && !node.GetReady() && !labelledInitialised(node)
+		// One that was opened without its label is Ready in vain, as when a startup taint never lifted.
+		m := w.Machine(body.NodeRetired.GetInstanceId())
+		inVain := disruption.Voluntary(body.NodeRetired.GetReason()) && !labelledInitialised(m.Node) && (!m.Node.GetReady() || m.Opened())
 		onNode(body.NodeRetired.GetInstanceId(), inVain, reasonRetiring, cmp.Or(body.NodeRetired.GetMessage(), "retiring the node"))
 	case *pb.Event_MovePlanned:
 		for _, retirement := range body.MovePlanned.GetRetirements() {

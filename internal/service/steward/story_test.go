@@ -177,3 +177,20 @@ func TestAPoolIsNotInvalidWhileItsClassIsResolved(t *testing.T) {
 		}
 	}
 }
+
+func TestRetiringIsAWarningForAReadyNodeThatWasNeverInitialised(t *testing.T) {
+	for _, initialised := range []bool{true, false} {
+		r := newRig(t)
+		r.boot("n", nil)
+		r.showReleased("n", initialised)
+		r.apply(pb.Steward, &pb.Event{Body: &pb.Event_NodeOpened{NodeOpened: &pb.Opening{InstanceId: "i-n"}}})
+		r.apply(pb.Scheduler, &pb.Event{Body: &pb.Event_NodeRetired{NodeRetired: &pb.Retirement{InstanceId: "i-n", Reason: empty, Message: "why"}}})
+		r.pass()
+		r.expectTold(reasonRetiring, "why")
+		for _, notice := range r.notices {
+			if notice.Reason == reasonRetiring && notice.Warning == initialised {
+				t.Errorf("initialised is %t, and the Event is %+v", initialised, notice)
+			}
+		}
+	}
+}
