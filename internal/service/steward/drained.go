@@ -35,13 +35,17 @@ func (d draining) drained() (warning string, done bool) {
 }
 
 // hasUninspectedPod reports whether the log shows a pod that was bound after the latest inspection. kube-scheduler binds
-// late when it waits for a volume, and an inspection can be slow. Pods that tolerate the taint may keep coming, so they do not count.
+// late when it waits for a volume, and an inspection can be slow. Pods that tolerate the taint may keep coming,
+// so they count only once a PodDisruptionBudget counts on them.
 func (d draining) hasUninspectedPod() bool {
 	taints := []*pb.Taint{{Key: model.TaintDisrupted, Effect: pb.Effect_EFFECT_NO_SCHEDULE}}
 	for state := range d.w.PodsOn(d.node.GetName()) {
 		pod := state.GetPod()
 		inspected := d.original[pod.GetUid()] || slices.ContainsFunc(d.latest.Pods, func(r Resident) bool { return r.Pod.GetUid() == pod.GetUid() })
-		if !inspected && !model.Overhead(pod) && fit.Repels(taints, pod.GetSpec()) != nil {
+		if inspected || model.Overhead(pod) {
+			continue
+		}
+		if fit.Repels(taints, pod.GetSpec()) != nil || pod.GetReady() && !pod.GetDeleting() && d.hasPodBudget(pod) {
 			return true
 		}
 	}

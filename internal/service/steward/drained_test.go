@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"joiner.sh/joiner/internal/decide/disruption"
 	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
@@ -77,6 +78,20 @@ func TestAPodThatIsBoundAfterTheLatestInspectionKeepsItsNode(t *testing.T) {
 	r.expect("release n retirement")
 	r.finish(Result{})
 	r.expect("node.kept")
+}
+
+func TestAnUninspectedPodThatToleratesTheTaintKeepsItsNodeOnceItIsReady(t *testing.T) {
+	for _, ready := range []bool{true, false} {
+		r := guarded(t, &pb.Retirement{Reason: disruption.Drifted})
+		r.inspect(Inspection{})
+		r.inspect(Inspection{})
+		r.putPod(pod("late", owned, serving, onNode("n"), func(p *pb.Pod) {
+			p.Ready, p.Spec.Tolerations = ready, []*pb.Toleration{{Operator: pb.Operator_OPERATOR_EXISTS}}
+		}))
+		if did := r.pass(); slices.Contains(did, "node.drained") == ready {
+			t.Errorf("with a pod whose readiness is %t, the pass did %q", ready, did)
+		}
+	}
 }
 
 func TestALocalVolumeThatTheSchedulerMissedKeepsItsNode(t *testing.T) {
