@@ -80,8 +80,8 @@ func (r *retirer) retireIfLost(m world.Machine) bool {
 	interruption, deleted := disruption.Interruption(m, r.Now), r.Deleted(m)
 	timeout := r.Settings.GetRegistrationTimeout().AsDuration()
 	switch {
-	// Its Node may be there, and have pods, before the log shows it. Terminating it would end those with no drain, and AWS soon takes it anyway.
-	case m.Node == nil && !m.State.GetRegistered() && !m.Stopping() && r.reclaiming(m):
+	// Its Node may be there, and have pods, before the log shows it. Terminating it would end those with no drain.
+	case m.Node == nil && !m.State.GetRegistered() && !m.Stopping() && r.mayRegisterFirst(m, timeout):
 	case interruption != "" && (deleted != "" || disruption.Spared(r.Snapshot, m).None()):
 		r.retire(m, disruption.Interrupted, interruption)
 	case m.Node != nil && m.InMove():
@@ -105,9 +105,13 @@ func (r *retirer) retireIfLost(m world.Machine) bool {
 	return true
 }
 
-// reclaiming reports whether AWS has warned that it will take a spot instance back, and the time for that has not come.
-func (r *retirer) reclaiming(m world.Machine) bool {
+// mayRegisterFirst reports whether an instance that AWS has given notice for still has time to register: until AWS
+// takes it if that is a spot warning, and until its timeout if that is maintenance, which can be weeks away.
+func (r *retirer) mayRegisterFirst(m world.Machine, timeout time.Duration) bool {
 	notice := m.State.GetInterruption()
+	if notice.GetKind() == pb.InterruptionKind_INTERRUPTION_KIND_SCHEDULED_CHANGE {
+		return r.Within(m.State.GetSince(), timeout)
+	}
 	return notice.GetKind() == pb.InterruptionKind_INTERRUPTION_KIND_SPOT_WARNING && r.Within(notice.GetDeadline(), 0)
 }
 
