@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"joiner.sh/joiner/e2e/faults/promises"
@@ -113,7 +114,13 @@ func TestEachCheckCatchesABrokenJoiner(t *testing.T) {
 			}
 		})},
 		{"pods that tolerate the drain end with their node", promises.BelowBudget, tamper{inspection: func(i *steward.Inspection) {
-			i.Pods = slices.DeleteFunc(i.Pods, func(r steward.Resident) bool { return r.Tolerates })
+			// They pass for static pods. If they were only left out, the steward would still wait for those that the log shows.
+			for n, r := range i.Pods {
+				if r.Tolerates {
+					i.Pods[n].Pod = proto.CloneOf(r.Pod)
+					i.Pods[n].Pod.Owner = &pb.Owner{Kind: "Node"}
+				}
+			}
 		}}},
 		{"evictions keep no pace", promises.Hurried, tamper{scheduler: func(s *pb.Settings) { s.MaxUnreadyPercent, s.MaxWorkloadUnreadyPercent = 0, 0 }}},
 		{"a surge evicts at once", promises.Downtime, instead(func(a steward.Surge) steward.Action { return steward.Evict{PodOnNode: a.PodOnNode} })},
