@@ -247,11 +247,22 @@ func onlySchedulerLaunches(r *release) {
 		})
 		must(t, err)
 		tried[consumer.CachedInfo().Cluster.Leader] = true
-		must(t, conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+logName+"."+consumer.CachedInfo().Name, launchSubject, nil))
+		pull := func() error {
+			return conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+logName+"."+consumer.CachedInfo().Name, launchSubject, nil)
+		}
+		must(t, pull())
 		var again *jetstream.RawStreamMsg
 		must(t, scenario.Await(ctx, "the message to be stored again", func(ctx context.Context) (err error) {
 			again, err = log.GetMsg(ctx, ack.Sequence+1)
-			return err
+			if err == nil {
+				return nil
+			}
+			// A request is dropped if it comes before this server has heard of the new consumer.
+			state, infoErr := consumer.Info(ctx)
+			if infoErr == nil && state.NumWaiting == 0 && state.Delivered.Consumer == 0 {
+				infoErr = pull()
+			}
+			return errors.Join(err, infoErr)
 		}))
 		if again.Subject != own {
 			t.Fatalf("from %s to the leader %s, the steward's message was stored as %s with headers %v",
