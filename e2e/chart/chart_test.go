@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -247,22 +246,20 @@ func onlySchedulerLaunches(r *release) {
 		})
 		must(t, err)
 		tried[consumer.CachedInfo().Cluster.Leader] = true
+		var pulledAt time.Time
 		pull := func() error {
+			pulledAt = time.Now()
 			return conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+logName+"."+consumer.CachedInfo().Name, launchSubject, nil)
 		}
 		must(t, pull())
 		var again *jetstream.RawStreamMsg
 		must(t, scenario.Await(ctx, "the message to be stored again", func(ctx context.Context) (err error) {
 			again, err = log.GetMsg(ctx, ack.Sequence+1)
-			if err == nil {
-				return nil
-			}
 			// A request is dropped if it comes before this server has heard of the new consumer.
-			state, infoErr := consumer.Info(ctx)
-			if infoErr == nil && state.NumWaiting == 0 && state.Delivered.Consumer == 0 {
-				infoErr = pull()
+			if err != nil && time.Since(pulledAt) > 5*time.Second {
+				return errors.Join(err, pull())
 			}
-			return errors.Join(err, infoErr)
+			return err
 		}))
 		if again.Subject != own {
 			t.Fatalf("from %s to the leader %s, the steward's message was stored as %s with headers %v",
