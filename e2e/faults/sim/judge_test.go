@@ -113,15 +113,7 @@ func TestEachCheckCatchesABrokenJoiner(t *testing.T) {
 				volume.NodeAffinity = nil
 			}
 		})},
-		{"pods that tolerate the drain end with their node", promises.BelowBudget, tamper{inspection: func(i *steward.Inspection) {
-			// They pass for static pods. If they were only left out, the steward would still wait for those that the log shows.
-			for n, r := range i.Pods {
-				if r.Tolerates {
-					i.Pods[n].Pod = proto.CloneOf(r.Pod)
-					i.Pods[n].Pod.Owner = &pb.Owner{Kind: "Node"}
-				}
-			}
-		}}},
+		{"pods that tolerate the drain end with their node", promises.BelowBudget, tamper{inspection: disguiseTolerating}},
 		{"evictions keep no pace", promises.Hurried, tamper{scheduler: func(s *pb.Settings) { s.MaxUnreadyPercent, s.MaxWorkloadUnreadyPercent = 0, 0 }}},
 		{"a surge evicts at once", promises.Downtime, instead(func(a steward.Surge) steward.Action { return steward.Evict{PodOnNode: a.PodOnNode} })},
 		{"a refusal quotes its pod for every pool", Oversized, during((*cluster).addHugePod, each(func(e *pb.Event) {
@@ -159,5 +151,15 @@ func TestEachCheckCatchesABrokenJoiner(t *testing.T) {
 			}
 			t.Errorf("no seed broke %q", c.want)
 		})
+	}
+}
+
+// disguiseTolerating has the pods that tolerate the drain pass for static ones. If they were only left out, the steward would still wait for those that the log shows.
+func disguiseTolerating(i *steward.Inspection) {
+	for n, r := range i.Pods {
+		if r.Tolerates {
+			i.Pods[n].Pod = proto.CloneOf(r.Pod)
+			i.Pods[n].Pod.Owner = &pb.Owner{Kind: "Node"}
+		}
 	}
 }
