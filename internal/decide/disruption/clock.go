@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"joiner.sh/joiner/internal/model"
 	pb "joiner.sh/joiner/proto/joiner/v1"
 )
 
@@ -33,10 +34,10 @@ func (c *Clock) Within(t *timestamppb.Timestamp, wait time.Duration) bool {
 
 // Protected is model.Protected at this time.
 func (c *Clock) Protected(pod *pb.Pod) bool {
-	if pod.GetDoNotDisruptFor() == nil || pod.GetStartedAt() == nil {
-		return pod.GetDoNotDisrupt()
+	if pod.GetDoNotDisruptFor() != nil { // It notes when the protection ends.
+		c.Within(pod.GetStartedAt(), pod.GetDoNotDisruptFor().AsDuration())
 	}
-	return c.Within(pod.GetStartedAt(), pod.GetDoNotDisruptFor().AsDuration())
+	return model.Protected(pod, c.Now)
 }
 
 // Next returns when the first of those waits ends, or zero if there was none.

@@ -49,6 +49,9 @@ func termsOf(settings *pb.Settings, pool *pb.Pool) terms {
 	}
 }
 
+// flatCost is the part of each eviction's cost that is the same for all pods.
+func (t terms) flatCost() int64 { return min(over(t.evictionCost, forecast.Horizon), dearestEviction) }
+
 // costOfEvicting is what one eviction is deemed to cost, once. Worth is the pod's hourly share of a node.
 func (t terms) costOfEvicting(f *forecast.Forecast, pod *pb.Pod, worth int64) int64 {
 	lost := t.evictionTime
@@ -59,7 +62,7 @@ func (t terms) costOfEvicting(f *forecast.Forecast, pod *pb.Pod, worth int64) in
 	if model.Finite(pod) { // It starts again from the beginning.
 		lost += f.Age(pod)
 	}
-	cost := min(over(t.evictionCost, forecast.Horizon), dearestEviction) + min(over(worth, lost), dearestEviction)
+	cost := t.flatCost() + min(over(worth, lost), dearestEviction)
 	if len(pod.GetClaims()) > 0 { // Its volumes must detach and attach.
 		cost *= 2
 	}
@@ -123,7 +126,7 @@ func (p *poolCosts) weigh(f *forecast.Forecast, nodes []*candidate, after int64)
 		b.before, b.cost, evictions = b.before+c.price, b.cost+c.evictionCost, evictions+int64(c.evictions)
 		remaining += over(c.price, c.remaining)
 	}
-	b.outlay = over(after, overlap) + evictions*min(over(p.evictionCost, forecast.Horizon), dearestEviction)
+	b.outlay = over(after, overlap) + evictions*p.flatCost()
 	// Its pods would have ended by themselves, or the pool will need the room again.
 	b.lasts = time.Duration(model.MulDiv(remaining, int64(time.Hour), max(b.before, 1))).Round(time.Second)
 	b.lasts = max(min(b.lasts, f.SpareFor(p.pool, (b.before-after)*1000/max(p.price, 1))), time.Second)

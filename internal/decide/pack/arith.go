@@ -19,16 +19,6 @@ func mul(a, b int64) int64 {
 	return int64(min(lo, math.MaxInt64))
 }
 
-// mulDiv is a*b/c.
-func mulDiv(a, b, c int64) int64 {
-	hi, lo := bits.Mul64(uint64(a), uint64(b))
-	if hi >= uint64(c) {
-		return math.MaxInt64
-	}
-	q, _ := bits.Div64(hi, lo, uint64(c))
-	return int64(min(q, math.MaxInt64))
-}
-
 // exceeds reports whether a/b > c/d.
 func exceeds(a, b, c, d int64) bool {
 	hi1, lo1 := bits.Mul64(uint64(a), uint64(d))

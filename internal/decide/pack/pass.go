@@ -3,6 +3,8 @@ package pack
 import (
 	"math"
 	"slices"
+
+	"joiner.sh/joiner/internal/model"
 )
 
 // bid is the value for its weight that an offer gave when it was last filled.
@@ -63,7 +65,7 @@ func (s *solver) openBids(value, ceiling int64) {
 	for i := 0; i < len(s.offers) && s.offers[i].price <= ceiling; i++ {
 		o := &s.offers[i]
 		if !o.shunned {
-			s.bids = append(s.bids, bid{i, mulDiv(min(o.worth, value), yieldUnit, o.weight)})
+			s.bids = append(s.bids, bid{i, model.MulDiv(min(o.worth, value), yieldUnit, o.weight)})
 		}
 	}
 	for i := len(s.bids)/2 - 1; i >= 0; i-- {
@@ -97,7 +99,7 @@ func (s *solver) bestNode(p *plan) (pattern, bool) {
 		if o.worth == unknownWorth {
 			o.worth = value
 		}
-		if top.yield = mulDiv(value, yieldUnit, o.weight); value == 0 {
+		if top.yield = model.MulDiv(value, yieldUnit, o.weight); value == 0 {
 			*top, s.bids = s.bids[len(s.bids)-1], s.bids[:len(s.bids)-1]
 		} else if best.offer < 0 || top.yield > best.yield {
 			best, s.trial, s.chosen = *top, s.chosen, s.trial

@@ -1,6 +1,10 @@
 package pack
 
-import "slices"
+import (
+	"slices"
+
+	"joiner.sh/joiner/internal/model"
+)
 
 // ration looks for a better plan than first, which a budget held back. It makes the offers that draw on such
 // budgets weigh more, and bisects for the rate at which a pass just keeps within them unforced. If pods are
@@ -55,7 +59,7 @@ func (s *solver) surcharge(tight []bool, rate int64) {
 		o.weight, o.rationed = baseWeight(o.price), false
 		for b, draw := range o.draws {
 			if tight[b] && draw > 0 {
-				o.weight, o.rationed = min(maxValue, add(o.weight, mulDiv(rate, draw, s.budgets[b]))), true
+				o.weight, o.rationed = min(maxValue, add(o.weight, model.MulDiv(rate, draw, s.budgets[b]))), true
 			}
 		}
 		if !o.rationed {

@@ -1,6 +1,10 @@
 package pack
 
-import "slices"
+import (
+	"slices"
+
+	"joiner.sh/joiner/internal/model"
+)
 
 // repack keeps taking some wasteful nodes out of p and packing their pods again, at slightly different
 // values each time. It keeps the outcome unless that is worse, and stops early when nothing helps.
@@ -21,7 +25,7 @@ func (s *solver) repack(p *plan, steps int64) {
 		for _, l := range demand {
 			k := &s.kinds[l.kind]
 			values = append(values, k.value)
-			k.value = max(1, mulDiv(k.value, int64(1024-spread+s.sequence.below(2*spread)), 1024))
+			k.value = max(1, model.MulDiv(k.value, int64(1024-spread+s.sequence.below(2*spread)), 1024))
 		}
 		// Greed would mostly choose the same offers again.
 		shunned := &s.offers[old.patterns[0].offer].shunned

@@ -1,6 +1,10 @@
 package pack
 
-import "math"
+import (
+	"math"
+
+	"joiner.sh/joiner/internal/model"
+)
 
 // Weights and values are in 2^-16 of a micro-dollar, so that even a free node can be shared among its pods.
 const (
@@ -69,7 +73,7 @@ func (s *solver) guessValues() {
 				share = max(share, need*reciprocals[i][r])
 			}
 			if exceeds(k.value, share, o.weight, shareUnit) {
-				k.value = max(1, mulDiv(o.weight, share, shareUnit))
+				k.value = max(1, model.MulDiv(o.weight, share, shareUnit))
 			}
 		}
 	}
@@ -94,7 +98,7 @@ func (s *solver) valueCounters() {
 		k := &s.kinds[l.kind]
 		for _, r := range k.rules {
 			if r.adds > 0 {
-				pressure := min(unit, mulDiv(forced[r.counter], 4*cheapest, total))
+				pressure := min(unit, model.MulDiv(forced[r.counter], 4*cheapest, total))
 				k.value = min(maxValue, k.value+cheapest/unit*pressure/int64(r.most/r.adds))
 			}
 		}
@@ -118,14 +122,14 @@ func (s *solver) cheapestWeight() int64 {
 func (s *solver) correctValues(p plan) {
 	paid := make([]int64, len(s.kinds))
 	pay := func(l lot, each int64) {
-		paid[l.kind] = add(paid[l.kind], mulDiv(each, int64(l.count), int64(s.kinds[l.kind].count)))
+		paid[l.kind] = add(paid[l.kind], model.MulDiv(each, int64(l.count), int64(s.kinds[l.kind].count)))
 	}
 	for _, bought := range p.patterns {
 		o, value := &s.offers[bought.offer], s.valueOf(bought.lots)
 		for _, l := range bought.lots {
 			// The limit stops the last, half-empty nodes from throwing the values off.
 			k := &s.kinds[l.kind]
-			each := min(mulDiv(k.value, o.weight, value), k.value+k.value/7+1)
+			each := min(model.MulDiv(k.value, o.weight, value), k.value+k.value/7+1)
 			if s.windfall(k, o) {
 				each = k.value
 			}

@@ -160,12 +160,18 @@ func describeEnd(end *pb.MoveEnd) string {
 	return because("move "+end.GetMoveId()+" ended", end.GetMessage())
 }
 
-func (n names) stayed(stay *pb.Stay) string {
-	ids := stay.GetInstanceIds()
+// firstNodes names the nodes of the first few of some instances.
+func (n names) firstNodes(ids []string) []string {
 	var known []string
 	for _, id := range ids[:min(len(ids), 3)] {
 		known = append(known, cmp.Or(n.NodeOf(id).GetName(), id))
 	}
+	return known
+}
+
+func (n names) stayed(stay *pb.Stay) string {
+	ids := stay.GetInstanceIds()
+	known := n.firstNodes(ids)
 	if len(ids) > 1 {
 		return fewOf(known, len(ids)) + " stay" + whyStay(stay)
 	}

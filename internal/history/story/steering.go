@@ -12,11 +12,7 @@ import (
 
 func (n names) steered(steering *pb.Steering) string {
 	ids := steering.GetInstanceIds()
-	var known []string
-	for _, id := range ids[:min(len(ids), 3)] {
-		known = append(known, cmp.Or(n.NodeOf(id).GetName(), id))
-	}
-	return describeSteering(steering.GetEffect(), cmp.Or(fewOf(known, len(ids)), "no node"))
+	return describeSteering(steering.GetEffect(), cmp.Or(fewOf(n.firstNodes(ids), len(ids)), "no node"))
 }
 
 func describeSteering(effect pb.Effect, nodes string) string {
