@@ -856,7 +856,7 @@ type InstanceState struct {
 	MoveId string `protobuf:"bytes,12,opt,name=move_id,json=moveId,proto3" json:"move_id,omitempty"`
 	// The move that bought it, until that has ended and the node has had a pod.
 	BoughtFor string `protobuf:"bytes,13,opt,name=bought_for,json=boughtFor,proto3" json:"bought_for,omitempty"`
-	// When a pod last came or went, and when one last went. Registering counts as both.
+	// When a pod last came or went, and when one last went, which only older schedulers read. Registering counts as both.
 	PodsChangedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=pods_changed_at,json=podsChangedAt,proto3" json:"pods_changed_at,omitempty"`
 	RoomFreedAt   *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=room_freed_at,json=roomFreedAt,proto3" json:"room_freed_at,omitempty"`
 	// How many moves of it have failed in a row, when the latest did, and why.

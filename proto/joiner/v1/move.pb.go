@@ -46,7 +46,7 @@ type Move struct {
 	// For a consolidation: it is regretted if its pool buys this much an hour, this soon after it starts.
 	RegretMarginMicros int64                `protobuf:"varint,10,opt,name=regret_margin_micros,json=regretMarginMicros,proto3" json:"regret_margin_micros,omitempty"`
 	RegretWithin       *durationpb.Duration `protobuf:"bytes,11,opt,name=regret_within,json=regretWithin,proto3" json:"regret_within,omitempty"`
-	// For a consolidation: what its evictions and its overlap are deemed to cost, and how long its saving is expected to last.
+	// For a consolidation: its overlap and --eviction-cost in money, which a regret may lose, and how long its saving is expected to last.
 	CostMicros int64                `protobuf:"varint,12,opt,name=cost_micros,json=costMicros,proto3" json:"cost_micros,omitempty"`
 	Lasts      *durationpb.Duration `protobuf:"bytes,13,opt,name=lasts,proto3" json:"lasts,omitempty"`
 	// Its successors have no place until its node has gone, so its evictions must not wait for them.
